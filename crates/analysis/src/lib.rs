@@ -1,0 +1,3 @@
+//! Statistics and predictions over runs.
+//!
+//! Internal to goodput: nothing here is a stable interface.

@@ -1,0 +1,3 @@
+//! Stream threads, pacer and meters.
+//!
+//! Internal to goodput: nothing here is a stable interface.

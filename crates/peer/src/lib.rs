@@ -1,0 +1,3 @@
+//! Client and server sessions, admission and limits.
+//!
+//! Internal to goodput: nothing here is a stable interface.

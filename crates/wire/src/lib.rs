@@ -1,0 +1,3 @@
+//! The wire protocols as codecs and state machines.
+//!
+//! Internal to goodput: nothing here is a stable interface.
