@@ -1,3 +1,7 @@
 //! Statistics and predictions over runs.
 //!
 //! Internal to goodput: nothing here is a stable interface.
+
+pub mod predict;
+pub mod stats;
+pub mod study;

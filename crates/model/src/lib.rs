@@ -1,3 +1,31 @@
-//! Targets, plans, runs and units.
+//! Targets, plans, runs and units: the values that every other crate shares. No I/O.
 //!
-//! Internal to goodput: nothing here is a stable interface.
+//! Internal to goodput: nothing here is a stable interface, but the JSON form of these types is.
+
+mod check;
+mod count;
+mod event;
+mod flow;
+mod plan;
+mod run;
+mod secret;
+pub mod series;
+pub mod settings;
+mod target;
+pub mod text;
+pub mod units;
+
+pub use check::{Check, CheckKind};
+pub use count::{DatagramsReceived, DatagramsSent, Side, StreamCount};
+pub use event::{Event, IntervalEvent, Started, StreamEnds};
+pub use flow::{
+    Basis, DataPath, Flow, Interval, Measure, Pacing, Startup, StreamResult, TcpSample, TcpStats,
+    UdpSample, UdpStats,
+};
+pub use plan::{Direction, Directions, IpVersion, Payload, Plan, Request, Transport};
+pub use run::{Cpu, End, Hop, Link, Role, Route, Run, Warning};
+pub use secret::Secret;
+pub use target::{Scheme, Target, TargetError};
+
+/// How goodput names itself in results and to its peers.
+pub const PROGRAM: &str = concat!("goodput ", env!("CARGO_PKG_VERSION"));

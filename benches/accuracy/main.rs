@@ -1,0 +1,2 @@
+//! The accuracy benchmark.
+fn main() {}

@@ -1,0 +1,2 @@
+//! The history benchmark.
+fn main() {}

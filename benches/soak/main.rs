@@ -1,0 +1,2 @@
+//! The soak benchmark.
+fn main() {}

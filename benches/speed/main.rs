@@ -1,0 +1,2 @@
+//! The speed benchmark.
+fn main() {}

@@ -1,0 +1,1 @@
+//! How long a transfer will take, from past runs.

@@ -1,0 +1,80 @@
+//! The pass-or-fail limits of a plan, applied to measured figures.
+
+use crate::{Direction, Plan, Run};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CheckKind {
+    /// In bit/s.
+    MinRate,
+    /// In percent.
+    MaxLoss,
+}
+
+impl CheckKind {
+    /// The figure that this check judges, if `run` measured it.
+    pub fn figure(self, run: &Run, direction: Direction) -> Option<f64> {
+        let total = &run.flow(direction)?.total;
+        match self {
+            Self::MinRate => Some(total.bits_per_second),
+            Self::MaxLoss => total.udp.as_ref()?.loss_percent(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Check {
+    pub name: CheckKind,
+    pub direction: Direction,
+    pub limit: f64,
+    pub measured: Option<f64>,
+    pub passed: bool,
+}
+
+impl Check {
+    /// Applies each limit of `plan` to each of its directions. An unmeasured figure fails.
+    pub fn all(plan: &Plan, figure: impl Fn(CheckKind, Direction) -> Option<f64>) -> Vec<Self> {
+        let limits = [
+            (CheckKind::MinRate, plan.min_rate_bits_per_second.map(|rate| rate as f64)),
+            (CheckKind::MaxLoss, plan.max_loss_percent),
+        ];
+        let mut checks = Vec::new();
+        for &direction in plan.direction.each() {
+            for (name, limit) in limits {
+                let Some(limit) = limit else { continue };
+                let measured = figure(name, direction);
+                let passed = measured.is_some_and(|measured| match name {
+                    CheckKind::MinRate => measured >= limit,
+                    CheckKind::MaxLoss => measured <= limit,
+                });
+                checks.push(Self { name, direction, limit, measured, passed });
+            }
+        }
+        checks
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Directions;
+
+    #[test]
+    fn each_direction_is_checked_and_an_unmeasured_figure_fails() {
+        let plan = Plan {
+            direction: Directions::Both,
+            min_rate_bits_per_second: Some(100),
+            max_loss_percent: Some(1.0),
+            ..Plan::default()
+        };
+        let checks = Check::all(&plan, |kind, direction| match (kind, direction) {
+            (CheckKind::MinRate, Direction::Up) => Some(100.0),
+            (CheckKind::MinRate, Direction::Down) => Some(99.0),
+            (CheckKind::MaxLoss, Direction::Up) => Some(1.0),
+            (CheckKind::MaxLoss, Direction::Down) => None,
+        });
+        let passed: Vec<_> = checks.iter().map(|check| check.passed).collect();
+        assert_eq!(passed, [true, true, false, false]);
+    }
+}

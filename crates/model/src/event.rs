@@ -1,0 +1,57 @@
+//! What a running test tells its listeners: terminal, JSON stream, dialects and history.
+
+use crate::{Direction, Interval, Plan, Role, Run, Target};
+use serde::Serialize;
+use std::net::SocketAddr;
+
+/// Serialised, each is one line of `--json-stream`.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(tag = "event", content = "data", rename_all = "lowercase")]
+pub enum Event {
+    /// The server runs other tests first; 1 is next.
+    Queued {
+        position: u32,
+    },
+    /// Data begins to flow. `--both` has one for each direction.
+    Started(Box<Started>),
+    Interval(IntervalEvent),
+    /// Always the last event, also after a failure.
+    Finished(Box<Run>),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Started {
+    /// The id of the coming [`Run`].
+    pub id: String,
+    pub role: Role,
+    pub target: Target,
+    /// With what goodput chose filled in, such as the datagram size or a file's size.
+    pub plan: Plan,
+    /// The two ends of the control connection, or else of the first stream.
+    pub local_address: Option<SocketAddr>,
+    pub remote_address: Option<SocketAddr>,
+    pub streams: Vec<StreamEnds>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct StreamEnds {
+    pub id: u32,
+    pub direction: Direction,
+    pub local_address: Option<SocketAddr>,
+    pub remote_address: Option<SocketAddr>,
+    /// This end's buffers and segment size as the stream began.
+    pub send_buffer_bytes: Option<u64>,
+    pub receive_buffer_bytes: Option<u64>,
+    pub mss_bytes: Option<u32>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct IntervalEvent {
+    pub direction: Direction,
+    /// Part of the warm-up. Times start again at 0 after it.
+    pub omitted: bool,
+    #[serde(flatten)]
+    pub total: Interval,
+    /// In the order of [`Started::streams`]; empty where the far end supplied the figures.
+    pub streams: Vec<Interval>,
+}

@@ -1,0 +1,237 @@
+//! What was measured in one direction. `count` builds it from what each end counted.
+
+use crate::units::rate_of;
+use serde::{Deserialize, Serialize};
+use std::net::SocketAddr;
+
+/// Whose count a rate is, best first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Basis {
+    #[default]
+    Receiver,
+    Acknowledged,
+    Sender,
+}
+
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Flow {
+    #[serde(flatten)]
+    pub total: Measure,
+    pub streams: Vec<StreamResult>,
+    /// The measured period only: a warm-up that was omitted is not here.
+    pub intervals: Vec<Interval>,
+    /// Round-trip time under load. No test measures it yet, so it is always `null`.
+    pub latency: Option<()>,
+    pub sender: DataPath,
+    pub receiver: DataPath,
+    pub pacing: Option<Pacing>,
+    /// File transfers only: the time before the rate's clock started.
+    pub startup: Option<Startup>,
+    /// File transfers only: whether the far end's disk is in the figure.
+    pub far_disk: Option<bool>,
+}
+
+/// The figures of one stream, or of all streams together.
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Measure {
+    pub bits_per_second: f64,
+    pub basis: Basis,
+    pub sent_bytes: Option<u64>,
+    /// With basis `acknowledged`, the bytes that the far end acknowledged.
+    pub received_bytes: Option<u64>,
+    /// The time that `bits_per_second` is over.
+    pub seconds: f64,
+    /// How long the sender sent.
+    pub sender_seconds: Option<f64>,
+    pub tcp: Option<TcpStats>,
+    pub udp: Option<UdpStats>,
+}
+
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StreamResult {
+    pub id: u32,
+    /// As the end that made the record saw them.
+    pub local_address: Option<SocketAddr>,
+    pub remote_address: Option<SocketAddr>,
+    #[serde(flatten)]
+    pub measure: Measure,
+}
+
+/// How one end moved the data.
+#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DataPath {
+    /// "sendfile", "discard", "gso", "gro", "copy" or "file".
+    pub method: Option<String>,
+    /// The socket buffer that the kernel granted, as it reports it (Linux doubles the request).
+    pub buffer_bytes: Option<u64>,
+    /// CPU use of the busiest stream thread, in whole percent of a core.
+    pub busiest_thread_percent: Option<u32>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pacing {
+    pub asked_bits_per_second: u64,
+    pub achieved_bits_per_second: f64,
+    /// How far the gaps between sends were from the planned gap.
+    pub median_error_seconds: Option<f64>,
+    pub p99_error_seconds: Option<f64>,
+}
+
+/// The steps before a file's data flows, each as its own duration.
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Startup {
+    pub connect_seconds: Option<f64>,
+    /// TLS or SSH handshake, and logging in.
+    pub login_seconds: Option<f64>,
+    /// From asking for the file to its first byte.
+    pub first_byte_seconds: Option<f64>,
+}
+
+impl Startup {
+    pub fn total_seconds(&self) -> f64 {
+        [self.connect_seconds, self.login_seconds, self.first_byte_seconds].iter().flatten().sum()
+    }
+}
+
+/// The sender's TCP counters over the measured period.
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TcpStats {
+    pub retransmits: Option<u64>,
+    /// The mean of the kernel's smoothed round-trip time, sampled during the test.
+    pub rtt_seconds: Option<f64>,
+    /// The lowest and highest of those samples.
+    pub min_rtt_seconds: Option<f64>,
+    pub max_rtt_seconds: Option<f64>,
+    /// The quickest single round trip that the kernel saw: the path with empty queues.
+    pub base_rtt_seconds: Option<f64>,
+    /// The largest congestion window sampled, and the largest window the receiver offered.
+    pub congestion_window_bytes: Option<u64>,
+    pub receive_window_bytes: Option<u64>,
+    pub receive_window_limited_seconds: Option<f64>,
+    pub send_buffer_limited_seconds: Option<f64>,
+    pub reorder_events: Option<u64>,
+    pub mss_bytes: Option<u32>,
+    pub congestion: Option<String>,
+    /// Whether the connection was still in its first slow start when it had moved half its data.
+    pub slow_start: Option<bool>,
+}
+
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct UdpStats {
+    pub sent: Option<u64>,
+    /// Distinct datagrams: duplicates are not counted here.
+    pub received: Option<u64>,
+    pub lost: Option<u64>,
+    pub dropped_by_sender: Option<u64>,
+    pub lost_in_path: Option<u64>,
+    pub dropped_by_receiver: Option<u64>,
+    pub reordered: Option<u64>,
+    pub duplicated: Option<u64>,
+    pub jitter_seconds: Option<f64>,
+    /// Jitter between batches, where GRO hid the arrival times of single datagrams.
+    pub batch_jitter_seconds: Option<f64>,
+    /// Whether the receiver's socket overflowed; known even where GRO hides by how much.
+    pub receiver_overflowed: Option<bool>,
+    pub datagram_bytes: Option<u32>,
+}
+
+fn loss_percent(lost: u64, received: u64) -> Option<f64> {
+    let expected = lost as f64 + received as f64;
+    (expected > 0.0).then(|| 100.0 * lost as f64 / expected)
+}
+
+impl UdpStats {
+    pub fn loss_percent(&self) -> Option<f64> {
+        loss_percent(self.lost?, self.received?)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Interval {
+    /// Seconds since the measured period began.
+    pub start: f64,
+    pub end: f64,
+    pub bytes: u64,
+    pub bits_per_second: f64,
+    pub basis: Basis,
+    pub tcp: Option<TcpSample>,
+    pub udp: Option<UdpSample>,
+}
+
+impl Interval {
+    pub fn new(start: f64, end: f64, bytes: u64, basis: Basis) -> Self {
+        let bits_per_second = rate_of(bytes, end - start);
+        Self { start, end, bytes, bits_per_second, basis, tcp: None, udp: None }
+    }
+
+    /// This interval and the one after it, as one.
+    pub fn joined(&self, next: &Self) -> Self {
+        let mut joined =
+            Self::new(self.start, next.end, self.bytes.saturating_add(next.bytes), self.basis);
+        joined.tcp = next.tcp.map(|tcp| TcpSample {
+            retransmits: tcp.retransmits.saturating_add(self.tcp.map_or(0, |t| t.retransmits)),
+            ..tcp
+        });
+        joined.udp = next.udp.map(|udp| UdpSample {
+            jitter_seconds: udp.jitter_seconds,
+            batch_jitter_seconds: udp.batch_jitter_seconds,
+            ..udp.plus(&self.udp.unwrap_or_default())
+        });
+        joined
+    }
+}
+
+/// A sender's TCP state at the end of an interval. Over several streams, counts and windows
+/// are summed and times averaged.
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TcpSample {
+    /// During the interval.
+    pub retransmits: u64,
+    pub rtt_seconds: f64,
+    pub rtt_variation_seconds: f64,
+    pub congestion_window_bytes: u64,
+    pub receive_window_bytes: Option<u64>,
+    pub path_mtu: u32,
+    pub reorder_events: Option<u64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct UdpSample {
+    /// Sent or received, as the interval's basis says.
+    pub datagrams: u64,
+    /// Gaps that opened during the interval. A late datagram may still fill one.
+    pub lost: Option<u64>,
+    pub reordered: Option<u64>,
+    pub jitter_seconds: Option<f64>,
+    pub batch_jitter_seconds: Option<f64>,
+}
+
+impl UdpSample {
+    pub fn loss_percent(&self) -> Option<f64> {
+        loss_percent(self.lost?, self.datagrams)
+    }
+
+    /// The counts of both, with this one's jitter.
+    pub fn plus(&self, other: &Self) -> Self {
+        let add =
+            |one: Option<u64>, other: Option<u64>| Some(one?.saturating_add(other.unwrap_or(0)));
+        Self {
+            datagrams: self.datagrams.saturating_add(other.datagrams),
+            lost: add(self.lost, other.lost),
+            reordered: add(self.reordered, other.reordered),
+            ..*self
+        }
+    }
+}

@@ -1,0 +1,255 @@
+//! How to measure. `settings` builds a plan from what a user typed.
+
+use crate::{Secret, Target, units::seconds};
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Transport {
+    #[default]
+    Tcp,
+    Mptcp,
+    Udp,
+}
+
+impl Transport {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Tcp => "TCP",
+            Self::Mptcp => "MPTCP",
+            Self::Udp => "UDP",
+        }
+    }
+}
+
+/// Up is from client to server, at whichever end it is said.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Direction {
+    Up,
+    Down,
+}
+
+impl Direction {
+    pub const ALL: [Self; 2] = [Self::Up, Self::Down];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Up => "up",
+            Self::Down => "down",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Directions {
+    #[default]
+    Up,
+    Down,
+    /// Up, then down.
+    Both,
+    /// Up and down at once.
+    Duplex,
+}
+
+impl Directions {
+    pub fn each(self) -> &'static [Direction] {
+        match self {
+            Self::Up => &[Direction::Up],
+            Self::Down => &[Direction::Down],
+            Self::Both | Self::Duplex => &Direction::ALL,
+        }
+    }
+
+    pub fn includes(self, direction: Direction) -> bool {
+        self.each().contains(&direction)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Up => "up",
+            Self::Down => "down",
+            Self::Both => "both",
+            Self::Duplex => "duplex",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum IpVersion {
+    Ipv4,
+    Ipv6,
+}
+
+/// What fills the stream.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Payload {
+    /// Incompressible, because some links compress.
+    #[default]
+    Random,
+    /// `0123456789`, repeated.
+    Digits,
+    /// The characters from space to `~`, repeated.
+    Printable,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Plan {
+    pub transport: Transport,
+    pub direction: Directions,
+    /// With no time and no amount, a test runs until it is stopped or its file ends.
+    #[serde(rename = "time_seconds", with = "seconds::optional")]
+    pub time: Option<Duration>,
+    /// Total over the streams of one direction, like `blocks`.
+    pub bytes: Option<u64>,
+    pub blocks: Option<u64>,
+    pub streams: u32,
+    /// Total over the streams of one direction. `None` is unlimited.
+    pub rate_bits_per_second: Option<u64>,
+    /// Blocks sent back to back between two waits of the pacer.
+    pub burst: Option<u32>,
+    /// Size of a write, a datagram's payload or a request. `None` lets goodput choose.
+    pub length_bytes: Option<u32>,
+    pub window_bytes: Option<u32>,
+    pub mss_bytes: Option<u32>,
+    pub congestion: Option<String>,
+    pub no_delay: bool,
+    /// Kernel pacing, for each stream.
+    pub fq_rate_bits_per_second: Option<u64>,
+    /// The whole TOS or traffic-class byte: DSCP × 4, plus ECN.
+    pub tos: Option<u8>,
+    pub flow_label: Option<u32>,
+    pub dont_fragment: bool,
+    pub ip_version: Option<IpVersion>,
+    pub bind: Option<String>,
+    pub device: Option<String>,
+    /// Source port of the first stream; each further stream takes the next.
+    pub local_port: Option<u16>,
+    pub affinity: Vec<usize>,
+    pub server_affinity: Option<usize>,
+    /// The longest wait for any one step, and for data that has stopped coming.
+    #[serde(rename = "timeout_seconds", with = "seconds")]
+    pub timeout: Duration,
+    #[serde(rename = "omit_seconds", with = "seconds")]
+    pub omit: Duration,
+    /// `None` makes the whole test one interval.
+    #[serde(rename = "interval_seconds", with = "seconds::optional")]
+    pub interval: Option<Duration>,
+    /// Plain reads and writes: no `sendfile`, discarding, GSO or GRO.
+    pub copy: bool,
+    pub payload: Payload,
+    /// Ask a goodput server to run nothing else meanwhile.
+    pub exclusive: bool,
+    /// Hop limit of multicast datagrams.
+    pub ttl: Option<u8>,
+    /// A file to send in place of the payload.
+    pub input: Option<PathBuf>,
+    /// A file that keeps what is received.
+    pub output: Option<PathBuf>,
+    pub username: Option<String>,
+    #[serde(skip)]
+    pub password: Option<Secret>,
+    pub server_key: Option<PathBuf>,
+    pub pkcs1_padding: bool,
+    pub identity: Option<PathBuf>,
+    pub ssh_options: Vec<String>,
+    pub ca_file: Option<PathBuf>,
+    pub trace: bool,
+    pub min_rate_bits_per_second: Option<u64>,
+    pub max_loss_percent: Option<f64>,
+}
+
+impl Plan {
+    pub const DEFAULT_TIME: Duration = Duration::from_secs(10);
+    pub const DEFAULT_UDP_RATE: u64 = 1_000_000;
+    /// The size of a TCP block when `length_bytes` does not say.
+    pub const DEFAULT_BLOCK_BYTES: u32 = 128 * 1024;
+    pub const MAX_STREAMS: u32 = 128;
+    pub const MAX_BLOCK_BYTES: u32 = 1024 * 1024;
+    pub const MAX_WINDOW_BYTES: u32 = 512 * 1024 * 1024;
+    pub const DATAGRAM_BYTES: std::ops::RangeInclusive<u32> = 16..=65_507;
+    pub const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
+
+    pub fn is_udp(&self) -> bool {
+        self.transport == Transport::Udp
+    }
+
+    pub fn block_bytes(&self) -> u32 {
+        self.length_bytes.unwrap_or(Self::DEFAULT_BLOCK_BYTES)
+    }
+
+    /// The bytes to move in each direction, whether asked for as bytes or as blocks.
+    pub fn amount_bytes(&self) -> Option<u64> {
+        let of_blocks = |blocks: u64| blocks.saturating_mul(self.block_bytes().into());
+        self.bytes.or(self.blocks.map(of_blocks))
+    }
+}
+
+impl Default for Plan {
+    fn default() -> Self {
+        Self {
+            transport: Transport::Tcp,
+            direction: Directions::Up,
+            time: None,
+            bytes: None,
+            blocks: None,
+            streams: 1,
+            rate_bits_per_second: None,
+            burst: None,
+            length_bytes: None,
+            window_bytes: None,
+            mss_bytes: None,
+            congestion: None,
+            no_delay: false,
+            fq_rate_bits_per_second: None,
+            tos: None,
+            flow_label: None,
+            dont_fragment: false,
+            ip_version: None,
+            bind: None,
+            device: None,
+            local_port: None,
+            affinity: Vec::new(),
+            server_affinity: None,
+            timeout: Duration::from_secs(10),
+            omit: Duration::ZERO,
+            interval: Some(Duration::from_secs(1)),
+            copy: false,
+            payload: Payload::Random,
+            exclusive: false,
+            ttl: None,
+            input: None,
+            output: None,
+            username: None,
+            password: None,
+            server_key: None,
+            pkcs1_padding: false,
+            identity: None,
+            ssh_options: Vec::new(),
+            ca_file: None,
+            trace: false,
+            min_rate_bits_per_second: None,
+            max_loss_percent: None,
+        }
+    }
+}
+
+/// Everything that one measurement needs: where, how, and what to call it.
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct Request {
+    pub target: Target,
+    pub plan: Plan,
+    pub label: Option<String>,
+    pub tags: BTreeMap<String, String>,
+}
+
+impl Request {
+    pub fn new(target: Target, plan: Plan) -> Self {
+        Self { target, plan, ..Self::default() }
+    }
+}

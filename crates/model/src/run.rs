@@ -1,0 +1,228 @@
+//! The record of one test, the same for every kind of target.
+
+use crate::{Check, Direction, Flow, Plan, Request, Target};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, net::SocketAddr};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    #[default]
+    Client,
+    Server,
+}
+
+impl Role {
+    /// The direction in which this end sends.
+    pub fn sends(self) -> Direction {
+        match self {
+            Self::Client => Direction::Up,
+            Self::Server => Direction::Down,
+        }
+    }
+
+    /// The direction in which this end receives.
+    pub fn receives(self) -> Direction {
+        self.other().sends()
+    }
+
+    pub fn other(self) -> Self {
+        match self {
+            Self::Client => Self::Server,
+            Self::Server => Self::Client,
+        }
+    }
+
+    pub fn sender_of(direction: Direction) -> Self {
+        match direction {
+            Direction::Up => Self::Client,
+            Direction::Down => Self::Server,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Client => "client",
+            Self::Server => "server",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub schema: u32,
+    pub id: String,
+    /// When the test began.
+    pub time: Timestamp,
+    /// Which end made this record.
+    pub role: Role,
+    /// The host that asked for the test: its name at the client, its address at the server.
+    pub source: String,
+    pub target: Target,
+    pub plan: Plan,
+    pub label: Option<String>,
+    pub tags: BTreeMap<String, String>,
+    pub error: Option<String>,
+    /// The test began but did not run to its end.
+    pub cut_short: bool,
+    pub warnings: Vec<Warning>,
+    pub checks: Vec<Check>,
+    pub client: End,
+    pub server: Option<End>,
+    pub up: Option<Flow>,
+    pub down: Option<Flow>,
+    pub route: Option<Route>,
+    /// The format that an imported run came from.
+    pub imported_from: Option<String>,
+}
+
+impl Run {
+    pub const SCHEMA: u32 = 1;
+
+    /// A record with nothing measured yet.
+    pub fn new(id: String, time: Timestamp, role: Role, source: String, request: &Request) -> Self {
+        Self {
+            schema: Self::SCHEMA,
+            id,
+            time,
+            role,
+            source,
+            target: request.target.clone(),
+            plan: request.plan.clone(),
+            label: request.label.clone(),
+            tags: request.tags.clone(),
+            error: None,
+            cut_short: false,
+            warnings: Vec::new(),
+            checks: Vec::new(),
+            client: End::default(),
+            server: None,
+            up: None,
+            down: None,
+            route: None,
+            imported_from: None,
+        }
+    }
+
+    /// The request that would repeat this run.
+    pub fn request(&self) -> Request {
+        Request {
+            target: self.target.clone(),
+            plan: self.plan.clone(),
+            label: self.label.clone(),
+            tags: self.tags.clone(),
+        }
+    }
+
+    pub fn flow(&self, direction: Direction) -> Option<&Flow> {
+        match direction {
+            Direction::Up => self.up.as_ref(),
+            Direction::Down => self.down.as_ref(),
+        }
+    }
+
+    pub fn flow_mut(&mut self, direction: Direction) -> &mut Option<Flow> {
+        match direction {
+            Direction::Up => &mut self.up,
+            Direction::Down => &mut self.down,
+        }
+    }
+
+    /// The directions that were measured, up first.
+    pub fn flows(&self) -> impl Iterator<Item = (Direction, &Flow)> {
+        Direction::ALL.into_iter().filter_map(|d| Some((d, self.flow(d)?)))
+    }
+
+    pub fn end(&self, role: Role) -> Option<&End> {
+        match role {
+            Role::Client => Some(&self.client),
+            Role::Server => self.server.as_ref(),
+        }
+    }
+
+    pub fn end_mut(&mut self, role: Role) -> &mut End {
+        match role {
+            Role::Client => &mut self.client,
+            Role::Server => self.server.get_or_insert_default(),
+        }
+    }
+
+    /// Whether the test ran to its end, so that its figures may join statistics.
+    pub fn is_complete(&self) -> bool {
+        self.error.is_none() && !self.cut_short && self.flows().next().is_some()
+    }
+
+    /// Adds a warning, unless the same one is there already.
+    pub fn warn(&mut self, code: &str, message: impl Into<String>) {
+        let warning = Warning { code: code.into(), message: message.into() };
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Warning {
+    /// Stable and kebab-case; `docs/json.md` lists them.
+    pub code: String,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct End {
+    /// Name and, where known, version: "goodput 0.1.0", "iperf3".
+    pub program: Option<String>,
+    pub address: Option<SocketAddr>,
+    pub cpu: Option<Cpu>,
+    pub link: Option<Link>,
+}
+
+/// CPU time over elapsed time; 100 is one whole core.
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Cpu {
+    pub total_percent: f64,
+    pub user_percent: Option<f64>,
+    pub system_percent: Option<f64>,
+    /// How many cores the test could use.
+    pub cores: Option<u32>,
+}
+
+/// The interface that carried the test at one end.
+#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Link {
+    pub interface: String,
+    /// The prefix of the local address: "192.168.1.0/24".
+    pub network: Option<String>,
+    /// Hardware address of the interface's gateway, which tells equal prefixes apart.
+    pub gateway: Option<String>,
+    /// Packets that the interface dropped or found damaged during the test, of any traffic.
+    pub receive_drops: Option<u64>,
+    pub send_drops: Option<u64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Route {
+    pub hops: Vec<Hop>,
+    pub path_mtu: Option<u32>,
+    /// Whether the last hop is the target itself.
+    pub reached: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Hop {
+    pub ttl: u8,
+    /// `None` for a hop that never answered.
+    pub address: Option<std::net::IpAddr>,
+    pub name: Option<String>,
+    /// The median over the answered probes.
+    pub rtt_seconds: Option<f64>,
+    /// The share of probes unanswered, from 0 to 1.
+    pub loss: f64,
+    pub probes: u32,
+}

@@ -1,0 +1,1 @@
+//! The record of a study: several runs, and their statistics.

@@ -1,0 +1,161 @@
+//! Builds a [`Request`] from named settings as a user typed them.
+//!
+//! The command line, sweeps and the library all go through [`SETTINGS`], so a setting has one
+//! name, one help text and one parser.
+
+mod rules;
+mod table;
+
+use crate::{Directions, Plan, Request, Target, Transport};
+pub use rules::validate;
+pub use table::SETTINGS;
+
+pub struct Setting {
+    /// The long flag, without dashes.
+    pub name: &'static str,
+    pub short: Option<char>,
+    /// What help calls the value. `None` for a switch.
+    pub value: Option<&'static str>,
+    pub heading: &'static str,
+    pub help: &'static str,
+    /// Whether each use adds to the earlier ones rather than replacing them.
+    pub repeats: bool,
+    apply: fn(&mut Request, &str) -> Result<(), Box<dyn std::error::Error>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum SettingError {
+    #[error("there is no setting named '{0}'")]
+    Unknown(String),
+    #[error("--{name}: {reason}")]
+    Value { name: &'static str, reason: String },
+    #[error("{0}")]
+    Conflict(String),
+}
+
+/// Switches of which only one may be given.
+const EXCLUSIVE: [&[&str]; 4] =
+    [&["up", "down", "both", "duplex"], &["udp", "mptcp"], &["ipv4", "ipv6"], &["bytes", "blocks"]];
+
+/// Settings in the order given. A later one replaces an earlier one of the same name.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Settings(Vec<(&'static str, String)>);
+
+fn find(name: &str) -> Result<&'static Setting, SettingError> {
+    let unknown = || SettingError::Unknown(crate::text::printable(name, 40));
+    SETTINGS.iter().find(|setting| setting.name == name).ok_or_else(unknown)
+}
+
+fn apply(setting: &Setting, request: &mut Request, value: &str) -> Result<(), SettingError> {
+    (setting.apply)(request, value)
+        .map_err(|reason| SettingError::Value { name: setting.name, reason: reason.to_string() })
+}
+
+impl Settings {
+    /// Adds a setting, checking its value. A switch ignores `value`.
+    pub fn set(&mut self, name: &str, value: &str) -> Result<(), SettingError> {
+        let setting = find(name)?;
+        apply(setting, &mut Request::default(), value)?;
+        if !setting.repeats {
+            self.remove(name);
+        }
+        self.0.push((setting.name, value.to_owned()));
+        Ok(())
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        self.0.retain(|(given, _)| *given != name);
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0.iter().any(|(given, _)| *given == name)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        self.0.iter().map(|(name, value)| (*name, value.as_str()))
+    }
+
+    /// Applies the settings over the defaults that suit `target`, and checks the whole.
+    pub fn request(&self, target: Target) -> Result<Request, SettingError> {
+        for group in EXCLUSIVE {
+            let mut given = group.iter().filter(|name| self.has(name));
+            if let (Some(one), Some(other)) = (given.next(), given.next()) {
+                let message = format!("--{one} and --{other} cannot be used together; choose one");
+                return Err(SettingError::Conflict(message));
+            }
+        }
+        let mut request = Request::new(target, Plan::default());
+        if !request.target.scheme.is_peer() {
+            request.plan.direction = Directions::Down;
+        }
+        if request.target.is_multicast() {
+            request.plan.transport = Transport::Udp;
+        }
+        for (name, value) in self.iter() {
+            apply(find(name)?, &mut request, value)?;
+        }
+        let plan = &mut request.plan;
+        if request.target.scheme.is_peer() && !self.has("time") && plan.amount_bytes().is_none() {
+            plan.time = Some(Plan::DEFAULT_TIME);
+        }
+        if plan.is_udp() && !self.has("rate") {
+            plan.rate_bits_per_second = Some(Plan::DEFAULT_UDP_RATE);
+        }
+        validate(&request.target, plan)?;
+        Ok(request)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::time::Duration;
+
+    fn plan(target: &str, settings: &[(&str, &str)]) -> Result<Plan, SettingError> {
+        let mut all = Settings::default();
+        for (name, value) in settings {
+            all.set(name, value)?;
+        }
+        Ok(all.request(target.parse().unwrap())?.plan)
+    }
+
+    #[test]
+    fn defaults_follow_the_target() {
+        let peer = plan("nas", &[]).unwrap();
+        assert_eq!((peer.direction, peer.time), (Directions::Up, Some(Duration::from_secs(10))));
+        let file = plan("ftp://nas/big", &[]).unwrap();
+        assert_eq!((file.direction, file.time), (Directions::Down, None));
+    }
+
+    #[test]
+    fn unlimited_udp_must_be_asked_for() {
+        let rate = |settings| plan("nas", settings).unwrap().rate_bits_per_second;
+        assert_eq!(rate(&[("udp", "")]), Some(1_000_000));
+        assert_eq!(rate(&[("udp", ""), ("rate", "0")]), None);
+        assert_eq!(rate(&[]), None);
+    }
+
+    #[test]
+    fn an_amount_replaces_the_default_time() {
+        let plan = plan("nas", &[("blocks", "3"), ("length", "1K")]).unwrap();
+        assert_eq!((plan.time, plan.amount_bytes()), (None, Some(3072)));
+    }
+
+    #[test]
+    fn conflicts_and_ranges_name_the_flag() {
+        for (target, settings, words) in [
+            ("nas", &[("up", ""), ("down", "")][..], "--up and --down"),
+            ("nas", &[("time", "1"), ("bytes", "1M")], "--time"),
+            ("nas", &[("streams", "0")], "--streams"),
+            ("nas", &[("interval", "10ms")], "--interval"),
+            ("nas", &[("udp", ""), ("length", "8")], "--length"),
+            ("nas", &[("udp", ""), ("congestion", "bbr")], "--congestion"),
+            ("nas", &[("identity", "key")], "--identity"),
+            ("http://nas/", &[("udp", "")], "--udp"),
+            ("sftp://nas", &[("congestion", "bbr")], "sender"),
+        ] {
+            let error = plan(target, settings).unwrap_err().to_string();
+            assert!(error.contains(words), "{error}");
+        }
+    }
+}

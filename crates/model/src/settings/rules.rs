@@ -1,0 +1,79 @@
+//! Which settings go together, and with which kind of target.
+
+use super::SettingError;
+use crate::{Direction, Directions, Plan, Scheme, Target, Transport};
+
+/// Refuses a plan with a setting that would otherwise be ignored.
+pub fn validate(target: &Target, plan: &Plan) -> Result<(), SettingError> {
+    let scheme = target.scheme;
+    let (peer, udp) = (scheme.is_peer(), plan.is_udp());
+    let iperf3 = scheme == Scheme::Iperf3;
+    let downloads = plan.direction.includes(Direction::Down);
+    let datagram_fits = plan.length_bytes.is_none_or(|n| Plan::DATAGRAM_BYTES.contains(&n));
+    let too_slow = plan.rate_bits_per_second.is_some_and(|rate| rate < plan.streams.into());
+    let broken = [
+        (
+            peer && plan.time.is_some() && plan.amount_bytes().is_some(),
+            "--time cannot be used with --bytes or --blocks against a test server; choose one",
+        ),
+        (
+            peer && !plan.omit.is_zero() && plan.amount_bytes().is_some() && !iperf3,
+            "--omit with an amount needs an iperf3:// target; use --time",
+        ),
+        (too_slow, "--rate is the total over all streams, and leaves each under 1 bit/s"),
+        (udp && !datagram_fits, "--length must be from 16 to 65507 bytes for UDP"),
+        (udp && plan.congestion.is_some(), "--congestion applies to TCP, not to --udp"),
+        (udp && plan.mss_bytes.is_some(), "--mss applies to TCP; for --udp use --length"),
+        (udp && plan.no_delay, "--no-delay applies to TCP, not to --udp"),
+        (udp && plan.output.is_some(), "--output applies to TCP, not to --udp"),
+        (!udp && plan.dont_fragment, "--dont-fragment needs --udp"),
+        (!peer && udp, "--udp needs a test server as the target; a file transfer uses TCP"),
+        (!iperf3 && plan.transport == Transport::Mptcp, "--mptcp needs an iperf3:// target"),
+        (!peer && plan.blocks.is_some(), "--blocks needs a test server as the target; use --bytes"),
+        (
+            !peer && plan.direction == Directions::Duplex,
+            "--duplex needs a test server as the target; use --both",
+        ),
+        (
+            !peer && downloads && plan.congestion.is_some(),
+            "--congestion cannot be set for a download: congestion control belongs to the \
+             sender, which is the far end. Use it with --up",
+        ),
+        (plan.output.is_some() && !downloads, "--output keeps a download; add --down"),
+        (!iperf3 && plan.exclusive, "--exclusive needs an iperf3:// target that runs goodput"),
+        (
+            !iperf3 && (plan.username.is_some() || plan.server_key.is_some()),
+            "--username and --server-key need an iperf3:// target; a file server's user goes in the URL",
+        ),
+        (
+            plan.username.is_some() != plan.server_key.is_some(),
+            "--username and --server-key go together",
+        ),
+        (plan.pkcs1_padding && plan.server_key.is_none(), "--pkcs1-padding needs --server-key"),
+        (
+            scheme != Scheme::Sftp && (plan.identity.is_some() || !plan.ssh_options.is_empty()),
+            "--identity and --ssh-option need an sftp:// target",
+        ),
+        (
+            !matches!(scheme, Scheme::Ftps | Scheme::Http | Scheme::Https)
+                && plan.ca_file.is_some(),
+            "--ca-file needs an https:// or ftps:// target",
+        ),
+        (
+            !target.is_multicast() && plan.ttl.is_some(),
+            "--ttl needs a multicast group as the target",
+        ),
+        (
+            target.is_multicast() && !matches!(scheme, Scheme::Iperf2 | Scheme::Iperf3),
+            "a multicast group is written bare or as iperf2://GROUP",
+        ),
+        (
+            target.is_multicast() && (!udp || plan.direction != Directions::Up),
+            "multicast is UDP and goes one way; to receive it, run 'goodput serve --join GROUP'",
+        ),
+    ];
+    match broken.into_iter().find(|(broken, _)| *broken) {
+        Some((_, message)) => Err(SettingError::Conflict(message.into())),
+        None => Ok(()),
+    }
+}

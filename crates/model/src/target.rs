@@ -1,0 +1,299 @@
+//! What to measure against, written as a URL.
+
+use crate::Secret;
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+use std::{
+    fmt,
+    net::{IpAddr, Ipv6Addr},
+    str::FromStr,
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
+pub enum Scheme {
+    #[default]
+    Iperf3,
+    Iperf2,
+    Nuttcp,
+    Sftp,
+    Ftp,
+    Ftps,
+    Http,
+    Https,
+}
+
+const SCHEMES: [(Scheme, &str, u16); 8] = [
+    (Scheme::Iperf3, "iperf3", 5201),
+    (Scheme::Iperf2, "iperf2", 5001),
+    (Scheme::Nuttcp, "nuttcp", 5000),
+    (Scheme::Sftp, "sftp", 22),
+    (Scheme::Ftp, "ftp", 21),
+    (Scheme::Ftps, "ftps", 21),
+    (Scheme::Http, "http", 80),
+    (Scheme::Https, "https", 443),
+];
+
+impl Scheme {
+    pub fn name(self) -> &'static str {
+        SCHEMES[self as usize].1
+    }
+
+    pub fn default_port(self) -> u16 {
+        SCHEMES[self as usize].2
+    }
+
+    /// Whether the far end is a test server rather than a file server.
+    pub fn is_peer(self) -> bool {
+        matches!(self, Self::Iperf3 | Self::Iperf2 | Self::Nuttcp)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Target {
+    pub scheme: Scheme,
+    pub user: Option<String>,
+    /// Never displayed or stored.
+    pub password: Option<Secret>,
+    /// A name or an address, without brackets; an IPv6 address may end in `%zone`.
+    pub host: String,
+    /// `None` leaves the choice to the scheme, or to the user's SSH configuration.
+    pub port: Option<u16>,
+    /// As typed, from its leading `/`, still percent-encoded. Empty if there is none.
+    pub path: String,
+    /// What follows `?` in an HTTP URL. Signed URLs keep their token here, so it is never
+    /// displayed or stored.
+    pub query: Option<Secret>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum TargetError {
+    #[error(
+        "unknown kind of target '{0}://'; use iperf3, iperf2, nuttcp, sftp, ftp, ftps, http or https"
+    )]
+    Scheme(String),
+    #[error("the target names no host; write it as HOST, HOST:PORT or a URL")]
+    NoHost,
+    #[error("'{0}' is not a host name or address")]
+    Host(String),
+    #[error("the target's port is not a number from 1 to 65535")]
+    Port,
+    #[error("the target's user name is empty, starts with '-' or holds a control character")]
+    User,
+    #[error("the target's path holds a control character")]
+    Path,
+    #[error(
+        "a target of kind {0}:// takes no user or path; for a file, write sftp://USER@HOST/PATH"
+    )]
+    NotAFileServer(&'static str),
+}
+
+impl Target {
+    pub fn new(scheme: Scheme, host: impl Into<String>, port: u16) -> Self {
+        Self { scheme, host: host.into(), port: Some(port), ..Self::default() }
+    }
+
+    pub fn port_or_default(&self) -> u16 {
+        self.port.unwrap_or(self.scheme.default_port())
+    }
+
+    /// The host as it stands in a URL: an IPv6 address gets brackets.
+    pub fn url_host(&self) -> String {
+        match self.host.contains(':') {
+            true => format!("[{}]", self.host),
+            false => self.host.clone(),
+        }
+    }
+
+    /// The path with its percent-escapes resolved.
+    pub fn decoded_path(&self) -> String {
+        decode(&self.path)
+    }
+
+    pub fn is_multicast(&self) -> bool {
+        let address = self.host.split('%').next().unwrap_or_default();
+        address.parse().is_ok_and(|ip: IpAddr| ip.is_multicast())
+    }
+}
+
+fn decode(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
+}
+
+fn is_name(text: &str) -> bool {
+    !text.is_empty()
+        && !text.starts_with('-')
+        && text.chars().all(|c| c.is_alphanumeric() || "-._".contains(c))
+}
+
+fn is_ipv6(host: &str) -> bool {
+    let (address, zone) = host.split_once('%').unwrap_or((host, "none"));
+    address.parse::<Ipv6Addr>().is_ok() && is_name(zone)
+}
+
+fn split_port(authority: &str) -> Result<(&str, Option<u16>), TargetError> {
+    let bad_host = |host| TargetError::Host(crate::text::printable(host, 80));
+    let (host, port) = if let Some(rest) = authority.strip_prefix('[') {
+        match rest.split_once(']') {
+            Some((host, "")) if is_ipv6(host) => (host, None),
+            Some((host, port)) if is_ipv6(host) => {
+                (host, Some(port.strip_prefix(':').ok_or(TargetError::Port)?))
+            }
+            _ => return Err(bad_host(authority)),
+        }
+    } else if is_ipv6(authority) {
+        (authority, None)
+    } else {
+        let (host, port) = match authority.split_once(':') {
+            Some((host, port)) => (host, Some(port)),
+            None => (authority, None),
+        };
+        match host {
+            "" => return Err(TargetError::NoHost),
+            _ if !is_name(host) => return Err(bad_host(host)),
+            _ => (host, port),
+        }
+    };
+    let number = |port: &str| port.parse().ok().filter(|port| *port != 0).ok_or(TargetError::Port);
+    Ok((host, port.map(number).transpose()?))
+}
+
+impl FromStr for Target {
+    type Err = TargetError;
+
+    fn from_str(text: &str) -> Result<Self, TargetError> {
+        let text = text.trim();
+        let (name, rest) = text.split_once("://").unwrap_or(("iperf3", text));
+        let (scheme, ..) = *SCHEMES
+            .iter()
+            .find(|(_, known, _)| known.eq_ignore_ascii_case(name))
+            .ok_or_else(|| TargetError::Scheme(crate::text::printable(name, 20)))?;
+        let (rest, query) = match scheme {
+            Scheme::Http | Scheme::Https => {
+                let rest = rest.split('#').next().unwrap_or_default();
+                rest.split_once('?').map_or((rest, None), |(rest, query)| (rest, Some(query)))
+            }
+            _ => (rest, None),
+        };
+        let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        let (login, authority) = match authority.rsplit_once('@') {
+            Some((login, authority)) => (Some(login), authority),
+            None => (None, authority),
+        };
+        if scheme.is_peer() && (login.is_some() || path.len() > 1) {
+            return Err(TargetError::NotAFileServer(scheme.name()));
+        }
+        let (host, port) = split_port(authority)?;
+        let (user, password) = match login.map(|login| (login, login.split_once(':'))) {
+            Some((_, Some((user, password)))) => (Some(decode(user)), Some(decode(password))),
+            Some((user, None)) => (Some(decode(user)), None),
+            None => (None, None),
+        };
+        let bad_user = |user: &String| {
+            user.is_empty() || user.starts_with('-') || user.contains(char::is_control)
+        };
+        if user.as_ref().is_some_and(bad_user) {
+            return Err(TargetError::User);
+        }
+        if decode(path).contains(char::is_control)
+            || query.is_some_and(|q| q.contains(char::is_control))
+        {
+            return Err(TargetError::Path);
+        }
+        Ok(Self {
+            scheme,
+            user,
+            password: password.map(Secret::new),
+            host: host.to_owned(),
+            port,
+            path: if scheme.is_peer() { "" } else { path }.to_owned(),
+            query: query.map(Secret::new),
+        })
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const USER: &AsciiSet =
+            &CONTROLS.add(b' ').add(b'%').add(b'/').add(b':').add(b'@').add(b'?').add(b'#');
+        write!(f, "{}://", self.scheme.name())?;
+        if let Some(user) = &self.user {
+            write!(f, "{}@", utf8_percent_encode(user, USER))?;
+        }
+        f.write_str(&self.url_host())?;
+        if let Some(port) = self.port {
+            write!(f, ":{port}")?;
+        }
+        f.write_str(&self.path)
+    }
+}
+
+impl From<Target> for String {
+    fn from(target: Target) -> Self {
+        target.to_string()
+    }
+}
+
+impl TryFrom<String> for Target {
+    type Error = TargetError;
+
+    fn try_from(text: String) -> Result<Self, TargetError> {
+        text.parse()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn targets_read_back_in_their_full_form() {
+        for (typed, shown) in [
+            ("nas", "iperf3://nas"),
+            ("nas:5202", "iperf3://nas:5202"),
+            ("::1", "iperf3://[::1]"),
+            ("[fe80::1%eth0]:9", "iperf3://[fe80::1%eth0]:9"),
+            ("IPERF2://nas/", "iperf2://nas"),
+            ("sftp://a%40b@nas:22/x%20y", "sftp://a%40b@nas:22/x%20y"),
+        ] {
+            let target: Target = typed.parse().unwrap();
+            assert_eq!(target.to_string(), shown);
+            assert_eq!(shown.parse(), Ok(target));
+        }
+    }
+
+    #[test]
+    fn passwords_and_tokens_are_kept_but_never_shown() {
+        let target: Target = "https://me:hunter2@nas/big?sig=hunter3".parse().unwrap();
+        assert_eq!(target.password.as_ref().unwrap().expose(), "hunter2");
+        assert_eq!(target.query.as_ref().unwrap().expose(), "sig=hunter3");
+        assert_eq!(target.to_string(), "https://me@nas/big");
+        assert!(!format!("{target:?}").contains("hunter"));
+    }
+
+    #[test]
+    fn what_could_become_an_option_or_a_second_command_is_refused() {
+        for text in [
+            "",
+            "nas:0",
+            "nas:99999",
+            "gopher://nas",
+            "me@nas",
+            "[::1",
+            "a b",
+            "sftp://-oProxyCommand=x",
+            "sftp://-oX@nas",
+            "sftp://%2Dx@nas",
+            "ftp://nas/a%0d%0aDELE",
+        ] {
+            assert!(text.parse::<Target>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn the_scheme_table_follows_the_enum() {
+        for (index, (scheme, ..)) in SCHEMES.iter().enumerate() {
+            assert_eq!(*scheme as usize, index);
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! The iperf2 command line.

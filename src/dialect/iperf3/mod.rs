@@ -1,0 +1,1 @@
+//! The iperf3 command line.

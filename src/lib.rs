@@ -1,0 +1,8 @@
+//! Tells how fast a network path really is, and why it isn't faster.
+
+mod dialect;
+#[cfg(feature = "history")]
+mod memory;
+#[cfg(feature = "history")]
+mod report;
+mod study;

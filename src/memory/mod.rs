@@ -1,0 +1,1 @@
+//! The commands over stored runs: history and predict.

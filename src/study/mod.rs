@@ -1,0 +1,1 @@
+//! Repeats, sweeps and comparisons.
