@@ -1,0 +1,1 @@
+//! Real file servers for tests and benchmarks: `sshd`, `vsftpd` and `nginx`.
