@@ -1,3 +1,23 @@
 //! Network namespaces and peers for tests and benchmarks.
 //!
-//! Internal to goodput: nothing here is a stable interface.
+//! Internal to goodput: nothing here is a stable interface. Whatever goes wrong is a panic that
+//! says why, since every caller is a test. `docs/lab.md` is the guide.
+#![cfg(target_os = "linux")]
+
+mod check;
+pub mod file_servers;
+mod host;
+mod peers;
+mod ports;
+mod process;
+mod program;
+mod sys;
+mod usage;
+
+pub use check::{PATIENCE, assert_near, wait_for, wait_until};
+pub use host::Host;
+pub use peers::{Goodput, GoodputServer, Server};
+pub use ports::{free_port, free_ports, wait_for_tcp, wait_for_udp};
+pub use process::{Output, Process, Signal, run, run_within};
+pub use program::{command, program};
+pub use usage::Usage;

@@ -1,0 +1,55 @@
+//! The system calls that the standard library lacks.
+#![allow(unsafe_code)]
+
+use std::{
+    io,
+    os::unix::process::{CommandExt, ExitStatusExt},
+    process::{Command, ExitStatus},
+};
+
+pub(crate) fn checked<T: PartialOrd + Default>(result: T) -> io::Result<T> {
+    if result < T::default() { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
+
+/// Gives the child a session of its own, so that it has no terminal and its descendants can be
+/// ended as a group, and has the kernel kill it when the spawning thread dies.
+pub(crate) fn tie_to_this_process(command: &mut Command) {
+    let parent = std::process::id() as libc::pid_t;
+    let tie = move || {
+        // SAFETY: these calls take no pointers.
+        unsafe {
+            libc::setsid();
+            // A shell starts background jobs with SIGINT ignored, and children inherit that.
+            libc::signal(libc::SIGINT, libc::SIG_DFL);
+            checked(libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL))?;
+            if libc::getppid() != parent {
+                libc::_exit(1);
+            }
+        }
+        Ok(())
+    };
+    // SAFETY: the closure makes only async-signal-safe calls.
+    unsafe { command.pre_exec(tie) };
+}
+
+/// A negative id means that process group.
+pub(crate) fn kill(id: i32, signal: i32) {
+    // SAFETY: takes no pointers.
+    unsafe { libc::kill(id, signal) };
+}
+
+/// How a child ended, if it has. It is not reaped, so its id cannot pass to another process.
+pub(crate) fn peek_exit(id: u32) -> Option<ExitStatus> {
+    // SAFETY: all zeros is a valid siginfo_t, and waitid fills the fields that are read.
+    unsafe {
+        let mut info: libc::siginfo_t = std::mem::zeroed();
+        libc::waitid(libc::P_PID, id, &mut info, libc::WEXITED | libc::WNOHANG | libc::WNOWAIT);
+        let shift = if info.si_code == libc::CLD_EXITED { 8 } else { 0 };
+        (info.si_pid() != 0).then(|| ExitStatus::from_raw(info.si_status() << shift))
+    }
+}
+
+pub(crate) fn clock_ticks_per_second() -> f64 {
+    // SAFETY: takes no pointers.
+    unsafe { libc::sysconf(libc::_SC_CLK_TCK) as f64 }
+}
