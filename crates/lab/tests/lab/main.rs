@@ -1,0 +1,4 @@
+//! The lab proves itself with real programs before other tests trust it.
+#![cfg(target_os = "linux")]
+
+mod processes;
