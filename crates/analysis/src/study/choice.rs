@@ -1,0 +1,67 @@
+//! The best setting of a sweep, and the cheapest that is as good.
+
+use super::difference;
+use model::{
+    Direction,
+    series::{Cell, Choice, Series, Summary},
+    settings::SETTINGS,
+    units,
+};
+
+/// A steady link makes a loss of 0.1% certain, but it is no reason to pay for more.
+const NEGLIGIBLE_PERCENT: f64 = 1.0;
+
+/// A setting's value in bytes, bit/s, seconds or as a count; `None` if it is not an amount.
+/// A rate or time of 0 means no limit, and so is infinite.
+pub fn magnitude(name: &str, value: &str) -> Option<f64> {
+    let unlimited_at_zero = |amount: f64| if amount == 0.0 { f64::INFINITY } else { amount };
+    match SETTINGS.iter().find(|setting| setting.name == name)?.value? {
+        "SIZE" => Some(units::parse_size(value).ok()? as f64),
+        "RATE" => Some(unlimited_at_zero(units::parse_rate(value).ok()? as f64)),
+        "TIME" if name == "omit" => Some(units::parse_time(value).ok()?.as_secs_f64()),
+        "TIME" => Some(unlimited_at_zero(units::parse_time(value).ok()?.as_secs_f64())),
+        "N" => Some(value.trim().parse::<u64>().ok()? as f64),
+        _ => None,
+    }
+}
+
+/// The product of the varied amounts: for streams and window, the memory that they take.
+fn cost(cell: &Cell) -> f64 {
+    cell.varied.iter().filter_map(|(name, value)| magnitude(name, value)).product()
+}
+
+fn is_as_good(best: &Summary, other: &Summary) -> bool {
+    difference(best, other).is_none_or(|difference| {
+        difference.percent.abs() <= NEGLIGIBLE_PERCENT || difference.beyond_noise == Some(false)
+    })
+}
+
+pub fn choices(series: &Series) -> Vec<Choice> {
+    if series.design.vary.is_empty() {
+        return Vec::new();
+    }
+    let targets = series.design.targets.len();
+    let each = (0..targets).flat_map(|target| Direction::ALL.map(|direction| (target, direction)));
+    each.filter_map(|(target, direction)| {
+        choose(series.cells.iter().enumerate().skip(target).step_by(targets), direction)
+    })
+    .collect()
+}
+
+fn choose<'a>(
+    cells: impl Iterator<Item = (usize, &'a Cell)>,
+    direction: Direction,
+) -> Option<Choice> {
+    // The fastest UDP rate is no use to someone who also set a limit on loss.
+    let passes = |cell: &Cell| cell.checks.iter().all(|c| c.passed || c.direction != direction);
+    let candidates: Vec<_> = cells
+        .filter(|(_, cell)| passes(cell))
+        .filter_map(|(index, cell)| Some((index, cell, cell.summary(direction)?)))
+        .collect();
+    let (best, cell, top) = candidates.iter().max_by(|a, b| a.2.mean.total_cmp(&b.2.mean))?;
+    let (cheapest, ..) = candidates
+        .iter()
+        .filter(|(.., summary)| is_as_good(top, summary))
+        .min_by(|a, b| cost(a.1).total_cmp(&cost(b.1)).then(b.2.mean.total_cmp(&a.2.mean)))?;
+    Some(Choice { target: cell.target.clone(), direction, best: *best, cheapest: *cheapest })
+}
