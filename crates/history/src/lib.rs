@@ -1,3 +1,16 @@
 //! Stored runs, their import and their export.
 //!
-//! Internal to goodput: nothing here is a stable interface.
+//! Internal to goodput: nothing here is a stable interface, but the file's format is.
+
+mod error;
+mod filter;
+mod location;
+mod path;
+mod schema;
+mod store;
+
+pub use error::Error;
+pub use filter::{Filter, Moment, TargetFilter};
+pub use location::location;
+pub use path::{NetworkPath, Setup};
+pub use store::{Entry, Pool, Store, Stored, StudyEntry};

@@ -1,1 +1,5 @@
-//! How long a transfer will take, from past runs.
+//! What a path's past says about a new run, and about a transfer yet to be made.
+
+mod standing;
+
+pub use standing::Standing;

@@ -1,0 +1,165 @@
+//! Finding runs by id and by filter.
+
+use super::{Store, timestamp};
+use crate::{Error, Filter, error::Fault};
+use jiff::Timestamp;
+use model::{Run, text::printable};
+use rusqlite::{Connection, OptionalExtension, Row, params_from_iter};
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+/// A run as a listing shows it.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Entry {
+    pub id: String,
+    pub time: Timestamp,
+    pub target: String,
+    pub label: Option<String>,
+    pub tags: BTreeMap<String, String>,
+    pub study: Option<String>,
+    pub role: String,
+    pub source: String,
+    pub transport: String,
+    /// "complete", "cut-short" or "failed".
+    pub outcome: String,
+    pub up_bits_per_second: Option<f64>,
+    pub down_bits_per_second: Option<f64>,
+}
+
+const ENTRY_COLUMNS: &str = "id, time_ns, target, label, tags, role, source, transport, outcome, \
+                             up_bits_per_second, down_bits_per_second, study";
+
+fn entry(row: &Row) -> Result<Entry, Fault> {
+    let tags = row.get_ref(4)?.as_str().map_err(rusqlite::Error::from)?;
+    Ok(Entry {
+        id: row.get(0)?,
+        time: timestamp(row.get(1)?),
+        target: row.get(2)?,
+        label: row.get(3)?,
+        tags: serde_json::from_str(tags)?,
+        role: row.get(5)?,
+        source: row.get(6)?,
+        transport: row.get(7)?,
+        outcome: row.get(8)?,
+        up_bits_per_second: row.get(9)?,
+        down_bits_per_second: row.get(10)?,
+        study: row.get(11)?,
+    })
+}
+
+/// A table whose rows a user names by id.
+pub(super) struct Named {
+    pub table: &'static str,
+    pub kind: &'static str,
+    pub listed_by: &'static str,
+}
+
+const RUNS: Named = Named { table: "runs", kind: "run", listed_by: "list" };
+
+impl Named {
+    /// The whole id that `typed` stands for: itself, the only one that starts so, or with
+    /// `last` the newest.
+    pub fn resolve(&self, connection: &Connection, typed: &str) -> Result<String, Fault> {
+        let Self { table, kind, listed_by } = *self;
+        let typed = typed.trim();
+        let (sql, values) = match typed {
+            "" => return Err(Error::NotFound { kind, id: String::new(), listed_by }.into()),
+            "last" => ("ORDER BY time_ns DESC, rowid DESC LIMIT 1", None),
+            _ => ("WHERE id >= ?1 AND id < ?1 || char(1114111) ORDER BY id LIMIT 2", Some(typed)),
+        };
+        let found: Vec<String> = connection
+            .prepare_cached(&format!("SELECT id FROM {table} {sql}"))?
+            .query_map(params_from_iter(values), |row| row.get(0))?
+            .collect::<Result<_, _>>()?;
+        let id = printable(typed, 64);
+        match &found[..] {
+            [] => Err(Error::NotFound { kind, id, listed_by }.into()),
+            [one, other] if one != typed => {
+                Err(Error::Ambiguous { kind, id, one: one.clone(), other: other.clone() }.into())
+            }
+            [one, ..] => Ok(one.clone()),
+        }
+    }
+}
+
+pub(super) fn parse_record(id: &str, json: &str) -> Result<Run, Fault> {
+    serde_json::from_str(json).map_err(|error| Fault::Record(id.to_owned(), error))
+}
+
+impl Store {
+    /// The whole id of the run that a user named: by its id, the start of its id, or `last`.
+    pub fn resolve(&self, id: &str) -> Result<String, Error> {
+        self.read(|connection| RUNS.resolve(connection, id))
+    }
+
+    /// The run that a user named, as in [`Self::resolve`].
+    pub fn run(&self, id: &str) -> Result<Run, Error> {
+        let id = self.resolve(id)?;
+        self.load(&id)?.ok_or(Error::NotFound { kind: RUNS.kind, id, listed_by: RUNS.listed_by })
+    }
+
+    /// The run with this whole id. `None` if there is none, as when it was just deleted.
+    pub fn load(&self, id: &str) -> Result<Option<Run>, Error> {
+        let record = self.record(id)?;
+        self.read(|_| record.map(|json| parse_record(id, &json)).transpose())
+    }
+
+    /// The JSON of the run with this whole id, exactly as it was stored.
+    pub fn record(&self, id: &str) -> Result<Option<String>, Error> {
+        self.read(|connection| {
+            let sql = "SELECT json FROM runs JOIN records USING (run) WHERE id = ?";
+            Ok(connection.prepare_cached(sql)?.query_row([id], |row| row.get(0)).optional()?)
+        })
+    }
+
+    /// Whether the run with this whole id came from a file, and so perhaps from someone else.
+    pub fn was_imported(&self, id: &str) -> Result<bool, Error> {
+        self.read(|connection| {
+            let sql = "SELECT 1 FROM runs WHERE id = ? AND imported IS NOT NULL";
+            Ok(connection.prepare(sql)?.exists([id])?)
+        })
+    }
+
+    /// The matching runs in brief, newest first.
+    pub fn list(&self, filter: &Filter) -> Result<Vec<Entry>, Error> {
+        self.select(ENTRY_COLUMNS, filter, entry)
+    }
+
+    /// The ids of the matching runs, oldest first.
+    pub fn ids(&self, filter: &Filter) -> Result<Vec<String>, Error> {
+        let mut ids = self.select("id", filter, |row| Ok(row.get(0)?))?;
+        ids.reverse();
+        Ok(ids)
+    }
+
+    /// The matching runs, oldest first.
+    pub fn runs(&self, filter: &Filter) -> Result<Vec<Run>, Error> {
+        self.ids(filter)?.iter().filter_map(|id| self.load(id).transpose()).collect()
+    }
+
+    /// How many runs match, whatever the filter's limit.
+    pub fn count(&self, filter: &Filter) -> Result<u64, Error> {
+        let (condition, values) = filter.condition();
+        let sql = format!("SELECT count(*) FROM runs WHERE {condition}");
+        self.read(|connection| {
+            let count: i64 = connection.query_row(&sql, params_from_iter(values), |r| r.get(0))?;
+            Ok(count.unsigned_abs())
+        })
+    }
+
+    fn select<T>(
+        &self,
+        columns: &str,
+        filter: &Filter,
+        convert: impl Fn(&Row) -> Result<T, Fault>,
+    ) -> Result<Vec<T>, Error> {
+        let (condition, mut values) = filter.condition();
+        values.push(filter.limit.and_then(|limit| limit.try_into().ok()).unwrap_or(-1i64).into());
+        let sql = format!(
+            "SELECT {columns} FROM runs WHERE {condition} ORDER BY time_ns DESC, run DESC LIMIT ?"
+        );
+        self.read(|connection| {
+            connection.prepare(&sql)?.query_and_then(params_from_iter(values), convert)?.collect()
+        })
+    }
+}
