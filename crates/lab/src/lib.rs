@@ -7,6 +7,7 @@
 mod check;
 pub mod file_servers;
 mod host;
+mod network;
 mod peers;
 mod ports;
 mod process;
@@ -16,6 +17,10 @@ mod usage;
 
 pub use check::{PATIENCE, assert_near, wait_for, wait_until};
 pub use host::Host;
+pub use model::Direction;
+pub use network::{
+    Arrival, Capture, Counter, DATAGRAMS, Lab, Queue, SETUP_DATAGRAMS, Scenario, Shape,
+};
 pub use peers::{Goodput, GoodputServer, Server};
 pub use ports::{free_port, free_ports, wait_for_tcp, wait_for_udp};
 pub use process::{Output, Process, Signal, run, run_within};

@@ -74,17 +74,23 @@ impl Process {
 
     #[track_caller]
     pub fn spawn_with_stdin(command: &mut Command, stdin: impl Into<Stdio>) -> Self {
-        let words = std::iter::once(command.get_program()).chain(command.get_args());
-        let name = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
+        match Self::start(command.stdin(stdin)) {
+            Ok(process) => process,
+            Err(error) => panic!("cannot start `{}`: {error}", name_of(command)),
+        }
+    }
+
+    pub(crate) fn try_spawn(command: &mut Command) -> io::Result<Self> {
+        Self::start(command.stdin(Stdio::null()))
+    }
+
+    fn start(command: &mut Command) -> io::Result<Self> {
         let (stdout, stderr) = (unnamed_file(), unnamed_file());
-        let share = |file: &File| file.try_clone().expect("duplicating a descriptor");
-        command.stdin(stdin).stdout(share(&stdout)).stderr(share(&stderr));
+        command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
         sys::tie_to_this_process(command);
         let started = Instant::now();
-        match spawn_from_lasting_thread(command) {
-            Ok(child) => Self { child, name, stdout, stderr, started },
-            Err(error) => panic!("cannot start `{name}`: {error}"),
-        }
+        let child = spawn_from_lasting_thread(command)?;
+        Ok(Self { child, name: name_of(command), stdout, stderr, started })
     }
 
     pub fn id(&self) -> u32 {
@@ -194,7 +200,7 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        if thread::panicking() && self.is_running() {
+        if thread::panicking() && self.is_running() && self.stdout() + &self.stderr() != "" {
             eprintln!("still running when the test failed: {self:?}");
         }
         sys::kill(-(self.id() as i32), libc::SIGKILL);
@@ -267,6 +273,11 @@ fn write_outputs(f: &mut fmt::Formatter, stdout: &str, stderr: &str) -> fmt::Res
         text.lines().skip(left_out).try_for_each(|line| write!(f, "\n{line}"))?;
     }
     Ok(())
+}
+
+fn name_of(command: &Command) -> String {
+    let words = std::iter::once(command.get_program()).chain(command.get_args());
+    words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ")
 }
 
 fn unnamed_file() -> File {

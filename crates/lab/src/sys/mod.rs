@@ -1,6 +1,9 @@
 //! The system calls that the standard library lacks.
 #![allow(unsafe_code)]
 
+pub(crate) mod namespace;
+pub(crate) mod packet;
+
 use std::{
     io,
     os::unix::process::{CommandExt, ExitStatusExt},
@@ -52,4 +55,29 @@ pub(crate) fn peek_exit(id: u32) -> Option<ExitStatus> {
 pub(crate) fn clock_ticks_per_second() -> f64 {
     // SAFETY: takes no pointers.
     unsafe { libc::sysconf(libc::_SC_CLK_TCK) as f64 }
+}
+
+/// Keeps a child and its threads on one core.
+pub(crate) fn pin(command: &mut Command, core: usize) {
+    let pin = move || {
+        // SAFETY: all zeros is an empty set, and the size passed is the set's own.
+        unsafe {
+            let mut set: libc::cpu_set_t = std::mem::zeroed();
+            libc::CPU_SET(core, &mut set);
+            checked(libc::sched_setaffinity(0, size_of_val(&set), &set)).map(drop)
+        }
+    };
+    // SAFETY: the closure makes only async-signal-safe calls.
+    unsafe { command.pre_exec(pin) };
+}
+
+/// Has this thread woken on time: no timer slack and, for root, real-time priority.
+pub(crate) fn wake_punctually() {
+    // SAFETY: all zeros is a valid sched_param, and it outlives the call.
+    unsafe {
+        libc::prctl(libc::PR_SET_TIMERSLACK, 1);
+        let mut priority: libc::sched_param = std::mem::zeroed();
+        priority.sched_priority = 1;
+        libc::pthread_setschedparam(libc::pthread_self(), libc::SCHED_FIFO, &priority);
+    }
 }

@@ -1,0 +1,237 @@
+//! Namespaces, links, addresses and routes.
+//!
+//! Link n is `10.77.n.0/24` and `fd77:n::/64`, counted from the clients. Its end nearer the
+//! clients is host 1 and its other end host 2; further clients are hosts 11, 12 and so on. No
+//! namespace has a default route, nor any link to the machine's own network.
+
+use super::{Scenario, relay::Relay};
+use crate::{Host, wait_until};
+use model::Direction;
+use std::{
+    net::{IpAddr, Ipv4Addr, Ipv6Addr},
+    time::Duration,
+};
+
+pub(super) const HOST_DEVICE: &str = "eth0";
+
+/// The router's interface by which traffic in this direction leaves.
+pub(super) fn exit_device(direction: Direction) -> &'static str {
+    match direction {
+        Direction::Up => "to-server",
+        Direction::Down => "to-client",
+    }
+}
+
+pub(super) struct Topology {
+    pub clients: Vec<Host>,
+    pub routers: Vec<Host>,
+    pub server: Host,
+    pub relay: Option<Relay>,
+}
+
+/// One interface's place on a link.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub link: u8,
+    pub host: u8,
+}
+
+impl Place {
+    fn ipv4(self) -> Ipv4Addr {
+        Ipv4Addr::new(10, 77, self.link, self.host)
+    }
+
+    fn ipv6(self) -> Ipv6Addr {
+        Ipv6Addr::new(0xfd77, self.link.into(), 0, 0, 0, 0, 0, self.host.into())
+    }
+
+    pub fn addresses(self) -> [IpAddr; 2] {
+        [self.ipv4().into(), self.ipv6().into()]
+    }
+
+    fn hardware_address(self) -> String {
+        format!("02:77:00:00:{:02x}:{:02x}", self.link, self.host)
+    }
+}
+
+/// A namespace, and the `ip` commands that will set it up once all links exist.
+struct Node {
+    host: Host,
+    script: String,
+    devices: Vec<String>,
+}
+
+impl Node {
+    fn new(sibling: Option<&Node>, place: Place) -> Self {
+        let host = Host::isolated(sibling.map(|node| &node.host)).at(place.ipv4(), place.ipv6());
+        // Duplicate address detection would leave IPv6 unusable for a second or two.
+        host.sysctl("net.ipv6.conf.default.accept_dad", "0");
+        Self { host, script: "link set lo up\n".into(), devices: Vec::new() }
+    }
+
+    fn ip(&mut self, command: String) {
+        self.script += &(command + "\n");
+    }
+
+    fn join(&mut self, device: &str, other: &mut Node, other_device: &str, mtu: u32) {
+        let peer = format!("name {other_device} mtu {mtu} netns {}", other.host.process_id());
+        self.host.configure(&format!("ip link add {device} mtu {mtu} type veth peer {peer}"), "");
+        self.devices.push(device.into());
+        other.devices.push(other_device.into());
+    }
+
+    /// Neighbours are fixed, so that no first packet waits for ARP or is lost to it.
+    fn address(&mut self, device: &str, place: Place, neighbours: &[Place]) {
+        self.ip(format!("link set {device} address {} up", place.hardware_address()));
+        self.ip(format!("address add {}/24 dev {device}", place.ipv4()));
+        self.ip(format!("address add {}/64 dev {device} nodad", place.ipv6()));
+        for neighbour in neighbours {
+            let hardware = neighbour.hardware_address();
+            for address in neighbour.addresses() {
+                self.ip(format!("neighbour add {address} lladdr {hardware} dev {device}"));
+            }
+        }
+    }
+
+    fn route(&mut self, link: u8, via: Place) {
+        self.ip(format!("route add 10.77.{link}.0/24 via {}", via.ipv4()));
+        self.ip(format!("route add fd77:{link:x}::/64 via {}", via.ipv6()));
+    }
+
+    /// Routes to one host, which outrank the link's own and so can carry options.
+    fn route_to_host(&mut self, to: Place, via: Place, device: &str, options: &str) {
+        for (to, via) in to.addresses().into_iter().zip(via.addresses()) {
+            let via = if to == via { String::new() } else { format!("via {via}") };
+            self.ip(format!("route add {to} {via} dev {device} {options}"));
+        }
+    }
+
+    fn start(self, scenario: &Scenario) -> Host {
+        self.host.configure("ip -batch -", &self.script);
+        for device in self.devices.iter().filter(|_| !scenario.has_offloads()) {
+            let off = "tso off gso off gro off tx-udp-segmentation off";
+            self.host.configure(&format!("ethtool -K {device} {off}"), "");
+        }
+        self.host
+    }
+}
+
+impl Topology {
+    pub fn build(scenario: &Scenario) -> Self {
+        let last = scenario.routers;
+        let (near, far) = (|link| Place { link, host: 1 }, |link| Place { link, host: 2 });
+        let client_places: Vec<_> = (0..scenario.clients).map(client_place).collect();
+        let mut server = Node::new(None, far(last));
+        let mut clients: Vec<_> =
+            client_places.iter().map(|place| Node::new(Some(&server), *place)).collect();
+        let mut routers: Vec<_> =
+            (0..last).map(|link| Node::new(Some(&server), far(link))).collect();
+        let mut wire = (!scenario.delay.is_zero()).then(|| Node::new(Some(&server), far(last)));
+        link(scenario, &mut clients, &mut routers, wire.as_mut(), &mut server);
+
+        let congestion = scenario.congestion.as_ref().map(|name| format!("congctl {name}"));
+        let congestion = congestion.unwrap_or_default();
+        for (client, place) in clients.iter_mut().zip(&client_places) {
+            client.address(HOST_DEVICE, *place, &[far(0)]);
+            (1..=last).for_each(|link| client.route(link, far(0)));
+            client.route_to_host(far(last), far(0), HOST_DEVICE, &congestion);
+            client.ip(format!("route add 224.0.0.0/4 dev {HOST_DEVICE}"));
+        }
+        server.address(HOST_DEVICE, far(last), &[near(last)]);
+        (0..last).for_each(|link| server.route(link, near(last)));
+        let nat_place = scenario.nat.then(|| near(1));
+        for place in client_places.iter().chain(&nat_place) {
+            server.route_to_host(*place, near(last), HOST_DEVICE, &congestion);
+        }
+        server.ip(format!("route add 224.0.0.0/4 dev {HOST_DEVICE}"));
+
+        let (up, down) = (exit_device(Direction::Up), exit_device(Direction::Down));
+        for (link, router) in (0..).zip(&mut routers) {
+            let behind = if link == 0 { client_places.clone() } else { vec![near(link)] };
+            router.address(down, far(link), &behind);
+            router.address(up, near(link + 1), &[far(link + 1)]);
+            (0..link).for_each(|to| router.route(to, near(link)));
+            (link + 2..=last).for_each(|to| router.route(to, far(link + 1)));
+            router.host.sysctl("net.ipv4.ip_forward", "1");
+            router.host.sysctl("net.ipv6.conf.all.forwarding", "1");
+        }
+        // An MTU on the route, unlike one on a link, narrows both directions unseen by either end.
+        if let Some(mtu) = scenario.up.mtu {
+            routers[0].route_to_host(far(last), far(1), up, &format!("mtu lock {mtu}"));
+        }
+        for (mtu, place) in client_places.iter().filter_map(|p| Some((scenario.down.mtu?, *p))) {
+            routers[0].route_to_host(place, place, down, &format!("mtu lock {mtu}"));
+        }
+
+        let start = |node: Node| node.start(scenario);
+        let topology = Self {
+            clients: clients.into_iter().map(start).collect(),
+            routers: routers.into_iter().map(start).collect(),
+            server: start(server),
+            relay: wire.map(|wire| Relay::start(start(wire), scenario.delay / 2)),
+        };
+        for client in &topology.clients {
+            wait_for_path(client, &topology.server, scenario.delay);
+        }
+        topology
+    }
+}
+
+pub(super) fn client_place(index: u8) -> Place {
+    Place { link: 0, host: if index == 0 { 1 } else { 10 + index } }
+}
+
+/// Makes the veth pairs. The relay's namespace, if any, splits the last link.
+fn link(
+    scenario: &Scenario,
+    clients: &mut [Node],
+    routers: &mut [Node],
+    wire: Option<&mut Node>,
+    server: &mut Node,
+) {
+    let mtu = scenario.link_mtu;
+    let (up, down) = (exit_device(Direction::Up), exit_device(Direction::Down));
+    let mut routers = routers.iter_mut();
+    let (mut last, mut device) = match clients {
+        [client] => (client, HOST_DEVICE),
+        clients => {
+            let router = routers.next().expect("several clients need a router");
+            router.ip(format!("link add {down} mtu {mtu} type bridge mcast_snooping 0"));
+            for (index, client) in clients.iter_mut().enumerate() {
+                client.join(HOST_DEVICE, router, &format!("port{index}"), mtu);
+                router.ip(format!("link set port{index} master {down} up"));
+            }
+            (router, up)
+        }
+    };
+    let wire = wire.map(|wire| {
+        [up, down].iter().for_each(|device| wire.ip(format!("link set {device} up")));
+        wire.host.sysctl("net.ipv6.conf.default.disable_ipv6", "1");
+        wire
+    });
+    for next in routers.chain(wire) {
+        last.join(device, next, down, mtu);
+        (last, device) = (next, up);
+    }
+    last.join(device, server, HOST_DEVICE, mtu);
+}
+
+/// The kernel starts a link's queue a moment after the link comes up, and drops until then.
+fn wait_for_path(client: &Host, server: &Host, delay: Duration) {
+    let addresses = |host: &Host| [IpAddr::from(host.ipv4()), host.ipv6().into()];
+    for (near, far) in addresses(client).into_iter().zip(addresses(server)) {
+        let sockets = [client.udp_socket((near, 0)), server.udp_socket((far, 0))];
+        let addresses = sockets.each_ref().map(|socket| socket.local_addr().expect("an address"));
+        let mut heard = [false; 2];
+        wait_until("the lab's links to carry packets", || {
+            for (end, socket) in sockets.iter().enumerate() {
+                let _ = socket.set_read_timeout(Some(Duration::from_millis(1)));
+                let _ = socket.send_to(&[], addresses[1 - end]);
+                heard[end] |= socket.recv(&mut []).is_ok();
+            }
+            heard == [true; 2]
+        });
+        // Probes still on their way would reach the test's own counters.
+        std::thread::sleep(delay);
+    }
+}
