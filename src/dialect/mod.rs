@@ -7,3 +7,4 @@ pub mod iperf3;
 mod manual;
 pub mod nuttcp;
 mod output;
+mod values;
