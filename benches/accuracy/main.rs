@@ -1,2 +1,36 @@
-//! The accuracy benchmark.
-fn main() {}
+//! goodput and its peers beside the known truth. `docs/benchmarks.md` gives the method.
+
+mod gap;
+mod links;
+mod loss;
+mod rate;
+
+use lab::bench::{Options, Report, Tool};
+use std::process::ExitCode;
+
+const CASES: [&str; 10] = [
+    "tcp-slow",
+    "tcp-100M",
+    "tcp-1G",
+    "udp-slow",
+    "udp-100M",
+    "udp-1G",
+    "loss-slow",
+    "loss-100M",
+    "loss-1G",
+    "gap",
+];
+
+fn main() -> ExitCode {
+    let options = Options::from_args(&CASES, 3, 10);
+    let goodput = lab::goodput!();
+    let tools = Tool::all(&goodput);
+    let mut report = Report::start();
+    rate::run(rate::Transport::Tcp, &options, &tools, &mut report);
+    rate::run(rate::Transport::Udp, &options, &tools, &mut report);
+    loss::run(&options, &tools, &mut report);
+    if options.wants("gap") {
+        gap::run(&options, &tools, &mut report);
+    }
+    report.finish()
+}

@@ -45,3 +45,14 @@ pub fn wait_for<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     wait_for(what, || condition().then_some(()));
 }
+
+/// Reads a counter from the output of `tc`, `nft` or `nstat`.
+#[track_caller]
+pub(crate) fn number_after(word: &str, text: &str) -> u64 {
+    let mut words = text
+        .split([' ', '\t', '\n', '(', ','])
+        .filter(|found| !found.is_empty())
+        .skip_while(|found| *found != word);
+    let number = words.nth(1).and_then(|number| number.parse().ok());
+    number.unwrap_or_else(|| panic!("no number after {word:?} in:\n{text}"))
+}

@@ -124,6 +124,13 @@ impl Host {
         self.configure("nft -f -", script)
     }
 
+    /// One of the kernel's counters for this namespace, by nstat's name: `UdpRcvbufErrors`.
+    #[track_caller]
+    pub fn counter(&self, name: &str) -> u64 {
+        let output = self.run(format!("nstat --ignore --noupdate --zeros {name}")).success();
+        crate::check::number_after(name, &output.stdout)
+    }
+
     /// A socket on this host, for the test itself to use.
     #[track_caller]
     pub fn socket(&self, domain: Domain, kind: Type) -> Socket {

@@ -4,6 +4,7 @@
 //! says why, since every caller is a test. `docs/lab.md` is the guide.
 #![cfg(target_os = "linux")]
 
+pub mod bench;
 mod check;
 pub mod file_servers;
 mod host;

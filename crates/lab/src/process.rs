@@ -200,7 +200,8 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        if thread::panicking() && self.is_running() && self.stdout() + &self.stderr() != "" {
+        if thread::panicking() && self.is_running() && !(self.stdout() + &self.stderr()).is_empty()
+        {
             eprintln!("still running when the test failed: {self:?}");
         }
         sys::kill(-(self.id() as i32), libc::SIGKILL);

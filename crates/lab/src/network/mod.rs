@@ -9,7 +9,7 @@ mod topology;
 pub use capture::{Arrival, Capture};
 pub use scenario::{Queue, Scenario, Shape};
 
-use crate::Host;
+use crate::{Host, check::number_after};
 use model::Direction;
 use relay::Relay;
 use std::{
@@ -47,12 +47,6 @@ impl Counter {
     pub fn packets(&self) -> u64 {
         number_after("packets", &self.router.nft(&format!("list counter inet lab {}", self.name)))
     }
-}
-
-fn number_after(word: &str, text: &str) -> u64 {
-    let mut words = text.split([' ', '\t', '\n', '(', ',']).skip_while(|found| *found != word);
-    let number = words.nth(1).and_then(|number| number.parse().ok());
-    number.unwrap_or_else(|| panic!("no number after {word:?} in:\n{text}"))
 }
 
 impl Lab {

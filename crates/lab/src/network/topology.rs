@@ -186,7 +186,7 @@ fn link(
     scenario: &Scenario,
     clients: &mut [Node],
     routers: &mut [Node],
-    wire: Option<&mut Node>,
+    mut wire: Option<&mut Node>,
     server: &mut Node,
 ) {
     let mtu = scenario.link_mtu;
@@ -204,11 +204,10 @@ fn link(
             (router, up)
         }
     };
-    let wire = wire.map(|wire| {
+    if let Some(wire) = &mut wire {
         [up, down].iter().for_each(|device| wire.ip(format!("link set {device} up")));
         wire.host.sysctl("net.ipv6.conf.default.disable_ipv6", "1");
-        wire
-    });
+    }
     for next in routers.chain(wire) {
         last.join(device, next, down, mtu);
         (last, device) = (next, up);

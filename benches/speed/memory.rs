@@ -1,0 +1,52 @@
+//! What an idle server holds, and whether either end grows with the bytes that it moves.
+
+use crate::Pair;
+use lab::{
+    Goodput, Process, Signal,
+    bench::{Options, Report, Table},
+};
+use std::{thread::sleep, time::Duration};
+
+const MOST_IDLE_BYTES: u64 = 10_000_000;
+/// Pages that are touched late, and a few more intervals, are not growth with the bytes sent.
+const MOST_GROWTH_BYTES: u64 = 500_000;
+
+fn megabytes(bytes: u64) -> String {
+    format!("{:.1} MB", bytes as f64 / 1e6)
+}
+
+pub fn run(options: &Options, goodput: &Goodput, pair: &Pair, report: &mut Report) {
+    let server = goodput.on(&pair.server).serve("");
+    let mut table = Table::new(["When", "Client, peak", "Server, peak", "Target"]);
+    let idle = server.usage().peak_rss_bytes();
+    let verdict = report.verdict("an idle server under 10 MB", idle < MOST_IDLE_BYTES);
+    table.row(["Idle".into(), "-".into(), megabytes(idle), format!("under 10 MB, {verdict}")]);
+
+    for (transport, flags) in [("TCP", ""), ("UDP", "--udp --rate 0")] {
+        let received = || pair.server.counter("IpExtInOctets");
+        let before = received();
+        let client = goodput.on(&pair.client).spawn(format!(
+            "test {}:{} --json --no-save --time {} {flags}",
+            pair.server.ipv4(),
+            server.port,
+            4 * options.seconds + 60,
+        ));
+        let sample = |seconds: u32| {
+            sleep(Duration::from_secs(seconds.into()));
+            assert!(client.is_running(), "the test ended early: {client:?}");
+            let peaks = [&client, &server].map(|end: &Process| end.usage().peak_rss_bytes());
+            (received() - before, peaks)
+        };
+        let (early, late) = (sample(1), sample(4 * options.seconds));
+        client.stop(Signal::Interrupt);
+        let flat = early.1.iter().zip(late.1).all(|(early, late)| late < early + MOST_GROWTH_BYTES);
+        let moved = late.0 > 2 * early.0;
+        let verdict = report.verdict(&format!("flat memory under {transport}"), flat && moved);
+        let targets = ["-".into(), format!("flat, {verdict}")];
+        for ((bytes, [client, server]), target) in [early, late].into_iter().zip(targets) {
+            let when = format!("{transport}, after {:.0} GB", bytes as f64 / 1e9);
+            table.row([when, megabytes(client), megabytes(server), target]);
+        }
+    }
+    report.print(table);
+}

@@ -1,0 +1,9 @@
+//! What the benchmarks share: their arguments, their tables, and one way to run every tool.
+
+mod options;
+mod report;
+mod trial;
+
+pub use options::Options;
+pub use report::{Report, Table};
+pub use trial::{Load, Protocol, Reading, Tool};
