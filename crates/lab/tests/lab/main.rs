@@ -5,3 +5,4 @@ mod faults;
 mod links;
 mod processes;
 mod topology;
+mod trials;
