@@ -1,0 +1,90 @@
+//! CPU time and affinity of the calling thread.
+
+use std::{
+    ops::{Add, Sub},
+    time::Duration,
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct CpuTime {
+    pub user: Duration,
+    pub system: Duration,
+}
+
+impl CpuTime {
+    pub fn total(&self) -> Duration {
+        self.user + self.system
+    }
+}
+
+impl Add for CpuTime {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { user: self.user + other.user, system: self.system + other.system }
+    }
+}
+
+impl Sub for CpuTime {
+    type Output = Self;
+
+    fn sub(self, earlier: Self) -> Self {
+        Self {
+            user: self.user.saturating_sub(earlier.user),
+            system: self.system.saturating_sub(earlier.system),
+        }
+    }
+}
+
+/// How many cores this process may use.
+pub fn cores() -> Option<u32> {
+    // Finding out reads several files, and the answer is needed at the end of every test.
+    static CORES: std::sync::OnceLock<Option<u32>> = std::sync::OnceLock::new();
+    *CORES.get_or_init(|| std::thread::available_parallelism().ok().map(|n| n.get() as u32))
+}
+
+pub use system::{pin_thread, thread_time};
+
+#[cfg(linux_kernel)]
+mod system {
+    use super::CpuTime;
+    use std::{io, mem, time::Duration};
+
+    /// A thread's own time, so that a server's tests are not charged for each other.
+    pub fn thread_time() -> Option<CpuTime> {
+        let duration =
+            |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+        // SAFETY: all zeroes is a valid rusage, which the call fills.
+        let usage = unsafe {
+            let mut usage: libc::rusage = mem::zeroed();
+            (libc::getrusage(libc::RUSAGE_THREAD, &mut usage) == 0).then_some(usage)
+        }?;
+        Some(CpuTime { user: duration(usage.ru_utime), system: duration(usage.ru_stime) })
+    }
+
+    pub fn pin_thread(cpu: usize) -> io::Result<()> {
+        if cpu >= 8 * size_of::<libc::cpu_set_t>() {
+            return Err(io::ErrorKind::InvalidInput.into());
+        }
+        // SAFETY: all zeroes is the empty set, and `cpu` is within it.
+        let result = unsafe {
+            let mut set: libc::cpu_set_t = mem::zeroed();
+            libc::CPU_SET(cpu, &mut set);
+            libc::sched_setaffinity(0, size_of_val(&set), &set)
+        };
+        crate::sys::check(result as isize).map(drop)
+    }
+}
+
+#[cfg(not(linux_kernel))]
+mod system {
+    use std::io;
+
+    pub fn thread_time() -> Option<super::CpuTime> {
+        None
+    }
+
+    pub fn pin_thread(_: usize) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}

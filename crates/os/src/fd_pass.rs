@@ -1,0 +1,1 @@
+//! Handing a socket to another process.

@@ -1,0 +1,1 @@
+//! Joining and sending to multicast groups.

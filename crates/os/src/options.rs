@@ -1,0 +1,284 @@
+//! The socket options that a plan asks for. One that is refused is an error, never ignored.
+
+use crate::Socket;
+use model::Plan;
+use std::{io, time::Duration};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct SocketOptions {
+    pub window_bytes: Option<u32>,
+    pub mss_bytes: Option<u32>,
+    pub congestion: Option<String>,
+    pub no_delay: bool,
+    pub fq_rate_bits_per_second: Option<u64>,
+    pub tos: Option<u8>,
+    pub dont_fragment: bool,
+    pub device: Option<String>,
+    /// Give up on data that stays unacknowledged this long.
+    pub send_timeout: Option<Duration>,
+    pub keepalive: Option<Keepalive>,
+}
+
+/// TCP keepalive; what is `None` keeps the system's default.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Keepalive {
+    pub idle: Option<Duration>,
+    pub interval: Option<Duration>,
+    pub count: Option<u32>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot set {what}: {}{advice}", crate::describe(source))]
+pub struct OptionError {
+    pub what: String,
+    pub source: io::Error,
+    advice: String,
+}
+
+fn refused(what: impl Into<String>) -> impl FnOnce(io::Error) -> OptionError {
+    move |source| OptionError { what: what.into(), source, advice: String::new() }
+}
+
+impl SocketOptions {
+    /// The options for a plan's data streams.
+    pub fn for_data(plan: &Plan) -> Self {
+        Self {
+            window_bytes: plan.window_bytes,
+            mss_bytes: plan.mss_bytes,
+            congestion: plan.congestion.clone(),
+            no_delay: plan.no_delay,
+            fq_rate_bits_per_second: plan.fq_rate_bits_per_second,
+            tos: plan.tos,
+            dont_fragment: plan.dont_fragment,
+            device: plan.device.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// The options for a plan's control connection.
+    pub fn for_control(plan: &Plan) -> Self {
+        Self { no_delay: true, device: plan.device.clone(), ..Self::default() }
+    }
+
+    /// Sets the options on a new socket, or on one just accepted.
+    pub fn apply(&self, socket: &Socket) -> Result<(), OptionError> {
+        if let Some(bytes) = self.window_bytes {
+            set_window(socket, bytes as usize)
+                .map_err(refused(format!("a window of {bytes} bytes")))?;
+        }
+        if let Some(bytes) = self.mss_bytes {
+            system::set_mss(socket, bytes).map_err(refused(format!("an MSS of {bytes}")))?;
+        }
+        if let Some(name) = &self.congestion {
+            system::set_congestion(socket, name).map_err(|source| OptionError {
+                what: format!("congestion control '{name}'"),
+                source: match source.kind() {
+                    io::ErrorKind::NotFound => io::Error::other("this kernel does not have it"),
+                    _ => source,
+                },
+                advice: allowed_congestion()
+                    .map(|names| format!("; try one of: {names}"))
+                    .unwrap_or_default(),
+            })?;
+        }
+        if self.no_delay {
+            socket.set_tcp_nodelay(true).map_err(refused("no-delay"))?;
+        }
+        if let Some(rate) = self.fq_rate_bits_per_second {
+            system::set_pacing(socket, (rate / 8).max(1)).map_err(refused("kernel pacing"))?;
+        }
+        if let Some(tos) = self.tos {
+            system::set_tos(socket, tos).map_err(refused("the DSCP"))?;
+        }
+        if self.dont_fragment {
+            system::forbid_fragments(socket).map_err(refused("don't-fragment"))?;
+        }
+        if let Some(device) = &self.device {
+            system::bind_device(socket, device)
+                .map_err(refused(format!("the device '{device}'")))?;
+        }
+        if let Some(timeout) = self.send_timeout {
+            system::set_send_timeout(socket, timeout).map_err(refused("the send timeout"))?;
+        }
+        if let Some(keepalive) = self.keepalive {
+            set_keepalive(socket, keepalive).map_err(refused("keepalive"))?;
+        }
+        Ok(())
+    }
+}
+
+fn set_window(socket: &Socket, bytes: usize) -> io::Result<()> {
+    socket.set_send_buffer_size(bytes)?;
+    socket.set_recv_buffer_size(bytes)?;
+    system::lift_window_clamp(socket);
+    Ok(())
+}
+
+fn set_keepalive(socket: &Socket, keepalive: Keepalive) -> io::Result<()> {
+    let mut settings = socket2::TcpKeepalive::new();
+    if let Some(idle) = keepalive.idle {
+        settings = settings.with_time(idle);
+    }
+    if let Some(interval) = keepalive.interval {
+        settings = settings.with_interval(interval);
+    }
+    if let Some(count) = keepalive.count {
+        settings = settings.with_retries(count);
+    }
+    socket.set_tcp_keepalive(&settings)
+}
+
+fn allowed_congestion() -> Option<String> {
+    let names =
+        std::fs::read_to_string("/proc/sys/net/ipv4/tcp_available_congestion_control").ok()?;
+    Some(names.split_whitespace().collect::<Vec<_>>().join(", "))
+}
+
+pub use system::{congestion, mss, set_flow_label};
+
+/// How many times the requested size a kernel reports when it grants a buffer in full. Linux
+/// doubles it, for its own bookkeeping (socket(7)).
+pub const BUFFER_OVERHEAD_FACTOR: u64 = if cfg!(linux_kernel) { 2 } else { 1 };
+
+#[cfg(linux_kernel)]
+mod system {
+    use crate::{Socket, sys};
+    use std::{io, net::SocketAddrV6, time::Duration};
+
+    pub fn set_mss(socket: &Socket, bytes: u32) -> io::Result<()> {
+        socket.set_tcp_mss(bytes)
+    }
+
+    /// The payload of a full segment on a connected TCP socket.
+    pub fn mss(socket: &Socket) -> Option<u32> {
+        socket.tcp_mss().ok()
+    }
+
+    pub fn set_congestion(socket: &Socket, name: &str) -> io::Result<()> {
+        let mut padded = [0u8; 16];
+        padded[..15]
+            .get_mut(..name.len())
+            .ok_or(io::ErrorKind::NotFound)?
+            .copy_from_slice(name.as_bytes());
+        sys::set_option(socket, libc::IPPROTO_TCP, libc::TCP_CONGESTION, padded)
+    }
+
+    pub fn congestion(socket: &Socket) -> Option<String> {
+        let mut buffer = [0; 16];
+        let name =
+            sys::get_option(socket, libc::IPPROTO_TCP, libc::TCP_CONGESTION, &mut buffer).ok()?;
+        Some(String::from_utf8_lossy(name.split(|byte| *byte == 0).next()?).into_owned())
+    }
+
+    pub fn set_pacing(socket: &Socket, bytes_per_second: u64) -> io::Result<()> {
+        let (level, name) = (libc::SOL_SOCKET, libc::SO_MAX_PACING_RATE);
+        // Only 64-bit kernels from 4.20 read a wide value.
+        match u32::try_from(bytes_per_second) {
+            Ok(narrow) => sys::set_option(socket, level, name, narrow),
+            Err(_) => sys::set_option(socket, level, name, bytes_per_second),
+        }
+    }
+
+    pub fn set_tos(socket: &Socket, tos: u8) -> io::Result<()> {
+        sys::set_ip_option(socket, libc::IP_TOS, libc::IPV6_TCLASS, tos.into())
+    }
+
+    pub fn forbid_fragments(socket: &Socket) -> io::Result<()> {
+        sys::set_ip_option(
+            socket,
+            libc::IP_MTU_DISCOVER,
+            libc::IPV6_MTU_DISCOVER,
+            libc::IP_PMTUDISC_DO,
+        )
+    }
+
+    pub fn bind_device(socket: &Socket, device: &str) -> io::Result<()> {
+        socket.bind_device(Some(device.as_bytes()))
+    }
+
+    pub fn set_send_timeout(socket: &Socket, timeout: Duration) -> io::Result<()> {
+        socket.set_tcp_user_timeout(Some(timeout))
+    }
+
+    /// An accepted connection's window stays clamped to the listener's buffer, and fixing the
+    /// buffer's size turns off the auto-tuning that would lift the clamp.
+    pub fn lift_window_clamp(socket: &Socket) {
+        if let (Ok(_), Ok(granted)) = (socket.peer_addr(), socket.recv_buffer_size()) {
+            // Fails on UDP and MPTCP sockets, which have no such clamp.
+            let _ =
+                sys::set_option(socket, libc::IPPROTO_TCP, libc::TCP_WINDOW_CLAMP, granted as i32);
+        }
+    }
+
+    /// Leases `label` for packets to `to`, and returns the address to connect to.
+    pub fn set_flow_label(
+        socket: &Socket,
+        mut to: SocketAddrV6,
+        label: u32,
+    ) -> io::Result<SocketAddrV6> {
+        // struct in6_flowlabel_req, from linux/in6.h.
+        const SHARE_WITH_ANY: u8 = 255;
+        const CREATE: u16 = 1;
+        let mut request = [0u8; 32];
+        request[..16].copy_from_slice(&to.ip().octets());
+        request[16..20].copy_from_slice(&label.to_be_bytes());
+        request[21] = SHARE_WITH_ANY;
+        request[22..24].copy_from_slice(&CREATE.to_ne_bytes());
+        sys::set_option(socket, libc::IPPROTO_IPV6, libc::IPV6_FLOWLABEL_MGR, request)?;
+        sys::set_option(socket, libc::IPPROTO_IPV6, libc::IPV6_FLOWINFO_SEND, 1i32)?;
+        to.set_flowinfo(label.to_be());
+        Ok(to)
+    }
+}
+
+#[cfg(not(linux_kernel))]
+mod system {
+    use crate::Socket;
+    use std::{io, net::SocketAddrV6, time::Duration};
+
+    fn unsupported<T>() -> io::Result<T> {
+        Err(io::Error::new(io::ErrorKind::Unsupported, "not available on this system"))
+    }
+
+    pub fn set_mss(_: &Socket, _: u32) -> io::Result<()> {
+        unsupported()
+    }
+
+    pub fn mss(_: &Socket) -> Option<u32> {
+        None
+    }
+
+    pub fn set_congestion(_: &Socket, _: &str) -> io::Result<()> {
+        unsupported()
+    }
+
+    pub fn congestion(_: &Socket) -> Option<String> {
+        None
+    }
+
+    pub fn set_pacing(_: &Socket, _: u64) -> io::Result<()> {
+        unsupported()
+    }
+
+    pub fn set_tos(socket: &Socket, tos: u8) -> io::Result<()> {
+        socket.set_tos_v4(tos.into())
+    }
+
+    pub fn forbid_fragments(_: &Socket) -> io::Result<()> {
+        unsupported()
+    }
+
+    pub fn bind_device(_: &Socket, _: &str) -> io::Result<()> {
+        unsupported()
+    }
+
+    pub fn set_send_timeout(_: &Socket, _: Duration) -> io::Result<()> {
+        unsupported()
+    }
+
+    pub fn lift_window_clamp(_: &Socket) {}
+
+    pub fn set_flow_label(_: &Socket, _: SocketAddrV6, _: u32) -> io::Result<SocketAddrV6> {
+        unsupported()
+    }
+}

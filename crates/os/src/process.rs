@@ -1,0 +1,54 @@
+//! This process and the host that it runs on.
+
+use std::io;
+
+/// Calls `handler` on its own thread for each Ctrl-C, SIGTERM or SIGHUP.
+pub fn on_interrupt(handler: impl FnMut() + Send + 'static) -> io::Result<()> {
+    ctrlc::set_handler(handler).map_err(io::Error::other)
+}
+
+pub fn host_name() -> String {
+    gethostname::gethostname().to_string_lossy().into_owned()
+}
+
+pub use system::{raise_descriptor_limit, system_info};
+
+#[cfg(unix)]
+mod system {
+    use std::{ffi::CStr, mem};
+
+    /// Lifts the soft limit to the hard one: the usual 1024 is only a few tests of 128 streams.
+    pub fn raise_descriptor_limit() {
+        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: both calls get a valid rlimit. A refusal leaves the limit as it was.
+        unsafe {
+            if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
+                limit.rlim_cur = limit.rlim_max;
+                libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+            }
+        }
+    }
+
+    /// What `uname -snrvm` prints.
+    pub fn system_info() -> String {
+        // SAFETY: all zeroes is a valid utsname, and its fields stay NUL-terminated.
+        unsafe {
+            let mut names: libc::utsname = mem::zeroed();
+            libc::uname(&mut names);
+            [&names.sysname, &names.nodename, &names.release, &names.version, &names.machine]
+                .map(|field| CStr::from_ptr(field.as_ptr()).to_string_lossy())
+                .join(" ")
+        }
+    }
+}
+
+#[cfg(not(unix))]
+mod system {
+    use std::env::consts::{ARCH, OS};
+
+    pub fn raise_descriptor_limit() {}
+
+    pub fn system_info() -> String {
+        format!("{OS} {} {ARCH}", super::host_name())
+    }
+}

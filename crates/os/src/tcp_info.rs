@@ -1,0 +1,91 @@
+//! The kernel's counters for a TCP connection. What an older kernel lacks is `None`.
+
+use std::time::Duration;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct TcpInfo {
+    pub retransmits: u64,
+    pub rtt: Duration,
+    pub rtt_variation: Duration,
+    pub min_rtt: Option<Duration>,
+    pub mss_bytes: u32,
+    pub path_mtu: u32,
+    pub congestion_window_bytes: u64,
+    /// The window that the peer offers.
+    pub receive_window_bytes: Option<u64>,
+    pub in_first_slow_start: bool,
+    pub bytes_received: Option<u64>,
+    pub receive_window_limited: Option<Duration>,
+    pub send_buffer_limited: Option<Duration>,
+    pub reorder_events: Option<u64>,
+}
+
+pub use system::{is_multipath, read};
+
+#[cfg(linux_kernel)]
+mod system {
+    use super::TcpInfo;
+    use crate::{
+        Socket,
+        sys::{self, u32_at, u64_at},
+    };
+    use std::time::Duration;
+
+    /// For MPTCP, the counters of the first subflow.
+    pub fn read(socket: &Socket) -> Option<TcpInfo> {
+        let mut buffer = [0; 232];
+        parse(sys::get_option(socket, libc::IPPROTO_TCP, libc::TCP_INFO, &mut buffer).ok()?)
+    }
+
+    /// Reads `struct tcp_info` of linux/tcp.h by offset. It only ever grows at its end, and the
+    /// C libraries' copies of it are shorter than the kernel's.
+    fn parse(info: &[u8]) -> Option<TcpInfo> {
+        const INFINITE_THRESHOLD: u32 = 0x7fff_ffff;
+        let micros = |value: u32| Duration::from_micros(value.into());
+        let mss_bytes = u32_at(info, 16)?;
+        Some(TcpInfo {
+            mss_bytes,
+            path_mtu: u32_at(info, 60)?,
+            rtt: micros(u32_at(info, 68)?),
+            rtt_variation: micros(u32_at(info, 72)?),
+            in_first_slow_start: u32_at(info, 76)? >= INFINITE_THRESHOLD,
+            congestion_window_bytes: u64::from(u32_at(info, 80)?) * u64::from(mss_bytes),
+            retransmits: u32_at(info, 100)?.into(),
+            bytes_received: u64_at(info, 128),
+            min_rtt: u32_at(info, 148).filter(|rtt| *rtt != u32::MAX).map(micros),
+            receive_window_limited: u64_at(info, 176).map(Duration::from_micros),
+            send_buffer_limited: u64_at(info, 184).map(Duration::from_micros),
+            reorder_events: u32_at(info, 220).map(u64::from),
+            receive_window_bytes: u32_at(info, 228).map(u64::from),
+        })
+    }
+
+    /// Whether a connection really uses MPTCP, and has not fallen back to plain TCP.
+    pub fn is_multipath(socket: &Socket) -> bool {
+        const SOL_MPTCP: libc::c_int = 284;
+        const MPTCP_INFO: libc::c_int = 1;
+        sys::get_option(socket, SOL_MPTCP, MPTCP_INFO, &mut [0; 8]).is_ok()
+    }
+
+    #[cfg(test)]
+    #[test]
+    fn fields_that_an_old_kernel_lacks_are_absent_not_zero() {
+        let linux_3 = parse(&[0; 104]).unwrap();
+        assert_eq!((linux_3.min_rtt, linux_3.receive_window_limited), (None, None));
+        assert_eq!(parse(&[0; 232]).unwrap().receive_window_bytes, Some(0));
+    }
+}
+
+#[cfg(not(linux_kernel))]
+mod system {
+    use super::TcpInfo;
+    use crate::Socket;
+
+    pub fn read(_: &Socket) -> Option<TcpInfo> {
+        None
+    }
+
+    pub fn is_multipath(_: &Socket) -> bool {
+        false
+    }
+}

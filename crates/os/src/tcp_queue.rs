@@ -1,0 +1,44 @@
+//! How much a TCP socket holds, and when it wakes its reader or writer.
+
+pub use system::{limit_unsent, unacknowledged, wake_reader_at};
+
+#[cfg(linux_kernel)]
+mod system {
+    use crate::{Socket, sys};
+    use std::os::fd::AsRawFd;
+
+    /// Bytes written that the peer has not acknowledged, sent or not. A FIN counts as one.
+    pub fn unacknowledged(socket: &Socket) -> Option<u64> {
+        let mut bytes: libc::c_int = 0;
+        // SAFETY: SIOCOUTQ, which has the number of TIOCOUTQ, writes one int.
+        let result = unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &mut bytes) };
+        (result == 0).then(|| bytes.try_into().ok()).flatten()
+    }
+
+    /// Makes writes wait while this much is still unsent. Returns whether the kernel can.
+    pub fn limit_unsent(socket: &Socket, bytes: u32) -> bool {
+        sys::set_option(socket, libc::IPPROTO_TCP, libc::TCP_NOTSENT_LOWAT, bytes).is_ok()
+    }
+
+    /// Makes the socket readable only once it holds this much. Returns whether the kernel can.
+    pub fn wake_reader_at(socket: &Socket, bytes: u32) -> bool {
+        sys::set_option(socket, libc::SOL_SOCKET, libc::SO_RCVLOWAT, bytes).is_ok()
+    }
+}
+
+#[cfg(not(linux_kernel))]
+mod system {
+    use crate::Socket;
+
+    pub fn unacknowledged(_: &Socket) -> Option<u64> {
+        None
+    }
+
+    pub fn limit_unsent(_: &Socket, _: u32) -> bool {
+        false
+    }
+
+    pub fn wake_reader_at(_: &Socket, _: u32) -> bool {
+        false
+    }
+}

@@ -1,0 +1,1 @@
+//! Probes with a hop limit, and the ICMP errors that they draw.

@@ -1,0 +1,103 @@
+//! Moving TCP data without copying it: `sendfile` from memory, and discarding in the kernel.
+
+pub use system::{SendSource, discard, read_waiting};
+
+/// Whether an error means that the kernel cannot do this here, so that plain calls should be used.
+pub fn is_unsupported(error: &std::io::Error) -> bool {
+    use std::io::ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
+    #[cfg(unix)]
+    if error.raw_os_error() == Some(libc::EFAULT) {
+        return true;
+    }
+    matches!(error.kind(), Unsupported | InvalidInput | PermissionDenied)
+}
+
+#[cfg(linux_kernel)]
+mod system {
+    use crate::{Socket, listen::as_uninit, sys};
+    use std::{
+        fs::File,
+        io::{self, Write},
+        os::fd::{AsRawFd, FromRawFd},
+    };
+
+    /// Bytes in an anonymous file, whose pages the kernel sends without copying.
+    pub struct SendSource(File);
+
+    impl SendSource {
+        pub fn new(content: &[u8]) -> io::Result<Self> {
+            // SAFETY: the name is NUL-terminated. The raw call also works on older C libraries.
+            let created = unsafe {
+                libc::syscall(libc::SYS_memfd_create, c"goodput".as_ptr(), libc::MFD_CLOEXEC)
+            };
+            let descriptor = sys::check(created as isize)? as i32;
+            // SAFETY: the descriptor is new, and nothing else owns it.
+            let mut file = unsafe { File::from_raw_fd(descriptor) };
+            file.write_all(content)?;
+            Ok(Self(file))
+        }
+
+        /// Sends up to `length` bytes from `offset`. Blocks as the socket's writes do.
+        pub fn send(&self, socket: &Socket, offset: usize, length: usize) -> io::Result<usize> {
+            let mut offset = offset as libc::off_t;
+            // SAFETY: both descriptors are open, and the offset outlives the call.
+            sys::check(unsafe {
+                libc::sendfile(socket.as_raw_fd(), self.0.as_raw_fd(), &mut offset, length)
+            })
+        }
+    }
+
+    fn flags(wait: bool) -> libc::c_int {
+        if wait { 0 } else { libc::MSG_DONTWAIT }
+    }
+
+    /// Drops up to `length` received bytes and says how many (tcp(7), MSG_TRUNC).
+    pub fn discard(socket: &Socket, length: usize, wait: bool) -> io::Result<usize> {
+        // SAFETY: a socket that would write to the null buffer fails with EFAULT instead.
+        sys::check(unsafe {
+            libc::recv(
+                socket.as_raw_fd(),
+                std::ptr::null_mut(),
+                length,
+                libc::MSG_TRUNC | flags(wait),
+            )
+        })
+    }
+
+    /// A plain read, which without `wait` takes only what has already arrived.
+    pub fn read_waiting(socket: &Socket, buffer: &mut [u8], wait: bool) -> io::Result<usize> {
+        socket.recv_with_flags(as_uninit(buffer), flags(wait))
+    }
+}
+
+#[cfg(not(linux_kernel))]
+mod system {
+    use crate::Socket;
+    use std::{
+        io::{self, Read},
+        time::Duration,
+    };
+
+    pub enum SendSource {}
+
+    impl SendSource {
+        pub fn new(_: &[u8]) -> io::Result<Self> {
+            Err(io::ErrorKind::Unsupported.into())
+        }
+
+        pub fn send(&self, _: &Socket, _: usize, _: usize) -> io::Result<usize> {
+            match *self {}
+        }
+    }
+
+    pub fn discard(_: &Socket, _: usize, _: bool) -> io::Result<usize> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn read_waiting(mut socket: &Socket, buffer: &mut [u8], wait: bool) -> io::Result<usize> {
+        match wait || crate::wait::readable(socket, Duration::ZERO)? {
+            true => socket.read(buffer),
+            false => Err(io::ErrorKind::WouldBlock.into()),
+        }
+    }
+}
