@@ -1,3 +1,36 @@
-//! Stream threads, pacer and meters.
+//! Moves and counts bytes: stream threads, the pacer and the meters. It knows no protocol and
+//! never prints.
+//!
+//! A session makes one [`Group`] for each direction at its end, adds streams to it, starts it,
+//! polls it for intervals, and finishes it to get what this end counted.
 //!
 //! Internal to goodput: nothing here is a stable interface.
+
+mod counts;
+mod datagram;
+mod group;
+mod jitter;
+mod job;
+mod loss;
+mod outcome;
+mod pacer;
+pub mod payload;
+mod receive_bytes;
+mod receive_datagrams;
+mod sampler;
+mod send_bytes;
+mod send_datagrams;
+mod signal;
+mod tcp_watch;
+mod timeline;
+mod transport;
+mod worker;
+
+pub use datagram::{Datagram, DatagramReader, DatagramWriter, Sequence};
+pub use group::{Group, Progress};
+pub use job::{Job, Origin, Work};
+pub use outcome::{Outcome, cpu_use};
+pub use signal::{Bell, Cancel};
+pub use timeline::keep_interval;
+pub use transport::{ByteStream, PATIENCE};
+pub use worker::Worker;

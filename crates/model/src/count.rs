@@ -78,8 +78,10 @@ pub struct DatagramsReceived {
 }
 
 impl Flow {
-    /// Joins the two ends' accounts, preferring the receiver's. `None` if there is neither.
+    /// Joins the two ends' accounts, preferring the receiver's. `None` if neither measured
+    /// anything.
     pub fn from_sides(sender: Option<&Side>, receiver: Option<&Side>) -> Option<Self> {
+        let [sender, receiver] = [sender, receiver].map(|side| side.filter(|s| s.seconds > 0.0));
         let lead = receiver.or(sender)?;
         let counterpart = |side: &'_ Side, id| side.streams.iter().find(|s| s.id == id).cloned();
         let streams: Vec<_> = (lead.streams.iter())
@@ -201,7 +203,7 @@ fn sum<T>(parts: &[&T], pick: impl Fn(&T) -> Option<u64>) -> Option<u64> {
 }
 
 /// The mean of the parts that are known.
-fn mean<T>(parts: &[&T], pick: impl Fn(&T) -> Option<f64>) -> Option<f64> {
+pub(crate) fn mean<T>(parts: &[&T], pick: impl Fn(&T) -> Option<f64>) -> Option<f64> {
     let known: Vec<_> = parts.iter().filter_map(|part| pick(part)).collect();
     (!known.is_empty()).then(|| known.iter().sum::<f64>() / known.len() as f64)
 }

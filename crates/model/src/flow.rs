@@ -1,6 +1,6 @@
 //! What was measured in one direction. `count` builds it from what each end counted.
 
-use crate::units::rate_of;
+use crate::{count::mean, units::rate_of};
 use serde::{Deserialize, Serialize};
 use std::net::SocketAddr;
 
@@ -120,7 +120,7 @@ pub struct TcpStats {
     pub reorder_events: Option<u64>,
     pub mss_bytes: Option<u32>,
     pub congestion: Option<String>,
-    /// Whether the connection was still in its first slow start when it had moved half its data.
+    /// Whether slow start took more than a fifth of the measured period.
     pub slow_start: Option<bool>,
 }
 
@@ -223,10 +223,21 @@ impl UdpSample {
         loss_percent(self.lost?, self.datagrams)
     }
 
+    /// Several streams' samples as one: counts summed, jitter averaged.
+    pub fn total(streams: &[Self]) -> Option<Self> {
+        let parts: Vec<_> = streams.iter().collect();
+        Some(Self {
+            jitter_seconds: mean(&parts, |s| s.jitter_seconds),
+            batch_jitter_seconds: mean(&parts, |s| s.batch_jitter_seconds),
+            ..streams.iter().copied().reduce(|sum, next| sum.plus(&next))?
+        })
+    }
+
     /// The counts of both, with this one's jitter.
-    pub fn plus(&self, other: &Self) -> Self {
-        let add =
-            |one: Option<u64>, other: Option<u64>| Some(one?.saturating_add(other.unwrap_or(0)));
+    fn plus(&self, other: &Self) -> Self {
+        let add = |one: Option<u64>, other: Option<u64>| {
+            one.into_iter().chain(other).reduce(u64::saturating_add)
+        };
         Self {
             datagrams: self.datagrams.saturating_add(other.datagrams),
             lost: add(self.lost, other.lost),

@@ -130,6 +130,8 @@ pub struct Plan {
     pub device: Option<String>,
     /// Source port of the first stream; each further stream takes the next.
     pub local_port: Option<u16>,
+    /// nuttcp's data port for the first stream; each further stream takes the next.
+    pub data_port: Option<u16>,
     pub affinity: Vec<usize>,
     pub server_affinity: Option<usize>,
     /// The longest wait for any one step, and for data that has stopped coming.
@@ -214,6 +216,7 @@ impl Default for Plan {
             bind: None,
             device: None,
             local_port: None,
+            data_port: None,
             affinity: Vec::new(),
             server_affinity: None,
             timeout: Duration::from_secs(10),

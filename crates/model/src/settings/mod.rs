@@ -20,7 +20,7 @@ pub struct Setting {
     pub help: &'static str,
     /// Whether each use adds to the earlier ones rather than replacing them.
     pub repeats: bool,
-    apply: fn(&mut Request, &str) -> Result<(), Box<dyn std::error::Error>>,
+    apply: table::Apply,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -39,6 +39,10 @@ pub fn validate(target: &Target, plan: &Plan) -> Result<(), SettingError> {
             "--congestion cannot be set for a download: congestion control belongs to the \
              sender, which is the far end. Use it with --up",
         ),
+        (
+            scheme != Scheme::Nuttcp && plan.data_port.is_some(),
+            "--data-port needs a nuttcp:// target",
+        ),
         (plan.output.is_some() && !downloads, "--output keeps a download; add --down"),
         (!iperf3 && plan.exclusive, "--exclusive needs an iperf3:// target that runs goodput"),
         (

@@ -1,0 +1,402 @@
+//! The streams of one direction at one end, from their threads to their final count.
+
+use crate::{
+    Bell, ByteStream, DatagramReader, DatagramWriter, Job, Origin, PATIENCE, Work, Worker,
+    outcome::{self, Outcome},
+    receive_bytes, receive_datagrams,
+    sampler::{Carrier, Sampler},
+    send_bytes, send_datagrams, tcp_watch,
+    timeline::{Timeline, keep_interval},
+    worker::{Remains, Shared},
+};
+use model::{Basis, Interval, IntervalEvent, StreamEnds, UdpSample};
+use os::Socket;
+use std::{
+    fs::File,
+    io,
+    sync::{Arc, atomic::Ordering},
+    thread::{self, JoinHandle},
+    time::{Duration, Instant},
+};
+
+/// A receiver's clock waits this long for the first data before it starts without it.
+const FIRST_DATA_WAIT: u64 = 1_000_000_000;
+/// TCP's gauges are sampled this often, and at first more often, so that short tests have some.
+const SAMPLE_NANOS: std::ops::RangeInclusive<u64> = 5_000_000..=100_000_000;
+/// Enough for a custom loop that runs TLS. Untouched stack costs no memory.
+const STACK_BYTES: usize = 512 * 1024;
+
+/// How far a group has come, warm-up included unless said otherwise.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct Progress {
+    pub bytes: u64,
+    /// For a TCP sender, acknowledged bytes; else the same as `bytes`.
+    pub delivered_bytes: u64,
+    pub measured_bytes: u64,
+    pub datagrams: u64,
+    /// Time since the warm-up ended; `None` before that.
+    pub measured: Option<Duration>,
+    /// When data last moved.
+    pub last_data: Option<Instant>,
+}
+
+/// Dropping a group stops its threads and waits for them.
+pub struct Group {
+    shared: Arc<Shared>,
+    bell: Bell,
+    streams: Vec<Sampler>,
+    threads: Vec<JoinHandle<Remains>>,
+    output: Option<File>,
+    timeline: Option<Timeline>,
+    next_sample: u64,
+    intervals: Vec<Interval>,
+}
+
+impl Group {
+    /// `bell` rings whenever a stream ends.
+    pub fn new(job: Job, bell: Bell) -> Self {
+        let shared = Shared {
+            budget: job.amount_bytes.unwrap_or(0).into(),
+            job,
+            epoch: Instant::now(),
+            started: Default::default(),
+            stop: false.into(),
+        };
+        let (streams, threads, intervals) = Default::default();
+        Self {
+            shared: Arc::new(shared),
+            bell,
+            streams,
+            threads,
+            output: None,
+            timeline: None,
+            next_sample: 0,
+            intervals,
+        }
+    }
+
+    pub fn job(&self) -> &Job {
+        &self.shared.job
+    }
+
+    /// Adds a byte stream. A receiver counts from now; a sender waits for [`Self::start`].
+    pub fn add_bytes(&mut self, id: u32, stream: Arc<dyn ByteStream>) -> io::Result<()> {
+        stream.prepare()?;
+        let file = self.open_file()?;
+        self.spawn(id, Carrier::Bytes(stream.clone()), move |worker| match worker.job().work {
+            Work::Send => send_bytes::run(worker, &*stream, file),
+            Work::Receive => receive_bytes::run(worker, &*stream, file),
+        })
+    }
+
+    /// Adds a connected UDP socket that sends datagrams of the job's length.
+    pub fn add_datagram_sender(
+        &mut self,
+        id: u32,
+        socket: Arc<Socket>,
+        writer: impl DatagramWriter,
+    ) -> io::Result<()> {
+        let length = self
+            .job()
+            .length_bytes
+            .filter(|length| *length > 0)
+            .ok_or(io::ErrorKind::InvalidInput)?;
+        socket.set_write_timeout(Some(PATIENCE))?;
+        self.spawn(id, Carrier::Datagrams(socket.clone()), move |worker| {
+            send_datagrams::run(worker, &socket, length as usize, writer)
+        })
+    }
+
+    /// Adds a UDP socket that receives. `earlier` holds this stream's datagrams that arrived
+    /// before it had a socket.
+    pub fn add_datagram_receiver(
+        &mut self,
+        id: u32,
+        socket: Arc<Socket>,
+        reader: impl DatagramReader,
+        earlier: Vec<Vec<u8>>,
+    ) -> io::Result<()> {
+        socket.set_read_timeout(Some(PATIENCE))?;
+        if !self.job().fixed_window {
+            os::udp_receive::enlarge_buffer(&socket);
+        }
+        self.spawn(id, Carrier::Datagrams(socket.clone()), move |worker| {
+            receive_datagrams::run(worker, &socket, reader, earlier)
+        })
+    }
+
+    /// Adds a stream with a loop of the caller's, which starts at once. It must call
+    /// `Worker::count`, and look at `Worker::should_stop` often. `socket` supplies addresses and
+    /// TCP counters; `basis` says what a sender's counted bytes are.
+    pub fn add_custom(
+        &mut self,
+        id: u32,
+        socket: Option<Arc<Socket>>,
+        basis: Basis,
+        run: impl FnOnce(&mut Worker) -> io::Result<()> + Send + 'static,
+    ) -> io::Result<()> {
+        self.spawn(id, Carrier::Custom { socket, basis }, run)
+    }
+
+    /// Each sender reads the file from its start; receivers share one file.
+    fn open_file(&mut self) -> io::Result<Option<File>> {
+        let Some(path) = &self.shared.job.file else { return Ok(None) };
+        let opened = match (self.shared.job.work, &self.output) {
+            (Work::Send, _) => File::open(path),
+            (Work::Receive, Some(output)) => output.try_clone(),
+            (Work::Receive, None) => {
+                File::create(path).and_then(|file| self.output.insert(file).try_clone())
+            }
+        };
+        let named =
+            |error: io::Error| format!("cannot open {}: {}", path.display(), os::describe(&error));
+        opened.map(Some).map_err(|error| io::Error::new(error.kind(), named(error)))
+    }
+
+    fn spawn(
+        &mut self,
+        id: u32,
+        carrier: Carrier,
+        run: impl FnOnce(&mut Worker) -> io::Result<()> + Send + 'static,
+    ) -> io::Result<()> {
+        let sampler = Sampler::new(id, self.job(), carrier);
+        let index = self.streams.len();
+        let mut worker = Worker::new(self.shared.clone(), sampler.slot.clone(), index as u32);
+        let cpu = self.job().affinity.iter().copied().cycle().nth(index);
+        let bell = self.bell.clone();
+        let body = move || {
+            let pinned = cpu.map_or(Ok(()), |cpu| {
+                let refused = |_| {
+                    io::Error::other(format!(
+                        "cannot run on CPU {cpu}; choose one that this process may use"
+                    ))
+                };
+                os::cpu::pin_thread(cpu).map_err(refused)
+            });
+            let result = pinned.and_then(|()| run(&mut worker));
+            if worker.job().work == Work::Send {
+                worker.end_sending(None);
+            }
+            if let Err(error) = result {
+                worker.slot.error.get_or_init(|| error);
+            }
+            worker.slot.done.store(true, Ordering::Release);
+            bell.ring();
+            Remains { cpu: os::cpu::thread_time(), ..worker.into_remains() }
+        };
+        self.threads.push(
+            thread::Builder::new()
+                .name(format!("stream {id}"))
+                .stack_size(STACK_BYTES)
+                .spawn(body)?,
+        );
+        self.streams.push(sampler);
+        Ok(())
+    }
+
+    pub fn stream_ends(&self) -> impl Iterator<Item = StreamEnds> {
+        self.streams.iter().map(|stream| stream.ends.clone())
+    }
+
+    /// Starts the clock and lets the senders go.
+    pub fn start(&mut self) {
+        let now = *self.shared.started.get_or_init(|| self.shared.now());
+        self.next_sample = now + SAMPLE_NANOS.start();
+        self.threads.iter().for_each(|thread| thread.thread().unpark());
+    }
+
+    /// Tells the streams to end. Receivers first take what has already arrived.
+    pub fn stop(&self) {
+        if self.shared.stop.swap(true, Ordering::Relaxed) {
+            return;
+        }
+        for (stream, thread) in self.streams.iter().zip(&self.threads) {
+            thread.thread().unpark();
+            match (&stream.carrier, self.job().work) {
+                _ if stream.slot.done.load(Ordering::Acquire) => {}
+                (Carrier::Bytes(bytes), Work::Receive) => bytes.finish_receiving(),
+                (Carrier::Bytes(bytes), Work::Send) if self.job().close_when_done => {
+                    bytes.finish_sending()
+                }
+                (Carrier::Datagrams(socket), Work::Receive) => socket.finish_receiving(),
+                _ => {}
+            }
+        }
+    }
+
+    /// Whether every stream has ended.
+    pub fn is_done(&self) -> bool {
+        self.streams.iter().all(|stream| stream.slot.done.load(Ordering::Acquire))
+    }
+
+    /// Why a stream ended, if one failed.
+    pub fn error(&self) -> Option<&io::Error> {
+        self.streams.iter().find_map(|stream| stream.slot.error.get())
+    }
+
+    pub fn progress(&self) -> Progress {
+        let mut progress = Progress::default();
+        for stream in &self.streams {
+            let counts = stream.slot.counts.read();
+            progress.bytes += counts.bytes;
+            progress.delivered_bytes += stream.delivered(&counts);
+            progress.measured_bytes += stream.measured_bytes(&counts);
+            progress.datagrams += counts.datagrams;
+            progress.last_data = progress.last_data.max(counts.last_at.map(|at| self.instant(at)));
+        }
+        let timeline = self.timeline.as_ref().filter(|timeline| !timeline.warming_up);
+        progress.measured = timeline.map(|timeline| self.instant(timeline.zero).elapsed());
+        progress
+    }
+
+    /// For datagram receivers: the numbers that are settled, having arrived or been assigned to
+    /// the warm-up. It equals the number sent once nothing is outstanding.
+    pub fn datagrams_settled(&self) -> u64 {
+        self.streams.iter().map(Sampler::datagrams_settled).fold(0, u64::saturating_add)
+    }
+
+    fn instant(&self, nanos: u64) -> Instant {
+        self.shared.epoch + Duration::from_nanos(nanos)
+    }
+
+    /// Fixes the origin once it is known; with `force`, now.
+    fn settle_origin(&mut self, now: u64, force: bool) {
+        let (None, Some(&started)) = (&self.timeline, self.shared.started.get()) else { return };
+        let first_data =
+            self.streams.iter().filter_map(|stream| stream.slot.counts.read().first_at).min();
+        let origin = match (self.job().origin, first_data) {
+            (Origin::FirstData, Some(first)) => first,
+            (Origin::FirstData, None) if !force && now < started + FIRST_DATA_WAIT => return,
+            (_, first) => first.map_or(started, |first| first.min(started)),
+        };
+        self.timeline = Some(Timeline::new(self.job(), origin));
+    }
+
+    /// Samples the streams, reports an interval if one has ended, and says when to call again.
+    pub fn poll(&mut self, on_interval: &mut dyn FnMut(IntervalEvent)) -> Option<Instant> {
+        let started = *self.shared.started.get()?;
+        let now = self.shared.now();
+        self.settle_origin(now, false);
+        let tick_due = self.next_tick().is_some_and(|tick| now >= tick);
+        if tick_due || now >= self.next_sample {
+            self.sample_tcp(now);
+            self.next_sample =
+                now + ((now - started) / 4).clamp(*SAMPLE_NANOS.start(), *SAMPLE_NANOS.end());
+        }
+        if tick_due {
+            self.close_interval(now, on_interval);
+        }
+        Some(
+            self.instant(
+                self.next_tick().map_or(self.next_sample, |tick| tick.min(self.next_sample)),
+            ),
+        )
+    }
+
+    /// Once the streams have ended, only `finish` closes an interval.
+    fn next_tick(&self) -> Option<u64> {
+        let ended = !self.streams.is_empty() && self.is_done();
+        self.timeline.as_ref().filter(|_| !ended)?.next_tick()
+    }
+
+    fn sample_tcp(&mut self, now: u64) {
+        let since_start = Duration::from_nanos(
+            now.saturating_sub(self.shared.started.get().copied().unwrap_or(0)),
+        );
+        self.streams.iter_mut().for_each(|stream| stream.sample_tcp(since_start));
+    }
+
+    fn close_interval(&mut self, now: u64, on_interval: &mut dyn FnMut(IntervalEvent)) {
+        let Some(timeline) = &mut self.timeline else { return };
+        let span = timeline.close(now);
+        let streams: Vec<_> = self
+            .streams
+            .iter_mut()
+            .map(|stream| stream.close_interval(span.start, span.end))
+            .collect();
+        if span.omitted && !timeline.warming_up {
+            self.streams.iter_mut().for_each(Sampler::begin_measuring);
+        }
+        let Some(total) =
+            total_interval(&streams).filter(|total| total.end > total.start || total.bytes > 0)
+        else {
+            return;
+        };
+        if !span.omitted {
+            keep_interval(&mut self.intervals, total.clone());
+        }
+        on_interval(IntervalEvent {
+            direction: self.shared.job.direction,
+            omitted: span.omitted,
+            total,
+            streams,
+        });
+    }
+
+    fn join(&mut self) -> Vec<Remains> {
+        self.stop();
+        self.threads.drain(..).map(|thread| thread.join().unwrap_or_default()).collect()
+    }
+
+    /// Stops the streams, reports the last interval and returns this end's count.
+    ///
+    /// A sender's time ends with its last stream. A receiver's ends with its last data, but is
+    /// at least `sent_for`: the time that the sender is known to have been sending after the
+    /// warm-up. Without that, a path that went dead halfway would keep its early rate.
+    pub fn finish(
+        mut self,
+        sent_for: Duration,
+        on_interval: &mut dyn FnMut(IntervalEvent),
+    ) -> Outcome {
+        let remains = self.join();
+        let now = self.shared.now();
+        self.settle_origin(now, true);
+        let ended_at = |stream: &Sampler| {
+            stream.slot.ended.get().map(|(at, _)| *at).or(stream.slot.counts.read().last_at)
+        };
+        let zero = self.timeline.as_ref().map_or(now, |timeline| timeline.zero);
+        let measuring = self.timeline.as_ref().is_some_and(|timeline| !timeline.warming_up);
+        let floor = match self.job().work {
+            Work::Receive if measuring => zero + sent_for.as_nanos() as u64,
+            _ => zero,
+        };
+        let ends: Vec<_> =
+            self.streams.iter().map(|stream| ended_at(stream).unwrap_or(0).max(floor)).collect();
+        let end = ends.iter().copied().max().unwrap_or(floor);
+        self.sample_tcp(end);
+        self.close_interval(end, on_interval);
+        let measured =
+            |end: u64| Duration::from_nanos(if measuring { (end - zero).max(1000) } else { 0 });
+        let busy = Duration::from_nanos(
+            end.saturating_sub(self.shared.started.get().copied().unwrap_or(end)),
+        );
+        let streams = self
+            .streams
+            .iter()
+            .zip(&remains)
+            .zip(ends)
+            .map(|((stream, remains), end)| (stream, remains, measured(end)));
+        outcome::assemble(
+            &self.shared.job,
+            &streams.collect::<Vec<_>>(),
+            std::mem::take(&mut self.intervals),
+            busy,
+        )
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.join();
+    }
+}
+
+fn total_interval(streams: &[Interval]) -> Option<Interval> {
+    let first = streams.first()?;
+    let basis = streams.iter().map(|stream| stream.basis).max()?;
+    let mut total =
+        Interval::new(first.start, first.end, streams.iter().map(|s| s.bytes).sum(), basis);
+    total.tcp = tcp_watch::total(&streams.iter().filter_map(|s| s.tcp).collect::<Vec<_>>());
+    total.udp = UdpSample::total(&streams.iter().filter_map(|s| s.udp).collect::<Vec<_>>());
+    Some(total)
+}

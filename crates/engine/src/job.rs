@@ -1,0 +1,98 @@
+//! What one end does in one direction.
+
+use model::{Direction, Payload, Plan};
+use std::{path::PathBuf, time::Duration};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Work {
+    Send,
+    Receive,
+}
+
+/// Where a group's clock starts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// At `Group::start`, so that the time includes delivery.
+    Start,
+    /// At the first data, so that the wait for it does not dilute a rate.
+    FirstData,
+}
+
+/// Made from a plan; a session then adjusts what its protocol or peer needs.
+#[derive(Debug, Clone)]
+pub struct Job {
+    pub work: Work,
+    pub direction: Direction,
+    /// How many streams share `rate` and `amount`.
+    pub streams: u32,
+    pub origin: Origin,
+    pub omit: Duration,
+    /// The planned time after `omit`.
+    pub time: Option<Duration>,
+    /// Whether the streams end by themselves at `time`, rather than when told.
+    pub stop_at_time: bool,
+    /// Total after `omit`. A sender stops there; a byte receiver reads on but stops counting.
+    pub amount_bytes: Option<u64>,
+    pub interval: Option<Duration>,
+    /// Total. For a receiver, the rate to expect.
+    pub rate_bits_per_second: Option<u64>,
+    pub burst: Option<u32>,
+    /// Size of a write (`None` follows the rate) or of a datagram (required).
+    pub length_bytes: Option<u32>,
+    pub payload: Payload,
+    pub copy: bool,
+    /// Whether the user chose the socket buffers, which are then left alone.
+    pub fixed_window: bool,
+    /// Whether a byte sender's time runs on until everything is acknowledged.
+    pub settle: bool,
+    /// Whether a byte sender closes its half of the connection when done.
+    pub close_when_done: bool,
+    /// How long a settling sender waits without progress.
+    pub timeout: Duration,
+    pub affinity: Vec<usize>,
+    /// A file that each stream sends to its end, or that receives.
+    pub file: Option<PathBuf>,
+}
+
+impl Job {
+    pub fn sending(direction: Direction, plan: &Plan) -> Self {
+        Self {
+            work: Work::Send,
+            direction,
+            streams: plan.streams.max(1),
+            origin: Origin::Start,
+            omit: plan.omit,
+            time: plan.time,
+            stop_at_time: true,
+            amount_bytes: plan.amount_bytes(),
+            interval: plan.interval,
+            rate_bits_per_second: plan.rate_bits_per_second,
+            burst: plan.burst,
+            length_bytes: plan.length_bytes,
+            payload: plan.payload,
+            copy: plan.copy,
+            fixed_window: plan.window_bytes.is_some(),
+            settle: plan.amount_bytes().is_some() || plan.input.is_some(),
+            close_when_done: true,
+            timeout: plan.timeout,
+            affinity: plan.affinity.clone(),
+            file: plan.input.clone(),
+        }
+    }
+
+    /// Receives until the sender closes or the session stops it.
+    pub fn receiving(direction: Direction, plan: &Plan) -> Self {
+        Self {
+            work: Work::Receive,
+            origin: if plan.amount_bytes().is_some() { Origin::Start } else { Origin::FirstData },
+            stop_at_time: false,
+            amount_bytes: None,
+            file: plan.output.clone(),
+            ..Self::sending(direction, plan)
+        }
+    }
+
+    pub(crate) fn stream_rate(&self) -> Option<f64> {
+        self.rate_bits_per_second.map(|rate| rate.max(1) as f64 / f64::from(self.streams))
+    }
+}

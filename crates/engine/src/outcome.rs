@@ -1,0 +1,83 @@
+//! What a finished group counted, and the CPU that it took.
+
+use crate::{Job, Work, sampler::Sampler, worker::Remains};
+use model::{Cpu, DataPath, Interval, Pacing, Side, units::rate_of};
+use os::cpu::CpuTime;
+use std::time::Duration;
+
+#[derive(Debug, Clone, Default)]
+pub struct Outcome {
+    /// Its `seconds` is 0 if the test ended during the warm-up.
+    pub side: Side,
+    /// Of the stream threads together, over `busy`.
+    pub cpu: Option<CpuTime>,
+    /// From the start to the end of the last stream, warm-up included.
+    pub busy: Duration,
+}
+
+/// Too short a time for CPU use to say anything: starting a thread would fill it.
+const SHORTEST_CPU_SPAN: Duration = Duration::from_millis(10);
+
+/// The CPU use of one end, from the groups that ran there side by side.
+pub fn cpu_use<'a>(outcomes: impl IntoIterator<Item = &'a Outcome>) -> Option<Cpu> {
+    let (time, busy) = outcomes
+        .into_iter()
+        .try_fold((CpuTime::default(), Duration::ZERO), |(time, busy), outcome| {
+            Some((time + outcome.cpu?, busy.max(outcome.busy)))
+        })?;
+    let percent = |time: Duration| 100.0 * time.as_secs_f64() / busy.as_secs_f64();
+    (busy >= SHORTEST_CPU_SPAN).then(|| Cpu {
+        total_percent: percent(time.total()),
+        user_percent: Some(percent(time.user)),
+        system_percent: Some(percent(time.system)),
+        cores: os::cpu::cores(),
+    })
+}
+
+pub(crate) fn assemble(
+    job: &Job,
+    streams: &[(&Sampler, &Remains, Duration)],
+    intervals: Vec<Interval>,
+    busy: Duration,
+) -> Outcome {
+    let remains = || streams.iter().map(|(_, remains, _)| *remains);
+    let buffer = |(stream, ..): &(&Sampler, &Remains, Duration)| match job.work {
+        Work::Send => stream.carrier.socket()?.send_buffer_size().ok(),
+        Work::Receive => stream.carrier.socket()?.recv_buffer_size().ok(),
+    };
+    let busiest = remains()
+        .filter_map(|remains| Some(remains.cpu?.total().saturating_sub(remains.spun)))
+        .max();
+    let mut side = Side {
+        streams: streams
+            .iter()
+            .map(|(stream, remains, measured)| stream.count(job, remains, *measured))
+            .collect(),
+        seconds: streams.iter().map(|(.., measured)| measured.as_secs_f64()).fold(0.0, f64::max),
+        intervals,
+        path: DataPath {
+            method: remains().find_map(|remains| remains.method).map(Into::into),
+            buffer_bytes: streams.iter().filter_map(buffer).min().map(|bytes| bytes as u64),
+            busiest_thread_percent: busiest.filter(|_| busy >= SHORTEST_CPU_SPAN).map(|time| {
+                (100.0 * time.as_secs_f64() / busy.as_secs_f64()).round().min(100.0) as u32
+            }),
+        },
+        pacing: None,
+    };
+    if let (Work::Send, Some(asked)) = (job.work, job.rate_bits_per_second) {
+        let errors = remains()
+            .filter_map(|remains| remains.gap_errors.clone())
+            .reduce(|all, more| all + more);
+        let errors = errors.filter(|errors| !errors.is_empty());
+        let quantile =
+            |share| errors.as_ref().map(|errors| errors.value_at_quantile(share) as f64 / 1e9);
+        side.pacing = Some(Pacing {
+            asked_bits_per_second: asked,
+            achieved_bits_per_second: rate_of(side.bytes(), side.seconds),
+            median_error_seconds: quantile(0.5),
+            p99_error_seconds: quantile(0.99),
+        });
+    }
+    let cpu = remains().try_fold(CpuTime::default(), |sum, remains| Some(sum + remains.cpu?));
+    Outcome { side, cpu, busy }
+}

@@ -1,0 +1,132 @@
+//! The loop that receives datagrams and feeds the meters.
+
+use crate::{
+    Datagram, DatagramReader, Job, Worker,
+    jitter::JitterMeter,
+    loss::{Arrival, LossMeter},
+};
+use os::{
+    Socket,
+    udp_receive::{BatchReceiver, Message},
+};
+use std::{io, sync::atomic::Ordering, time::Duration};
+
+/// Below this many datagrams a second, one at a time is cheap enough. GRO is then left off,
+/// because it hides arrival times and the number of drops.
+const GRO_FROM_PER_SECOND: f64 = 150_000.0;
+/// Memory for GRO batches, shared between the streams.
+const GRO_BYTES: usize = 512 * 1024;
+
+fn expected_per_second(job: &Job) -> f64 {
+    let bits = 8.0 * f64::from(job.length_bytes.unwrap_or(1448));
+    job.rate_bits_per_second.map_or(f64::INFINITY, |rate| rate as f64 / bits)
+}
+
+pub(crate) fn run(
+    worker: &mut Worker,
+    socket: &Socket,
+    reader: impl DatagramReader,
+    earlier: Vec<Vec<u8>>,
+) -> io::Result<()> {
+    let job = worker.job();
+    let coalesce = !job.copy && expected_per_second(job) >= GRO_FROM_PER_SECOND;
+    let memory = coalesce.then(|| GRO_BYTES / job.streams as usize);
+    let mut receiver = BatchReceiver::new(socket, reader.header_bytes(), memory);
+    let pause = pause_between_reads(job, socket);
+    worker.remains.knows_drops = !receiver.is_coalescing();
+    worker.set_method(if receiver.is_coalescing() { "gro" } else { "copy" });
+    let mut meters =
+        Meters { reader, loss: LossMeter::new(), jitter: JitterMeter::default(), ended: false };
+    for data in &earlier {
+        let (length, arrival) = (data.len(), worker.shared.epoch);
+        meters.take(worker, Message { data, length, segment: length.max(1), arrival }, false);
+    }
+    // After a stop, read what the buffer holds, but do not chase a sender that goes on.
+    let mut reads_after_stop = 1024;
+    while !meters.ended && reads_after_stop > 0 {
+        let stopping = worker.should_stop();
+        reads_after_stop -= u32::from(stopping);
+        match receiver.receive(!stopping) {
+            Ok(()) => receiver.messages().for_each(|message| meters.take(worker, message, true)),
+            Err(_) if stopping => break,
+            // An ICMP error answers something that this socket sent, and says nothing of arrivals.
+            Err(error) if os::is_retry(&error) || is_icmp(&error) => continue,
+            Err(error) => return Err(error),
+        }
+        if let Some(pause) = pause.filter(|_| !receiver.was_full() && worker.counts.coalesced == 0)
+        {
+            std::thread::sleep(pause);
+        }
+    }
+    Ok(())
+}
+
+fn is_icmp(error: &io::Error) -> bool {
+    use io::ErrorKind::{ConnectionRefused, ConnectionReset, HostUnreachable, NetworkUnreachable};
+    matches!(
+        error.kind(),
+        ConnectionRefused | ConnectionReset | HostUnreachable | NetworkUnreachable
+    )
+}
+
+/// At high rates, waking for each datagram costs more than reading it. The kernel stamps
+/// arrivals, so letting a few gather changes no figure, provided the buffer is large.
+fn pause_between_reads(job: &Job, socket: &Socket) -> Option<Duration> {
+    let fast = expected_per_second(job) >= 20_000.0;
+    let roomy = socket.recv_buffer_size().is_ok_and(|size| size >= 2 * 1024 * 1024);
+    (fast && roomy).then_some(Duration::from_micros(50))
+}
+
+struct Meters<R> {
+    reader: R,
+    loss: LossMeter,
+    jitter: JitterMeter,
+    ended: bool,
+}
+
+impl<R: DatagramReader> Meters<R> {
+    fn take(&mut self, worker: &mut Worker, message: Message, mut timed: bool) {
+        let arrived_at = worker.shared.nanos(message.arrival);
+        let counts = &mut worker.counts;
+        let mut counted = false;
+        for start in (0..message.length).step_by(message.segment) {
+            let length = message.segment.min(message.length - start);
+            let header =
+                message.data.get(start..message.data.len().min(start + length)).unwrap_or_default();
+            let (sequence, sent_nanos) = match self.reader.read(header, length, message.arrival) {
+                Datagram::Data { sequence, sent_nanos } => (sequence, sent_nanos),
+                Datagram::Ignore => continue,
+                Datagram::End => {
+                    self.ended = true;
+                    continue;
+                }
+            };
+            counted = true;
+            match self.loss.record(sequence) {
+                Arrival::InOrder => {}
+                Arrival::Late(number)
+                    if number <= worker.slot.omitted_up_to.load(Ordering::Relaxed) =>
+                {
+                    continue;
+                }
+                Arrival::Late(_) => counts.reordered += 1,
+                Arrival::Duplicate => {
+                    counts.duplicated += 1;
+                    continue;
+                }
+            }
+            counts.datagrams += 1;
+            counts.bytes += length as u64;
+            // Only the first datagram of a batch has an arrival time of its own.
+            if let (Some(sent_nanos), true) = (sent_nanos, std::mem::take(&mut timed)) {
+                self.jitter.record(sent_nanos, arrived_at as i64);
+            }
+        }
+        if counted {
+            counts.coalesced += u64::from(message.length > message.segment);
+            counts.highest = self.loss.highest();
+            counts.jitter_nanos = self.jitter.nanos();
+            worker.publish(arrived_at);
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! Turns one stream's running counters into intervals and a final count.
+
+use crate::{
+    ByteStream, Job, Work,
+    counts::Counts,
+    tcp_watch::TcpWatch,
+    worker::{Remains, Slot},
+};
+use model::{
+    Basis, DatagramsReceived, DatagramsSent, Interval, StreamCount, StreamEnds, UdpSample,
+};
+use os::Socket;
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
+
+/// What a stream runs on.
+pub(crate) enum Carrier {
+    Bytes(Arc<dyn ByteStream>),
+    Datagrams(Arc<Socket>),
+    /// A caller's own loop, perhaps over a TCP socket that carries more than the counted bytes.
+    Custom {
+        socket: Option<Arc<Socket>>,
+        basis: Basis,
+    },
+}
+
+impl Carrier {
+    pub fn socket(&self) -> Option<&Socket> {
+        match self {
+            Self::Bytes(stream) => stream.tcp_socket(),
+            Self::Datagrams(socket) => Some(socket),
+            Self::Custom { socket, .. } => socket.as_deref(),
+        }
+    }
+}
+
+/// A stream's counters at one moment.
+#[derive(Debug, Clone, Copy, Default)]
+struct Mark {
+    counts: Counts,
+    /// The bytes that the interval's basis counts.
+    delivered: u64,
+    socket_drops: Option<u32>,
+}
+
+pub(crate) struct Sampler {
+    pub slot: Arc<Slot>,
+    pub carrier: Carrier,
+    pub ends: StreamEnds,
+    work: Work,
+    basis: Basis,
+    tcp: TcpWatch,
+    /// Where the measured period began, and where the current interval did.
+    base: Mark,
+    previous: Mark,
+}
+
+impl Sampler {
+    pub fn new(id: u32, job: &Job, carrier: Carrier) -> Self {
+        let socket = carrier.socket();
+        let basis = match (&carrier, job.work) {
+            (_, Work::Receive) => Basis::Receiver,
+            (Carrier::Custom { basis, .. }, _) => *basis,
+            (Carrier::Bytes(_), _) if socket.and_then(os::tcp_queue::unacknowledged).is_some() => {
+                Basis::Acknowledged
+            }
+            _ => Basis::Sender,
+        };
+        let ends = StreamEnds {
+            id,
+            direction: job.direction,
+            local_address: socket.and_then(os::local_address),
+            remote_address: socket.and_then(os::remote_address),
+            send_buffer_bytes: socket.and_then(|s| s.send_buffer_size().ok()).map(|n| n as u64),
+            receive_buffer_bytes: socket.and_then(|s| s.recv_buffer_size().ok()).map(|n| n as u64),
+            mss_bytes: socket.and_then(os::options::mss),
+        };
+        let (slot, tcp, base, previous) = Default::default();
+        let mut sampler = Self { slot, carrier, ends, work: job.work, basis, tcp, base, previous };
+        if let Some(info) = sampler.tcp_info() {
+            sampler.tcp.restart(info);
+        }
+        sampler
+    }
+
+    pub fn is_datagrams(&self) -> bool {
+        matches!(self.carrier, Carrier::Datagrams(_))
+    }
+
+    fn tcp_info(&self) -> Option<os::tcp_info::TcpInfo> {
+        let sends_tcp = self.work == Work::Send && !self.is_datagrams();
+        self.carrier.socket().filter(|_| sends_tcp).and_then(os::tcp_info::read)
+    }
+
+    pub fn sample_tcp(&mut self, since_start: Duration) {
+        match self.tcp_info() {
+            Some(info) if self.slot.ended.get().is_some() && self.tcp.has_samples() => {
+                self.tcp.update(info)
+            }
+            Some(info) => self.tcp.sample(info, since_start),
+            None => {}
+        }
+    }
+
+    /// The bytes that have got as far as this end can see, warm-up included.
+    pub fn delivered(&self, counts: &Counts) -> u64 {
+        let delivered = match (&self.carrier, self.slot.ended.get()) {
+            (_, Some((_, Some(acknowledged)))) => *acknowledged,
+            (Carrier::Bytes(stream), _) if self.basis == Basis::Acknowledged => {
+                counts.bytes.saturating_sub(
+                    stream.tcp_socket().and_then(os::tcp_queue::unacknowledged).unwrap_or(0),
+                )
+            }
+            _ => counts.bytes,
+        };
+        // A write in progress is in the socket before it is in the count.
+        delivered.max(self.previous.delivered)
+    }
+
+    fn mark(&self) -> Mark {
+        let counts = self.slot.counts.read();
+        let receives_datagrams = self.work == Work::Receive && self.is_datagrams();
+        let socket_drops =
+            self.carrier.socket().filter(|_| receives_datagrams).and_then(os::udp_receive::dropped);
+        Mark { counts, delivered: self.delivered(&counts), socket_drops }
+    }
+
+    /// Bytes since the measured period began.
+    pub fn measured_bytes(&self, counts: &Counts) -> u64 {
+        counts.bytes.saturating_sub(self.base.delivered)
+    }
+
+    pub fn datagrams_settled(&self) -> u64 {
+        self.slot.counts.read().datagrams.saturating_add(self.base.counts.missing())
+    }
+
+    pub fn close_interval(&mut self, start: f64, end: f64) -> Interval {
+        let now = self.mark();
+        let then = std::mem::replace(&mut self.previous, now);
+        let mut interval = Interval::new(start, end, now.delivered - then.delivered, self.basis);
+        interval.tcp = self.tcp.close_interval();
+        let (now, then) = (now.counts, then.counts);
+        let numbered = now.highest > 0;
+        let (jitter_seconds, batch_jitter_seconds) = jitter(&now);
+        interval.udp = self.is_datagrams().then(|| UdpSample {
+            datagrams: now.datagrams - then.datagrams,
+            lost: numbered.then(|| now.missing().saturating_sub(then.missing())),
+            reordered: numbered.then(|| now.reordered - then.reordered),
+            jitter_seconds,
+            batch_jitter_seconds,
+        });
+        interval
+    }
+
+    /// Ends the warm-up where the last interval ended.
+    pub fn begin_measuring(&mut self) {
+        self.base = self.previous;
+        self.slot.omitted_up_to.store(self.base.counts.highest, Ordering::Relaxed);
+        if let Some(info) = self.tcp_info() {
+            self.tcp.restart(info);
+        }
+    }
+
+    /// The final count, once the last interval is closed.
+    pub fn count(&self, job: &Job, remains: &Remains, measured: Duration) -> StreamCount {
+        let (end, base) = (self.previous.counts, self.base.counts);
+        let mut tcp = self.tcp.stats(job.omit, measured);
+        if let Some(tcp) = &mut tcp {
+            tcp.congestion = self.carrier.socket().and_then(os::options::congestion);
+        }
+        // Bytes still in the socket when the warm-up ended are delivered in the measured period.
+        let omitted_bytes = self.base.delivered;
+        StreamCount {
+            id: self.ends.id,
+            local_address: self.ends.local_address,
+            remote_address: self.ends.remote_address,
+            bytes: end.bytes.saturating_sub(omitted_bytes),
+            omitted_bytes: Some(omitted_bytes),
+            seconds: measured.as_secs_f64(),
+            acknowledged_bytes: (self.basis == Basis::Acknowledged)
+                .then(|| self.previous.delivered - omitted_bytes),
+            tcp,
+            sent: (self.is_datagrams() && self.work == Work::Send).then(|| DatagramsSent {
+                datagrams: end.datagrams - base.datagrams,
+                omitted: base.datagrams,
+                dropped: remains.knows_drops.then(|| end.dropped - base.dropped),
+                datagram_bytes: job.length_bytes,
+            }),
+            received: (self.is_datagrams() && self.work == Work::Receive)
+                .then(|| self.received(job, remains)),
+        }
+    }
+
+    fn received(&self, job: &Job, remains: &Remains) -> DatagramsReceived {
+        let (end, base) = (self.previous.counts, self.base.counts);
+        let numbered = end.highest > 0;
+        let drops = (self.previous.socket_drops)
+            .map(|now| now.wrapping_sub(self.base.socket_drops.unwrap_or(0)));
+        let (jitter_seconds, batch_jitter_seconds) = jitter(&end);
+        DatagramsReceived {
+            datagrams: end.datagrams - base.datagrams,
+            missing: numbered.then(|| end.missing().saturating_sub(base.missing())),
+            omitted: (job.omit.is_zero() || base.highest > 0).then_some(base.highest),
+            omitted_missing: base.missing(),
+            reordered: numbered.then(|| end.reordered - base.reordered),
+            duplicated: numbered.then(|| end.duplicated - base.duplicated),
+            dropped: drops.filter(|drops| *drops == 0 || remains.knows_drops).map(u64::from),
+            overflowed: drops.map(|drops| drops > 0),
+            jitter_seconds,
+            batch_jitter_seconds,
+        }
+    }
+}
+
+/// Jitter between datagrams, or else between the batches that hid their arrival times.
+fn jitter(counts: &Counts) -> (Option<f64>, Option<f64>) {
+    let seconds = counts.jitter_nanos.map(|nanos| nanos as f64 / 1e9);
+    if counts.coalesced == 0 { (seconds, None) } else { (None, seconds) }
+}

@@ -1,0 +1,228 @@
+//! The loop that fills a byte stream.
+
+use crate::{ByteStream, PATIENCE, Worker, payload};
+use model::Plan;
+use os::{Socket, tcp_queue, zero_copy};
+use std::{
+    fs::File,
+    io::{self, Read},
+};
+
+pub(crate) fn run(
+    worker: &mut Worker,
+    stream: &dyn ByteStream,
+    file: Option<File>,
+) -> io::Result<()> {
+    let socket = stream.tcp_socket();
+    let mut source = Source::new(worker, socket, file);
+    worker.wait_for_start();
+    let mut result = fill(worker, stream, &mut source);
+    worker.set_method(source.method());
+    if let (Ok(()), Some(socket), true) = (&result, socket, worker.job().settle) {
+        // Nagle's algorithm would hold the last short segment for a delayed acknowledgement.
+        let _ = socket.set_tcp_nodelay(true);
+        if worker.job().close_when_done {
+            // And a FIN is acknowledged at once.
+            stream.finish_sending();
+        }
+        result = worker.settle(socket);
+    }
+    worker.end_sending(socket);
+    if worker.job().close_when_done {
+        stream.finish_sending();
+    }
+    // Stopping a blocked write makes it fail.
+    if worker.was_told_to_stop() { Ok(()) } else { result }
+}
+
+fn fill(worker: &mut Worker, stream: &dyn ByteStream, source: &mut Source) -> io::Result<()> {
+    let mut backlog = Backlog::new(stream.tcp_socket());
+    let fixed = fixed_write(worker);
+    let burst = u64::from(worker.job().burst.unwrap_or(1));
+    loop {
+        let length = fixed.unwrap_or(backlog.write_bytes());
+        let mut left = worker.claim(length * burst);
+        if left == 0 {
+            worker.finish_gap();
+            return Ok(());
+        } else if !worker.pace(left) {
+            return Ok(());
+        }
+        while left > 0 {
+            let sent = backlog
+                .wait_for_room()
+                .and_then(|()| source.send(stream, left.min(length) as usize));
+            match sent {
+                Ok(0) => return Ok(()),
+                Ok(sent) => {
+                    left -= sent as u64;
+                    worker.count(sent as u64);
+                }
+                Err(error) if os::is_retry(&error) => {}
+                Err(error) => return Err(error),
+            }
+            backlog.follow(worker.counts.bytes, worker.counts.last_at.unwrap_or(0));
+            if left > 0 && worker.should_stop() {
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// The user's length, or under a rate limit about 2 ms of data: at least one segment, unless
+/// even that would take more than 20 ms.
+fn fixed_write(worker: &Worker) -> Option<u64> {
+    let paced = worker.job().stream_rate().map(|rate| {
+        let bytes_in = |millis: f64| (rate / 8000.0 * millis) as u64;
+        bytes_in(2.0).max(bytes_in(20.0).min(1448)).clamp(1, Plan::MAX_BLOCK_BYTES.into())
+    });
+    worker.job().length_bytes.map(u64::from).or(paced)
+}
+
+/// Keeps the unsent data in the socket to about 100 ms of the path's rate. Left alone, the
+/// kernel takes megabytes, which a slow link needs many seconds to deliver after the test.
+struct Backlog<'a> {
+    socket: Option<&'a Socket>,
+    least: u64,
+    limit: u64,
+    period_start: u64,
+    acknowledged_at_start: u64,
+    last_period_bytes: u64,
+}
+
+impl<'a> Backlog<'a> {
+    const PERIOD_NANOS: u64 = 100_000_000;
+    /// More than any socket holds by default, so no limit in practice.
+    const UNLIMITED: u64 = 1 << 24;
+    /// Below this, the 64 KiB that a write may append past the limit would matter.
+    const SMALL: u64 = 1 << 18;
+
+    fn new(socket: Option<&'a Socket>) -> Self {
+        // Fewer than a few segments would leave Nagle's algorithm waiting for a delayed ACK.
+        let mss = socket.and_then(os::options::mss).unwrap_or(0);
+        let least = (8 * u64::from(mss)).max(16 * 1024).next_power_of_two();
+        let socket = socket.filter(|socket| tcp_queue::limit_unsent(socket, least as u32));
+        let limit = if socket.is_some() { least } else { 4 * u64::from(Plan::DEFAULT_BLOCK_BYTES) };
+        Self {
+            socket,
+            least,
+            limit,
+            period_start: 0,
+            acknowledged_at_start: 0,
+            last_period_bytes: 0,
+        }
+    }
+
+    fn write_bytes(&self) -> u64 {
+        (self.limit / 4).min(Plan::MAX_BLOCK_BYTES.into())
+    }
+
+    fn wait_for_room(&self) -> io::Result<()> {
+        match self.socket {
+            Some(socket) if self.limit < Self::SMALL && !os::wait::writable(socket, PATIENCE)? => {
+                Err(io::ErrorKind::WouldBlock.into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn follow(&mut self, written: u64, now: u64) {
+        let period_over = now - self.period_start >= Self::PERIOD_NANOS;
+        let Some(socket) = self.socket.filter(|_| period_over || self.limit < Self::UNLIMITED)
+        else {
+            return;
+        };
+        let acknowledged = written.saturating_sub(tcp_queue::unacknowledged(socket).unwrap_or(0));
+        let recent = acknowledged.saturating_sub(self.acknowledged_at_start);
+        // Two periods, so that one pause in the acknowledgements does not starve the socket.
+        let limit = recent
+            .max(self.last_period_bytes)
+            .clamp(self.least, Self::UNLIMITED)
+            .next_power_of_two();
+        if period_over {
+            self.last_period_bytes = recent.max(self.last_period_bytes / 2);
+            (self.period_start, self.acknowledged_at_start) = (now, acknowledged);
+        }
+        if limit != self.limit {
+            self.limit = limit;
+            tcp_queue::limit_unsent(
+                socket,
+                if limit == Self::UNLIMITED { i32::MAX as u32 } else { limit as u32 },
+            );
+        }
+    }
+}
+
+enum Source {
+    Payload {
+        bytes: &'static [u8],
+        offset: usize,
+        zero_copy: Option<&'static zero_copy::SendSource>,
+    },
+    File {
+        file: File,
+        buffer: Vec<u8>,
+        unsent: std::ops::Range<usize>,
+    },
+}
+
+impl Source {
+    fn new(worker: &Worker, socket: Option<&Socket>, file: Option<File>) -> Self {
+        // Below a few pages, pinning them costs more than copying them.
+        const WORTH_SENDFILE: u64 = 8 * 1024;
+        let job = worker.job();
+        if let Some(file) = file {
+            let length = job.length_bytes.unwrap_or(Plan::DEFAULT_BLOCK_BYTES);
+            return Self::File { file, buffer: vec![0; length as usize], unsent: 0..0 };
+        }
+        let large = [job.length_bytes.map(u64::from), job.amount_bytes]
+            .iter()
+            .flatten()
+            .all(|n| *n >= WORTH_SENDFILE);
+        let zero_copy = (socket.is_some() && !job.copy && large)
+            .then(|| payload::source(job.payload))
+            .flatten();
+        Self::Payload { bytes: payload::bytes(job.payload), offset: 0, zero_copy }
+    }
+
+    fn method(&self) -> &'static str {
+        match self {
+            Self::Payload { zero_copy: Some(_), .. } => "sendfile",
+            Self::Payload { .. } => "copy",
+            Self::File { .. } => "file",
+        }
+    }
+
+    /// Sends up to `length` bytes; 0 means that the file has ended.
+    fn send(&mut self, stream: &dyn ByteStream, length: usize) -> io::Result<usize> {
+        match self {
+            Self::Payload { bytes, offset, zero_copy } => {
+                let length = length.min(bytes.len() - *offset);
+                let fast = zero_copy
+                    .zip(stream.tcp_socket())
+                    .map(|(source, socket)| source.send(socket, *offset, length));
+                let sent = match fast {
+                    Some(Ok(sent)) => sent,
+                    Some(Err(error)) if !zero_copy::is_unsupported(&error) => return Err(error),
+                    _ => {
+                        *zero_copy = None;
+                        stream.send(&bytes[*offset..][..length])?
+                    }
+                };
+                *offset = (*offset + sent) % bytes.len();
+                Ok(sent)
+            }
+            Self::File { file, buffer, unsent } => {
+                if unsent.start == unsent.end {
+                    *unsent = 0..file.read(buffer)?;
+                }
+                let sent = match &buffer[unsent.clone()] {
+                    [] => 0,
+                    data => stream.send(&data[..length.min(data.len())])?,
+                };
+                unsent.start += sent;
+                Ok(sent)
+            }
+        }
+    }
+}

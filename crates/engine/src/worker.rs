@@ -1,0 +1,249 @@
+//! What a stream's thread has: its job, its limits, its pacer and its counters.
+
+use crate::{
+    Job,
+    counts::{Counts, Published},
+    pacer::{Oversleep, Pacer},
+};
+use hdrhistogram::Histogram;
+use os::{Socket, cpu::CpuTime};
+use portable_atomic::AtomicU64;
+use std::{
+    io,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+/// What all the streams of a group share.
+pub(crate) struct Shared {
+    pub job: Job,
+    /// The zero of every time in nanoseconds.
+    pub epoch: Instant,
+    pub started: OnceLock<u64>,
+    pub stop: AtomicBool,
+    /// What is left of the job's amount.
+    pub budget: AtomicU64,
+}
+
+impl Shared {
+    pub fn nanos(&self, at: Instant) -> u64 {
+        at.saturating_duration_since(self.epoch).as_nanos() as u64
+    }
+
+    pub fn now(&self) -> u64 {
+        self.nanos(Instant::now())
+    }
+}
+
+/// What a stream's thread shares with the sampler.
+#[derive(Default)]
+pub(crate) struct Slot {
+    pub counts: Published,
+    /// The highest sequence number of the warm-up; later arrivals up to it are not counted.
+    pub omitted_up_to: AtomicU64,
+    pub done: AtomicBool,
+    /// When a sender ended, and how many of its bytes were acknowledged by then.
+    pub ended: OnceLock<(u64, Option<u64>)>,
+    pub error: OnceLock<io::Error>,
+}
+
+/// What a thread leaves behind.
+#[derive(Default)]
+pub(crate) struct Remains {
+    pub method: Option<&'static str>,
+    pub cpu: Option<CpuTime>,
+    pub gap_errors: Option<Histogram<u32>>,
+    /// Whether drops at this host were counted, each as one datagram.
+    pub knows_drops: bool,
+    /// Time that the pacer spent spinning, which is not a shortage of CPU.
+    pub spun: Duration,
+}
+
+/// Given to a stream's loop, the engine's own or one passed to `Group::add_custom`.
+pub struct Worker {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) slot: Arc<Slot>,
+    pub(crate) counts: Counts,
+    pub(crate) remains: Remains,
+    index: u32,
+    pacer: Option<Pacer>,
+    oversleep: Oversleep,
+    precise: bool,
+}
+
+impl Worker {
+    pub(crate) fn new(shared: Arc<Shared>, slot: Arc<Slot>, index: u32) -> Self {
+        let (counts, remains) = Default::default();
+        Self {
+            shared,
+            slot,
+            counts,
+            remains,
+            index,
+            pacer: None,
+            oversleep: Oversleep::new(),
+            precise: false,
+        }
+    }
+
+    pub fn job(&self) -> &Job {
+        &self.shared.job
+    }
+
+    /// Names how the data is moved, for the result.
+    pub fn set_method(&mut self, method: &'static str) {
+        self.remains.method = Some(method);
+    }
+
+    /// Blocks until the group starts or is stopped.
+    pub fn wait_for_start(&self) {
+        while self.shared.started.get().is_none() && !self.was_told_to_stop() {
+            thread::park();
+        }
+    }
+
+    pub(crate) fn was_told_to_stop(&self) -> bool {
+        self.shared.stop.load(Ordering::Relaxed)
+    }
+
+    fn after_start(&self, time: Duration) -> Option<u64> {
+        Some(self.shared.started.get()?.saturating_add(time.as_nanos() as u64))
+    }
+
+    fn deadline(&self) -> Option<u64> {
+        let job = self.job();
+        self.after_start(job.omit + job.time.filter(|_| job.stop_at_time)?)
+    }
+
+    /// Whether the session said stop, or the job's time is up.
+    pub fn should_stop(&self) -> bool {
+        self.was_told_to_stop()
+            || self.deadline().is_some_and(|deadline| self.shared.now() >= deadline)
+    }
+
+    /// Takes up to `wanted` bytes from the amount that the streams share; 0 when it is used up.
+    pub fn claim(&self, wanted: u64) -> u64 {
+        let job = self.job();
+        let warming_up = !job.omit.is_zero()
+            && self.after_start(job.omit).is_none_or(|end| self.shared.now() < end);
+        if job.amount_bytes.is_none() || warming_up {
+            return wanted;
+        }
+        let take = |left: u64| Some(left.saturating_sub(wanted));
+        let left = self.shared.budget.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take);
+        left.unwrap_or(0).min(wanted)
+    }
+
+    /// Counts bytes that were moved just now.
+    pub fn count(&mut self, bytes: u64) {
+        self.counts.bytes += bytes;
+        self.publish(self.shared.now());
+    }
+
+    pub(crate) fn publish(&mut self, moved_at: u64) {
+        self.counts.first_at.get_or_insert(moved_at);
+        self.counts.last_at = self.counts.last_at.max(Some(moved_at));
+        self.slot.counts.write(self.counts);
+    }
+
+    /// Makes [`Self::pace`] spin for the last microseconds and allow almost no catching up.
+    pub(crate) fn pace_precisely(&mut self) {
+        self.precise = true;
+        os::timer::sharpen();
+    }
+
+    /// Waits until the job's rate allows `bytes` more. Returns false if it is time to stop.
+    pub fn pace(&mut self, bytes: u64) -> bool {
+        self.await_turn(bytes) && {
+            self.paced(bytes, self.shared.now());
+            true
+        }
+    }
+
+    /// Waits for the next send, of `bytes`, without booking it.
+    pub(crate) fn await_turn(&mut self, bytes: u64) -> bool {
+        if let (None, Some(rate)) = (&self.pacer, self.job().stream_rate()) {
+            // Streams take turns, so that their sends do not leave as one burst.
+            let turn = bytes as f64 * 8e9 / rate * f64::from(self.index % self.job().streams)
+                / f64::from(self.job().streams);
+            let slack = if self.precise { 200_000 } else { 4_000_000 };
+            self.pacer =
+                Some(Pacer::new(rate, self.shared.now().saturating_add(turn as u64), slack));
+        }
+        self.finish_gap();
+        !self.should_stop()
+    }
+
+    pub(crate) fn paced(&mut self, bytes: u64, at: u64) {
+        if let Some(pacer) = &mut self.pacer {
+            pacer.sent(bytes, at);
+        }
+    }
+
+    /// Waits out the gap after the last send, which belongs to the time that sending took.
+    pub(crate) fn finish_gap(&mut self) {
+        let Some(pacer) = &self.pacer else { return };
+        let due = pacer.due().min(self.deadline().unwrap_or(u64::MAX));
+        let margin = if self.precise {
+            self.oversleep.margin(pacer.gap().min(1 << 40), self.job().streams)
+        } else {
+            0
+        };
+        let wake = due.saturating_sub(margin);
+        let mut now = self.shared.now();
+        while now < wake {
+            if self.was_told_to_stop() {
+                return;
+            }
+            thread::park_timeout(Duration::from_nanos(wake - now));
+            now = self.shared.now();
+            if now >= wake {
+                self.oversleep.record(now - wake);
+            }
+        }
+        self.remains.spun += Duration::from_nanos(due.saturating_sub(now));
+        while now < due {
+            std::hint::spin_loop();
+            now = self.shared.now();
+        }
+    }
+
+    /// Waits until the far end has acknowledged all that was written to `socket`, the session
+    /// says stop, or nothing has been acknowledged for the job's timeout.
+    pub fn settle(&mut self, socket: &Socket) -> io::Result<()> {
+        let began = Instant::now();
+        let (mut least, mut progressed) = (u64::MAX, began);
+        while let Some(left @ 1..) = os::tcp_queue::unacknowledged(socket) {
+            if let Some(error) = socket.take_error()? {
+                return Err(error);
+            } else if left < least {
+                (least, progressed) = (left, Instant::now());
+            } else if progressed.elapsed() > self.job().timeout {
+                return Err(io::ErrorKind::TimedOut.into());
+            }
+            if self.was_told_to_stop() {
+                break;
+            }
+            // Looking less often as time passes keeps the error a fixed share of the time.
+            thread::park_timeout(
+                (began.elapsed() / 16).clamp(Duration::from_micros(20), Duration::from_millis(1)),
+            );
+        }
+        Ok(())
+    }
+
+    /// Notes the end of sending, with what `socket` has had acknowledged. Only the first call counts.
+    pub fn end_sending(&mut self, socket: Option<&Socket>) {
+        let waiting = socket.and_then(os::tcp_queue::unacknowledged);
+        let acknowledged = waiting.map(|waiting| self.counts.bytes.saturating_sub(waiting));
+        self.slot.ended.get_or_init(|| (self.shared.now(), acknowledged));
+    }
+
+    pub(crate) fn into_remains(self) -> Remains {
+        Remains { gap_errors: self.pacer.map(|pacer| pacer.gap_errors), ..self.remains }
+    }
+}
