@@ -23,16 +23,16 @@ impl Link {
         self.bits_per_second < 1_000_000
     }
 
-    /// The link, with a receive window that fills it and a queue that holds that whole window.
-    /// TCP then loses nothing, and the link's rate is the truth in every second: after a loss, data
-    /// waits for the retransmission and no tool can know what rate to report.
-    pub fn build(self, more: &str) -> Lab {
+    /// The link, with a receive window that fills it and a queue that holds that whole window, and
+    /// `excess_bytes` more. Nothing is lost, so the link's rate is the truth in every second: after
+    /// a loss, TCP delivers nothing until the retransmission, and then a burst.
+    pub fn build(self, excess_bytes: u64, more: &str) -> Lab {
         let Self { bits_per_second, delay_ms } = self;
         let buffer_bytes = (3 * bits_per_second / 8 * (delay_ms + 20) / 1000).max(32_768);
         Lab::new(format!(
             "rate='{bits_per_second}'\ndelay='{delay_ms}ms'\nqueue={}\ncongestion='cubic'\n\
              server_sysctl={{'net.ipv4.tcp_rmem'='4096 {buffer_bytes} {buffer_bytes}'}}\n{more}",
-            buffer_bytes / 1000
+            (buffer_bytes + excess_bytes) / 1000
         ))
     }
 }

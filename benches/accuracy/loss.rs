@@ -15,7 +15,7 @@ struct Loss {
 }
 
 fn trial(link: Link, tool: &Tool, seconds: u32) -> Result<Loss, String> {
-    let lab = link.build(&format!("up.drop_every={DROP_EVERY}"));
+    let lab = link.build(0, &format!("up.drop_every={DROP_EVERY}"));
     let rate = link.bits_per_second / 5 * 4;
     // A whole number of the rule's cycles, so that the very last datagram is one that is dropped.
     let datagrams = rate * u64::from(seconds) / (8 * u64::from(DATAGRAM_BYTES));

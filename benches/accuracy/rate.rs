@@ -12,7 +12,7 @@ const WARM_UP_SECONDS: u32 = 2;
 #[derive(Clone, Copy)]
 pub enum Transport {
     Tcp,
-    /// Sent a fifth faster than the link, so that the link sets the rate.
+    /// Sent a twentieth faster than the link, so that the link sets the rate.
     Udp,
 }
 
@@ -32,7 +32,7 @@ impl Transport {
             Self::Tcp => load,
             Self::Udp => Load {
                 datagram_bytes: Some(DATAGRAM_BYTES),
-                bits_per_second: Some(link.bits_per_second / 5 * 6),
+                bits_per_second: Some((1.05 * self.truth(link)) as u64),
                 ..load
             },
         }
@@ -45,8 +45,9 @@ pub fn run(transport: Transport, options: &Options, tools: &[Tool], report: &mut
         Transport::Udp => ("udp", "UDP rate"),
     };
     let error_percent = |link: Link, tool: &Tool| {
-        let lab = link.build("");
         let load = transport.load(link, options.seconds);
+        let excess = load.bits_per_second.map_or(0.0, |rate| rate as f64 - transport.truth(link));
+        let lab = link.build((excess / 8.0) as u64 * u64::from(WARM_UP_SECONDS + load.seconds), "");
         let reading = tool.measure(&lab.client, &lab.server, &load)?;
         links::check_relay(&lab)?;
         Ok(100.0 * (reading.bits_per_second / transport.truth(link) - 1.0))
