@@ -25,6 +25,8 @@ pub enum Datagram {
         /// When it was sent, by the sender's clock, whose zero may be anywhere.
         sent_nanos: Option<i64>,
     },
+    /// Data, and then [`Self::End`].
+    Last { sequence: Sequence, sent_nanos: Option<i64> },
     /// Not part of the measurement.
     Ignore,
     /// The sender is done: the stream's thread ends. The socket stays usable.

@@ -2,6 +2,7 @@
 
 use crate::{
     Bell, ByteStream, DatagramReader, DatagramWriter, Job, Origin, PATIENCE, Work, Worker,
+    counts::Counts,
     outcome::{self, Outcome},
     receive_bytes, receive_datagrams,
     sampler::{Carrier, Sampler},
@@ -38,6 +39,18 @@ pub struct Progress {
     pub measured: Option<Duration>,
     /// When data last moved.
     pub last_data: Option<Instant>,
+}
+
+/// What one stream has counted, warm-up included.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct StreamProgress {
+    /// Once it is set, the counts are final.
+    pub done: bool,
+    pub bytes: u64,
+    pub datagrams: u64,
+    pub highest: u64,
+    pub reordered: u64,
+    pub jitter: Option<Duration>,
 }
 
 /// Dropping a group stops its threads and waits for them.
@@ -247,6 +260,17 @@ impl Group {
         let timeline = self.timeline.as_ref().filter(|timeline| !timeline.warming_up);
         progress.measured = timeline.map(|timeline| self.instant(timeline.zero).elapsed());
         progress
+    }
+
+    /// In the order in which the streams were added.
+    pub fn stream_progress(&self) -> impl Iterator<Item = StreamProgress> {
+        self.streams.iter().map(|stream| {
+            let done = stream.slot.done.load(Ordering::Acquire);
+            let Counts { bytes, datagrams, highest, reordered, jitter_nanos, .. } =
+                stream.slot.counts.read();
+            let jitter = jitter_nanos.map(Duration::from_nanos);
+            StreamProgress { done, bytes, datagrams, highest, reordered, jitter }
+        })
     }
 
     /// For datagram receivers: the numbers that are settled, having arrived or been assigned to

@@ -33,6 +33,8 @@ pub struct Job {
     pub stop_at_time: bool,
     /// Total after `omit`. A sender stops there; a byte receiver reads on but stops counting.
     pub amount_bytes: Option<u64>,
+    /// Whether each stream moves an equal part of the amount, rather than as much as it can.
+    pub split_amount: bool,
     pub interval: Option<Duration>,
     /// Total. For a receiver, the rate to expect.
     pub rate_bits_per_second: Option<u64>,
@@ -65,6 +67,7 @@ impl Job {
             time: plan.time,
             stop_at_time: true,
             amount_bytes: plan.amount_bytes(),
+            split_amount: false,
             interval: plan.interval,
             rate_bits_per_second: plan.rate_bits_per_second,
             burst: plan.burst,

@@ -27,7 +27,7 @@ mod transport;
 mod worker;
 
 pub use datagram::{Datagram, DatagramReader, DatagramWriter, Sequence};
-pub use group::{Group, Progress};
+pub use group::{Group, Progress, StreamProgress};
 pub use job::{Job, Origin, Work};
 pub use outcome::{Outcome, cpu_use};
 pub use signal::{Bell, Cancel};

@@ -95,6 +95,10 @@ impl<R: DatagramReader> Meters<R> {
                 message.data.get(start..message.data.len().min(start + length)).unwrap_or_default();
             let (sequence, sent_nanos) = match self.reader.read(header, length, message.arrival) {
                 Datagram::Data { sequence, sent_nanos } => (sequence, sent_nanos),
+                Datagram::Last { sequence, sent_nanos } => {
+                    self.ended = true;
+                    (sequence, sent_nanos)
+                }
                 Datagram::Ignore => continue,
                 Datagram::End => {
                     self.ended = true;

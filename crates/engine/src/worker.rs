@@ -70,6 +70,8 @@ pub struct Worker {
     pub(crate) counts: Counts,
     pub(crate) remains: Remains,
     index: u32,
+    /// What is left of this stream's part of a split amount.
+    own_budget: Option<AtomicU64>,
     pacer: Option<Pacer>,
     oversleep: Oversleep,
     precise: bool,
@@ -78,12 +80,16 @@ pub struct Worker {
 impl Worker {
     pub(crate) fn new(shared: Arc<Shared>, slot: Arc<Slot>, index: u32) -> Self {
         let (counts, remains) = Default::default();
+        let (job, streams) = (&shared.job, u64::from(shared.job.streams));
+        let part = |total: u64| total / streams + u64::from(u64::from(index) < total % streams);
+        let own_budget = job.amount_bytes.filter(|_| job.split_amount).map(|n| part(n).into());
         Self {
             shared,
             slot,
             counts,
             remains,
             index,
+            own_budget,
             pacer: None,
             oversleep: Oversleep::new(),
             precise: false,
@@ -134,7 +140,8 @@ impl Worker {
             return wanted;
         }
         let take = |left: u64| Some(left.saturating_sub(wanted));
-        let left = self.shared.budget.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take);
+        let budget = self.own_budget.as_ref().unwrap_or(&self.shared.budget);
+        let left = budget.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take);
         left.unwrap_or(0).min(wanted)
     }
 
