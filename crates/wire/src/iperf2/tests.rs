@@ -184,7 +184,10 @@ fn reports_are_found_where_each_release_puts_them() {
         };
         let bytes = datagram(&[&front[..], &counts].concat());
         assert_eq!(Report::decode(&bytes), Some((expected.clone(), reporter)));
-        assert_eq!(expected.encode(Layout::Narrow)[12..52], words(&[&[1 << 31], &counts[..]].concat()));
+        assert_eq!(
+            expected.encode(Layout::Narrow)[12..52],
+            words(&[&[1 << 31], &counts[..]].concat())
+        );
     }
 }
 
@@ -192,7 +195,8 @@ fn reports_are_found_where_each_release_puts_them() {
 fn a_report_carries_counts_past_32_bits_and_a_negative_transit() {
     let mut transit = Transit::default();
     [-1.5, -1.499, -1.498].into_iter().for_each(|seconds| transit.add(seconds));
-    let report = Report { total: 5 << 32, lost: 1 << 32, transit: Some(transit), ..Report::default() };
+    let report =
+        Report { total: 5 << 32, lost: 1 << 32, transit: Some(transit), ..Report::default() };
     let (read, _) = Report::decode(&report.encode(Layout::Wide)).unwrap();
     assert_eq!((read.total, read.lost), (5 << 32, 1 << 32));
     let transit = read.transit.unwrap();
@@ -225,7 +229,8 @@ fn a_bounceback_request_has_its_fields_where_2_1_8_reads_them() {
 
 /// Words that reach the deeper branches far more often than random ones do.
 fn likely_bytes() -> impl Strategy<Value = Vec<u8>> {
-    let known = [0, 1, 2, 28, 0x0080_0000, 0x4401_00FE, 0xC801_01FE, 1 << 31, 0x0E10_8000, u32::MAX];
+    let known =
+        [0, 1, 2, 28, 0x0080_0000, 0x4401_00FE, 0xC801_01FE, 1 << 31, 0x0E10_8000, u32::MAX];
     let word = prop_oneof![3 => proptest::sample::select(known.to_vec()), 1 => any::<u32>()];
     (vec(word, 0..70), 0..4usize).prop_map(|(all, cut)| {
         let bytes = words(&all);

@@ -52,13 +52,15 @@ impl BlockReader {
     pub fn feed(&mut self, mut bytes: &[u8], mut ended: impl FnMut(Stamp)) {
         while !bytes.is_empty() && !self.broken {
             if self.opening.len() < OPENING_BYTES {
-                let (part, rest) = bytes.split_at(bytes.len().min(OPENING_BYTES - self.opening.len()));
+                let (part, rest) =
+                    bytes.split_at(bytes.len().min(OPENING_BYTES - self.opening.len()));
                 self.opening.extend_from_slice(part);
                 bytes = rest;
                 if self.opening.len() < OPENING_BYTES {
                     return;
                 }
-                match word(&self.opening, 48).and_then(|n| (n as usize).checked_sub(OPENING_BYTES)) {
+                match word(&self.opening, 48).and_then(|n| (n as usize).checked_sub(OPENING_BYTES))
+                {
                     Some(left) => self.left = left,
                     None => self.broken = true,
                 }
