@@ -33,10 +33,20 @@ impl Transport {
             Self::Udp => Load {
                 datagram_bytes: Some(DATAGRAM_BYTES),
                 bits_per_second: Some((1.05 * self.truth(link)) as u64),
+                buffer_bytes: Some(largest_buffer_bytes()),
                 ..load
             },
         }
     }
+}
+
+/// Up to 4 MiB, but no more than the kernel grants, or iperf3 refuses to run.
+fn largest_buffer_bytes() -> u32 {
+    let limit = |name| {
+        let text = std::fs::read_to_string(format!("/proc/sys/net/core/{name}")).ok()?;
+        text.trim().parse().ok()
+    };
+    ["rmem_max", "wmem_max"].into_iter().filter_map(limit).fold(4 << 20, u32::min)
 }
 
 pub fn run(transport: Transport, options: &Options, tools: &[Tool], report: &mut Report) {

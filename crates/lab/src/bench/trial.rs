@@ -37,6 +37,8 @@ pub struct Load {
     pub datagrams: Option<u64>,
     /// For UDP, which is otherwise unlimited.
     pub bits_per_second: Option<u64>,
+    /// Socket buffers, which at their default size overflow in a fast UDP test.
+    pub buffer_bytes: Option<u32>,
     /// Further flags of the tool's own.
     pub client_flags: &'static str,
     pub server_flags: &'static str,
@@ -125,7 +127,9 @@ impl Tool {
             Self::Iperf2 => {
                 let udp = load.datagram_bytes.map(|bytes| format!("-u -l {bytes}"));
                 let intervals = if load.warm_up_seconds > 0 { "-i 1" } else { "" };
-                host.iperf2_server(&format!("-y C {} {intervals} {flags}", udp.unwrap_or_default()))
+                let buffer = load.buffer_bytes.map(|bytes| format!("-w {bytes}"));
+                let [udp, buffer] = [udp, buffer].map(Option::unwrap_or_default);
+                host.iperf2_server(&format!("-y C {udp} {buffer} {intervals} {flags}"))
             }
             // In one process, so that its CPU time can be read.
             Self::Nuttcp => host.nuttcp_server(&format!("--single-threaded {flags}")),
@@ -133,7 +137,13 @@ impl Tool {
     }
 
     fn client(&self, host: &Host, server: &Host, port: u16, load: &Load) -> Command {
-        let (to, flags, warm_up) = (server.ipv4(), load.client_flags, load.warm_up_seconds);
+        let (to, warm_up) = (server.ipv4(), load.warm_up_seconds);
+        let buffer = load.buffer_bytes.map(|bytes| match self {
+            Self::Goodput(..) => format!("--window {bytes}"),
+            Self::Iperf3(_) | Self::Iperf2 => format!("-w {bytes}"),
+            Self::Nuttcp => format!("-w{0} -ws{0}", bytes / 1024),
+        });
+        let flags = format!("{} {}", buffer.unwrap_or_default(), load.client_flags);
         let udp = |text: &dyn Fn(u32, u64) -> String| {
             let rate = load.bits_per_second.unwrap_or(0);
             load.datagram_bytes.map(|bytes| text(bytes, rate)).unwrap_or_default()
