@@ -2,8 +2,11 @@
 //!
 //! Internal to goodput: nothing here is a stable interface, but the file's format is.
 
+mod columns;
 mod error;
+pub mod export;
 mod filter;
+pub mod import;
 mod location;
 mod path;
 mod schema;

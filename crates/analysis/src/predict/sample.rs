@@ -13,6 +13,8 @@ const SETTLING_ROUND_TRIPS: f64 = 20.0;
 const SHORTEST_SETTLING_SECONDS: f64 = 0.9;
 /// The rate is read from the intervals only if this much of the run came after settling.
 const SHORTEST_STEADY_SECONDS: f64 = 2.0;
+/// In less time, a shaper's burst or one delay in scheduling decides the rate.
+const SHORTEST_RUN_SECONDS: f64 = 0.1;
 /// A run that was mostly slow start does not show what rate would have followed.
 const LARGEST_RAMP_SHARE: f64 = 0.6;
 
@@ -48,7 +50,7 @@ impl Sample {
             first_window_bytes: INITIAL_WINDOW_BYTES * f64::from(run.plan.streams.max(1)),
             bytes,
             seconds,
-            too_short: false,
+            too_short: seconds < SHORTEST_RUN_SECONDS,
         };
         if !(bytes >= 1.0 && bytes.is_finite() && seconds >= 1e-6) {
             return None;
@@ -66,6 +68,15 @@ impl Sample {
         Some(sample)
     }
 
+    /// The samples that say something about a transfer of `bytes`: small ones are left out
+    /// where there are larger ones, unless they lasted long enough to show the rate.
+    pub fn telling(mut samples: Vec<Self>, bytes: u64) -> Vec<Self> {
+        let largest = samples.iter().map(|sample| sample.bytes).fold(0.0, f64::max);
+        let large_enough = largest.min(bytes as f64) / 4.0;
+        samples.retain(|s| s.bytes >= large_enough || (s.seconds >= 1.0 && !s.too_short));
+        samples
+    }
+
     /// A start faster than the rest, as from a shaper's burst, is not counted as time won.
     fn settle_at(&mut self, bytes_per_second: f64) {
         self.bytes_per_second = bytes_per_second;
@@ -78,7 +89,7 @@ impl Sample {
         // The ramp grows with the logarithm of the rate, so this converges in a few steps.
         for _ in 0..12 {
             let ramp = self.slow_start_seconds(f64::INFINITY).unwrap_or(0.0);
-            self.too_short = ramp > most;
+            self.too_short |= ramp > most;
             self.settle_at(self.bytes / (self.seconds - ramp.min(most)));
         }
     }

@@ -136,3 +136,10 @@ fn busy_evenings_count_for_the_hours_that_a_transfer_spans() {
     let a_days_worth = (16 * 3600 + 8 * 1200) * 10 * MB;
     assert_within(seconds(3 * a_days_worth, 20), 3.0 * 86_400.0, 0.05);
 }
+
+#[test]
+fn tiny_runs_count_only_for_tiny_transfers() {
+    let samples = vec![sample_with(0, 1000, 0.01, |_| {}), sample(1, 1.0)];
+    assert_eq!(Sample::telling(samples.clone(), 500 * MB), samples[1..]);
+    assert_eq!(Sample::telling(samples.clone(), 2000), samples);
+}

@@ -3,15 +3,13 @@
 use super::{Store, pools};
 use crate::{
     Error,
+    columns::CSV_FORMAT,
     error::Fault,
     filter::nanoseconds,
     path::{host_key, server_address},
 };
 use model::{Direction, Run};
 use rusqlite::{Connection, OptionalExtension, params};
-
-/// The format whose runs lack their intervals, and give way to a whole record of the same run.
-pub(crate) const SUMMARY_FORMAT: &str = "goodput-csv";
 
 impl Store {
     /// Keeps a run that was measured here. False if its id is stored already.
@@ -25,10 +23,11 @@ impl Store {
             let mut added = 0;
             for run in runs {
                 let format = run.imported_from.as_deref().unwrap_or("goodput");
-                if format != SUMMARY_FORMAT {
+                // A CSV row lacks the intervals, and gives way to a whole record of its run.
+                if format != CSV_FORMAT {
                     connection
                         .prepare_cached("DELETE FROM runs WHERE id = ? AND imported = ?")?
-                        .execute([&run.id, SUMMARY_FORMAT])?;
+                        .execute([&run.id, CSV_FORMAT])?;
                 }
                 added += usize::from(insert(connection, run, Origin::Import(format))?);
             }

@@ -1,0 +1,55 @@
+//! Writes stored records as JSON Lines or CSV.
+
+pub use crate::columns::text_cell;
+use crate::columns::{Column, columns};
+use std::io::{self, Write};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    /// Each whole record on a line.
+    JsonLines,
+    /// One row of totals for each run.
+    Csv,
+}
+
+pub struct Exporter<W> {
+    out: W,
+    /// `None` for JSON Lines.
+    columns: Option<Vec<Column>>,
+}
+
+impl<W: Write> Exporter<W> {
+    pub fn new(format: Format, mut out: W) -> io::Result<Self> {
+        let columns = (format == Format::Csv).then(columns);
+        if let Some(columns) = &columns {
+            write_row(&mut out, columns.iter().map(|column| column.name.clone()))?;
+        }
+        Ok(Self { out, columns })
+    }
+
+    /// Writes one run, given as the JSON that the store keeps.
+    pub fn write(&mut self, record: &str) -> io::Result<()> {
+        match &self.columns {
+            None => writeln!(self.out, "{record}"),
+            Some(columns) => {
+                let run = serde_json::from_str(record)?;
+                write_row(&mut self.out, columns.iter().map(|column| column.cell(&run)))
+            }
+        }
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}
+
+/// Also quotes a cell with a semicolon or a tab, which the `csv` crate would leave bare: a
+/// spreadsheet that splits there would find the start of a formula behind it.
+pub fn write_row(out: &mut impl Write, cells: impl IntoIterator<Item = String>) -> io::Result<()> {
+    let quoted =
+        cells.into_iter().map(|cell| match cell.contains([',', ';', '\t', '"', '\r', '\n']) {
+            true => format!("\"{}\"", cell.replace('"', "\"\"")),
+            false => cell,
+        });
+    writeln!(out, "{}", quoted.collect::<Vec<_>>().join(","))
+}
