@@ -1,13 +1,14 @@
-//! The control connection as two state machines, one for each role: bytes in, messages out.
+//! The control connection as a state machine: bytes in, messages out.
 
 use super::{
     END_OF_INTERVALS, IntervalLine, NEW_DATA_PORT, OLD_DATA_PORT, Params, ParamsError,
     lines::{LONGEST_LINE, Lines},
 };
-use model::text::printable;
+use model::{Role, text::printable};
 use std::fmt;
 
 const HELLO: &str = "HELO nuttcp v";
+const REFUSED: &str = "refused the test: ";
 /// A real report has about 15 lines.
 const MOST_TEXT_LINES: usize = 200;
 
@@ -49,13 +50,14 @@ pub fn is_greeting(first_bytes: &[u8]) -> bool {
     first_bytes.starts_with(b"HELO")
 }
 
-pub fn acceptance() -> String {
-    format!("OK v{}\n", Version::CLAIMED)
+/// Only a client that said it is goodput is told that the server is.
+pub fn acceptance(params: &Params) -> String {
+    format!("OK v{}{}\n", Version::CLAIMED, if params.from_goodput { " goodput" } else { "" })
 }
 
 /// The answer to a parameter line that will not be served. A client prints it after "server ".
 pub fn refusal(reason: &str) -> String {
-    format!("KO\nrefused the test: {}\nKO\n", printable(reason, 400))
+    format!("KO\n{REFUSED}{}\nKO\n", printable(reason, 400))
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -66,7 +68,7 @@ pub enum ControlError {
     TooMuchText,
     #[error("the far end does not speak nuttcp; it said '{0}'")]
     NotNuttcp(String),
-    #[error("the server runs nuttcp {0}; goodput needs {oldest} or later", oldest = Version::OLDEST)]
+    #[error("the far end runs nuttcp {0}; goodput needs {oldest} or later", oldest = Version::OLDEST)]
     TooOld(Version),
     #[error("the server refused the test: {0}")]
     Refused(String),
@@ -83,39 +85,49 @@ fn greeted(line: &str) -> Result<Version, ControlError> {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum FromServer {
-    /// Answer it with the parameter line.
+pub enum Message {
+    /// A server answers it with its [`greeting`], a client with its parameter line.
     Greeting(Version),
-    Accepted,
+    /// A server answers it with [`acceptance`] or [`refusal`].
+    Params(Params),
+    Accepted {
+        by_goodput: bool,
+    },
     Interval(IntervalLine),
-    /// A line of the report, for [`super::Report::absorb`].
+    /// A line of the far end's account, for [`super::Report::absorb`].
     Text(String),
 }
 
-#[derive(Debug, Default)]
-enum ClientStep {
-    #[default]
+#[derive(Debug)]
+enum Step {
     Greeting,
+    Params,
     Verdict,
     Reasons(Vec<String>),
     Report,
 }
 
-/// Reads what a server says to a client that has sent its [`greeting`].
-#[derive(Debug, Default)]
-pub struct ClientControl {
+/// Reads what the far end says.
+#[derive(Debug)]
+pub struct Decoder {
+    role: Role,
     lines: Lines,
-    step: ClientStep,
+    step: Step,
     text_lines: usize,
 }
 
-impl ClientControl {
+impl Decoder {
+    /// For the end that plays `role`.
+    pub fn new(role: Role) -> Self {
+        Self { role, lines: Lines::default(), step: Step::Greeting, text_lines: 0 }
+    }
+
     pub fn push(&mut self, bytes: &[u8]) {
         self.lines.push(bytes);
     }
 
     /// The next message, or `None` until more bytes arrive.
-    pub fn pop(&mut self) -> Result<Option<FromServer>, ControlError> {
+    pub fn pop(&mut self) -> Result<Option<Message>, ControlError> {
         while let Some(line) = self.lines.pop()? {
             if let Some(message) = self.read(line)? {
                 return Ok(Some(message));
@@ -124,72 +136,43 @@ impl ClientControl {
         Ok(None)
     }
 
-    fn read(&mut self, line: String) -> Result<Option<FromServer>, ControlError> {
-        if let (ClientStep::Report, Some(interval)) = (&self.step, IntervalLine::parse(&line)) {
-            return Ok(Some(FromServer::Interval(interval)));
+    fn read(&mut self, line: String) -> Result<Option<Message>, ControlError> {
+        let is_client = self.role == Role::Client;
+        if let (Step::Report, true) = (&self.step, is_client)
+            && let Some(interval) = IntervalLine::parse(&line)
+        {
+            return Ok(Some(Message::Interval(interval)));
         }
         self.text_lines += 1;
         if self.text_lines > MOST_TEXT_LINES {
             return Err(ControlError::TooMuchText);
         }
-        match &mut self.step {
-            ClientStep::Greeting | ClientStep::Verdict if line == "KO" => {
-                self.step = ClientStep::Reasons(Vec::new());
-                Ok(None)
+        let (step, message) = match &mut self.step {
+            Step::Greeting | Step::Verdict if is_client && line == "KO" => {
+                (Step::Reasons(Vec::new()), None)
             }
-            ClientStep::Greeting => {
-                let version = greeted(&line)?;
-                if version < Version::OLDEST {
-                    return Err(ControlError::TooOld(version));
-                }
-                self.step = ClientStep::Verdict;
-                Ok(Some(FromServer::Greeting(version)))
+            Step::Greeting => match greeted(&line)? {
+                version if version < Version::OLDEST => return Err(ControlError::TooOld(version)),
+                version if is_client => (Step::Verdict, Some(Message::Greeting(version))),
+                version => (Step::Params, Some(Message::Greeting(version))),
+            },
+            Step::Params => (Step::Report, Some(Message::Params(Params::parse(&line)?))),
+            Step::Verdict if line.starts_with("OK") => {
+                (Step::Report, Some(Message::Accepted { by_goodput: line.ends_with(" goodput") }))
             }
-            ClientStep::Verdict if line.starts_with("OK") => {
-                self.step = ClientStep::Report;
-                Ok(Some(FromServer::Accepted))
+            Step::Verdict => return Err(not_nuttcp(&line)),
+            Step::Reasons(reasons) if line == "KO" => {
+                return Err(ControlError::Refused(printable(&reasons.join("; "), 400)));
             }
-            ClientStep::Verdict => Err(not_nuttcp(&line)),
-            ClientStep::Reasons(reasons) if line == "KO" => {
-                Err(ControlError::Refused(printable(&reasons.join("; "), 400)))
+            Step::Reasons(reasons) => {
+                reasons.push(line.trim_start_matches(REFUSED).to_owned());
+                return Ok(None);
             }
-            ClientStep::Reasons(reasons) => {
-                reasons.push(line.trim_start_matches("refused the test: ").to_owned());
-                Ok(None)
-            }
-            ClientStep::Report if line.is_empty() || line == END_OF_INTERVALS => Ok(None),
-            ClientStep::Report => Ok(Some(FromServer::Text(line))),
-        }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum FromClient {
-    /// Answer it with [`greeting`].
-    Greeting(Version),
-    /// Answer it with [`acceptance`] or [`refusal`]. A client says nothing after this.
-    Params(Params),
-}
-
-/// Reads what a client says to a server.
-#[derive(Debug, Default)]
-pub struct ServerControl {
-    lines: Lines,
-    greeted: bool,
-}
-
-impl ServerControl {
-    pub fn push(&mut self, bytes: &[u8]) {
-        self.lines.push(bytes);
-    }
-
-    /// The next message, or `None` until more bytes arrive.
-    pub fn pop(&mut self) -> Result<Option<FromClient>, ControlError> {
-        let Some(line) = self.lines.pop()? else { return Ok(None) };
-        Ok(Some(match std::mem::replace(&mut self.greeted, true) {
-            false => FromClient::Greeting(greeted(&line)?),
-            true => FromClient::Params(Params::parse(&line)?),
-        }))
+            Step::Report if line.is_empty() || line == END_OF_INTERVALS => return Ok(None),
+            Step::Report => return Ok(Some(Message::Text(line))),
+        };
+        self.step = step;
+        Ok(message)
     }
 }
 
@@ -197,8 +180,8 @@ impl ServerControl {
 mod tests {
     use super::*;
 
-    fn heard(text: &str) -> Result<Vec<FromServer>, ControlError> {
-        let mut control = ClientControl::default();
+    fn heard(text: &str) -> Result<Vec<Message>, ControlError> {
+        let mut control = Decoder::new(Role::Client);
         let mut messages = Vec::new();
         for byte in text.bytes() {
             control.push(&[byte]);
@@ -214,9 +197,12 @@ mod tests {
              nuttcp-r: \x1b[2Jhello\n",
         )
         .unwrap();
-        assert_eq!(messages[..2], [FromServer::Greeting(Version(8, 2, 2)), FromServer::Accepted]);
-        assert!(matches!(&messages[2], FromServer::Interval(line) if line.bytes == 262_144));
-        assert_eq!(messages[3..], [FromServer::Text("nuttcp-r:  [2Jhello".into())]);
+        assert_eq!(
+            messages[..2],
+            [Message::Greeting(Version(8, 2, 2)), Message::Accepted { by_goodput: false }]
+        );
+        assert!(matches!(&messages[2], Message::Interval(line) if line.bytes == 262_144));
+        assert_eq!(messages[3..], [Message::Text("nuttcp-r:  [2Jhello".into())]);
     }
 
     #[test]
@@ -231,16 +217,16 @@ mod tests {
         assert_eq!(heard("SSH-2.0\n"), Err(ControlError::NotNuttcp("SSH-2.0".into())));
         assert_eq!(heard("HELO nuttcp v3.1.0\n"), Err(ControlError::TooOld(Version(3, 1, 0))));
         assert_eq!(heard(&"x".repeat(LONGEST_LINE)), Err(ControlError::LineTooLong));
-        let flood = greeting() + &acceptance() + &"\n".repeat(MOST_TEXT_LINES);
+        let flood = greeting() + &acceptance(&Params::default()) + &"\n".repeat(MOST_TEXT_LINES);
         assert_eq!(heard(&flood), Err(ControlError::TooMuchText));
     }
 
     #[test]
     fn a_server_hears_a_greeting_and_then_parameters() {
-        let mut control = ServerControl::default();
+        let mut control = Decoder::new(Role::Server);
         control.push((greeting() + &Params::default().line()).as_bytes());
-        assert_eq!(control.pop(), Ok(Some(FromClient::Greeting(Version::CLAIMED))));
-        assert_eq!(control.pop(), Ok(Some(FromClient::Params(Params::default()))));
+        assert_eq!(control.pop(), Ok(Some(Message::Greeting(Version::CLAIMED))));
+        assert_eq!(control.pop(), Ok(Some(Message::Params(Params::default()))));
         assert_eq!(control.pop(), Ok(None));
     }
 }

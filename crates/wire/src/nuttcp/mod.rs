@@ -12,8 +12,7 @@ mod report;
 mod scan;
 
 pub use control::{
-    ClientControl, ControlError, FromClient, FromServer, ServerControl, Version, acceptance,
-    greeting, is_greeting, refusal,
+    ControlError, Decoder, Message, Version, acceptance, greeting, is_greeting, refusal,
 };
 pub use data::{
     DATAGRAM_START, Datagram, Marker, STAMPED_BYTES, STREAM_START, StampReader, is_datagram_start,

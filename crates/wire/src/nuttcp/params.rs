@@ -54,6 +54,8 @@ pub struct Params {
     pub tos: Option<u8>,
     pub no_delay: bool,
     pub format: Format,
+    /// The client will give its own account after the test, if the server is goodput too.
+    pub from_goodput: bool,
 }
 
 impl Default for Params {
@@ -75,6 +77,7 @@ impl Default for Params {
             tos: None,
             no_delay: false,
             format: Format::RTT,
+            from_goodput: false,
         }
     }
 }
@@ -176,6 +179,7 @@ impl Params {
             tos: fields.read("tos", |hex| u8::from_str_radix(hex, 16).ok())?.filter(|n| *n != 0),
             no_delay: fields.is_set("nodelay")?,
             format: Format(fields.count("format", u32::MAX)?.unwrap_or(0)),
+            from_goodput: fields.is_set("goodput")?,
         })
     }
 
@@ -186,7 +190,7 @@ impl Params {
             "buflen = {}, nbuf = {}, win = {}, nstream = {}, rate = {}, port = {}, trans = {}, \
              braindead = 0, timeout = {:.6}, udp = {}, vers = {}, interval = {:.6}, reverse = {}, \
              format = {}, traceroute = 0, irate = {}, thirdparty = _NULL_ , multicast = 0 , \
-             datamss = {} , tos = {:X} , nbuf_bytes = 0 , rate_pps = 0 , nodelay = {}\n",
+             datamss = {} , tos = {:X} , nbuf_bytes = 0 , rate_pps = 0 , nodelay = {}{}\n",
             self.buffer_bytes,
             self.buffers.unwrap_or(NO_BUFFER_LIMIT),
             self.window_bytes.unwrap_or(0),
@@ -204,6 +208,7 @@ impl Params {
             self.mss_bytes.unwrap_or(0),
             self.tos.unwrap_or(0),
             u8::from(self.no_delay),
+            if self.from_goodput { " , goodput = 1" } else { "" },
         )
     }
 
@@ -294,6 +299,7 @@ mod tests {
             mss_bytes: Some(1200),
             tos: Some(0xb8),
             no_delay: true,
+            from_goodput: true,
             ..Params::default()
         };
         assert_eq!(Params::parse(&params.line()).as_ref(), Ok(&params));
