@@ -1,0 +1,43 @@
+//! Why a transfer or a trace failed. No message holds a password or a URL's query.
+
+use std::{io, path::PathBuf};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The plan or the target asks for something that this protocol cannot do.
+    #[error("{0}")]
+    Unsupported(String),
+    #[error(transparent)]
+    Connect(#[from] os::connect::ConnectError),
+    /// The far end could not be trusted, or did not let the user in.
+    #[error("{0}")]
+    Login(String),
+    /// The server said no.
+    #[error("cannot {action}: {reason}")]
+    Refused { action: String, reason: String },
+    #[error("{0}")]
+    Protocol(String),
+    #[error("the connection was lost {step}: {cause}")]
+    Lost { step: &'static str, cause: String },
+    #[error(
+        "the server was silent for {} {step}; if it is only slow, raise --timeout",
+        model::units::format_time(*seconds)
+    )]
+    Silent { step: &'static str, seconds: f64 },
+    #[error("cannot {action} {}: {}", path.display(), os::describe(source))]
+    File { action: &'static str, path: PathBuf, source: io::Error },
+    #[error("cannot {action}: {}", os::describe(source))]
+    System { action: &'static str, source: io::Error },
+    #[error("interrupted before the far end had confirmed or sent any data")]
+    Interrupted,
+}
+
+impl Error {
+    pub(crate) fn refused(action: impl Into<String>, reason: impl ToString) -> Self {
+        Self::Refused { action: action.into(), reason: reason.to_string() }
+    }
+
+    pub(crate) fn system(action: &'static str) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::System { action, source }
+    }
+}

@@ -1,0 +1,177 @@
+//! Moving one stream's share over an FTP data connection.
+
+use super::{Login, Session, control::Reply};
+use crate::{
+    Error,
+    connection::{CLEANING_UP, CONFIRMING, Connection, TRANSFERRING},
+    job::Stream,
+    lane::Lane,
+    share::Share,
+};
+use os::Socket;
+use std::{sync::Arc, time::Duration};
+
+/// How long a server gets to say why its data connection broke.
+const EXCUSE_PATIENCE: Duration = Duration::from_secs(2);
+
+pub enum Task {
+    Download { size: Option<u64> },
+    Upload { name: String, made: bool },
+}
+
+pub struct FtpStream {
+    pub session: Session,
+    pub data: Connection,
+    pub share: Share,
+    /// The path in the URL.
+    pub path: String,
+    pub task: Task,
+    pub login: Arc<Login>,
+}
+
+impl Stream for FtpStream {
+    fn share(&self) -> Share {
+        self.share
+    }
+
+    fn tcp(&self) -> Option<Arc<Socket>> {
+        self.data.tcp()
+    }
+
+    /// FTP has no field for it, but most greetings are just that.
+    fn server_program(&self) -> Option<String> {
+        Some(model::text::printable(self.session.greeting.trim_matches(['(', ')']), 80))
+    }
+
+    fn transfer(&mut self, lane: &mut Lane) -> Result<(), Error> {
+        match &self.task {
+            Task::Download { size } => self.download(*size, lane),
+            Task::Upload { name, .. } => self.upload(&name.clone(), lane),
+        }
+    }
+
+    fn clean_up(&mut self) -> Result<(), Error> {
+        self.data.hang_up();
+        let Task::Upload { name, made: true } = &self.task else { return Ok(()) };
+        let remove = |session: &mut Session| {
+            session.control.link.step = CLEANING_UP;
+            let reply = session.control.command(&format!("DELE {name}"))?;
+            // Servers that exist for speed tests discard uploads, and allow no deleting.
+            match reply.code == 250 || (reply.code >= 500 && session.size(name)?.is_none()) {
+                true => Ok(()),
+                false => Err(Error::Protocol(reply.to_string())),
+            }
+        };
+        // After a failure, replies on the old connection may be out of step with commands.
+        let in_step = self.session.control.link.step == CLEANING_UP;
+        let removed = if in_step {
+            remove(&mut self.session)
+        } else {
+            self.session.control.link.hang_up();
+            self.login.open(None).and_then(|mut session| {
+                session.enter_folder(&self.path).and_then(|()| remove(&mut session))
+            })
+        };
+        removed.map_err(|error| Error::refused(format!("remove {name}"), error))
+    }
+}
+
+impl FtpStream {
+    fn secure_data(&mut self) -> Result<(), Error> {
+        if let Some(trust) = &self.session.trust {
+            self.data.start_tls(trust, &self.login.target.host)?;
+        }
+        self.data.step = TRANSFERRING;
+        self.session.control.link.step = TRANSFERRING;
+        Ok(())
+    }
+
+    fn download(&mut self, size: Option<u64>, lane: &mut Lane) -> Result<(), Error> {
+        let action = format!("read {}", self.path);
+        let control = &mut self.session.control;
+        if self.share.offset > 0 {
+            let reply = control.command(&format!("REST {}", self.share.offset))?;
+            if reply.code != 350 {
+                return Err(Error::refused(action + " in parts; leave out --streams", reply));
+            }
+        }
+        let reply = control.command(&format!("RETR {}", self.path))?;
+        if !reply.is_preliminary() {
+            // Servers say 550 for both, but tell the size only of a file that exists.
+            let cause = match (reply.code, size) {
+                (550, Some(_)) => "permission denied: ",
+                (550, None) => "no such file, or no permission to see it: ",
+                _ => "",
+            };
+            return Err(Error::refused(action, format!("{cause}{reply}")));
+        }
+        self.secure_data()?;
+        let received = lane.receive(&mut self.data, self.share)?;
+        // Or the server would go on sending while the other streams are still measured.
+        self.data.hang_up();
+        if self.share.left(received) == 0 || lane.is_over() {
+            return Ok(());
+        }
+        // The data connection has closed. Only the server's word can make that the file's end.
+        let reply = self.session.control.reply()?;
+        match reply.is_done() && size.is_none() {
+            true => Ok(()),
+            false => Err(Error::Lost {
+                step: TRANSFERRING,
+                cause: format!("the data stopped before the file's end, and {reply}"),
+            }),
+        }
+    }
+
+    fn upload(&mut self, name: &str, lane: &mut Lane) -> Result<(), Error> {
+        let reply = self.session.control.command(&format!("STOR {name}"));
+        let made = reply.as_ref().map_or(true, Reply::is_preliminary);
+        self.task = Task::Upload { name: name.into(), made };
+        let reply = reply?;
+        if !reply.is_preliminary() {
+            return Err(write_refusal(name, &reply));
+        }
+        self.secure_data()?;
+        lane.begin();
+        let mut sent = 0;
+        let written = (|| {
+            while self.share.left(sent) > 0 && !lane.is_over() {
+                sent += lane.send(&mut self.data, self.share.left(sent), false)?;
+            }
+            self.data.finish_sending()
+        })();
+        let control = &mut self.session.control;
+        if let Err(error) = written {
+            control.link.set_timeout(EXCUSE_PATIENCE);
+            let excuse = control.reply().ok().filter(|reply| !reply.is_done() && reply.code != 426);
+            return Err(excuse.map_or(error, |reply| write_refusal(name, &reply)));
+        }
+        control.link.step = CONFIRMING;
+        control.link.set_tcp(self.data.tcp());
+        lane.await_answer(&mut control.link)?;
+        let reply = control.reply()?;
+        if !reply.is_done() {
+            return Err(write_refusal(name, &reply));
+        }
+        lane.confirm();
+        // A server takes any end of the data for the file's end, also a cut in the path.
+        control.link.step = CLEANING_UP;
+        match self.session.size(name)? {
+            Some(stored) if stored > 0 && stored < sent => Err(Error::Lost {
+                step: TRANSFERRING,
+                cause: format!("the server stored only {stored} of {sent} bytes"),
+            }),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn write_refusal(name: &str, reply: &Reply) -> Error {
+    let cause = match reply.code {
+        452 | 552 => "the far disk or quota is full: ",
+        451 => "the far disk may be full: ",
+        550 | 553 => "permission denied: ",
+        _ => "",
+    };
+    Error::refused(format!("write {name}"), format!("{cause}{reply}"))
+}

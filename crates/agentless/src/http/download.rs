@@ -1,0 +1,163 @@
+//! GET, whole or in ranges.
+
+use super::{
+    client::{Client, Exchange, Head, Next, header_text, refusal, server_program, unintelligible},
+    url::Url,
+};
+use crate::{
+    Error,
+    connection::{Connection, TRANSFERRING},
+    job::{Job, Stream, empty_file, open_more},
+    lane::Lane,
+    share::Share,
+};
+use os::Socket;
+use std::{sync::Arc, time::Instant};
+use ureq_proto::{
+    BodyMode,
+    client::{Call, state::RecvBody},
+    http::{Method, StatusCode},
+};
+
+const CHUNK_BUFFER_BYTES: usize = 64 * 1024;
+
+struct Download {
+    client: Arc<Client>,
+    url: Url,
+    link: Connection,
+    share: Share,
+    /// The file's size, if the share is asked for as a range.
+    ranged_size: Option<u64>,
+    /// What follows the head, if the request has been made already.
+    next: Option<Next>,
+    program: Option<String>,
+}
+
+/// The first byte and the whole size in `Content-Range: bytes 0-99/1000`.
+fn content_range(head: &Head) -> Option<(u64, u64)> {
+    let (_, range) = header_text(head, "content-range")?.split_once(' ')?;
+    let first = range.split_once('-')?.0.parse().ok()?;
+    Some((first, range.split_once('/')?.1.parse().ok()?))
+}
+
+pub fn prepare(job: &mut Job, client: &Arc<Client>) -> Result<Vec<Box<dyn Stream>>, Error> {
+    // With several streams, one byte shows whether the server does ranges. HEAD would not do:
+    // a signed URL is good for GET alone.
+    let probing = job.plan.streams > 1;
+    let probe = [("range", "bytes=0-0".to_owned())];
+    let headers = if probing { &probe[..] } else { &[] };
+    let Exchange { url, link, head, next } =
+        client.follow(Method::GET, headers, Some(&mut job.watch))?;
+    if client.origin.is_secure() && !url.is_secure() {
+        job.warn("redirected-to-http", format!("the server redirected to {url}, without TLS"));
+    }
+    let (size, ranged_size) = match (head.status(), &next) {
+        (StatusCode::PARTIAL_CONTENT, _) if probing => {
+            let size = content_range(&head).map(|(_, size)| size);
+            (size, size)
+        }
+        (StatusCode::RANGE_NOT_SATISFIABLE, _) if probing => return Err(empty_file()),
+        (status, _) if !status.is_success() => return Err(refusal(Method::GET, &url, status)),
+        (_, Next::Body(body)) => match body.body_mode() {
+            BodyMode::LengthDelimited(size) => (Some(size), None),
+            _ => (None, None),
+        },
+        _ => return Err(empty_file()),
+    };
+    let shares = job.file_shares(size, ranged_size.is_some())?;
+    let links = if probing {
+        drop(link);
+        job.watch.asked(Instant::now());
+        let links = open_more(shares.len(), false, || client.connect(&url, None))?;
+        if url.is_secure() {
+            job.watch.logged_in()
+        } else {
+            job.watch.connected()
+        }
+        links
+    } else {
+        vec![link]
+    };
+    let mut next = Some(next).filter(|_| !probing);
+    let stream = |(link, share)| -> Box<dyn Stream> {
+        let (client, url, program) = (client.clone(), url.clone(), server_program(&head));
+        Box::new(Download { client, url, link, share, ranged_size, next: next.take(), program })
+    };
+    Ok(links.into_iter().zip(shares).map(stream).collect())
+}
+
+impl Stream for Download {
+    fn share(&self) -> Share {
+        self.share
+    }
+
+    fn tcp(&self) -> Option<Arc<Socket>> {
+        self.link.tcp()
+    }
+
+    fn server_program(&self) -> Option<String> {
+        self.program.clone()
+    }
+
+    fn transfer(&mut self, lane: &mut Lane) -> Result<(), Error> {
+        let next = self.next.take().map_or_else(|| self.ask(), Ok)?;
+        let Next::Body(mut body) = next else { return Err(empty_file()) };
+        self.link.step = TRANSFERRING;
+        let whole = match body.body_mode() {
+            BodyMode::Chunked => self.receive_chunks(&mut body, lane)?,
+            BodyMode::LengthDelimited(length) => {
+                let share = Share { bytes: Some(self.share.left(0).min(length)), ..self.share };
+                let received = lane.receive(&mut self.link, share)?;
+                (if self.ranged_size.is_some() { self.share } else { share }).left(received) == 0
+            }
+            // The connection's end is all that marks the end of this file.
+            _ => lane.receive(&mut self.link, self.share).map(|_| true)?,
+        };
+        let result = if whole || lane.is_over() { Ok(()) } else { Err(self.link.closed()) };
+        // Or the server would go on sending while the other streams are still measured.
+        self.link.hang_up();
+        result
+    }
+}
+
+impl Download {
+    fn ask(&mut self) -> Result<Next, Error> {
+        let Share { offset, bytes } = self.share;
+        let range = |bytes| ("range", format!("bytes={offset}-{}", offset + bytes - 1));
+        let headers: Vec<_> = self.ranged_size.and(bytes).map(range).into_iter().collect();
+        let (head, next) = self.client.ask(&mut self.link, (Method::GET, &self.url), &headers)?;
+        if !head.status().is_success() {
+            return Err(refusal(Method::GET, &self.url, head.status()));
+        }
+        if self.ranged_size.is_some_and(|size| content_range(&head) != Some((offset, size))) {
+            let reason = "the server sent another part than was asked for, or the file changed";
+            return Err(Error::refused(format!("get {}", self.url), reason));
+        }
+        Ok(next)
+    }
+
+    /// Whether the body, or the share, came whole.
+    fn receive_chunks(
+        &mut self,
+        body: &mut Call<RecvBody>,
+        lane: &mut Lane,
+    ) -> Result<bool, Error> {
+        let mut buffer = vec![0; CHUNK_BUFFER_BYTES];
+        let mut done = 0;
+        while self.share.left(done) > 0 && !body.is_ended_chunked() {
+            if lane.is_over() || !lane.await_data(&mut self.link)? {
+                return Ok(false);
+            }
+            let room = self.share.left(done).min(buffer.len() as u64) as usize;
+            let read = body.read(self.link.buffered(), &mut buffer[..room]);
+            let (used, made) = read.map_err(unintelligible)?;
+            self.link.consume(used);
+            if made > 0 {
+                done += lane.keep(self.share.offset + done, &buffer[..made])? as u64;
+            } else if used == 0 {
+                self.link.receive_more()?;
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,105 @@
+//! The file of `--output`. It takes its name only once the download has succeeded.
+
+use crate::Error;
+use std::{
+    fs::{self, File, OpenOptions},
+    io::{self, Seek, SeekFrom, Write},
+    path::{Path, PathBuf},
+};
+
+pub struct Output {
+    path: PathBuf,
+    /// Where the data goes meanwhile. A device or a pipe is written directly.
+    partial: Option<PathBuf>,
+}
+
+fn failed(path: &Path) -> impl Fn(io::Error) -> Error {
+    |source| Error::File { action: "write --output", path: path.into(), source }
+}
+
+impl Output {
+    pub fn create(path: &Path) -> Result<Self, Error> {
+        // Through a link, replace the file and not the link.
+        let path = fs::canonicalize(path).unwrap_or_else(|_| path.into());
+        let partial = match fs::metadata(&path) {
+            Ok(found) if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
+            Ok(found) if !found.is_file() => Ok(None),
+            _ => {
+                let partial = path.with_file_name(crate::share::temporary_name()?);
+                File::create_new(&partial).map(|_| Some(partial))
+            }
+        };
+        Ok(Self { partial: partial.map_err(failed(&path))?, path })
+    }
+
+    /// A writer of its own for the stream whose part begins at `offset`.
+    pub fn part(&self, offset: u64) -> Result<Part, Error> {
+        let file = OpenOptions::new().write(true).open(self.partial.as_ref().unwrap_or(&self.path));
+        let file = file.map_err(failed(&self.path))?;
+        Ok(Part { file, path: self.path.clone(), position: 0, whole_until: offset })
+    }
+
+    /// Gives the file its name, cut to `length` if the download was stopped early.
+    pub fn keep(mut self, length: Option<u64>) -> Result<(), Error> {
+        let Some(partial) = &self.partial else { return Ok(()) };
+        let cut = |length| OpenOptions::new().write(true).open(partial)?.set_len(length);
+        (length.map_or(Ok(()), cut).and_then(|()| fs::rename(partial, &self.path)))
+            .map_err(failed(&self.path))?;
+        self.partial = None;
+        Ok(())
+    }
+}
+
+impl Drop for Output {
+    fn drop(&mut self) {
+        if let Some(partial) = &self.partial {
+            let _ = fs::remove_file(partial);
+        }
+    }
+}
+
+pub struct Part {
+    file: File,
+    path: PathBuf,
+    position: u64,
+    /// From the part's start up to here, nothing is missing.
+    pub whole_until: u64,
+}
+
+impl Part {
+    pub fn write_at(&mut self, offset: u64, data: &[u8]) -> Result<(), Error> {
+        if offset != self.position {
+            self.file.seek(SeekFrom::Start(offset)).map_err(failed(&self.path))?;
+        }
+        self.file.write_all(data).map_err(failed(&self.path))?;
+        self.position = offset + data.len() as u64;
+        if offset == self.whole_until {
+            self.whole_until = self.position;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_old_file_is_replaced_only_by_a_download_that_is_kept() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("kept");
+        fs::write(&path, "old").unwrap();
+        let download = || {
+            let output = Output::create(&path).unwrap();
+            let mut part = output.part(0).unwrap();
+            part.write_at(0, b"new").and(part.write_at(5, b"gap")).unwrap();
+            (output, part.whole_until)
+        };
+        drop(download());
+        assert_eq!(fs::read(&path).unwrap(), b"old");
+        let (output, whole_until) = download();
+        output.keep(Some(whole_until)).unwrap();
+        assert_eq!(fs::read(&path).unwrap(), b"new");
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+}

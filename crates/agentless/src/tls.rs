@@ -1,0 +1,92 @@
+//! Whom to trust, and why a handshake failed.
+
+use crate::Error;
+use rustls::{
+    CertificateError, ClientConfig, ClientConnection, RootCertStore,
+    client::Resumption,
+    pki_types::{CertificateDer, ServerName, pem::PemObject},
+};
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+    sync::Arc,
+};
+
+const LARGEST_CA_FILE_BYTES: u64 = 16 * 1024 * 1024;
+
+#[derive(Clone)]
+pub struct Trust(Arc<ClientConfig>);
+
+impl Trust {
+    /// Trusts the certificates in `ca_file` alone, or without one, the system's.
+    pub fn load(ca_file: Option<&Path>) -> Result<Self, Error> {
+        let mut roots = RootCertStore::empty();
+        match ca_file {
+            Some(path) => add_file(&mut roots, path).map_err(|source| Error::File {
+                action: "read --ca-file",
+                path: path.into(),
+                source,
+            })?,
+            None => {
+                roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+            }
+        }
+        #[expect(
+            deprecated,
+            reason = "ring lacks post-quantum keys, but is small and cross-builds"
+        )]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let builder = ClientConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .map_err(|error| Error::Unsupported(format!("cannot set TLS up: {error}")))?;
+        Ok(Self(Arc::new(builder.with_root_certificates(roots).with_no_client_auth())))
+    }
+
+    /// The same trust with no sessions to resume. FTP servers insist that a data connection
+    /// resumes the session of its own control connection.
+    pub fn with_own_sessions(&self) -> Self {
+        let mut config = ClientConfig::clone(&self.0);
+        config.resumption = Resumption::default();
+        Self(Arc::new(config))
+    }
+
+    pub fn client(&self, host: &str) -> Result<ClientConnection, Error> {
+        let without_zone = host.split('%').next().unwrap_or(host).to_owned();
+        let name = ServerName::try_from(without_zone)
+            .map_err(|_| Error::Unsupported(format!("no certificate can have the name {host}")))?;
+        ClientConnection::new(self.0.clone(), name).map_err(|error| explain(&error, host))
+    }
+}
+
+fn add_file(roots: &mut RootCertStore, path: &Path) -> io::Result<()> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(LARGEST_CA_FILE_BYTES).read_to_end(&mut bytes)?;
+    let pem = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem).flatten());
+    // Windows exports a bare DER certificate by default.
+    if roots.is_empty() && roots.add(CertificateDer::from(bytes)).is_err() {
+        return Err(io::Error::other("it holds no certificate in PEM or DER form"));
+    }
+    Ok(())
+}
+
+pub fn explain(error: &rustls::Error, host: &str) -> Error {
+    use CertificateError::*;
+    Error::Login(match error {
+        rustls::Error::InvalidCertificate(UnknownIssuer | BadSignature) => format!(
+            "the certificate of {host} is not signed by an authority that is trusted here; \
+             to trust a private one, give its certificate with --ca-file"
+        ),
+        rustls::Error::InvalidCertificate(Expired | ExpiredContext { .. }) => {
+            format!("the certificate of {host} has expired; renew it, or check this host's clock")
+        }
+        rustls::Error::InvalidCertificate(problem) => {
+            format!("the certificate of {host} is not valid: {problem}")
+        }
+        rustls::Error::InvalidMessage(_) => {
+            format!("{host} does not speak TLS on this port; check the URL's scheme and port")
+        }
+        other => format!("the TLS handshake with {host} failed: {other}"),
+    })
+}
