@@ -50,6 +50,8 @@ pub struct StreamProgress {
     pub datagrams: u64,
     pub highest: u64,
     pub reordered: u64,
+    /// Datagrams that the sending host dropped.
+    pub dropped: u64,
     pub jitter: Option<Duration>,
 }
 
@@ -266,10 +268,10 @@ impl Group {
     pub fn stream_progress(&self) -> impl Iterator<Item = StreamProgress> {
         self.streams.iter().map(|stream| {
             let done = stream.slot.done.load(Ordering::Acquire);
-            let Counts { bytes, datagrams, highest, reordered, jitter_nanos, .. } =
+            let Counts { bytes, datagrams, highest, reordered, dropped, jitter_nanos, .. } =
                 stream.slot.counts.read();
             let jitter = jitter_nanos.map(Duration::from_nanos);
-            StreamProgress { done, bytes, datagrams, highest, reordered, jitter }
+            StreamProgress { done, bytes, datagrams, highest, reordered, dropped, jitter }
         })
     }
 

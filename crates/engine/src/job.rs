@@ -51,6 +51,8 @@ pub struct Job {
     pub close_when_done: bool,
     /// How long a settling sender waits without progress.
     pub timeout: Duration,
+    /// How long after the start a datagram sender carries on when the port is unreachable.
+    pub refusal_grace: Duration,
     pub affinity: Vec<usize>,
     /// A file that each stream sends to its end, or that receives.
     pub file: Option<PathBuf>,
@@ -78,6 +80,7 @@ impl Job {
             settle: plan.amount_bytes().is_some() || plan.input.is_some(),
             close_when_done: true,
             timeout: plan.timeout,
+            refusal_grace: Duration::ZERO,
             affinity: plan.affinity.clone(),
             file: plan.input.clone(),
         }

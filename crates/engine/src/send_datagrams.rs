@@ -76,9 +76,7 @@ fn send_turn(
             }
             Err(error) if os::is_retry(&error) && worker.should_stop() => return Ok(()),
             Err(error) if os::is_retry(&error) => continue,
-            Err(error)
-                if failures < MOST_FAILURES && error.kind() != io::ErrorKind::ConnectionRefused =>
-            {
+            Err(error) if failures < MOST_FAILURES && !is_closed_port(worker, &error) => {
                 failures += 1;
                 continue;
             }
@@ -90,6 +88,11 @@ fn send_turn(
         worker.publish(worker.shared.nanos(now));
     }
     Ok(())
+}
+
+fn is_closed_port(worker: &Worker, error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::ConnectionRefused
+        && worker.shared.epoch.elapsed() >= worker.job().refusal_grace
 }
 
 /// Datagrams back to back, filled with the payload.

@@ -89,7 +89,8 @@ pub struct Opening {
 impl Opening {
     pub fn decode(datagram: &[u8]) -> Option<Self> {
         let layout = Layout::of(datagram);
-        let prefix = layout.read(datagram)?;
+        // The one check that tells a stream from other traffic to the port.
+        let prefix = layout.read(datagram).filter(|prefix| prefix.sent.micros <= 1_000_000)?;
         let rest = datagram.get(layout.prefix_bytes()..)?;
         let header = match half_word(rest, 0) {
             Some(TINY_TRIP_TIMES) if layout == Layout::Wide => {

@@ -172,8 +172,7 @@ impl TcpOpening {
 }
 
 impl Header {
-    /// The shortest datagram that holds every field but those of `--trip-times` and `--fq-rate`.
-    pub const DATAGRAM_BYTES: usize = PREFIX_BYTES + EXTENDED_BYTES;
+    /// The shortest datagram that holds the fields of `--trip-times` and `--fq-rate`.
     pub const TIMED_DATAGRAM_BYTES: usize = PREFIX_BYTES + UDP_GAP + TIMED_BYTES;
 
     /// `None` if the fields make no sense, as when they are payload.
@@ -194,6 +193,10 @@ impl Header {
             has_permit_key: flags & (PERMIT_KEY | HAS_LENGTH) == PERMIT_KEY | HAS_LENGTH,
             ..Self::default()
         };
+        let goodput = header.version.is_some_and(Version::is_goodput);
+        if goodput {
+            header.streams = nonzero(28).or(header.streams);
+        }
         if flags & (CONNECT_BACK | SAME_SOCKET) == CONNECT_BACK && !borrowed {
             header.mode = if flags & AT_ONCE != 0 { Mode::Dual } else { Mode::Tradeoff };
         }
@@ -206,6 +209,7 @@ impl Header {
         // A datagram may end anywhere; the fields before that point still hold.
         match (flags & EXTENDED != 0, flags & HAS_LENGTH != 0) {
             (true, true) => header.read_extension(bytes, flags, udp),
+            _ if goodput => header.read_extension(bytes, flags, udp),
             (true, false) => header.read_old_extension(bytes),
             (false, _) => None,
         };
@@ -255,6 +259,11 @@ impl Header {
         self.trip_start.is_some() || self.fq_rate_bits_per_second.is_some()
     }
 
+    /// The shortest datagram that holds this whole header.
+    pub fn datagram_bytes(&self) -> usize {
+        if self.is_timed() { Self::TIMED_DATAGRAM_BYTES } else { PREFIX_BYTES + EXTENDED_BYTES }
+    }
+
     /// The header as 2.1.8 opens a TCP stream with it. Every older server reads it too.
     pub fn encode_tcp(&self) -> Vec<u8> {
         let mut bytes = vec![0; if self.is_timed() { TIMED_BYTES } else { EXTENDED_BYTES }];
@@ -271,7 +280,7 @@ impl Header {
     /// Writes as much of the header as fits after a datagram's 16-byte prefix.
     pub fn write_to_datagram(&self, datagram: &mut [u8]) {
         let Some(bytes) = datagram.get_mut(PREFIX_BYTES..) else { return };
-        let length = if self.is_timed() { UDP_GAP + TIMED_BYTES } else { EXTENDED_BYTES };
+        let length = self.datagram_bytes() - PREFIX_BYTES;
         bytes.iter_mut().take(length).for_each(|byte| *byte = 0);
         self.write(bytes, UDP_GAP);
         // 2.0.13 answers an extended header with an ack, so a plain test does not claim one.
@@ -302,7 +311,13 @@ impl Header {
     }
 
     fn write_base(&self, bytes: &mut [u8]) {
-        put_word(bytes, 4, self.streams.unwrap_or(1));
+        let hides_count = self.mode.connects_back() && self.version.is_some_and(Version::is_goodput);
+        // 2.0.5 connects back this many times for each header, so goodput's own count stands in
+        // a word that no release reads.
+        put_word(bytes, 4, self.streams.filter(|_| !hides_count).unwrap_or(1));
+        if hides_count {
+            put_word(bytes, 28, self.streams.unwrap_or(1));
+        }
         put_word(bytes, 8, self.port.into());
         put_word(bytes, 12, self.length_bytes.unwrap_or(0));
         put_word(bytes, 20, self.amount.map_or(0, Amount::encode));

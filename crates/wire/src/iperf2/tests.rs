@@ -155,6 +155,13 @@ fn a_plain_datagram_of_ours_claims_no_extension_but_is_recognised() {
 }
 
 #[test]
+fn a_connect_back_of_ours_asks_2_0_5_for_one_connection_and_tells_goodput_the_count() {
+    let (version, streams) = (Some(Version::GOODPUT), Some(4));
+    let bytes = Header { mode: Mode::Dual, version, streams, ..Header::default() }.encode_tcp();
+    assert_eq!((&bytes[4..8], tcp(&bytes).0.streams), (&[0, 0, 0, 1][..], streams));
+}
+
+#[test]
 fn the_trip_start_of_a_datagram_is_at_112() {
     let start = Stamp { seconds: 77, micros: 88 };
     let header = Header { trip_start: Some(start), streams: Some(1), ..Header::default() };
