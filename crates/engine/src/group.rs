@@ -76,6 +76,7 @@ impl Group {
             epoch: Instant::now(),
             started: Default::default(),
             stop: false.into(),
+            level: Default::default(),
         };
         let (streams, threads, intervals) = Default::default();
         Self {
@@ -135,8 +136,9 @@ impl Group {
         if !self.job().fixed_window {
             os::udp_receive::enlarge_buffer(&socket);
         }
+        let added = Instant::now();
         self.spawn(id, Carrier::Datagrams(socket.clone()), move |worker| {
-            receive_datagrams::run(worker, &socket, reader, earlier)
+            receive_datagrams::run(worker, &socket, reader, earlier, added)
         })
     }
 

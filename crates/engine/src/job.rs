@@ -41,7 +41,12 @@ pub struct Job {
     pub burst: Option<u32>,
     /// Size of a write (`None` follows the rate) or of a datagram (required).
     pub length_bytes: Option<u32>,
+    /// For a receiver that reads this much from each stream in rotation: senders share the
+    /// amount that way, and run on past `time` until all have ended the same turn.
+    pub turn_bytes: Option<u32>,
     pub payload: Payload,
+    /// What each byte stream begins with, in place of as much payload.
+    pub opening: &'static [u8],
     pub copy: bool,
     /// Whether the user chose the socket buffers, which are then left alone.
     pub fixed_window: bool,
@@ -74,7 +79,9 @@ impl Job {
             rate_bits_per_second: plan.rate_bits_per_second,
             burst: plan.burst,
             length_bytes: plan.length_bytes,
+            turn_bytes: None,
             payload: plan.payload,
+            opening: &[],
             copy: plan.copy,
             fixed_window: plan.window_bytes.is_some(),
             settle: plan.amount_bytes().is_some() || plan.input.is_some(),

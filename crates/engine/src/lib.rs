@@ -24,6 +24,7 @@ mod signal;
 mod tcp_watch;
 mod timeline;
 mod transport;
+mod turns;
 mod worker;
 
 pub use datagram::{Datagram, DatagramReader, DatagramWriter, Sequence};

@@ -9,7 +9,11 @@ use os::{
     Socket,
     udp_receive::{BatchReceiver, Message},
 };
-use std::{io, sync::atomic::Ordering, time::Duration};
+use std::{
+    io,
+    sync::atomic::Ordering,
+    time::{Duration, Instant},
+};
 
 /// Below this many datagrams a second, one at a time is cheap enough. GRO is then left off,
 /// because it hides arrival times and the number of drops.
@@ -27,6 +31,7 @@ pub(crate) fn run(
     socket: &Socket,
     reader: impl DatagramReader,
     earlier: Vec<Vec<u8>>,
+    added: Instant,
 ) -> io::Result<()> {
     let job = worker.job();
     let coalesce = !job.copy && expected_per_second(job) >= GRO_FROM_PER_SECOND;
@@ -38,7 +43,7 @@ pub(crate) fn run(
     let mut meters =
         Meters { reader, loss: LossMeter::new(), jitter: JitterMeter::default(), ended: false };
     for data in &earlier {
-        let (length, arrival) = (data.len(), worker.shared.epoch);
+        let (length, arrival) = (data.len(), added);
         meters.take(worker, Message { data, length, segment: length.max(1), arrival }, false);
     }
     // After a stop, read what the buffer holds, but do not chase a sender that goes on.

@@ -4,6 +4,7 @@ use crate::{
     Job,
     counts::{Counts, Published},
     pacer::{Oversleep, Pacer},
+    turns::{self, Level},
 };
 use hdrhistogram::Histogram;
 use os::{Socket, cpu::CpuTime};
@@ -27,6 +28,7 @@ pub(crate) struct Shared {
     pub stop: AtomicBool,
     /// What is left of the job's amount.
     pub budget: AtomicU64,
+    pub level: Level,
 }
 
 impl Shared {
@@ -120,9 +122,14 @@ impl Worker {
         Some(self.shared.started.get()?.saturating_add(time.as_nanos() as u64))
     }
 
-    fn deadline(&self) -> Option<u64> {
+    fn planned_end(&self) -> Option<u64> {
         let job = self.job();
         self.after_start(job.omit + job.time.filter(|_| job.stop_at_time)?)
+    }
+
+    /// Streams that take turns end when there is nothing left to claim, not at a moment.
+    fn deadline(&self) -> Option<u64> {
+        self.planned_end().filter(|_| self.job().turn_bytes.is_none())
     }
 
     /// Whether the session said stop, or the job's time is up.
@@ -134,6 +141,9 @@ impl Worker {
     /// Takes up to `wanted` bytes from the amount that the streams share; 0 when it is used up.
     pub fn claim(&self, wanted: u64) -> u64 {
         let job = self.job();
+        if let Some(turn) = job.turn_bytes {
+            return self.claim_in_turn(wanted, turn.max(1).into());
+        }
         let warming_up = !job.omit.is_zero()
             && self.after_start(job.omit).is_none_or(|end| self.shared.now() < end);
         if job.amount_bytes.is_none() || warming_up {
@@ -143,6 +153,16 @@ impl Worker {
         let budget = self.own_budget.as_ref().unwrap_or(&self.shared.budget);
         let left = budget.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take);
         left.unwrap_or(0).min(wanted)
+    }
+
+    fn claim_in_turn(&self, wanted: u64, turn: u64) -> u64 {
+        let (job, sent) = (self.job(), self.counts.bytes);
+        let share = job.amount_bytes.map(|all| turns::share(all, turn, self.index, job.streams));
+        let wanted = (sent + wanted).min(share.unwrap_or(u64::MAX));
+        // A paced send happens when it is due, which may be after the end.
+        let send_at = self.shared.now().max(self.pacer.as_ref().map_or(0, Pacer::due));
+        let time_is_up = self.planned_end().is_some_and(|end| send_at >= end);
+        self.shared.level.allow(wanted, turn, time_is_up).saturating_sub(sent)
     }
 
     /// Counts bytes that were moved just now.

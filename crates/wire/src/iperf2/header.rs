@@ -311,7 +311,8 @@ impl Header {
     }
 
     fn write_base(&self, bytes: &mut [u8]) {
-        let hides_count = self.mode.connects_back() && self.version.is_some_and(Version::is_goodput);
+        let hides_count =
+            self.mode.connects_back() && self.version.is_some_and(Version::is_goodput);
         // 2.0.5 connects back this many times for each header, so goodput's own count stands in
         // a word that no release reads.
         put_word(bytes, 4, self.streams.filter(|_| !hides_count).unwrap_or(1));
