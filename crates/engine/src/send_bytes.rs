@@ -155,6 +155,7 @@ impl<'a> Backlog<'a> {
 
 enum Source {
     Payload {
+        opening: &'static [u8],
         bytes: &'static [u8],
         offset: usize,
         zero_copy: Option<&'static zero_copy::SendSource>,
@@ -182,7 +183,12 @@ impl Source {
         let zero_copy = (socket.is_some() && !job.copy && large)
             .then(|| payload::source(job.payload))
             .flatten();
-        Self::Payload { bytes: payload::bytes(job.payload), offset: 0, zero_copy }
+        Self::Payload {
+            opening: job.opening,
+            bytes: payload::bytes(job.payload),
+            offset: 0,
+            zero_copy,
+        }
     }
 
     fn method(&self) -> &'static str {
@@ -196,7 +202,12 @@ impl Source {
     /// Sends up to `length` bytes; 0 means that the file has ended.
     fn send(&mut self, stream: &dyn ByteStream, length: usize) -> io::Result<usize> {
         match self {
-            Self::Payload { bytes, offset, zero_copy } => {
+            Self::Payload { opening, .. } if !opening.is_empty() => {
+                let sent = stream.send(&opening[..length.min(opening.len())])?;
+                *opening = &opening[sent..];
+                Ok(sent)
+            }
+            Self::Payload { bytes, offset, zero_copy, .. } => {
                 let length = length.min(bytes.len() - *offset);
                 let fast = zero_copy
                     .zip(stream.tcp_socket())
