@@ -18,6 +18,11 @@ pub fn is_datagram_start(datagram: &[u8]) -> bool {
     datagram.starts_with(DATAGRAM_START) || Marker::parse(datagram).is_some()
 }
 
+/// Whether a datagram can be a stream's first. The last markers of an earlier test cannot.
+pub fn opens_datagram_stream(datagram: &[u8]) -> bool {
+    datagram.starts_with(DATAGRAM_START) || Marker::parse(datagram) == Some(Marker::Wake)
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Marker {
     /// Wakes the path, so that address resolution is not timed.
@@ -88,11 +93,12 @@ impl StampReader {
         Self { datagram_bytes, stamped: params.is_stamped(), big_endian: None }
     }
 
-    pub fn read(&mut self, datagram: &[u8]) -> Datagram {
-        match Marker::parse(datagram) {
+    /// `start` holds the first [`STAMPED_BYTES`] of a datagram of `length` bytes.
+    pub fn read(&mut self, start: &[u8], length: usize) -> Datagram {
+        match Marker::parse(start).filter(|_| length == start.len()) {
             Some(marker) => Datagram::Marker(marker),
-            None if datagram.len() != self.datagram_bytes => Datagram::Stray,
-            None => Datagram::Data { number: self.number(datagram) },
+            None if length != self.datagram_bytes => Datagram::Stray,
+            None => Datagram::Data { number: self.number(start) },
         }
     }
 
@@ -119,11 +125,11 @@ mod tests {
         let mut datagram = [0; 64];
         stamp(&mut datagram, 64);
         let mut reader = reader(None);
-        assert_eq!(reader.read(&datagram), Datagram::Data { number: None });
-        assert_eq!(reader.read(&datagram[..4]), Datagram::Marker(Marker::Begin));
-        assert_eq!(reader.read(&datagram[..5]), Datagram::Stray);
+        assert_eq!(reader.read(&datagram[..32], 64), Datagram::Data { number: None });
+        assert_eq!(reader.read(&datagram[..4], 4), Datagram::Marker(Marker::Begin));
+        assert_eq!(reader.read(&datagram[..5], 5), Datagram::Stray);
         for marker in [Marker::Wake, Marker::End, Marker::Finish(1), Marker::Finish(4)] {
-            assert_eq!(reader.read(&marker.bytes()), Datagram::Marker(marker));
+            assert_eq!(reader.read(&marker.bytes(), 4), Datagram::Marker(marker));
         }
     }
 
@@ -134,7 +140,10 @@ mod tests {
             for number in [3, 1 << 32, (1 << 32) + 1] {
                 let mut datagram = [0; 64];
                 datagram[STAMP].copy_from_slice(&order(number * 64));
-                assert_eq!(reader.read(&datagram), Datagram::Data { number: Some(number) });
+                assert_eq!(
+                    reader.read(&datagram[..32], 64),
+                    Datagram::Data { number: Some(number) }
+                );
             }
         }
     }

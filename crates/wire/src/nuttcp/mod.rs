@@ -16,7 +16,7 @@ pub use control::{
 };
 pub use data::{
     DATAGRAM_START, Datagram, Marker, STAMPED_BYTES, STREAM_START, StampReader, is_datagram_start,
-    is_stream_start, stamp,
+    is_stream_start, opens_datagram_stream, stamp,
 };
 pub use interval::{END_OF_INTERVALS, IntervalLine, Loss, Span};
 pub use params::{Format, Params, ParamsError};
