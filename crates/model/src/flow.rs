@@ -69,6 +69,8 @@ pub struct DataPath {
     pub method: Option<String>,
     /// The socket buffer that the kernel granted, as it reports it (Linux doubles the request).
     pub buffer_bytes: Option<u64>,
+    /// Where a window was asked for, how much of it was granted.
+    pub granted_window_bytes: Option<u64>,
     /// CPU use of the busiest stream thread, in whole percent of a core.
     pub busiest_thread_percent: Option<u32>,
 }

@@ -1,6 +1,10 @@
-//! The wire protocols as codecs and state machines.
+//! The wire protocols as codecs and state machines. Nothing here touches a socket or a clock.
 //!
 //! Internal to goodput: nothing here is a stable interface.
 
 pub mod iperf2;
+pub mod iperf3;
 pub mod nuttcp;
+mod recognize;
+
+pub use recognize::{Opening, recognize};

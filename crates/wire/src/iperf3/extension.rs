@@ -1,0 +1,95 @@
+//! What two goodputs add to the iperf3 protocol. `docs/extension.md` is the specification.
+
+use model::{Cpu, Direction, Interval, Link, Side};
+use serde::{Deserialize, Serialize};
+
+pub const VERSION: u32 = 1;
+/// The key of the extension in the parameters and in the results.
+pub const KEY: &str = "goodput";
+
+/// The client's offer, in its parameters: what iperf3's own keys cannot say exactly.
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Offer {
+    pub version: u32,
+    pub program: Option<String>,
+    pub time_seconds: Option<f64>,
+    pub omit_seconds: Option<f64>,
+    pub interval_seconds: Option<f64>,
+    /// Total over the streams.
+    pub rate_bits_per_second: Option<u64>,
+    /// Whether `len` was chosen by the user rather than being the default.
+    pub fixed_length: bool,
+    pub copy: bool,
+    pub exclusive: bool,
+}
+
+pub type Token = [u8; 16];
+
+/// A message that may come between any two of iperf3's own.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "note", rename_all = "lowercase")]
+pub enum Note {
+    /// The server accepts the extension and the test.
+    Welcome {
+        version: u32,
+        program: String,
+        token: Token,
+        intervals: bool,
+    },
+    Queued {
+        position: u32,
+    },
+    /// The server refuses or ends the test, and closes.
+    Refused {
+        reason: String,
+    },
+    Intervals {
+        direction: Direction,
+        omitted: bool,
+        intervals: Vec<Interval>,
+    },
+    /// This end's senders have finished. The count includes the warm-up; the time does not.
+    Sent {
+        datagrams: u64,
+        seconds: f64,
+    },
+    /// This end was interrupted, and asks to finish now.
+    Stop,
+    /// From a later version.
+    #[serde(other)]
+    Unknown,
+}
+
+/// One end's full account, in its results.
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Report {
+    pub sent: Option<Side>,
+    pub received: Option<Side>,
+    pub cpu: Option<Cpu>,
+    pub link: Option<Link>,
+    /// Whether the server ran another test at the same time.
+    pub overlapped: bool,
+}
+
+/// No data datagram starts like this: its microseconds would be over a million.
+pub(super) const HELLO_MAGIC: &[u8] = b"goodput1";
+
+/// Opens a UDP stream. Unlike iperf3's hello it says which, so it can be sent again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct StreamHello {
+    pub token: Token,
+    pub index: u16,
+}
+
+impl StreamHello {
+    pub fn encode(&self) -> Vec<u8> {
+        [HELLO_MAGIC, &self.token, &self.index.to_be_bytes()].concat()
+    }
+
+    pub fn parse(datagram: &[u8]) -> Option<Self> {
+        let (token, rest) = datagram.strip_prefix(HELLO_MAGIC)?.split_first_chunk()?;
+        Some(Self { token: *token, index: u16::from_be_bytes(*rest.first_chunk()?) })
+    }
+}

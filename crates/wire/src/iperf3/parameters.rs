@@ -1,0 +1,275 @@
+//! The client's description of a test, to and from a [`Plan`].
+
+use super::{
+    datagram::Counter,
+    extension::{self, Offer},
+    json::{self, Fields},
+    message::compact,
+};
+use model::{Directions, Payload, Plan, Secret, Transport, units::time_from_seconds};
+use serde_json::{Map, Value, json};
+use std::time::Duration;
+
+/// What iperf3 can ask for beyond a plan.
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
+pub struct Extras {
+    pub title: Option<String>,
+    pub extra_data: Option<String>,
+    pub get_server_output: bool,
+    pub wide_counters: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct Parameters {
+    /// As a server reads it, only what travels is set.
+    pub plan: Plan,
+    pub extras: Extras,
+    pub auth_token: Option<Secret>,
+    pub offer: Option<Offer>,
+}
+
+/// iperf3 takes whole seconds.
+fn whole_seconds(time: Duration) -> u64 {
+    time.as_secs() + u64::from(time.subsec_nanos() > 0)
+}
+
+impl Parameters {
+    /// For a plan with one direction or duplex, and for UDP with its length chosen.
+    pub fn offering(plan: &Plan, extras: Extras, auth_token: Option<Secret>) -> Self {
+        let offer = Offer {
+            version: extension::VERSION,
+            program: Some(model::PROGRAM.into()),
+            time_seconds: plan.time.map(|time| time.as_secs_f64()),
+            omit_seconds: Some(plan.omit.as_secs_f64()),
+            interval_seconds: plan.interval.map(|interval| interval.as_secs_f64()),
+            rate_bits_per_second: plan.rate_bits_per_second,
+            fixed_length: plan.length_bytes.is_some(),
+            copy: plan.copy,
+            exclusive: plan.exclusive,
+        };
+        Self { plan: plan.clone(), extras, auth_token, offer: Some(offer) }
+    }
+
+    /// The warm-up as a server without the extension sees it.
+    pub fn plain_omit(&self) -> Duration {
+        Duration::from_secs(whole_seconds(self.plan.omit))
+    }
+
+    pub fn counter(&self) -> Counter {
+        if self.extras.wide_counters { Counter::Wide } else { Counter::Narrow }
+    }
+
+    /// What is off is left out: for iperf3, `"reverse": false` reverses.
+    pub(super) fn to_json(&self) -> Value {
+        let (plan, extras) = (&self.plan, &self.extras);
+        let on = |on: bool| on.then_some(json!(true));
+        let one = |on: bool| on.then_some(json!(1));
+        let fields = [
+            ("tcp", on(!plan.is_udp())),
+            ("udp", on(plan.is_udp())),
+            ("mptcp", on(plan.transport == Transport::Mptcp)),
+            ("omit", Some(json!(whole_seconds(plan.omit)))),
+            ("server_affinity", plan.server_affinity.map(Value::from)),
+            // Always sent: an absent time means 10 s, and an old server keeps its last amount.
+            ("time", Some(json!(plan.time.map_or(0, whole_seconds)))),
+            ("num", Some(json!(plan.bytes.unwrap_or(0)))),
+            ("blockcount", Some(json!(plan.blocks.unwrap_or(0)))),
+            ("MSS", plan.mss_bytes.map(Value::from)),
+            ("nodelay", on(plan.no_delay)),
+            ("parallel", Some(json!(plan.streams))),
+            ("reverse", on(plan.direction == Directions::Down)),
+            ("bidirectional", on(plan.direction == Directions::Duplex)),
+            ("window", plan.window_bytes.map(Value::from)),
+            ("len", Some(json!(plan.block_bytes()))),
+            (
+                "bandwidth",
+                plan.rate_bits_per_second
+                    .map(|rate| json!((rate / u64::from(plan.streams.max(1))).max(1))),
+            ),
+            ("fqrate", plan.fq_rate_bits_per_second.map(Value::from)),
+            ("pacing_timer", Some(json!(1000))),
+            ("burst", plan.burst.map(Value::from)),
+            ("TOS", plan.tos.filter(|tos| *tos != 0).map(Value::from)),
+            ("flowlabel", plan.flow_label.map(Value::from)),
+            ("title", extras.title.as_deref().map(Value::from)),
+            ("extra_data", extras.extra_data.as_deref().map(Value::from)),
+            ("congestion", plan.congestion.as_deref().map(Value::from)),
+            ("get_server_output", one(extras.get_server_output)),
+            ("udp_counters_64bit", one(extras.wide_counters)),
+            ("repeating_payload", one(plan.payload == Payload::Digits)),
+            ("dont_fragment", one(plan.dont_fragment)),
+            // These let a newer iperf3 use its own cheap path.
+            ("zerocopy", one(!plan.copy && !plan.is_udp())),
+            ("skip_rx_copy", one(!plan.copy && !plan.is_udp())),
+            ("authtoken", self.auth_token.as_ref().map(|token| token.expose().into())),
+            ("client_version", Some(json!(model::PROGRAM))),
+            (extension::KEY, self.offer.as_ref().map(compact)),
+        ];
+        let present =
+            fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
+        Value::Object(present.collect::<Map<_, _>>())
+    }
+
+    pub(super) fn from_json(value: &Value) -> Result<Self, String> {
+        if !value.is_object() {
+            return Err("the parameters are not a JSON object".into());
+        }
+        let fields = Fields(value);
+        if fields.has("sctp") {
+            return Err("this server does not speak SCTP".into());
+        }
+        // 0 means "not set" for every number but the stream count.
+        let number = |name: &str, most: u64| match (fields.get(name), fields.count(name)) {
+            (None, _) | (_, Some(0)) => Ok(None),
+            (_, Some(count)) if count <= most => Ok(Some(count)),
+            _ => Err(format!("the parameter '{name}' must be a number from 0 to {most}")),
+        };
+        let small = |name, most: u32| {
+            number(name, most.into()).map(|count| count.map(|count| count as u32))
+        };
+        let seconds = |name| {
+            number(name, model::units::LONGEST_TIME.as_secs()).map(|n| n.map(Duration::from_secs))
+        };
+        let any = i64::MAX as u64;
+        let streams = match (fields.has("parallel"), small("parallel", u32::MAX)?) {
+            (true, None) => return Err("a test needs at least one stream".into()),
+            (_, streams) => streams.unwrap_or(1),
+        };
+        let mut plan = Plan {
+            transport: match (fields.has("udp"), fields.has("mptcp")) {
+                (true, _) => Transport::Udp,
+                (_, true) => Transport::Mptcp,
+                _ => Transport::Tcp,
+            },
+            direction: match (fields.has("bidirectional"), fields.has("reverse")) {
+                (true, _) => Directions::Duplex,
+                (_, true) => Directions::Down,
+                _ => Directions::Up,
+            },
+            time: if fields.has("time") { seconds("time")? } else { Some(Plan::DEFAULT_TIME) },
+            omit: seconds("omit")?.unwrap_or_default(),
+            bytes: number("num", any)?,
+            blocks: number("blockcount", any)?,
+            streams,
+            rate_bits_per_second: number("bandwidth", any)?
+                .map(|rate| rate.saturating_mul(streams.into())),
+            burst: small("burst", 1000)?,
+            length_bytes: small("len", u32::MAX)?,
+            window_bytes: small("window", Plan::MAX_WINDOW_BYTES)?,
+            mss_bytes: small("MSS", 65_535)?,
+            congestion: fields.text("congestion", 32),
+            no_delay: fields.has("nodelay"),
+            fq_rate_bits_per_second: number("fqrate", any)?,
+            tos: small("TOS", 255)?.map(|tos| tos as u8),
+            dont_fragment: fields.count("dont_fragment").is_some_and(|on| on != 0),
+            server_affinity: fields.count("server_affinity").and_then(|cpu| cpu.try_into().ok()),
+            payload: if fields.has("repeating_payload") {
+                Payload::Digits
+            } else {
+                Payload::Random
+            },
+            ..Plan::default()
+        };
+        let offer: Option<Offer> =
+            fields.get(extension::KEY).cloned().and_then(|offer| json::typed(offer).ok());
+        let offer = offer.filter(|offer| offer.version >= 1);
+        if let Some(offer) = &offer {
+            refine(&mut plan, offer);
+        }
+        settle(&mut plan, offer.as_ref().is_some_and(|offer| offer.fixed_length))?;
+        let extras = Extras {
+            title: fields.text("title", 200),
+            extra_data: fields.text("extra_data", 8192),
+            get_server_output: fields.has("get_server_output"),
+            wide_counters: fields.has("udp_counters_64bit"),
+        };
+        Ok(Self {
+            plan,
+            extras,
+            auth_token: fields.text("authtoken", 4096).map(Secret::new),
+            offer,
+        })
+    }
+}
+
+fn refine(plan: &mut Plan, offer: &Offer) {
+    plan.time = offer.time_seconds.and_then(time_from_seconds).or(plan.time);
+    plan.omit = offer.omit_seconds.and_then(time_from_seconds).unwrap_or(plan.omit);
+    plan.interval =
+        offer.interval_seconds.and_then(time_from_seconds).map(|i| i.max(Plan::SHORTEST_INTERVAL));
+    plan.rate_bits_per_second =
+        offer.rate_bits_per_second.filter(|rate| *rate > 0).or(plan.rate_bits_per_second);
+    plan.copy = offer.copy;
+    plan.exclusive = offer.exclusive;
+}
+
+/// Drops what does not apply, as iperf3 would ignore it, and checks the length.
+fn settle(plan: &mut Plan, fixed_length: bool) -> Result<(), String> {
+    const DEFAULT_DATAGRAM_BYTES: u32 = 1460;
+    if plan.amount_bytes().is_some() {
+        plan.time = None;
+    }
+    if plan.is_udp() {
+        (plan.mss_bytes, plan.congestion, plan.no_delay) = (None, None, false);
+        if !Plan::DATAGRAM_BYTES.contains(plan.length_bytes.get_or_insert(DEFAULT_DATAGRAM_BYTES)) {
+            return Err("a datagram must be from 16 to 65507 bytes".into());
+        }
+    } else {
+        plan.dont_fragment = false;
+        // iperf3 always names a length. Its default says nothing of what the user wants.
+        plan.length_bytes =
+            plan.length_bytes.filter(|bytes| fixed_length || *bytes != Plan::DEFAULT_BLOCK_BYTES);
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plan_reaches_a_goodput_server_exactly_and_iperf3_in_whole_numbers() {
+        let plan = Plan {
+            transport: Transport::Udp,
+            direction: Directions::Duplex,
+            time: Some(Duration::from_millis(1500)),
+            omit: Duration::from_millis(200),
+            streams: 3,
+            rate_bits_per_second: Some(100),
+            length_bytes: Some(64),
+            tos: Some(184),
+            ..Plan::default()
+        };
+        let sent = Parameters::offering(&plan, Extras::default(), None).to_json();
+        assert_eq!(Parameters::from_json(&sent).unwrap().plan, plan);
+        assert_eq!([&sent["time"], &sent["omit"], &sent["bandwidth"]], [2, 1, 33]);
+        assert!(["reverse", "tcp", "nodelay", "burst"].iter().all(|off| sent.get(off).is_none()));
+    }
+
+    #[test]
+    fn presence_alone_switches_on_and_names_have_no_case() {
+        let plan =
+            Parameters::from_json(&json!({"REVERSE": false, "Parallel": 2.0, "bandwidth": 5}))
+                .unwrap()
+                .plan;
+        assert_eq!(
+            (plan.direction, plan.streams, plan.rate_bits_per_second),
+            (Directions::Down, 2, Some(10))
+        );
+        assert_eq!(plan.time, Some(Plan::DEFAULT_TIME));
+    }
+
+    #[test]
+    fn impossible_values_are_refused_by_name() {
+        for (parameters, word) in [
+            (json!([]), "object"),
+            (json!({"parallel": 0}), "stream"),
+            (json!({"time": -1}), "'time'"),
+            (json!({"len": "big"}), "'len'"),
+            (json!({"udp": true, "len": 4}), "datagram"),
+            (json!({"sctp": true}), "SCTP"),
+        ] {
+            assert!(Parameters::from_json(&parameters).unwrap_err().contains(word), "{parameters}");
+        }
+    }
+}
