@@ -5,3 +5,4 @@
 pub mod predict;
 pub mod stats;
 pub mod study;
+pub mod warnings;

@@ -48,6 +48,7 @@ pub(crate) fn assemble(
     let busiest = remains()
         .filter_map(|remains| Some(remains.cpu?.total().saturating_sub(remains.spun)))
         .max();
+    let buffer_bytes = streams.iter().filter_map(buffer).min().map(|bytes| bytes as u64);
     let mut side = Side {
         streams: streams
             .iter()
@@ -57,7 +58,10 @@ pub(crate) fn assemble(
         intervals,
         path: DataPath {
             method: remains().find_map(|remains| remains.method).map(Into::into),
-            buffer_bytes: streams.iter().filter_map(buffer).min().map(|bytes| bytes as u64),
+            buffer_bytes,
+            granted_window_bytes: buffer_bytes
+                .filter(|_| job.fixed_window)
+                .map(|bytes| bytes / os::options::BUFFER_OVERHEAD_FACTOR),
             busiest_thread_percent: busiest.filter(|_| busy >= SHORTEST_CPU_SPAN).map(|time| {
                 (100.0 * time.as_secs_f64() / busy.as_secs_f64()).round().min(100.0) as u32
             }),

@@ -1,0 +1,220 @@
+//! Warnings that a host, and not the network, may have set a result.
+
+use model::{
+    DataPath, Direction, Flow, Role, Run,
+    text::counted,
+    units::{format_rate, format_size, format_time},
+};
+
+/// A thread this busy is probably waiting for nothing but the CPU.
+const SATURATED_PERCENT: f64 = 90.0;
+/// Shorter tests are mostly start-up, whatever the path.
+const SHORT_SECONDS: f64 = 0.1;
+
+/// Adds each warning that the run's figures call for. Doing so twice adds nothing.
+pub fn add_host_warnings(run: &mut Run) {
+    let mut found = Vec::new();
+    for (direction, flow) in run.flows() {
+        let sender = Role::sender_of(direction);
+        let ends = [
+            (sender, &flow.sender, "sender-cpu", "wmem_max"),
+            (sender.other(), &flow.receiver, "receiver-cpu", "rmem_max"),
+        ];
+        for (role, path, cpu_code, setting) in ends {
+            found.extend(saturated(run, flow, role, path).map(|message| (cpu_code, message)));
+            found.extend(
+                small_buffer(run, role, path, setting).map(|message| ("buffer-capped", message)),
+            );
+        }
+        found.extend(too_short(run, direction, flow).map(|message| ("too-short", message)));
+        found.extend(below_rate(direction, flow).map(|message| ("rate-not-reached", message)));
+        found.extend(
+            receiver_drops(flow, sender.other()).map(|message| ("receiver-drops", message)),
+        );
+        found.extend(sender_drops(flow, sender).map(|message| ("sender-drops", message)));
+    }
+    for role in [Role::Client, Role::Server] {
+        found.extend(interface_drops(run, role).map(|message| ("interface-drops", message)));
+    }
+    for (code, message) in found {
+        run.warn(code, message);
+    }
+}
+
+fn reached(flow: &Flow, asked: u64) -> bool {
+    flow.total.bits_per_second >= 0.98 * asked as f64
+}
+
+fn saturated(run: &Run, flow: &Flow, role: Role, path: &DataPath) -> Option<String> {
+    if flow.total.seconds < SHORT_SECONDS
+        || run.plan.rate_bits_per_second.is_some_and(|asked| reached(flow, asked))
+    {
+        return None;
+    }
+    let cpu = run.end(role)?.cpu;
+    // Of another program only the total is known. With one stream, that is one thread.
+    let lone_thread =
+        cpu.filter(|_| run.plan.streams == 1 && run.plan.rate_bits_per_second.is_none());
+    let busiest =
+        path.busiest_thread_percent.map(f64::from).or(lone_thread.map(|cpu| cpu.total_percent));
+    let all_cores = cpu.and_then(|cpu| Some(cpu.total_percent / f64::from(cpu.cores?)));
+    let (what, advice) = if all_cores.is_some_and(|percent| percent >= SATURATED_PERCENT) {
+        ("all its cores", "")
+    } else if busiest? >= SATURATED_PERCENT {
+        ("a whole core", "; try more --streams")
+    } else {
+        return None;
+    };
+    Some(format!(
+        "the {} used {what}, so its CPU may have set this rate, not the network{advice}",
+        role.name()
+    ))
+}
+
+fn small_buffer(run: &Run, role: Role, path: &DataPath, setting: &str) -> Option<String> {
+    let (asked, granted) = (u64::from(run.plan.window_bytes?), path.granted_window_bytes?);
+    (granted < asked).then(|| {
+        format!(
+            "the {} granted a window of {} where {} was asked (its kernel reports {}, overhead \
+             included); raise the limit there: sysctl -w net.core.{setting}={asked}",
+            role.name(),
+            format_size(granted),
+            format_size(asked),
+            format_size(path.buffer_bytes.unwrap_or(granted)),
+        )
+    })
+}
+
+fn too_short(run: &Run, direction: Direction, flow: &Flow) -> Option<String> {
+    let unpaced_tcp = !run.plan.is_udp() && run.plan.rate_bits_per_second.is_none();
+    let slow_start = flow.total.tcp.as_ref().and_then(|tcp| tcp.slow_start) == Some(true);
+    (unpaced_tcp && (slow_start || flow.total.seconds < SHORT_SECONDS)).then(|| {
+        format!(
+            "{}: {} is too short for TCP to leave slow start well behind, so the path may be faster; \
+             test for longer, or use --omit",
+            direction.name(),
+            format_time(flow.total.seconds),
+        )
+    })
+}
+
+/// TCP below its limit is the path's doing. A UDP sender has only itself to blame.
+fn below_rate(direction: Direction, flow: &Flow) -> Option<String> {
+    let pacing =
+        flow.pacing.filter(|_| flow.total.udp.is_some() && flow.total.seconds >= SHORT_SECONDS)?;
+    (pacing.achieved_bits_per_second < 0.98 * pacing.asked_bits_per_second as f64).then(|| {
+        format!(
+            "{}: the sender reached only {} of the {} asked; its CPU or its own link is the limit",
+            direction.name(),
+            format_rate(pacing.achieved_bits_per_second),
+            format_rate(pacing.asked_bits_per_second as f64),
+        )
+    })
+}
+
+fn receiver_drops(flow: &Flow, role: Role) -> Option<String> {
+    let udp = flow.total.udp.as_ref().filter(|udp| udp.receiver_overflowed == Some(true))?;
+    let how_many =
+        udp.dropped_by_receiver.map_or("datagrams".into(), |count| counted(count, "datagram"));
+    Some(format!(
+        "the {}'s socket buffer overflowed and dropped {how_many}, which is not the network's loss; \
+         use a larger --window (raise net.core.rmem_max there to allow it) or a lower --rate",
+        role.name(),
+    ))
+}
+
+fn sender_drops(flow: &Flow, role: Role) -> Option<String> {
+    let dropped = flow.total.udp.as_ref()?.dropped_by_sender.filter(|dropped| *dropped > 0)?;
+    Some(format!(
+        "the {}'s own queue or firewall dropped {} before they left; use a lower --rate",
+        role.name(),
+        counted(dropped, "datagram"),
+    ))
+}
+
+fn interface_drops(run: &Run, role: Role) -> Option<String> {
+    let link = run.end(role)?.link.as_ref()?;
+    let dropped = link.receive_drops.unwrap_or(0).saturating_add(link.send_drops.unwrap_or(0));
+    (dropped > 0).then(|| {
+        format!(
+            "the {}'s interface {} dropped or damaged {} during the test, of any traffic; \
+             see: ip -s link show {1}",
+            role.name(),
+            link.interface,
+            counted(dropped, "packet"),
+        )
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use model::{Cpu, Link, Measure, Pacing, Request, Transport, UdpStats};
+
+    fn codes_after(change: impl Fn(&mut Run, &mut Flow)) -> Vec<String> {
+        let mut run = Run::new(
+            "id".into(),
+            jiff::Timestamp::UNIX_EPOCH,
+            Role::Client,
+            "host".into(),
+            &Request::default(),
+        );
+        let mut flow = Flow {
+            total: Measure { bits_per_second: 1e9, seconds: 10.0, ..Measure::default() },
+            ..Flow::default()
+        };
+        run.server = Some(Default::default());
+        change(&mut run, &mut flow);
+        run.up = Some(flow);
+        add_host_warnings(&mut run);
+        add_host_warnings(&mut run);
+        run.warnings.into_iter().map(|warning| warning.code).collect()
+    }
+
+    #[test]
+    fn a_healthy_run_has_no_warning() {
+        assert!(codes_after(|_, flow| flow.sender.busiest_thread_percent = Some(60)).is_empty());
+    }
+
+    #[test]
+    fn a_saturated_core_is_named_unless_the_rate_asked_was_reached() {
+        assert_eq!(
+            codes_after(|_, flow| flow.receiver.busiest_thread_percent = Some(97)),
+            ["receiver-cpu"]
+        );
+        let all_cores = Cpu { total_percent: 390.0, cores: Some(4), ..Cpu::default() };
+        let many_streams =
+            |run: &mut Run, _: &mut Flow| (run.plan.streams, run.client.cpu) = (8, Some(all_cores));
+        assert_eq!(codes_after(many_streams), ["sender-cpu"]);
+        let paced = codes_after(|run, flow| {
+            run.plan.rate_bits_per_second = Some(1_000_000_000);
+            flow.sender.busiest_thread_percent = Some(97);
+        });
+        assert!(paced.is_empty());
+    }
+
+    #[test]
+    fn each_other_limit_of_a_host_has_its_code() {
+        assert_eq!(codes_after(|_, flow| flow.total.seconds = 0.01), ["too-short"]);
+        let capped = codes_after(|run, flow| {
+            (run.plan.window_bytes, flow.sender.granted_window_bytes) = (Some(2000), Some(1000))
+        });
+        assert_eq!(capped, ["buffer-capped"]);
+        let link = Link { receive_drops: Some(3), ..Link::default() };
+        assert_eq!(codes_after(|run, _| run.client.link = Some(link.clone())), ["interface-drops"]);
+        let udp = codes_after(|run, flow| {
+            run.plan.transport = Transport::Udp;
+            flow.pacing = Some(Pacing {
+                asked_bits_per_second: 100,
+                achieved_bits_per_second: 90.0,
+                ..Pacing::default()
+            });
+            flow.total.udp = Some(UdpStats {
+                receiver_overflowed: Some(true),
+                dropped_by_sender: Some(1),
+                ..UdpStats::default()
+            });
+        });
+        assert_eq!(udp, ["rate-not-reached", "receiver-drops", "sender-drops"]);
+    }
+}
