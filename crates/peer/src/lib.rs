@@ -1,3 +1,27 @@
-//! Client and server sessions, admission and limits.
+//! Client and server sessions, which join `wire` to `engine`, with the server's admission and
+//! limits. Nothing here prints: a [`Watcher`] hears what happens.
 //!
 //! Internal to goodput: nothing here is a stable interface.
+
+pub mod auth;
+pub mod iperf2;
+pub mod iperf3;
+pub mod nuttcp;
+mod record;
+pub mod server;
+mod stall;
+
+pub use record::{Record, Watcher, new_id};
+pub use stall::StallWatch;
+
+/// Bytes from the system's secure generator.
+pub(crate) fn random<const N: usize>() -> std::io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).map_err(|error| std::io::Error::other(error.to_string()))?;
+    Ok(bytes)
+}
+
+/// The kernel's estimate of a connection's round-trip time, or a cautious guess without one.
+pub(crate) fn round_trip(socket: &os::Socket) -> std::time::Duration {
+    os::tcp_info::read(socket).map_or(std::time::Duration::from_millis(50), |info| info.rtt)
+}

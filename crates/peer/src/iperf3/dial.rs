@@ -1,0 +1,99 @@
+//! The client's data streams.
+
+use super::{Error, control::Control};
+use engine::Cancel;
+use model::Plan;
+use os::{
+    Socket,
+    connect::{ConnectError, Dialer},
+};
+use std::{
+    io::{self, Write},
+    net::SocketAddr,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use wire::iperf3::{
+    Cookie, Message,
+    datagram::HELLO,
+    extension::{StreamHello, Token},
+};
+
+const START: &str = "the test to start";
+
+/// How long either end waits for iperf3's one set-up datagram, which cannot be sent again.
+pub(super) fn hello_wait(control: &Control) -> Duration {
+    (Duration::from_secs(3) + 4 * control.round_trip()).min(control.timeout)
+}
+
+pub(super) struct Dial<'a> {
+    pub plan: &'a Plan,
+    pub address: SocketAddr,
+    pub cookie: Cookie,
+    pub token: Option<Token>,
+    pub send_timeout: Option<Duration>,
+    pub cancel: &'a Cancel,
+}
+
+impl Dial<'_> {
+    /// Opens every stream, one at a time, since their order gives their ids.
+    pub fn open(&self, control: &mut Control) -> Result<Vec<Arc<Socket>>, Error> {
+        let count = self.plan.streams as usize * self.plan.direction.each().len();
+        let open = |index| {
+            let mut dialer = Dialer::for_stream(self.plan, index);
+            dialer.options.send_timeout = self.send_timeout.filter(|_| !self.plan.is_udp());
+            let socket = dialer.connect(self.address, &|| self.cancel.is_cancelled())?;
+            if !self.plan.is_udp() {
+                (&socket)
+                    .write_all(self.cookie.as_bytes())
+                    .map_err(|error| Error::Stream(os::describe(&error)))?;
+            } else if self.token.is_none() {
+                self.greet_iperf3(&socket, control)?;
+            }
+            Ok(Arc::new(socket))
+        };
+        (0..count).map(open).collect()
+    }
+
+    fn greet_iperf3(&self, socket: &Socket, control: &mut Control) -> Result<(), Error> {
+        let (address, waited) = (self.address, hello_wait(control));
+        let failed = |source: io::Error| ConnectError::Failed {
+            address,
+            source: io::Error::other(format!("UDP set-up: {}", os::describe(&source))),
+        };
+        socket.send(&HELLO).map_err(failed)?;
+        socket.set_read_timeout(Some(Cancel::CHECK_EVERY))?;
+        let deadline = Instant::now() + waited;
+        while Instant::now() < deadline {
+            // The answer stays unread: its four bytes vary by version, and are never taken for data.
+            match os::listen::peek(socket, &mut [0; 4]) {
+                Ok(_) => return Ok(()),
+                Err(_) if self.cancel.is_cancelled() => return Err(Error::Interrupted),
+                Err(error) if os::is_retry(&error) => {}
+                Err(error) => return Err(failed(error).into()),
+            }
+        }
+        Err(Error::UdpSetUp { address, waited })
+    }
+
+    /// Waits for the server to have all streams. A goodput server is greeted until it has.
+    pub fn await_start(&self, sockets: &[Arc<Socket>], control: &mut Control) -> Result<(), Error> {
+        let Some(token) = self.token.filter(|_| self.plan.is_udp()) else {
+            return control.expect(START, &mut drop).map(drop);
+        };
+        let deadline = Instant::now() + control.timeout;
+        let patience = Duration::from_millis(100) + 2 * control.round_trip();
+        while Instant::now() < deadline {
+            for (socket, index) in sockets.iter().zip(0..) {
+                // An ICMP error about an earlier hello fails one send; the next round tries again.
+                let _ = socket.send(&StreamHello { token, index }.encode());
+            }
+            if let Some(Message::State(_)) =
+                control.next_by(deadline.min(Instant::now() + patience), START)?
+            {
+                return Ok(());
+            }
+        }
+        Err(Error::UdpSetUp { address: self.address, waited: control.timeout })
+    }
+}

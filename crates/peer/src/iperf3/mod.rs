@@ -1,0 +1,33 @@
+//! iperf3 sessions, with goodput's extension wherever the other end has it.
+
+mod client;
+mod control;
+mod datagrams;
+mod dial;
+mod drain;
+mod error;
+mod report;
+mod server;
+mod traffic;
+
+pub use client::{ClientOptions, run_client};
+pub use error::Error;
+pub(crate) use server::serve;
+pub use wire::iperf3::{Extras, ServerOutput};
+
+/// What only this protocol has to say about a test.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Detail {
+    /// Once the parameters are agreed, before the streams open.
+    Agreed {
+        cookie: String,
+        control_mss_bytes: Option<u32>,
+        extras: Extras,
+    },
+    /// Once the data has stopped: each end's congestion control, also where it only received.
+    Congestion {
+        local: Option<String>,
+        remote: Option<String>,
+    },
+    ServerOutput(ServerOutput),
+}

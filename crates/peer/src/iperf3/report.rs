@@ -1,0 +1,134 @@
+//! From what both ends counted to the results on the wire and the flows of the run.
+
+use super::{
+    Detail,
+    traffic::{READING_GRACE, Terms},
+};
+use crate::{Record, server::Ticket};
+use engine::Outcome;
+use model::{Cpu, Direction, Flow, Interval, Plan, Role, Side};
+use std::time::Duration;
+use wire::iperf3::{Results, StreamResults, extension::Report};
+
+/// What this end knows once the data has stopped.
+#[derive(Debug, Default)]
+pub(super) struct Counted {
+    pub sent: Option<Outcome>,
+    pub received: Option<Outcome>,
+    pub congestion: Option<String>,
+    /// The server's intervals, up and down.
+    pub remote_intervals: [Vec<Interval>; 2],
+    /// Whether the end signal was held back for [`READING_GRACE`].
+    pub graced: bool,
+}
+
+fn side(outcome: &Option<Outcome>) -> Option<&Side> {
+    outcome.as_ref().map(|outcome| &outcome.side)
+}
+
+impl Counted {
+    fn cpu(&self) -> Option<Cpu> {
+        engine::cpu_use(self.sent.iter().chain(&self.received))
+    }
+
+    /// This end's results. A server has the client's already, and so knows the tail loss.
+    pub fn results(
+        &self,
+        terms: Terms,
+        record: &Record,
+        theirs: Option<&Results>,
+        overlapped: bool,
+    ) -> Results {
+        let streams = |outcome| side(outcome).into_iter().flat_map(|side| &side.streams);
+        let sent_by_peer = |id| Some(theirs?.stream(id)?.packets);
+        let mut all: Vec<_> = streams(&self.sent)
+            .map(StreamResults::of_sender)
+            .chain(
+                streams(&self.received)
+                    .map(|count| StreamResults::of_receiver(count, sent_by_peer(count.id))),
+            )
+            .collect();
+        all.sort_by_key(|stream| stream.id);
+        Results {
+            cpu: self.cpu(),
+            has_retransmits: self
+                .sent
+                .as_ref()
+                .map(|_| all.iter().any(|stream| stream.retransmits.is_some())),
+            congestion: self.congestion.clone(),
+            streams: all,
+            server_output: None,
+            report: terms.extended.then(|| Report {
+                sent: side(&self.sent).cloned(),
+                received: side(&self.received).cloned(),
+                cpu: self.cpu(),
+                link: record.link(),
+                overlapped,
+            }),
+        }
+    }
+
+    /// Puts the flows and both ends' figures in the run, with the peer's results if they came.
+    pub fn record(
+        &mut self,
+        role: Role,
+        plan: &Plan,
+        theirs: Option<&Results>,
+        round_trip: Duration,
+        record: &mut Record,
+    ) {
+        let mut with_intervals = |side: Option<Side>, direction: Direction| {
+            side.map(|side| Side {
+                intervals: std::mem::take(&mut self.remote_intervals[direction as usize]),
+                ..side
+            })
+        };
+        let rtt = round_trip.as_secs_f64();
+        let (own_sent, own_received) = (side(&self.sent), side(&self.received));
+        let mut receiver = with_intervals(
+            own_sent.zip(theirs).and_then(|(own, theirs)| theirs.receiver_side(own, plan, rtt)),
+            role.sends(),
+        );
+        let sender = with_intervals(
+            own_received.zip(theirs).and_then(|(own, theirs)| theirs.sender_side(own, plan)),
+            role.receives(),
+        );
+        if let (Some(receiver), Some(own), true) = (&mut receiver, own_sent, self.graced) {
+            remove_idle_time(receiver, own, plan, rtt);
+        }
+        let run = &mut record.run;
+        for (direction, flow) in [
+            (role.sends(), Flow::from_sides(own_sent, receiver.as_ref())),
+            (role.receives(), Flow::from_sides(sender.as_ref(), own_received)),
+        ] {
+            if flow.is_some() {
+                *run.flow_mut(direction) = flow;
+            }
+        }
+        run.end_mut(role).cpu = self.cpu();
+        if let Some(theirs) = theirs {
+            let far = run.end_mut(role.other());
+            far.cpu = theirs.report.as_ref().map_or(theirs.cpu, |report| report.cpu);
+            far.link = theirs.report.as_ref().and_then(|report| report.link.clone());
+            if theirs.report.as_ref().is_some_and(|report| report.overlapped) {
+                Ticket::warn_of_overlap(run);
+            }
+            let boundary_unknown =
+                theirs.streams.iter().any(|stream| stream.omitted.is_none() && stream.lost > 0);
+            if boundary_unknown && own_sent.is_some() && !plan.omit.is_zero() {
+                run.warn("loss-estimated", "iperf3 before 3.14 does not say where its warm-up ended, so the loss after it is an estimate");
+            }
+        }
+        let remote = theirs.and_then(|theirs| theirs.congestion.clone());
+        record.watcher.iperf3(&Detail::Congestion { local: self.congestion.clone(), remote });
+    }
+}
+
+/// An iperf3 server's time runs from its start signal to our end signal, so it holds a round
+/// trip and the grace in which nothing was sent. It may also hold a queue draining, which counts.
+fn remove_idle_time(receiver: &mut Side, own: &Side, plan: &Plan, rtt: f64) {
+    let draining =
+        plan.is_udp() && receiver.seconds - rtt - 2.0 * READING_GRACE.as_secs_f64() > own.seconds;
+    receiver.seconds = if draining { receiver.seconds - rtt } else { own.seconds };
+    receiver.streams.iter_mut().for_each(|stream| stream.seconds = receiver.seconds);
+}

@@ -1,0 +1,51 @@
+//! How a server is set up, and who hears what it does.
+
+use super::Limits;
+use crate::{Watcher, auth::Authority};
+use model::{Plan, Scheme};
+use os::{listen::ListenOn, options::Keepalive};
+use std::sync::Arc;
+
+#[derive(Debug, Clone, Default)]
+pub struct Config {
+    pub on: ListenOn,
+    /// The protocols to serve, each with its port. Port 0 takes any free one.
+    pub ports: Vec<(Scheme, u16)>,
+    pub limits: Limits,
+    /// If set, only iperf3 clients that log in are served.
+    pub auth: Option<Arc<Authority>>,
+    /// Run one test at a time, in order of arrival.
+    pub queue: bool,
+    /// This host's own choices. `timeout`, `affinity`, `copy`, `input` and `output` apply to
+    /// every test, and `interval` wherever the client names none.
+    pub local: Plan,
+    /// Keep `local.interval` even where a client names its own.
+    pub fixed_interval: bool,
+    /// Keepalive for iperf3 control connections, beyond what the timeout needs.
+    pub keepalive: Option<Keepalive>,
+}
+
+impl Config {
+    pub fn serves(&self, scheme: Scheme) -> bool {
+        self.ports.iter().any(|(served, _)| *served == scheme)
+    }
+
+    /// Lays this host's own choices over what a client asked for.
+    pub fn localize(&self, plan: &mut Plan) {
+        let local = &self.local;
+        plan.timeout = local.timeout;
+        plan.affinity = local.affinity.clone();
+        plan.copy |= local.copy;
+        plan.input = local.input.clone();
+        plan.output = local.output.clone();
+    }
+}
+
+/// Hears the whole server. It is called from many threads at once.
+pub trait Observer: Send + Sync {
+    /// A watcher for one admitted test.
+    fn watch(&self) -> Box<dyn Watcher + Send>;
+
+    /// A refusal or a fault outside any test. A flood of them is thinned out first.
+    fn notice(&self, message: &str);
+}
