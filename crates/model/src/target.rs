@@ -175,6 +175,8 @@ impl FromStr for Target {
             }
             _ => (rest, None),
         };
+        // What is shown has no query, and must read back the same once trimmed.
+        let rest = rest.trim_end();
         let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
         let (login, authority) = match authority.rsplit_once('@') {
             Some((login, authority)) => (Some(login), authority),
@@ -254,6 +256,7 @@ mod tests {
             ("::1", "iperf3://[::1]"),
             ("[fe80::1%eth0]:9", "iperf3://[fe80::1%eth0]:9"),
             ("IPERF2://nas/", "iperf2://nas"),
+            ("https://nas/big #top", "https://nas/big"),
             ("sftp://a%40b@nas:22/x%20y", "sftp://a%40b@nas:22/x%20y"),
         ] {
             let target: Target = typed.parse().unwrap();
