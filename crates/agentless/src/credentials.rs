@@ -29,7 +29,7 @@ impl Credentials {
                 let use_default = target.scheme.name().starts_with("ftp");
                 let stored = in_netrc(&netrc_text(), &target.host, user.as_deref(), use_default);
                 match (stored, user) {
-                    (None, Some(user)) if use_default && is_anonymous(&user) => None,
+                    (None, Some(user)) if use_default && user == "anonymous" => None,
                     (None, Some(user)) => Some(Self { password: ask(&user, &target.host)?, user }),
                     (stored, _) => stored,
                 }
@@ -42,10 +42,6 @@ impl Credentials {
         }
         Ok(found)
     }
-}
-
-fn is_anonymous(user: &str) -> bool {
-    ["anonymous", "ftp"].iter().any(|name| name.eq_ignore_ascii_case(user))
 }
 
 /// Asks once for each account, so that repeats and sweeps run unattended.
@@ -73,7 +69,7 @@ fn netrc_text() -> String {
         None => env::home_dir().iter().flat_map(|h| [h.join(".netrc"), h.join("_netrc")]).collect(),
     };
     let bytes = paths.iter().find_map(|path| fs::read(path).ok()).unwrap_or_default();
-    String::from_utf8_lossy(&bytes).into_owned()
+    model::text::decode(&bytes)
 }
 
 /// The words of one line, of which a quoted one may hold spaces and `\"`.
@@ -106,7 +102,7 @@ struct Entry {
 fn entries(netrc: &str) -> Vec<Entry> {
     let mut entries: Vec<Entry> = Vec::new();
     let mut keyword: Option<String> = None;
-    let mut lines = netrc.trim_start_matches('\u{feff}').lines();
+    let mut lines = netrc.lines();
     while let Some(line) = lines.next() {
         for word in words(line) {
             match (keyword.take().as_deref(), entries.last_mut()) {
@@ -141,7 +137,7 @@ mod tests {
 
     #[test]
     fn netrc_is_read_as_people_write_it() {
-        let netrc = "\u{feff}# machine nas login commented password out\r\n\r\n\
+        let netrc = "# machine nas login commented password out\r\n\r\n\
             macdef init\r\nmachine nas login in password macro\r\n\r\n\
             MACHINE Nas\r\n  login ann\r\n  account x password \"two \\\"words\\\"\"\r\n\
             machine nas password #default login bob # remark\r\n\

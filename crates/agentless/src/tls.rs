@@ -62,8 +62,8 @@ impl Trust {
 fn add_file(roots: &mut RootCertStore, path: &Path) -> io::Result<()> {
     let mut bytes = Vec::new();
     File::open(path)?.take(LARGEST_CA_FILE_BYTES).read_to_end(&mut bytes)?;
-    let pem = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem).flatten());
+    let pem = model::text::decode(&bytes);
+    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
     // Windows exports a bare DER certificate by default.
     if roots.is_empty() && roots.add(CertificateDer::from(bytes)).is_err() {
         return Err(io::Error::other("it holds no certificate in PEM or DER form"));

@@ -56,11 +56,7 @@ impl Stream for FtpStream {
         let remove = |session: &mut Session| {
             session.control.link.step = CLEANING_UP;
             let reply = session.control.command(&format!("DELE {name}"))?;
-            // Servers that exist for speed tests discard uploads, and allow no deleting.
-            match reply.code == 250 || (reply.code >= 500 && session.size(name)?.is_none()) {
-                true => Ok(()),
-                false => Err(Error::Protocol(reply.to_string())),
-            }
+            if reply.is_done() { Ok(()) } else { Err(Error::Protocol(reply.to_string())) }
         };
         // After a failure, replies on the old connection may be out of step with commands.
         let in_step = self.session.control.link.step == CLEANING_UP;

@@ -21,7 +21,7 @@ pub struct Site {
 impl Site {
     pub(super) fn new(host: &Host) -> Self {
         let site = Self { folder: TempDir::new().expect("a temporary folder"), host: host.clone() };
-        for folder in ["files/full", "files/read-only", "pam.d"] {
+        for folder in ["files/full", "files/read-only"] {
             fs::create_dir_all(site.private(folder)).expect("creating a folder");
         }
         set_mode(&site.root().join("read-only"), 0o555);
@@ -129,7 +129,7 @@ impl Site {
     #[track_caller]
     pub(super) fn start(&self, server: &str, args: &str, port: u16) -> Process {
         let script = format!(
-            "mount --bind passwd /etc/passwd && mount --bind pam.d /etc/pam.d && \
+            "mount --bind passwd /etc/passwd &&  \
              mount -t tmpfs -o size=1m full files/full && \
              exec unshare --map-user=1000 --map-group=1000 {} {args}",
             program(server).display()

@@ -48,14 +48,15 @@ impl Sshd {
             "jail",
             &format!(
                 "cd {} && mount --rbind . . && cd \"$PWD\" && mount --rbind /usr usr && \
-                 mount -o remount,bind,ro usr && mount --bind upload upload && \
+                 mount -o remount,bind,ro usr && mount -o remount,bind,ro full && \
+                 mount --bind upload upload && \
                  mount --bind dev/null dev/null && mount -o remount,bind,ro . && \
                  exec {} . setpriv --bounding-set=-all /usr/lib/openssh/sftp-server",
                 root.display(),
                 program("chroot").display()
             ),
         );
-        set_mode(&root.join("full"), 0o555);
+
         Self::serve(site, &format!("ForceCommand unshare -rm {}", jail.display()))
     }
 
