@@ -1,20 +1,19 @@
-//! nuttcp sessions.
+//! nuttcp sessions: its control lines and markers joined to the engine.
 
-use crate::{
-    Record,
-    server::{Connection, Context},
-};
-use engine::Cancel;
-use model::Request;
-use std::sync::Arc;
+mod account;
+mod client;
+mod control;
+mod datagrams;
+mod exchange;
+mod failure;
+mod intervals;
+mod native;
+mod ports;
+mod server;
+mod streams;
 
-/// What only this protocol has to say about a test.
-#[derive(Debug)]
-pub enum Detail {}
-
-/// Runs a test with one direction, or duplex.
-pub fn run_client(_: &Request, _: &mut Record, _: &Cancel) -> Result<(), &'static str> {
-    Err("nuttcp is not built yet")
-}
-
-pub(crate) fn serve_tcp(_: &Arc<Context>, _: Connection) {}
+pub use account::{Account, opening_lines};
+pub use client::{Client, Detail, Greeted};
+pub use failure::Failure;
+pub use native::run_client;
+pub(crate) use server::serve_tcp;

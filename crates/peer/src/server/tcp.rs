@@ -114,7 +114,9 @@ fn greet(context: &Arc<Context>, connection: Connection, port_scheme: Scheme, or
             }
         }
         Opening::NuttcpControl if serves(Scheme::Nuttcp) => nuttcp::serve_tcp(context, connection),
-        Opening::NuttcpData if deliver(ClaimKey::NuttcpTcp { port, from, silent: false }) => {}
+        // With -s, nuttcp sends whatever it reads.
+        Opening::NuttcpData | Opening::Unknown
+            if deliver(ClaimKey::NuttcpTcp { port, from, silent: false }) => {}
         Opening::Iperf2 if serves(Scheme::Iperf2) => iperf2::serve_tcp(context, connection),
         Opening::Unknown | Opening::NuttcpData if port_scheme == Scheme::Iperf2 => {
             iperf2::serve_tcp(context, connection)

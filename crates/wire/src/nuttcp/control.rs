@@ -8,6 +8,7 @@ use model::{Role, text::printable};
 use std::fmt;
 
 const HELLO: &str = "HELO nuttcp v";
+const QUEUED: &str = "QUEUED ";
 const REFUSED: &str = "refused the test: ";
 /// A real report has about 15 lines.
 const MOST_TEXT_LINES: usize = 200;
@@ -55,6 +56,11 @@ pub fn acceptance(params: &Params) -> String {
     format!("OK v{}{}\n", Version::CLAIMED, if params.from_goodput { " goodput" } else { "" })
 }
 
+/// Only for a client that said it is goodput. nuttcp waits for its verdict without a limit.
+pub fn queued(position: u32) -> String {
+    format!("{QUEUED}{position}\n")
+}
+
 /// The answer to a parameter line that will not be served. A client prints it after "server ".
 pub fn refusal(reason: &str) -> String {
     format!("KO\n{REFUSED}{}\nKO\n", printable(reason, 400))
@@ -90,6 +96,8 @@ pub enum Message {
     Greeting(Version),
     /// A server answers it with [`acceptance`] or [`refusal`].
     Params(Params),
+    /// The place of a goodput client in a goodput server's queue.
+    Queued(u32),
     Accepted {
         by_goodput: bool,
     },
@@ -142,6 +150,9 @@ impl Decoder {
             && let Some(interval) = IntervalLine::parse(&line)
         {
             return Ok(Some(Message::Interval(interval)));
+        }
+        if let (Step::Verdict, Some(position)) = (&self.step, super::scan::after(&line, QUEUED)) {
+            return Ok(Some(Message::Queued(position)));
         }
         self.text_lines += 1;
         if self.text_lines > MOST_TEXT_LINES {

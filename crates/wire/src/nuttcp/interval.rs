@@ -1,7 +1,7 @@
 //! The line that a receiver writes for each interval, and the columns it shares with the result.
 
-use super::{Format, Megabytes, scan};
-use model::units::rate_of;
+use super::{Format, Megabytes, Params, scan};
+use model::{Interval, units::rate_of};
 
 /// The line that follows a receiving server's last interval.
 pub const END_OF_INTERVALS: &str = "DONE";
@@ -53,6 +53,19 @@ pub struct Span {
 }
 
 impl Span {
+    /// A receiver's interval, if nuttcp would print it: it leaves out a last, shorter one.
+    pub fn of(interval: &Interval, params: &Params) -> Option<Self> {
+        let seconds = interval.end - interval.start;
+        let loss = interval.udp.filter(|_| params.is_stamped()).and_then(|udp| {
+            // Before the first datagram there is no number, and so no gap.
+            let lost = udp.lost.or((udp.datagrams == 0).then_some(0))?;
+            Some(Loss { lost, sent: lost.saturating_add(udp.datagrams) })
+        });
+        let retransmits = interval.tcp.map(|tcp| tcp.retransmits);
+        let span = Self { bytes: interval.bytes, seconds, loss, retransmits };
+        (seconds >= 0.75 * params.interval?.as_secs_f64()).then_some(span)
+    }
+
     /// The start of an interval or result line. `keys` name the three figures for `-fparse`.
     pub fn rate_columns(&self, format: Format, keys: [&str; 3]) -> String {
         let (megabytes, seconds) = (Megabytes::of(self.bytes).0, self.seconds);

@@ -12,7 +12,7 @@ mod report;
 mod scan;
 
 pub use control::{
-    ControlError, Decoder, Message, Version, acceptance, greeting, is_greeting, refusal,
+    ControlError, Decoder, Message, Version, acceptance, greeting, is_greeting, queued, refusal,
 };
 pub use data::{
     DATAGRAM_START, Datagram, Marker, STAMPED_BYTES, STREAM_START, StampReader, is_datagram_start,

@@ -39,10 +39,14 @@ impl Speaker {
         Self { prefix, sends, parse: params.format.has(Format::PARSE) }
     }
 
+    pub fn prefix(&self) -> &str {
+        &self.prefix
+    }
+
     pub fn say(&self, text: &str) -> String {
         // nuttcp 6.1.2 cuts a line at 256 bytes, line end and all.
-        let mut text = printable(text, 200);
-        while text.len() > 200 {
+        let mut text = printable(text, 240);
+        while text.len() > 240 {
             text.pop();
         }
         format!("{}: {text}\n", self.prefix)
@@ -171,11 +175,12 @@ impl Speaker {
     }
 
     /// The figures that the other lines round or lack. nuttcp shows it only with `-v`.
-    pub fn exact(&self, transfer: Transfer, dropped: Option<u64>) -> String {
-        let Transfer { bytes, seconds } = transfer;
-        let dropped = dropped.map(|count| format!(" host_drops={count}")).unwrap_or_default();
-        let program = PROGRAM.replace(' ', "-");
-        self.say(&format!("program={program} exact_bytes={bytes} exact_time={seconds:.9}{dropped}"))
+    pub fn exact(&self, transfer: Transfer, dropped: Option<u64>, window: Option<u64>) -> String {
+        let (Transfer { bytes, seconds }, program) = (transfer, PROGRAM.replace(' ', "-"));
+        let mut line = format!("program={program} exact_bytes={bytes} exact_time={seconds:.9}");
+        line.extend(dropped.map(|count| format!(" host_drops={count}")));
+        line.extend(window.map(|bytes| format!(" granted={bytes}")));
+        self.say(&line)
     }
 
     /// Clients show a line that has one of these two words even without `-v`.
@@ -208,6 +213,8 @@ pub struct Report {
     pub connect_seconds: Option<f64>,
     pub send_buffer_bytes: Option<u64>,
     pub receive_buffer_bytes: Option<u64>,
+    /// The socket buffer in use, less what the kernel adds for its bookkeeping.
+    pub granted_window_bytes: Option<u64>,
     pub warnings: Vec<String>,
     pub error: Option<String>,
     /// Every line, as sent.
@@ -228,6 +235,7 @@ impl Report {
             let seconds = scan::after(&line, "exact_time=").filter(scan::is_plausible);
             self.exact = seconds.map(|seconds| Transfer { bytes, seconds });
             self.dropped = scan::after(&line, "host_drops=");
+            self.granted_window_bytes = scan::after(&line, "granted=");
             let program = line.split(' ').find_map(|word| word.strip_prefix("program="));
             self.program = program.map(|name| printable(&name.replacen('-', " ", 1), 40));
         } else if let Some(transfer) = rounded_transfer(&line) {
@@ -241,6 +249,11 @@ impl Report {
         } else if let Some(bytes) = either("send window size =", "send_window_size=") {
             self.send_buffer_bytes = Some(bytes);
             self.receive_buffer_bytes = either("receive window size =", "receive_window_size=");
+        } else if line.contains("available send window") || line.contains("send_window_avail") {
+            // Only on Linux does nuttcp print this line, and there the sizes are doubled.
+            let sends = line.starts_with("nuttcp-t");
+            let reported = if sends { self.send_buffer_bytes } else { self.receive_buffer_bytes };
+            self.granted_window_bytes = reported.map(|bytes| bytes / 2);
         }
         self.lines.push(line);
     }
@@ -302,6 +315,7 @@ mod tests {
         assert_eq!((report.cpu_percent, report.retransmits), (Some(78.0), Some(3)));
         assert_eq!(report.connect_seconds, Some(0.000_125));
         assert_eq!(report.send_buffer_bytes, Some(3_939_840));
+        assert_eq!(report.granted_window_bytes, Some(1_969_920));
         assert_eq!(report.warnings, ["send window size 5 < requested window size 9"]);
     }
 
@@ -324,7 +338,7 @@ mod tests {
                 server.transfer(transfer),
                 server.retransmits(7),
                 server.cpu(&cpu, transfer.seconds),
-                server.exact(transfer, Some(3)),
+                server.exact(transfer, Some(3), Some(1)),
             ];
             let report = read(&lines.concat());
             assert_eq!(report.transfer(None, 1), Some((transfer, true)));

@@ -1,0 +1,216 @@
+//! Opens the data streams, or waits for the far end to open them.
+
+use super::{
+    Failure,
+    control::Control,
+    datagrams::mark,
+    ports::{Entry, Reservation},
+};
+use crate::server::{Claim, ClaimKey, Context};
+use engine::Cancel;
+use model::Plan;
+use os::{
+    Socket,
+    connect::{ConnectError, Dialer},
+    options::SocketOptions,
+};
+use std::{
+    io,
+    net::SocketAddr,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use wire::nuttcp::{Marker, Params, opens_datagram_stream};
+
+const RETRY_PAUSE: Duration = Duration::from_millis(5);
+/// What nuttcp allows between its first marker and its second.
+const WAKE_TIME: Duration = Duration::from_millis(250);
+
+fn at_port(mut address: SocketAddr, port: u16) -> SocketAddr {
+    address.set_port(port);
+    address
+}
+
+fn port_failure(port: u16, reason: impl ToString) -> Failure {
+    Failure::DataPort { port, reason: reason.to_string() }
+}
+
+/// Connects the streams in order, and says how long the first connection took.
+pub fn open(
+    control: &mut Control,
+    params: &Params,
+    plan: &Plan,
+    cancel: &Cancel,
+) -> Result<(Vec<Arc<Socket>>, Duration), Failure> {
+    let (mut sockets, mut first_took) = (Vec::new(), None);
+    let deadline = Instant::now() + control.timeout;
+    for (index, port) in params.ports().enumerate() {
+        // The far end knows this end by the address of its control connection.
+        let bind = plan.bind.clone().or(Some(control.local.ip().to_string()));
+        let has_zone = matches!(control.local, SocketAddr::V6(local) if local.scope_id() != 0);
+        let dialer = Dialer { bind: bind.filter(|_| !has_zone), ..Dialer::for_stream(plan, index) };
+        let deadline = deadline.max(Instant::now() + control.timeout / 2);
+        let socket = loop {
+            let began = Instant::now();
+            match dialer.connect(at_port(control.remote, port), &|| cancel.is_cancelled()) {
+                Ok(socket) => {
+                    first_took.get_or_insert(began.elapsed());
+                    break socket;
+                }
+                // nuttcp listens only after it has answered, and on one port after another.
+                Err(ConnectError::Refused { .. }) if began < deadline => {
+                    control.pause(RETRY_PAUSE, cancel)?
+                }
+                Err(error @ (ConnectError::Refused { .. } | ConnectError::TimedOut { .. })) => {
+                    return Err(port_failure(port, error));
+                }
+                Err(error) => return Err(error.into()),
+            }
+        };
+        sockets.push(Arc::new(socket));
+    }
+    while params.udp && !wake(control, &sockets, cancel)? {
+        if Instant::now() >= deadline {
+            return Err(port_failure(params.port, "the far end refuses datagrams there"));
+        }
+    }
+    Ok((sockets, first_took.unwrap_or_default()))
+}
+
+/// Returns false if a port is not open yet.
+fn wake(control: &mut Control, sockets: &[Arc<Socket>], cancel: &Cancel) -> Result<bool, Failure> {
+    mark(sockets, Marker::Wake);
+    control.pause(WAKE_TIME, cancel)?;
+    Ok(sockets.iter().all(|socket| matches!(socket.take_error(), Ok(None))))
+}
+
+/// The ports on which the far end's streams will arrive.
+pub struct Doors {
+    doors: Vec<Door>,
+    options: SocketOptions,
+    udp: bool,
+}
+
+struct Door {
+    port: u16,
+    way: Way,
+    passed: bool,
+}
+
+enum Way {
+    /// A port that was opened for nuttcp's data.
+    Opened(Reservation),
+    /// One of the server's own ports, such as iperf2's.
+    Shared(Option<Claim>),
+}
+
+impl Way {
+    fn take(&mut self, wait: Duration, udp: bool) -> io::Result<Option<Entry>> {
+        let claim = match self {
+            Self::Opened(reservation) => return reservation.take(wait),
+            Self::Shared(claim) => claim,
+        };
+        let delivery = claim.as_ref().and_then(|claim| claim.next(wait));
+        let delivery = delivery.filter(|delivery| !udp || opens_datagram_stream(&delivery.first));
+        Ok(delivery.map(|delivery| {
+            *claim = None;
+            Entry {
+                socket: delivery.socket,
+                earlier: Vec::from_iter(udp.then_some(delivery.first)),
+            }
+        }))
+    }
+}
+
+impl Doors {
+    /// Call it before the far end learns that the test is on.
+    pub fn reserve(
+        server: Option<&Context>,
+        control: &mut Control,
+        params: &Params,
+        plan: &Plan,
+        cancel: &Cancel,
+    ) -> Result<Self, Failure> {
+        let options = SocketOptions::for_data(plan);
+        let (udp, from) = (params.udp, control.remote.ip());
+        let deadline = Instant::now() + control.timeout;
+        let mut doors = Vec::new();
+        for port in params.ports() {
+            let busy = || port_failure(port, "already in use by another test");
+            let listens =
+                |server: &&Context| server.listening.iter().any(|at| at.address.port() == port);
+            let way = match server.filter(listens) {
+                Some(server) => {
+                    let key = match udp {
+                        true => ClaimKey::NuttcpUdp { port, from },
+                        false => ClaimKey::NuttcpTcp { port, from, silent: params.flipped },
+                    };
+                    Way::Shared(Some(server.claim(key).ok_or_else(busy)?))
+                }
+                None => loop {
+                    let key = (at_port(control.local, port), plan.transport);
+                    match Reservation::new(key, from, &options) {
+                        Ok(Some(reservation)) => break Way::Opened(reservation),
+                        Ok(None) if Instant::now() < deadline => {
+                            control.pause(RETRY_PAUSE, cancel)?
+                        }
+                        Ok(None) => return Err(busy()),
+                        Err(error) => return Err(port_failure(port, os::describe(&error))),
+                    }
+                },
+            };
+            doors.push(Door { port, way, passed: false });
+        }
+        Ok(Self { doors, options, udp })
+    }
+
+    /// The first port on which nothing has arrived yet.
+    pub fn awaited(&self) -> Option<u16> {
+        self.doors.iter().find(|door| !door.passed).map(|door| door.port)
+    }
+
+    /// The streams that have arrived since the last call, each with its index.
+    pub fn arrivals(&mut self, mut wait: Duration) -> Result<Vec<(usize, Entry)>, Failure> {
+        let mut arrivals = Vec::new();
+        for (index, door) in self.doors.iter_mut().enumerate().filter(|(_, door)| !door.passed) {
+            if let Some(entry) = door.way.take(std::mem::take(&mut wait), self.udp)? {
+                self.options.apply(&entry.socket)?;
+                door.passed = true;
+                arrivals.push((index, entry));
+            }
+        }
+        Ok(arrivals)
+    }
+
+    /// Waits for all TCP streams, or for the first UDP stream: nuttcp announces only that one.
+    pub fn wait(
+        &mut self,
+        control: &mut Control,
+        cancel: &Cancel,
+    ) -> Result<Vec<(usize, Entry)>, Failure> {
+        let (udp, mut arrivals) = (self.udp, Vec::new());
+        let mut deadline = Instant::now() + control.timeout;
+        while let Some(port) = self.awaited().filter(|_| !udp || arrivals.is_empty()) {
+            // nuttcp closes without a word when it cannot connect.
+            let hopeless = control.closed || Instant::now() >= deadline;
+            let new = self.arrivals(RETRY_PAUSE)?;
+            if !new.is_empty() {
+                deadline = Instant::now() + control.timeout;
+                arrivals.extend(new);
+            } else if control.report.error.is_some() {
+                return Err(control.failure("the data began"));
+            } else if cancel.is_cancelled() {
+                return Err(Failure::Interrupted);
+            } else if hopeless {
+                return Err(if udp {
+                    Failure::NoDatagrams(port)
+                } else {
+                    Failure::NoConnection(port)
+                });
+            }
+            control.listen(Duration::ZERO)?;
+        }
+        arrivals.sort_by_key(|(index, _)| *index);
+        Ok(arrivals)
+    }
+}
