@@ -1,6 +1,6 @@
 //! How much a TCP socket holds, and when it wakes its reader or writer.
 
-pub use system::{limit_unsent, unacknowledged, wake_reader_at};
+pub use system::{acknowledge_now, limit_unsent, unacknowledged, wake_reader_at};
 
 #[cfg(linux_kernel)]
 mod system {
@@ -13,6 +13,12 @@ mod system {
         // SAFETY: SIOCOUTQ, which has the number of TIOCOUTQ, writes one int.
         let result = unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &mut bytes) };
         (result == 0).then(|| bytes.try_into().ok()).flatten()
+    }
+
+    /// Sends a delayed acknowledgement at once.
+    pub fn acknowledge_now(socket: &Socket) {
+        // It is only a hint, which the kernel soon forgets anyway.
+        let _ = socket.set_tcp_quickack(true);
     }
 
     /// Makes writes wait while this much is still unsent. Returns whether the kernel can.
@@ -33,6 +39,8 @@ mod system {
     pub fn unacknowledged(_: &Socket) -> Option<u64> {
         None
     }
+
+    pub fn acknowledge_now(_: &Socket) {}
 
     pub fn limit_unsent(_: &Socket, _: u32) -> bool {
         false

@@ -2,7 +2,7 @@
 
 use super::Limits;
 use crate::{Watcher, auth::Authority};
-use model::{Plan, Scheme};
+use model::{Plan, Scheme, Transport};
 use os::{listen::ListenOn, options::Keepalive};
 use std::sync::Arc;
 
@@ -11,16 +11,21 @@ pub struct Config {
     pub on: ListenOn,
     /// The protocols to serve, each with its port. Port 0 takes any free one.
     pub ports: Vec<(Scheme, u16)>,
+    /// Listen for this transport alone, as `iperf -s` does.
+    pub only: Option<Transport>,
     pub limits: Limits,
     /// If set, only iperf3 clients that log in are served.
     pub auth: Option<Arc<Authority>>,
     /// Run one test at a time, in order of arrival.
     pub queue: bool,
     /// This host's own choices. `timeout`, `affinity`, `copy`, `input` and `output` apply to
-    /// every test, and `interval` wherever the client names none.
+    /// every test, `interval` wherever the client names none, and the socket options to iperf2,
+    /// whose clients do not send theirs.
     pub local: Plan,
     /// Keep `local.interval` even where a client names its own.
     pub fixed_interval: bool,
+    /// Fill in the [`crate::iperf2::Tally`] of each iperf2 stream, at some cost in speed.
+    pub detailed: bool,
     /// Keepalive for iperf3 control connections, beyond what the timeout needs.
     pub keepalive: Option<Keepalive>,
 }

@@ -16,8 +16,8 @@ pub use context::{Connection, Context};
 pub use limits::{Limits, Refusal};
 
 use engine::Cancel;
-use model::Scheme;
-use os::{Socket, udp_port::UdpPort};
+use model::{Scheme, Transport};
+use os::{Socket, options::SocketOptions, udp_port::UdpPort};
 use std::{
     io,
     net::SocketAddr,
@@ -43,7 +43,7 @@ pub struct ListenError {
 
 struct Port {
     listening: Listening,
-    tcp: Socket,
+    tcp: Option<Socket>,
     udp: Option<Arc<UdpPort>>,
 }
 
@@ -70,6 +70,13 @@ impl Server {
         self.ports.iter().map(|port| port.listening).collect()
     }
 
+    /// The receive buffer that the first port's streams start with.
+    pub fn buffer_bytes(&self) -> Option<u64> {
+        let port = self.ports.first()?;
+        let socket = port.tcp.as_ref().or(port.udp.as_deref().map(UdpPort::socket))?;
+        socket.recv_buffer_size().ok().map(|bytes| bytes as u64)
+    }
+
     /// Serves until `cancel`, and then until the running tests have reported.
     pub fn run(self, observer: Arc<dyn Observer>, cancel: &Cancel) -> io::Result<()> {
         self.run_with(observer, cancel, |_| Ok(()))
@@ -94,16 +101,18 @@ impl Server {
         let mut routers: Vec<_> =
             udp_ports.map(|(udp, at)| udp::Router::new(context.clone(), udp, at)).collect();
         let udp_sockets = self.ports.iter().filter_map(|port| Some(port.udp.as_ref()?.socket()));
-        let sockets: Vec<_> = self.ports.iter().map(|port| &port.tcp).chain(udp_sockets).collect();
+        let tcp_ports =
+            self.ports.iter().filter_map(|port| Some((port.tcp.as_ref()?, port.listening)));
+        let sockets: Vec<_> = tcp_ports.clone().map(|(tcp, _)| tcp).chain(udp_sockets).collect();
         while !cancel.is_cancelled() {
             // Only a lack of memory makes the wait fail, and that may pass.
             let Ok(ready) = os::wait::any_readable(&sockets, WAKE_EVERY) else {
                 cancel.sleep(WAKE_EVERY);
                 continue;
             };
-            let (tcp_ready, udp_ready) = ready.split_at(self.ports.len());
-            for (port, _) in self.ports.iter().zip(tcp_ready).filter(|(_, ready)| **ready) {
-                acceptor.accept(&port.tcp, port.listening.scheme);
+            let (tcp_ready, udp_ready) = ready.split_at(sockets.len() - routers.len());
+            for ((tcp, at), _) in tcp_ports.clone().zip(tcp_ready).filter(|(_, ready)| **ready) {
+                acceptor.accept(tcp, at.scheme);
             }
             for (router, ready) in routers.iter_mut().zip(udp_ready) {
                 router.route(*ready);
@@ -125,16 +134,35 @@ fn bind_port(
     port: u16,
     errors: &mut Vec<ListenError>,
 ) -> Option<Port> {
+    // An accepted connection inherits the options, and some count only in the handshake.
+    let tune = |socket: &Socket| match scheme {
+        Scheme::Iperf2 => {
+            SocketOptions::for_data(&config.local).apply(socket).map_err(io::Error::other)
+        }
+        _ => Ok(()),
+    };
+    if config.only == Some(Transport::Udp) {
+        let udp = UdpPort::bind(&config.on, port).and_then(|udp| tune(udp.socket()).map(|()| udp));
+        let udp = udp
+            .map_err(|source| errors.push(ListenError { scheme, port, transport: "UDP", source }))
+            .ok()?;
+        let listening = Listening { scheme, address: os::local_address(udp.socket())? };
+        return Some(Port { listening, tcp: None, udp: Some(Arc::new(udp)) });
+    }
     // The free TCP port that the system picks may be taken for UDP.
     let mut tries_left = if port == 0 { 10 } else { 1 };
     loop {
         tries_left -= 1;
-        let tcp = config.on.tcp(port, scheme == Scheme::Iperf3);
+        let tcp =
+            config.on.tcp(port, scheme == Scheme::Iperf3).and_then(|tcp| tune(&tcp).map(|()| tcp));
         let tcp = tcp
             .map_err(|source| errors.push(ListenError { scheme, port, transport: "TCP", source }))
             .ok()?;
         let listening = Listening { scheme, address: os::local_address(&tcp)? };
-        let port = listening.address.port();
+        let (port, tcp) = (listening.address.port(), Some(tcp));
+        if config.only.is_some() {
+            return Some(Port { listening, tcp, udp: None });
+        }
         let udp = match UdpPort::bind(&config.on, port) {
             Ok(udp) => Some(Arc::new(udp)),
             Err(_) if tries_left > 0 => continue,

@@ -52,17 +52,24 @@ impl Router {
                 now - *seen < REMEMBER
             });
         }
+        let dry = self.drain(ready);
+        self.iperf2.begin_tests(&self.context, dry);
+    }
+
+    /// Returns whether the port has run dry.
+    fn drain(&mut self, ready: bool) -> bool {
         // Bounded, so that a flood cannot starve the other ports.
         for _ in 0..if ready { 256 } else { 1 } {
             match self.port.receive() {
                 Ok(Some(arrival)) if self.context.config.limits.allows(arrival.from.ip()) => {
                     self.pass_on(arrival)
                 }
-                Ok(None) => return,
+                Ok(None) => return true,
                 // A denied source, or an ICMP error about something sent earlier.
                 Ok(Some(_)) | Err(_) => {}
             }
         }
+        false
     }
 
     fn pass_on(&mut self, arrival: Arrival) {

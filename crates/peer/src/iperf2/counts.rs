@@ -1,0 +1,238 @@
+//! Joins what this end counted with the little that iperf2 tells of the other end.
+
+use super::{Detail, Row, half::Stream, tap::lock};
+use engine::{Job, Outcome, StreamProgress, Work};
+use model::{
+    Basis, DatagramsReceived, DatagramsSent, Flow, Interval, Side, StreamCount, TcpSample,
+    UdpSample, Warning, text::counted, units::rate_of,
+};
+use std::time::Duration;
+use wire::iperf2::{Report, Version};
+
+/// A direction that has ended.
+pub(super) struct Ended {
+    pub flow: Option<Flow>,
+    pub outcome: Outcome,
+    pub warnings: Vec<Warning>,
+    pub peer_version: Option<Version>,
+    /// The sender stopped well before the time or the amount that was agreed.
+    pub fell_short: bool,
+}
+
+pub(super) fn add_bytes(interval: &mut Interval, bytes: u64) {
+    interval.bytes += bytes;
+    interval.bits_per_second = rate_of(interval.bytes, interval.end - interval.start);
+}
+
+/// From the first datagram of any stream to the last final one.
+pub(super) fn datagram_span(streams: &[Stream]) -> Option<Duration> {
+    let first = streams.iter().filter_map(|stream| stream.tap.first.get()).map(|d| d.arrival).min();
+    let last = streams.iter().filter_map(|stream| stream.tap.last.get()).map(|d| d.arrival).max();
+    Some(last?.saturating_duration_since(first?))
+}
+
+/// The report on a stream whose final datagram has arrived.
+pub(super) fn report(stream: &Stream, progress: &StreamProgress) -> Option<Report> {
+    let total = stream.tap.last.get()?.total.max(progress.highest);
+    let mut delay = stream.tally.delay;
+    delay.merge(&lock(&stream.tap.tally).delay);
+    Some(Report {
+        bytes: progress.bytes,
+        duration: datagram_span(std::slice::from_ref(stream))?,
+        lost: total.saturating_sub(progress.datagrams),
+        out_of_order: progress.reordered,
+        total,
+        jitter: progress.jitter.unwrap_or_default(),
+        transit: Some(delay),
+    })
+}
+
+pub(super) fn conclude(
+    job: &Job,
+    mut outcome: Outcome,
+    streams: Vec<Stream>,
+    details: &mut Vec<Detail>,
+) -> Ended {
+    let own = &mut outcome.side;
+    if job.omit.is_zero() {
+        for (count, stream) in own.streams.iter_mut().zip(&streams) {
+            count.bytes += stream.preface_bytes;
+            count.acknowledged_bytes.iter_mut().for_each(|bytes| *bytes += stream.preface_bytes);
+            own.intervals
+                .iter_mut()
+                .take(1)
+                .for_each(|first| add_bytes(first, stream.preface_bytes));
+        }
+    }
+    let mut warnings = Vec::new();
+    let mut warn = |code: &str, message| warnings.push(Warning { code: code.into(), message });
+    let (flow, theirs) = match job.work {
+        Work::Send => {
+            let theirs = reported_side(own, &streams, &mut warn);
+            (Flow::from_sides(Some(own), theirs.as_ref()), None)
+        }
+        Work::Receive => {
+            let theirs = sender_side(own, &streams, &mut warn);
+            (Flow::from_sides(theirs.as_ref(), Some(own)), theirs)
+        }
+    };
+    let total = |(count, stream): (&StreamCount, &Stream)| {
+        let sent = theirs.iter().flat_map(|side| &side.streams).find(|sent| sent.id == count.id);
+        let interval = whole_interval(job, count, sent, stream);
+        Row { stream: stream.info.clone(), interval, tally: stream.tally }
+    };
+    details.push(Detail::Total(own.streams.iter().zip(&streams).map(total).collect()));
+    for stream in &streams {
+        details.extend(
+            stream.parting.report.clone().map(|report| Detail::Report(stream.info.clone(), report)),
+        );
+    }
+    let version = |stream: &Stream| {
+        let in_header = || stream.tap.first.get()?.opening.header.as_ref()?.version;
+        stream.parting.version.or(stream.info.peer_version).or_else(in_header)
+    };
+    Ended {
+        // A test that ended in its warm-up measured nothing.
+        flow: flow.filter(|_| own.seconds > 0.0),
+        fell_short: job.work == Work::Receive && fell_short(job, own, &streams),
+        outcome,
+        warnings,
+        peer_version: streams.iter().find_map(version),
+    }
+}
+
+/// iperf2 has no word for an interrupted test: its streams just end.
+fn fell_short(job: &Job, own: &Side, streams: &[Stream]) -> bool {
+    let datagrams = || {
+        streams.iter().filter_map(|stream| Some((stream.tap.first.get()?, stream.tap.last.get())))
+    };
+    if datagrams().any(|(first, last)| first.missed > 0 || last.is_none()) {
+        return false;
+    }
+    let sent = datagrams()
+        .filter_map(|(first, last)| Some(last?.total.saturating_mul(first.length as u64)));
+    match (job.amount_bytes, job.time) {
+        (Some(amount), _) => {
+            sent.fold(0, u64::saturating_add).max(own.bytes()) < amount - amount / 100
+        }
+        (None, Some(time)) => own.seconds < 0.9 * time.as_secs_f64() - 0.25,
+        (None, None) => false,
+    }
+}
+
+/// The receiver's side from its reports, if every stream has one.
+fn reported_side(
+    own: &Side,
+    streams: &[Stream],
+    warn: &mut impl FnMut(&str, String),
+) -> Option<Side> {
+    let mut reported = |(sent, stream): (&StreamCount, &Stream)| {
+        let (report, own) = (stream.parting.report.as_ref()?, sent.sent?);
+        let datagrams = report.total.saturating_sub(report.lost).min(own.datagrams);
+        let bytes = datagrams * u64::from(own.datagram_bytes?);
+        if report.bytes < bytes - bytes / 100 && report.bytes.saturating_add(65_536) < bytes {
+            let message = "the server reads only the start of each datagram, so its own figure is \
+                           too low; start it with the same -l";
+            warn("server-truncates", message.into());
+        }
+        let received = DatagramsReceived {
+            datagrams,
+            missing: Some(report.lost),
+            reordered: Some(report.out_of_order),
+            jitter_seconds: (datagrams > 1).then_some(report.jitter.as_secs_f64()),
+            ..DatagramsReceived::default()
+        };
+        // One datagram has no duration at the receiver.
+        let seconds = if datagrams > 1 { report.duration.as_secs_f64() } else { sent.seconds };
+        Some(StreamCount {
+            id: sent.id,
+            bytes,
+            seconds,
+            received: Some(received),
+            ..Default::default()
+        })
+    };
+    side_of(own.streams.iter().zip(streams).map(&mut reported).collect::<Option<_>>()?)
+}
+
+/// The sender's side, as far as its final datagrams tell it.
+fn sender_side(
+    own: &Side,
+    streams: &[Stream],
+    warn: &mut impl FnMut(&str, String),
+) -> Option<Side> {
+    let mut sent = |(count, stream): (&StreamCount, &Stream)| {
+        let (received, first) = (count.received?, stream.tap.first.get()?);
+        if first.missed > 0 {
+            let missed = counted(first.missed, "datagram");
+            warn(
+                "joined-late",
+                format!(
+                    "the sender began before this end listened; its first {missed} are not counted as lost"
+                ),
+            );
+        }
+        let Some(last) = stream.tap.last.get() else {
+            let message = "the sender's final datagram did not arrive, so loss at the very end \
+                           of the test is not counted";
+            warn("no-final-datagram", message.into());
+            return None;
+        };
+        let warm_up = received.omitted.unwrap_or(0);
+        let seen = received.datagrams.saturating_add(received.missing.unwrap_or(0));
+        let datagrams = last.total.saturating_sub(warm_up).max(seen);
+        let lost_bytes = (datagrams - received.datagrams).saturating_mul(first.length as u64);
+        let ran = last.sent.seconds_since(first.opening.prefix.sent);
+        Some(StreamCount {
+            id: count.id,
+            bytes: count.bytes.saturating_add(lost_bytes),
+            seconds: if warm_up == 0 && ran > 0.0 { ran } else { count.seconds },
+            sent: Some(DatagramsSent {
+                datagrams,
+                omitted: warm_up,
+                dropped: None,
+                datagram_bytes: first.length.try_into().ok(),
+            }),
+            ..StreamCount::default()
+        })
+    };
+    side_of(own.streams.iter().zip(streams).filter_map(&mut sent).collect())
+}
+
+fn side_of(streams: Vec<StreamCount>) -> Option<Side> {
+    let seconds = streams.iter().map(|stream| stream.seconds).reduce(f64::max)?;
+    Some(Side { streams, seconds, ..Side::default() })
+}
+
+/// One stream's whole test, by this end's own count.
+fn whole_interval(
+    job: &Job,
+    own: &StreamCount,
+    theirs: Option<&StreamCount>,
+    stream: &Stream,
+) -> Interval {
+    let (basis, bytes) = match (job.work, own.acknowledged_bytes) {
+        (Work::Receive, _) => (Basis::Receiver, own.bytes),
+        (Work::Send, Some(acknowledged)) => (Basis::Acknowledged, acknowledged),
+        (Work::Send, None) => (Basis::Sender, own.bytes),
+    };
+    let received = own.received.map(|received| UdpSample {
+        datagrams: received.datagrams,
+        lost: (theirs.and_then(|theirs| theirs.sent))
+            .map(|sent| sent.datagrams - received.datagrams)
+            .or(received.missing),
+        reordered: received.reordered,
+        jitter_seconds: received.jitter_seconds,
+        batch_jitter_seconds: received.batch_jitter_seconds,
+    });
+    let sent = own.sent.map(|sent| UdpSample { datagrams: sent.datagrams, ..UdpSample::default() });
+    let retransmits = own.tcp.as_ref().and_then(|tcp| tcp.retransmits);
+    Interval {
+        udp: received.or(sent),
+        tcp: stream
+            .tcp
+            .zip(retransmits)
+            .map(|(last, retransmits)| TcpSample { retransmits, ..last }),
+        ..Interval::new(0.0, own.seconds, bytes, basis)
+    }
+}

@@ -1,0 +1,138 @@
+//! What a stream's thread tells its session beyond the engine's counts, and the TCP wrapper that
+//! counts calls and times blocks when a test asks for that.
+
+use super::Tally;
+use engine::ByteStream;
+use os::Socket;
+use std::{
+    io,
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
+    time::{Instant, SystemTime, UNIX_EPOCH},
+};
+use wire::iperf2::{BlockReader, BlockWriter, Opening, Reply, Stamp};
+
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The wall clock, which iperf2 stamps on the wire.
+pub(super) fn stamp_now() -> Stamp {
+    stamp_of(Instant::now())
+}
+
+pub(super) fn stamp_of(past: Instant) -> Stamp {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    now.saturating_sub(past.elapsed()).into()
+}
+
+#[derive(Default)]
+pub(super) struct Tap {
+    /// Since the session last took it. Only a test that asks for detail pays for the lock.
+    pub tally: Mutex<Tally>,
+    pub first: OnceLock<FirstDatagram>,
+    pub last: OnceLock<FinalDatagram>,
+    pub reply: OnceLock<Reply>,
+}
+
+pub(super) struct FirstDatagram {
+    pub opening: Opening,
+    pub arrival: Instant,
+    pub length: usize,
+    /// Datagrams that were sent before this end listened, and so are not lost.
+    pub missed: u64,
+}
+
+pub(super) struct FinalDatagram {
+    /// The datagrams sent, apart from those missed.
+    pub total: u64,
+    pub sent: Stamp,
+    pub arrival: Instant,
+}
+
+/// The block being written, and how much of it has gone.
+struct Outgoing {
+    writer: BlockWriter,
+    block: Vec<u8>,
+    sent: usize,
+}
+
+/// It sees the data only if the engine's job says `copy`.
+pub(super) struct TappedTcp {
+    socket: Arc<Socket>,
+    tap: Arc<Tap>,
+    block_bytes: usize,
+    outgoing: Option<Mutex<Outgoing>>,
+    incoming: Option<Mutex<BlockReader>>,
+}
+
+impl TappedTcp {
+    pub fn new(socket: Arc<Socket>, tap: Arc<Tap>, block_bytes: usize, trip_times: bool) -> Self {
+        let outgoing =
+            || Outgoing { writer: BlockWriter::new(stamp_now()), block: vec![], sent: 0 };
+        Self {
+            socket,
+            tap,
+            block_bytes,
+            outgoing: trip_times.then(|| Mutex::new(outgoing())),
+            incoming: trip_times.then(Mutex::default),
+        }
+    }
+
+    fn count(&self, result: io::Result<usize>) -> io::Result<usize> {
+        if let Ok(bytes @ 1..) = result {
+            lock(&self.tap.tally).calls[((bytes - 1) * 8 / self.block_bytes).min(7)] += 1;
+        }
+        result
+    }
+
+    fn send_block(&self, outgoing: &mut Outgoing, data: &[u8]) -> io::Result<usize> {
+        if outgoing.sent == outgoing.block.len() {
+            outgoing.block.clear();
+            outgoing.block.extend_from_slice(data);
+            outgoing.block.resize(data.len().max(BlockWriter::SHORTEST_BLOCK), 0);
+            outgoing.writer.stamp(&mut outgoing.block, stamp_now());
+            outgoing.sent = 0;
+        }
+        let rest = &outgoing.block[outgoing.sent..];
+        let sent = self.socket.send(&rest[..rest.len().min(data.len())])?;
+        outgoing.sent += sent;
+        Ok(sent)
+    }
+}
+
+impl ByteStream for TappedTcp {
+    fn prepare(&self) -> io::Result<()> {
+        self.socket.prepare()
+    }
+
+    fn send(&self, data: &[u8]) -> io::Result<usize> {
+        let result = match &self.outgoing {
+            Some(outgoing) => self.send_block(&mut lock(outgoing), data),
+            None => self.socket.send(data),
+        };
+        self.count(result).inspect_err(|_| lock(&self.tap.tally).refused += 1)
+    }
+
+    fn receive(&self, buffer: &mut [u8], wait: bool) -> io::Result<usize> {
+        let length = buffer.len().min(self.block_bytes);
+        let read = self.count(self.socket.receive(&mut buffer[..length], wait))?;
+        if let Some(incoming) = &self.incoming {
+            let now = stamp_now();
+            let ended = |written| lock(&self.tap.tally).delay.add(now.seconds_since(written));
+            lock(incoming).feed(&buffer[..read], ended);
+        }
+        Ok(read)
+    }
+
+    fn finish_sending(&self) {
+        self.socket.finish_sending();
+    }
+
+    fn finish_receiving(&self) {
+        self.socket.finish_receiving();
+    }
+
+    fn tcp_socket(&self) -> Option<&Socket> {
+        Some(&self.socket)
+    }
+}
