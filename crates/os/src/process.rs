@@ -4,7 +4,20 @@ use std::io;
 
 /// Calls `handler` on its own thread for each Ctrl-C, SIGTERM or SIGHUP.
 pub fn on_interrupt(handler: impl FnMut() + Send + 'static) -> io::Result<()> {
-    ctrlc::set_handler(handler).map_err(io::Error::other)
+    let install = || ctrlc::set_handler(handler).map_err(io::Error::other);
+    #[cfg(unix)]
+    // SAFETY: the calls take no pointers, and only ever choose to ignore the signal.
+    unsafe {
+        // Under `nohup` a hang-up is ignored, and must stay so.
+        let ignored = libc::signal(libc::SIGHUP, libc::SIG_IGN) == libc::SIG_IGN;
+        install()?;
+        if ignored {
+            libc::signal(libc::SIGHUP, libc::SIG_IGN);
+        }
+        Ok(())
+    }
+    #[cfg(not(unix))]
+    install()
 }
 
 pub fn host_name() -> String {

@@ -3,6 +3,7 @@
 //!
 //! Internal to goodput: nothing here is a stable interface.
 
+pub mod advice;
 pub mod auth;
 pub mod iperf2;
 pub mod iperf3;

@@ -55,7 +55,6 @@ pub struct Server {
 impl Server {
     /// Binds what it can, and lists what it cannot. Starts no thread, so a daemon may fork next.
     pub fn bind(config: Config) -> (Self, Vec<ListenError>) {
-        os::process::raise_descriptor_limit();
         let (mut ports, mut errors) = (Vec::<Port>::new(), Vec::new());
         for &(scheme, port) in &config.ports {
             // Every port serves every protocol, so two may share one.

@@ -1,0 +1,7 @@
+//! The helper that ssh runs to be handed goodput's socket.
+
+use std::process::ExitCode;
+
+pub fn run() -> ExitCode {
+    if agentless::pass_socket().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

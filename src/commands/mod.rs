@@ -1,0 +1,153 @@
+//! The native command line.
+
+mod auth;
+#[cfg(feature = "agentless")]
+mod fd_pass;
+mod manual;
+mod outcome;
+mod plan_args;
+mod selftest;
+mod serve;
+mod terminal;
+pub mod test;
+#[cfg(feature = "agentless")]
+mod trace;
+
+pub use outcome::{Exit, Failure, Outcome};
+pub use plan_args::{OutputArgs, PlanArgs};
+pub use terminal::{ask_password, interrupt};
+
+use crate::{dialect, render};
+use clap::{Parser, Subcommand};
+use std::{ffi::OsString, path::Path, process::ExitCode};
+
+const EXAMPLES: &str = "\
+Examples:
+  goodput selftest                    What this machine can measure at most
+  goodput serve                       On the far host: answer iperf3, iperf2 and nuttcp
+  goodput test HOST --both            Measure up, then down
+  goodput test sftp://me@HOST         Measure where nothing can be installed
+  goodput -c HOST -R                  iperf3's own flags work too
+
+Exit codes: 0 measured, 1 failed, 2 wrong usage, 3 a check failed.";
+
+/// Tells how fast a network path really is, and why it isn't faster
+#[derive(Parser)]
+#[command(name = "goodput", bin_name = "goodput", version, after_help = EXAMPLES, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Answer iperf3, iperf2 and nuttcp clients, many at once
+    Serve(Box<serve::ServeArgs>),
+    /// Measure the path to a test server or a file server
+    Test(Box<test::TestArgs>),
+    /// Find what this machine can measure at most, with no second host
+    Selftest(selftest::SelftestArgs),
+    /// Make the keys and the users file for a server that requires a login
+    Auth(auth::AuthArgs),
+    /// Act as iperf3, with its flags and output
+    #[command(disable_help_flag = true)]
+    Iperf3(Passed),
+    /// Act as iperf2, with its flags and output
+    #[command(disable_help_flag = true)]
+    Iperf(Passed),
+    /// Act as nuttcp, with its flags and output
+    #[command(disable_help_flag = true)]
+    Nuttcp(Passed),
+    /// Print a completion script for a shell
+    Completions(manual::CompletionsArgs),
+    /// Print the man page, or write one for each command
+    Man(manual::ManArgs),
+}
+
+/// Listed for the help alone: [`main`] hands these arguments over before clap sees them.
+#[derive(clap::Args)]
+struct Passed {
+    /// That tool's own flags; its --help lists them
+    #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+    flags: Vec<OsString>,
+}
+
+impl Command {
+    fn run(self) -> Outcome {
+        match self {
+            Self::Serve(args) => args.run(),
+            Self::Test(args) => args.run(),
+            Self::Selftest(args) => args.run(),
+            Self::Auth(args) => args.run(),
+            Self::Completions(args) => args.run(),
+            Self::Man(args) => args.run(),
+            Self::Iperf3(_) | Self::Iperf(_) | Self::Nuttcp(_) => Err(Failure::usage("the tool's name must come first")),
+        }
+    }
+}
+
+type DropIn = fn(Vec<OsString>) -> ExitCode;
+
+fn drop_in(name: &str) -> Option<DropIn> {
+    match name {
+        _ => None,
+    }
+}
+
+/// Whether arguments that start with a flag name iperf3's server or client role.
+fn is_iperf3_line(args: &[OsString]) -> bool {
+    let names_role = |arg: &str| match arg.strip_prefix("--") {
+        Some(long) => long == "server" || long.split('=').next() == Some("client"),
+        None => arg.starts_with('-') && arg.contains(['s', 'c']),
+    };
+    let mut args = args.iter().map(|arg| arg.to_string_lossy()).peekable();
+    args.peek().is_some_and(|first| first.starts_with('-')) && args.any(|arg| names_role(&arg))
+}
+
+pub fn main(mut args: Vec<OsString>) -> ExitCode {
+    os::process::raise_descriptor_limit();
+    let word = |index: usize| args.get(index).map(|arg| arg.to_string_lossy().into_owned()).unwrap_or_default();
+    let program = Path::new(&word(0)).file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let chosen = (drop_in(&program).map(|run| (run, 1)))
+        .or(drop_in(&word(1)).map(|run| (run, 2)))
+        .or(drop_in("iperf3").filter(|_| is_iperf3_line(args.get(1..).unwrap_or_default())).map(|run| (run, 1)));
+    if let Some((run, skipped)) = chosen {
+        return run(args.split_off(skipped));
+    }
+    #[cfg(feature = "agentless")]
+    match word(1).as_str() {
+        // Run by ssh, not by people, so it is in no help or completion.
+        "fd-pass" => return fd_pass::run(),
+        _ => agentless::allow_socket_passing(),
+    }
+    let outcome = match Cli::try_parse_from(&args) {
+        Ok(cli) => cli.command.run(),
+        Err(error) => outcome::of_clap_error(&error, &word(1)),
+    };
+    if let Err(failure) = &outcome
+        && !render::has_printed()
+        && args.iter().any(|arg| arg == "--json" || arg == "--json-stream")
+    {
+        let document = serde_json::json!({"schema": model::Run::SCHEMA, "error": failure.to_string()});
+        render::say(document);
+    }
+    outcome::report(outcome)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_flag_definitions_are_consistent() {
+        Cli::command().debug_assert();
+    }
+
+    #[test]
+    fn only_a_line_with_iperf3s_role_flags_goes_to_its_drop_in() {
+        let is_iperf3 = |line: &str| is_iperf3_line(&line.split(' ').map(Into::into).collect::<Vec<_>>());
+        assert!(["-s", "-c nas", "-p 9 -sD", "-uc nas", "--client=nas"].into_iter().all(is_iperf3));
+        assert!(!["--version", "-h", "test -c", "--json"].into_iter().any(is_iperf3));
+    }
+}

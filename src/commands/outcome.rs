@@ -1,0 +1,76 @@
+//! How a command ends: its exit code, and the one line that says what went wrong.
+
+use crate::render;
+use clap::error::ErrorKind;
+use model::{Check, Run};
+use std::{fmt::Display, io, process::ExitCode};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Measured = 0,
+    Failed = 1,
+    Usage = 2,
+    CheckFailed = 3,
+}
+
+impl Exit {
+    pub fn of_checks(checks: &[Check]) -> Self {
+        if checks.iter().all(|check| check.passed) { Self::Measured } else { Self::CheckFailed }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    exit: Exit,
+    message: String,
+}
+
+impl Failure {
+    /// The command line is wrong.
+    pub fn usage(message: impl Display) -> Self {
+        Self { exit: Exit::Usage, message: message.to_string() }
+    }
+
+    /// The command line is right, but the work failed.
+    pub fn failed(message: impl Display) -> Self {
+        Self { exit: Exit::Failed, message: message.to_string() }
+    }
+}
+
+pub type Outcome = Result<Exit, Failure>;
+
+pub fn of_run(run: &Run) -> Outcome {
+    run.error.as_ref().map_or(Ok(Exit::of_checks(&run.checks)), |error| Err(Failure::failed(error)))
+}
+
+/// Prints help or the version, or folds clap's paragraphs about an error into one line.
+pub(super) fn of_clap_error(error: &clap::Error, command: &str) -> Outcome {
+    if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+        // Nothing more can be done if even help cannot be printed.
+        let _ = error.print();
+        return Ok(if error.use_stderr() { Exit::Usage } else { Exit::Measured });
+    }
+    let text = error.to_string();
+    let is_footer = |line: &&str| line.starts_with("Usage:") || line.starts_with("For more information");
+    let lines = text.lines().map(str::trim).take_while(|line| !is_footer(line));
+    let lines: Vec<_> = lines.filter(|line| !line.is_empty() && !line.starts_with("tip: to pass")).collect();
+    let message = lines.join(" ").trim_start_matches("error: ").replace(" tip: ", "; ");
+    let known = <super::Command as clap::Subcommand>::has_subcommand(command);
+    let help = if known { format!("goodput {command} --help") } else { "goodput --help".into() };
+    Err(Failure::usage(format_args!("{}; see '{help}'", model::text::printable(&message, 600))))
+}
+
+pub(super) fn report(outcome: Outcome) -> ExitCode {
+    // A reader that has seen enough, such as `head`, is no failure. A full disk is.
+    let lost_output = render::output_error().filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
+    let outcome = match lost_output {
+        Some(error) => outcome.and(Err(Failure::failed(format_args!("cannot write the output: {}", os::describe(error))))),
+        None => outcome,
+    };
+    let exit = outcome.unwrap_or_else(|failure| {
+        render::note(format_args!("goodput: {failure}"));
+        failure.exit
+    });
+    ExitCode::from(exit as u8)
+}

@@ -1,0 +1,47 @@
+//! The server's log: a line for each test, with its protocol, peer and result.
+
+use crate::{commands::{OutputArgs, test::save}, render};
+use engine::Cancel;
+use model::{Event, Run};
+use peer::{Watcher, iperf3::ServerOutput, server::Observer};
+
+#[derive(Clone)]
+pub struct Log {
+    pub json: bool,
+    pub save: bool,
+    pub stop_after_test: Option<Cancel>,
+}
+
+fn stamp(time: jiff::Timestamp) -> String {
+    format!("{time:.0}")
+}
+
+impl Observer for Log {
+    fn watch(&self) -> Box<dyn Watcher + Send> {
+        Box::new(self.clone())
+    }
+
+    fn notice(&self, message: &str) {
+        render::note(format_args!("{} {message}", stamp(jiff::Timestamp::now())));
+    }
+}
+
+impl Watcher for Log {
+    fn event(&mut self, event: &Event) {
+        let Event::Finished(run) = event else { return };
+        let mut run = run.clone();
+        save(&mut run, &OutputArgs { no_save: !self.save, ..OutputArgs::default() });
+        if self.json {
+            render::say(render::json_line(&run));
+        } else {
+            let peer = run.client.address.map_or(run.source.clone(), |address| address.to_string());
+            let (protocol, transport) = (run.target.scheme.name(), run.plan.transport.name());
+            render::say(format_args!("{} {protocol} {transport} {peer}: {}", stamp(run.time), render::one_line(&run)));
+        }
+        self.stop_after_test.iter().for_each(Cancel::cancel);
+    }
+
+    fn server_output(&mut self, run: &Run) -> Option<ServerOutput> {
+        Some(ServerOutput::Text(render::summary(run) + "\n"))
+    }
+}

@@ -1,0 +1,163 @@
+//! `goodput serve`.
+
+mod limits;
+mod log;
+
+use super::{Exit, Failure, Outcome, interrupt};
+use crate::render;
+use model::{IpVersion, Plan, Scheme, Target, units};
+use os::listen::ListenOn;
+use peer::{
+    auth::Authority,
+    server::{Config, ListenError, Listening, Server},
+};
+use std::{io::ErrorKind, net::IpAddr, path::PathBuf, sync::Arc, time::Duration};
+
+const EXAMPLES: &str = "\
+Examples:
+  goodput serve                                  All three protocols, on every address
+  goodput serve --queue --allow 192.168.0.0/16   One test at a time, for the local network
+  goodput serve --key server.pem --users users   Only for those who log in (see 'goodput auth')
+
+Each port takes TCP and UDP, and serves a client of any of the protocols.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct ServeArgs {
+    /// Listen on this address only [default: all, IPv4 and IPv6]
+    #[arg(long, value_name = "ADDR")]
+    bind: Option<String>,
+    /// Listen on this interface only
+    #[arg(long, value_name = "NAME")]
+    device: Option<String>,
+    /// Use IPv4 only
+    #[arg(short = '4', long, conflicts_with = "ipv6")]
+    ipv4: bool,
+    /// Use IPv6 only
+    #[arg(short = '6', long)]
+    ipv6: bool,
+    /// Port for iperf3 and goodput; 0 takes any free one
+    #[arg(long, short, value_name = "N", default_value_t = Scheme::Iperf3.default_port())]
+    port: u16,
+    /// Port for iperf2
+    #[arg(long, value_name = "N", default_value_t = Scheme::Iperf2.default_port())]
+    iperf2_port: u16,
+    /// Control port for nuttcp
+    #[arg(long, value_name = "N", default_value_t = Scheme::Nuttcp.default_port())]
+    nuttcp_port: u16,
+    /// Serve only these protocols
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = ["iperf3", "iperf2", "nuttcp"])]
+    only: Vec<String>,
+    /// Run one test at a time; the others wait in order
+    #[arg(long)]
+    queue: bool,
+    /// Exit after one test
+    #[arg(long, short = '1')]
+    one_off: bool,
+    /// Pin the stream threads to these CPUs in turn (0 or 0,2-3)
+    #[arg(long, value_name = "CPUS")]
+    affinity: Option<String>,
+    /// Use plain reads and writes: no sendfile, discarding, GSO or GRO
+    #[arg(long)]
+    copy: bool,
+    /// Log each test as a line of JSON, and everything else to standard error
+    #[arg(long, alias = "json-stream")]
+    json: bool,
+    /// Keep each test in the history
+    #[cfg(feature = "history")]
+    #[arg(long)]
+    save: bool,
+    /// Require a login, checked with this private RSA key; only iperf3 clients can log in
+    #[arg(long, value_name = "FILE", requires = "users", help_heading = "Access")]
+    key: Option<PathBuf>,
+    /// The users who may log in
+    #[arg(long, value_name = "FILE", requires = "key", help_heading = "Access")]
+    users: Option<PathBuf>,
+    /// How far a client's clock may be off at login
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = units::parse_time, help_heading = "Access")]
+    clock_skew: Duration,
+    #[command(flatten)]
+    limits: limits::LimitArgs,
+}
+
+impl ServeArgs {
+    pub fn run(self) -> Outcome {
+        let config = self.config()?;
+        let needs_login = config.auth.is_some();
+        let (server, errors) = Server::bind(config);
+        let listening = server.listening();
+        if let (None, Some(error)) = (listening.first(), errors.first()) {
+            return Err(Failure::failed(advise(error)));
+        }
+        errors.iter().for_each(|error| render::warn(advise(error)));
+        let cancel = interrupt();
+        let banner = banner(&listening, self.ipv6, needs_login);
+        if self.json { render::note(banner) } else { render::say(banner) }
+        #[cfg(feature = "history")]
+        let save = self.save;
+        #[cfg(not(feature = "history"))]
+        let save = false;
+        let log = log::Log { json: self.json, save, stop_after_test: self.one_off.then(|| cancel.clone()) };
+        server.run(Arc::new(log), &cancel).map_err(|error| Failure::failed(os::describe(&error)))?;
+        Ok(Exit::Measured)
+    }
+
+    fn config(&self) -> Result<Config, Failure> {
+        let ip_version = (self.ipv4.then_some(IpVersion::Ipv4)).or(self.ipv6.then_some(IpVersion::Ipv6));
+        let timeout = self.limits.timeout;
+        let resolve = |host: &str| os::connect::resolve(host.trim_matches(['[', ']']), 0, ip_version, timeout, &|| false);
+        let address = self.bind.as_deref().map(resolve).transpose().map_err(Failure::failed)?.map(|all| all[0]);
+        let load = |(key, users): (&PathBuf, &PathBuf)| Authority::load(key, users, self.clock_skew).map(Arc::new);
+        let auth = self.key.as_ref().zip(self.users.as_ref()).map(load).transpose().map_err(Failure::failed)?;
+        let mut ports = vec![(Scheme::Iperf3, self.port), (Scheme::Iperf2, self.iperf2_port), (Scheme::Nuttcp, self.nuttcp_port)];
+        ports.retain(|(scheme, _)| self.only.is_empty() || self.only.iter().any(|name| name == scheme.name()));
+        if auth.is_some() {
+            ports.retain(|(scheme, _)| *scheme == Scheme::Iperf3);
+        }
+        if ports.is_empty() {
+            return Err(Failure::usage("only iperf3 has a login, so --key needs it in --only"));
+        }
+        let affinity = self.affinity.as_deref().map(units::parse_cpus).transpose();
+        let affinity = affinity.map_err(|error| Failure::usage(format_args!("--affinity: {error}")))?.unwrap_or_default();
+        let mut limits = self.limits.to_limits();
+        limits.tests = if self.one_off { 1 } else { limits.tests };
+        Ok(Config {
+            on: ListenOn { address, ip_version, device: self.device.clone() },
+            ports,
+            limits,
+            auth,
+            queue: self.queue,
+            local: Plan { timeout, affinity, copy: self.copy, ..Plan::default() },
+            ..Config::default()
+        })
+    }
+}
+
+fn advise(error: &ListenError) -> String {
+    let flag = match error.scheme {
+        Scheme::Iperf3 => "--port".into(),
+        other => format!("--{}-port", other.name()),
+    };
+    match error.source.kind() {
+        ErrorKind::AddrInUse | ErrorKind::PermissionDenied => format!("{error}; choose another with {flag}"),
+        ErrorKind::AddrNotAvailable => format!("{error}; --bind needs an address of this host"),
+        _ => error.to_string(),
+    }
+}
+
+/// Where the server listens, and what to type at the other end.
+fn banner(listening: &[Listening], ipv6_only: bool, needs_login: bool) -> String {
+    let mut lines: Vec<_> = (listening.iter())
+        .map(|at| format!("Listening for {} on {} (TCP and UDP)", at.scheme.name(), at.address))
+        .collect();
+    if let Some(first) = listening.first() {
+        let bound = first.address.ip();
+        let suits = |ip: &IpAddr| if bound.is_ipv4() { ip.is_ipv4() } else { !ipv6_only || ip.is_ipv6() };
+        let ip = if bound.is_unspecified() { os::link::reachable_addresses().into_iter().find(suits) } else { Some(bound) };
+        let port = Some(first.address.port()).filter(|port| *port != first.scheme.default_port());
+        let target = Target { scheme: first.scheme, host: ip.map_or("localhost".into(), |ip| ip.to_string()), port, ..Target::default() };
+        let login = if needs_login { " --username NAME --server-key PUBLIC.pem" } else { "" };
+        lines.push(format!("At the other end, run: goodput test {}{login}", target.to_string().trim_start_matches("iperf3://")));
+    }
+    lines.join("\n")
+}

@@ -1,0 +1,43 @@
+//! What a command takes from the person running it: Ctrl-C and passwords.
+
+use super::Failure;
+use engine::Cancel;
+use model::{Request, Secret};
+use std::sync::OnceLock;
+
+/// Set by Ctrl-C or SIGTERM, so that a test ends with what it has. A second one ends the process.
+pub fn interrupt() -> Cancel {
+    static CANCEL: OnceLock<Cancel> = OnceLock::new();
+    let install = || {
+        let cancel = Cancel::new();
+        let (seen, mut first) = (cancel.clone(), None);
+        // Without a handler a signal still ends the process, only without a result.
+        let _ = os::process::on_interrupt(move || {
+            // `timeout` and shells may deliver one signal twice, to the process and to its group.
+            if first.get_or_insert_with(std::time::Instant::now).elapsed() > Cancel::CHECK_EVERY {
+                std::process::exit(super::Exit::Failed as i32);
+            }
+            seen.cancel();
+        });
+        cancel
+    };
+    CANCEL.get_or_init(install).clone()
+}
+
+/// A password from `GOODPUT_PASSWORD`, from iperf3's `IPERF3_PASSWORD`, or typed at the terminal.
+pub fn read_password(user: &str) -> Result<Secret, Failure> {
+    let from_environment = ["GOODPUT_PASSWORD", "IPERF3_PASSWORD"].iter().find_map(|name| std::env::var(name).ok());
+    from_environment
+        .or_else(|| rpassword::prompt_password(format!("Password for {user}: ")).ok())
+        .map(Secret::new)
+        .ok_or_else(|| Failure::usage(format_args!("no password for {user}, and no terminal to ask at; set GOODPUT_PASSWORD")))
+}
+
+/// Gives a request that logs in to a test server its password. Call it before [`interrupt`],
+/// so that Ctrl-C at the prompt still ends the program.
+pub fn ask_password(request: &mut Request) -> Result<(), Failure> {
+    if let (Some(user), None) = (&request.plan.username, &request.plan.password) {
+        request.plan.password = Some(read_password(user)?);
+    }
+    Ok(())
+}

@@ -1,0 +1,86 @@
+//! `goodput test`.
+
+use super::{Failure, Outcome, OutputArgs, PlanArgs, ask_password, interrupt, outcome};
+use crate::{
+    measure::measure,
+    render::{self, Live},
+};
+use model::{Event, Request, Run};
+
+const EXAMPLES: &str = "\
+Examples:
+  goodput test nas                          10 s of TCP to goodput or iperf3 on nas
+  goodput test nas --both --streams 4       Up, then down, with four streams
+  goodput test nas --udp --rate 200M        Loss and jitter at 200 Mbit/s
+  goodput test iperf2://router --down       Against iperf2
+  goodput test sftp://me@nas --bytes 1G     A real SFTP download; nothing to install there
+  goodput test nas --min-rate 900M --json   For scripts: exit 3 if it is slower
+
+Rates are decimal bits (100M, 2.5Gbit). Sizes are binary bytes (64K, 1MiB) unless written MB.
+Times take ms, s or m.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct TestArgs {
+    /// HOST[:PORT] for goodput or iperf3, or a URL: iperf2://, nuttcp://, sftp://, ftp://,
+    /// ftps://, http://, https://
+    // A string, because clap would repeat a bad value, with any password in it.
+    target: String,
+    #[command(flatten)]
+    plan: PlanArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+impl TestArgs {
+    pub fn run(self) -> Outcome {
+        let target = self.target.parse().map_err(Failure::usage)?;
+        run_request(self.plan.settings.request(target).map_err(Failure::usage)?, &self.output)
+    }
+}
+
+/// Measures once, showing progress, and saves and prints the result.
+pub fn run_request(mut request: Request, output: &OutputArgs) -> Outcome {
+    ask_password(&mut request)?;
+    let cancel = interrupt();
+    let mut live = Live::new();
+    let mut run = measure(&request, &cancel, &mut |event| {
+        match event {
+            // Printed below, once saving has had its say.
+            Event::Finished(_) if !output.is_text() => {}
+            _ if output.json_stream => render::say(render::json_line(event)),
+            Event::Queued { position } => Live::queued(*position),
+            _ if output.json => {}
+            _ => live.event(event),
+        }
+        if render::output_error().is_some() {
+            cancel.cancel();
+        }
+    });
+    let saved = save(&mut run, output);
+    if output.json_stream {
+        render::say(render::json_line(&Event::Finished(Box::new(run.clone()))));
+    } else if output.json {
+        render::print_json(&run);
+    } else if run.flows().next().is_some() {
+        render::say(format_args!("\n{}", render::summary(&run)));
+    }
+    render::print_warnings(&run);
+    match saved.filter(|_| run.error.is_none()) {
+        Some(line) if output.is_text() => render::say(line),
+        Some(line) => render::note(line),
+        None => {}
+    }
+    outcome::of_run(&run)
+}
+
+/// Keeps a run in the history, and gives the line on how it compares with the past.
+#[cfg(feature = "history")]
+pub fn save(run: &mut Run, output: &OutputArgs) -> Option<String> {
+    crate::memory::Recorder::new(!output.no_save).record(run)
+}
+
+#[cfg(not(feature = "history"))]
+pub fn save(_: &mut Run, _: &OutputArgs) -> Option<String> {
+    None
+}

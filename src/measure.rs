@@ -1,0 +1,86 @@
+//! The one step that everything else builds on: a request goes in, events and a `Run` come out.
+
+use engine::Cancel;
+use model::{Cpu, Directions, Event, Request, Role, Run, Scheme};
+use peer::Record;
+
+/// Never fails: what went wrong is in the run. `Finished` is always the last event.
+pub fn measure(request: &Request, cancel: &Cancel, on_event: &mut dyn FnMut(&Event)) -> Run {
+    let mut watcher = |event: &Event| on_event(event);
+    let mut record = Record::at_client(request, &mut watcher);
+    if request.plan.trace {
+        add_route(request, &mut record.run, cancel);
+    }
+    let phases = match request.plan.direction {
+        Directions::Both => vec![Directions::Up, Directions::Down],
+        single => vec![single],
+    };
+    for direction in phases {
+        if cancel.is_cancelled() {
+            record.run.cut_short = true;
+            break;
+        }
+        let mut phase = request.clone();
+        phase.plan.direction = direction;
+        let earlier_cpu = [Role::Client, Role::Server].map(|role| (role, record.run.end(role).and_then(|end| end.cpu)));
+        if let Err(error) = run_phase(&phase, &mut record, cancel) {
+            record.fail(error);
+            break;
+        }
+        for (role, earlier) in earlier_cpu {
+            if let Some(earlier) = earlier {
+                let cpu = &mut record.run.end_mut(role).cpu;
+                *cpu = cpu.map(|later| mean_cpu(earlier, later));
+            }
+        }
+    }
+    record.finish()
+}
+
+fn mean_cpu(one: Cpu, other: Cpu) -> Cpu {
+    let mean = |one: Option<f64>, other: Option<f64>| Some(one?.midpoint(other?));
+    Cpu {
+        total_percent: one.total_percent.midpoint(other.total_percent),
+        user_percent: mean(one.user_percent, other.user_percent),
+        system_percent: mean(one.system_percent, other.system_percent),
+        cores: other.cores,
+    }
+}
+
+fn run_phase(request: &Request, record: &mut Record, cancel: &Cancel) -> Result<(), String> {
+    use peer::{iperf2, iperf3, nuttcp};
+    match request.target.scheme {
+        // Only iperf2's datagrams need no control connection.
+        _ if request.target.is_multicast() => iperf2::run_client(request, record, cancel).map_err(|e| e.to_string()),
+        Scheme::Iperf3 => iperf3::run_client(request, &Default::default(), record, cancel).map_err(|error| match error {
+            iperf3::Error::Connect(error) => peer::advice::explain(&error, request, cancel),
+            error => error.to_string(),
+        }),
+        Scheme::Iperf2 => iperf2::run_client(request, record, cancel).map_err(|error| error.to_string()),
+        Scheme::Nuttcp => nuttcp::run_client(request, record, cancel).map_err(|error| error.to_string()),
+        Scheme::Sftp | Scheme::Ftp | Scheme::Ftps | Scheme::Http | Scheme::Https => transfer(request, record, cancel),
+    }
+}
+
+#[cfg(feature = "agentless")]
+fn transfer(request: &Request, record: &mut Record, cancel: &Cancel) -> Result<(), String> {
+    record.lend(|run, emit| agentless::transfer(request, run, cancel, emit)).map_err(|error| error.to_string())
+}
+
+#[cfg(not(feature = "agentless"))]
+fn transfer(_: &Request, _: &mut Record, _: &Cancel) -> Result<(), String> {
+    Err("this build of goodput has no file transfers; build it with the feature 'agentless'".into())
+}
+
+#[cfg(feature = "agentless")]
+fn add_route(request: &Request, run: &mut Run, cancel: &Cancel) {
+    match agentless::trace_route(&request.target, &request.plan, cancel) {
+        Ok(route) => run.route = Some(route),
+        Err(error) => run.warn("no-route", format!("the route was not traced: {error}")),
+    }
+}
+
+#[cfg(not(feature = "agentless"))]
+fn add_route(_: &Request, run: &mut Run, _: &Cancel) {
+    run.warn("no-route", "the route was not traced: this build lacks the feature 'agentless'");
+}
