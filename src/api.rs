@@ -46,7 +46,10 @@ impl Test {
 
     /// Like [`Self::run`], passing each event to `on_event` as a line of `--json-stream`.
     /// Breaking stops the test early, with what was measured so far.
-    pub fn run_with(&self, mut on_event: impl FnMut(&str) -> ControlFlow<()>) -> Result<TestResult, InvalidTest> {
+    pub fn run_with(
+        &self,
+        mut on_event: impl FnMut(&str) -> ControlFlow<()>,
+    ) -> Result<TestResult, InvalidTest> {
         let request = self.settings.request(self.target.clone()).map_err(invalid)?;
         let cancel = Cancel::new();
         let mut listen = |event: &Event| {

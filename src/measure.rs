@@ -22,7 +22,8 @@ pub fn measure(request: &Request, cancel: &Cancel, on_event: &mut dyn FnMut(&Eve
         }
         let mut phase = request.clone();
         phase.plan.direction = direction;
-        let earlier_cpu = [Role::Client, Role::Server].map(|role| (role, record.run.end(role).and_then(|end| end.cpu)));
+        let earlier_cpu = [Role::Client, Role::Server]
+            .map(|role| (role, record.run.end(role).and_then(|end| end.cpu)));
         if let Err(error) = run_phase(&phase, &mut record, cancel) {
             record.fail(error);
             break;
@@ -50,21 +51,31 @@ fn mean_cpu(one: Cpu, other: Cpu) -> Cpu {
 fn run_phase(request: &Request, record: &mut Record, cancel: &Cancel) -> Result<(), String> {
     use peer::{iperf2, iperf3, nuttcp};
     match request.target.scheme {
-        // Only iperf2's datagrams need no control connection.
-        _ if request.target.is_multicast() => iperf2::run_client(request, record, cancel).map_err(|e| e.to_string()),
-        Scheme::Iperf3 => iperf3::run_client(request, &Default::default(), record, cancel).map_err(|error| match error {
-            iperf3::Error::Connect(error) => peer::advice::explain(&error, request, cancel),
-            error => error.to_string(),
-        }),
-        Scheme::Iperf2 => iperf2::run_client(request, record, cancel).map_err(|error| error.to_string()),
-        Scheme::Nuttcp => nuttcp::run_client(request, record, cancel).map_err(|error| error.to_string()),
-        Scheme::Sftp | Scheme::Ftp | Scheme::Ftps | Scheme::Http | Scheme::Https => transfer(request, record, cancel),
+        Scheme::Iperf3 => {
+            iperf3::run_client(request, &Default::default(), record, cancel).map_err(|error| {
+                match error {
+                    iperf3::Error::Connect(error) => peer::advice::explain(&error, request, cancel),
+                    error => error.to_string(),
+                }
+            })
+        }
+        Scheme::Iperf2 => {
+            iperf2::run_client(request, record, cancel).map_err(|error| error.to_string())
+        }
+        Scheme::Nuttcp => {
+            nuttcp::run_client(request, record, cancel).map_err(|error| error.to_string())
+        }
+        Scheme::Sftp | Scheme::Ftp | Scheme::Ftps | Scheme::Http | Scheme::Https => {
+            transfer(request, record, cancel)
+        }
     }
 }
 
 #[cfg(feature = "agentless")]
 fn transfer(request: &Request, record: &mut Record, cancel: &Cancel) -> Result<(), String> {
-    record.lend(|run, emit| agentless::transfer(request, run, cancel, emit)).map_err(|error| error.to_string())
+    record
+        .lend(|run, emit| agentless::transfer(request, run, cancel, emit))
+        .map_err(|error| error.to_string())
 }
 
 #[cfg(not(feature = "agentless"))]

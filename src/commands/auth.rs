@@ -57,7 +57,9 @@ impl AuthArgs {
 }
 
 fn cannot_write(path: &Path) -> impl FnOnce(io::Error) -> Failure {
-    move |error| Failure::failed(format_args!("cannot write {}: {}", path.display(), os::describe(&error)))
+    move |error| {
+        Failure::failed(format_args!("cannot write {}: {}", path.display(), os::describe(&error)))
+    }
 }
 
 fn create(path: &Path, text: &str, secret: bool) -> io::Result<()> {
@@ -67,17 +69,28 @@ fn create(path: &Path, text: &str, secret: bool) -> io::Result<()> {
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     }
     let mut file = options.write(true).create_new(true).open(path)?;
-    file.write_all(text.as_bytes()).and_then(|()| file.sync_all()).inspect_err(|_| drop(fs::remove_file(path)))
+    file.write_all(text.as_bytes())
+        .and_then(|()| file.sync_all())
+        .inspect_err(|_| drop(fs::remove_file(path)))
 }
 
 fn keygen(key: &Path, public_key: &Path) -> Result<(), Failure> {
     if let Some(taken) = [key, public_key].into_iter().find(|path| path.exists()) {
-        return Err(Failure::failed(format_args!("{} exists already; remove it or name another file", taken.display())));
+        return Err(Failure::failed(format_args!(
+            "{} exists already; remove it or name another file",
+            taken.display()
+        )));
     }
     let (private, public) = auth::generate_keys().map_err(Failure::failed)?;
     create(key, private.expose(), true).map_err(cannot_write(key))?;
-    create(public_key, &public, false).inspect_err(|_| drop(fs::remove_file(key))).map_err(cannot_write(public_key))?;
-    render::say(format_args!("Wrote {} (keep it on the server) and {} (give it to clients).", key.display(), public_key.display()));
+    create(public_key, &public, false)
+        .inspect_err(|_| drop(fs::remove_file(key)))
+        .map_err(cannot_write(public_key))?;
+    render::say(format_args!(
+        "Wrote {} (keep it on the server) and {} (give it to clients).",
+        key.display(),
+        public_key.display()
+    ));
     Ok(())
 }
 
@@ -87,8 +100,11 @@ fn add_user(name: &str, path: &Path) -> Result<(), Failure> {
     let old = existing.as_ref().map(|_| auth::read_users(path).and_then(|_| auth::read_text(path)));
     let old = old.transpose().map_err(Failure::failed)?.unwrap_or_default();
     let line = auth::user_line(name, &read_password(name)?).map_err(Failure::usage)?;
-    let is_other = |line: &&str| line.split(',').next().map(|user| user.trim().trim_matches('"')) != Some(name);
-    let text: String = old.lines().filter(is_other).chain([line.as_str()]).flat_map(|line| [line, "\n"]).collect();
+    let is_other = |line: &&str| {
+        line.split(',').next().map(|user| user.trim().trim_matches('"')) != Some(name)
+    };
+    let text: String =
+        old.lines().filter(is_other).chain([line.as_str()]).flat_map(|line| [line, "\n"]).collect();
     // Replaced in one step, so that a running server never reads half a file.
     let target = fs::canonicalize(path).unwrap_or(path.into());
     let draft = target.with_extension(format!("{}.new", peer::new_id()));

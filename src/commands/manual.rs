@@ -6,7 +6,9 @@ use clap::CommandFactory;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  goodput completions bash > ~/.local/share/bash-completion/completions/goodput")]
+#[command(
+    after_help = "Example:\n  goodput completions bash > ~/.local/share/bash-completion/completions/goodput"
+)]
 pub struct CompletionsArgs {
     /// The shell to complete in
     shell: clap_complete::Shell,
@@ -22,7 +24,9 @@ impl CompletionsArgs {
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  goodput man test | man -l -\n  goodput man --output ~/.local/share/man/man1")]
+#[command(
+    after_help = "Examples:\n  goodput man test | man -l -\n  goodput man --output ~/.local/share/man/man1"
+)]
 pub struct ManArgs {
     /// The command whose page to print [default: goodput itself]
     command: Option<String>,
@@ -36,12 +40,21 @@ impl ManArgs {
         let mut root = Cli::command().disable_help_subcommand(true);
         root.build();
         if let Some(folder) = &self.output {
-            let written = std::fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(root, folder));
-            written.map_err(|error| Failure::failed(format_args!("cannot write to {}: {}", folder.display(), os::describe(&error))))?;
+            let written = std::fs::create_dir_all(folder)
+                .and_then(|()| clap_mangen::generate_to(root, folder));
+            written.map_err(|error| {
+                Failure::failed(format_args!(
+                    "cannot write to {}: {}",
+                    folder.display(),
+                    os::describe(&error)
+                ))
+            })?;
             return Ok(Exit::Measured);
         }
         let command = match &self.command {
-            Some(name) => root.find_subcommand(name).ok_or_else(|| Failure::usage("no such command; see 'goodput --help'"))?,
+            Some(name) => root
+                .find_subcommand(name)
+                .ok_or_else(|| Failure::usage("no such command; see 'goodput --help'"))?,
             None => &root,
         };
         let mut page = Vec::new();

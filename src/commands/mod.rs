@@ -81,7 +81,9 @@ impl Command {
             Self::Auth(args) => args.run(),
             Self::Completions(args) => args.run(),
             Self::Man(args) => args.run(),
-            Self::Iperf3(_) | Self::Iperf(_) | Self::Nuttcp(_) => Err(Failure::usage("the tool's name must come first")),
+            Self::Iperf3(_) | Self::Iperf(_) | Self::Nuttcp(_) => {
+                Err(Failure::usage("the tool's name must come first"))
+            }
         }
     }
 }
@@ -106,11 +108,16 @@ fn is_iperf3_line(args: &[OsString]) -> bool {
 
 pub fn main(mut args: Vec<OsString>) -> ExitCode {
     os::process::raise_descriptor_limit();
-    let word = |index: usize| args.get(index).map(|arg| arg.to_string_lossy().into_owned()).unwrap_or_default();
-    let program = Path::new(&word(0)).file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let word = |index: usize| {
+        args.get(index).map(|arg| arg.to_string_lossy().into_owned()).unwrap_or_default()
+    };
+    let program =
+        Path::new(&word(0)).file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let chosen = (drop_in(&program).map(|run| (run, 1)))
         .or(drop_in(&word(1)).map(|run| (run, 2)))
-        .or(drop_in("iperf3").filter(|_| is_iperf3_line(args.get(1..).unwrap_or_default())).map(|run| (run, 1)));
+        .or(drop_in("iperf3")
+            .filter(|_| is_iperf3_line(args.get(1..).unwrap_or_default()))
+            .map(|run| (run, 1)));
     if let Some((run, skipped)) = chosen {
         return run(args.split_off(skipped));
     }
@@ -128,7 +135,8 @@ pub fn main(mut args: Vec<OsString>) -> ExitCode {
         && !render::has_printed()
         && args.iter().any(|arg| arg == "--json" || arg == "--json-stream")
     {
-        let document = serde_json::json!({"schema": model::Run::SCHEMA, "error": failure.to_string()});
+        let document =
+            serde_json::json!({"schema": model::Run::SCHEMA, "error": failure.to_string()});
         render::say(document);
     }
     outcome::report(outcome)
@@ -146,7 +154,8 @@ mod tests {
 
     #[test]
     fn only_a_line_with_iperf3s_role_flags_goes_to_its_drop_in() {
-        let is_iperf3 = |line: &str| is_iperf3_line(&line.split(' ').map(Into::into).collect::<Vec<_>>());
+        let is_iperf3 =
+            |line: &str| is_iperf3_line(&line.split(' ').map(Into::into).collect::<Vec<_>>());
         assert!(["-s", "-c nas", "-p 9 -sD", "-uc nas", "--client=nas"].into_iter().all(is_iperf3));
         assert!(!["--version", "-h", "test -c", "--json"].into_iter().any(is_iperf3));
     }

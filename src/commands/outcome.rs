@@ -52,9 +52,11 @@ pub(super) fn of_clap_error(error: &clap::Error, command: &str) -> Outcome {
         return Ok(if error.use_stderr() { Exit::Usage } else { Exit::Measured });
     }
     let text = error.to_string();
-    let is_footer = |line: &&str| line.starts_with("Usage:") || line.starts_with("For more information");
+    let is_footer =
+        |line: &&str| line.starts_with("Usage:") || line.starts_with("For more information");
     let lines = text.lines().map(str::trim).take_while(|line| !is_footer(line));
-    let lines: Vec<_> = lines.filter(|line| !line.is_empty() && !line.starts_with("tip: to pass")).collect();
+    let lines: Vec<_> =
+        lines.filter(|line| !line.is_empty() && !line.starts_with("tip: to pass")).collect();
     let message = lines.join(" ").trim_start_matches("error: ").replace(" tip: ", "; ");
     let known = <super::Command as clap::Subcommand>::has_subcommand(command);
     let help = if known { format!("goodput {command} --help") } else { "goodput --help".into() };
@@ -63,9 +65,13 @@ pub(super) fn of_clap_error(error: &clap::Error, command: &str) -> Outcome {
 
 pub(super) fn report(outcome: Outcome) -> ExitCode {
     // A reader that has seen enough, such as `head`, is no failure. A full disk is.
-    let lost_output = render::output_error().filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
+    let lost_output =
+        render::output_error().filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
     let outcome = match lost_output {
-        Some(error) => outcome.and(Err(Failure::failed(format_args!("cannot write the output: {}", os::describe(error))))),
+        Some(error) => outcome.and(Err(Failure::failed(format_args!(
+            "cannot write the output: {}",
+            os::describe(error)
+        )))),
         None => outcome,
     };
     let exit = outcome.unwrap_or_else(|failure| {

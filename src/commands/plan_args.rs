@@ -12,9 +12,15 @@ pub struct PlanArgs {
 impl clap::Args for PlanArgs {
     fn augment_args(command: Command) -> Command {
         command.args(SETTINGS.iter().map(|setting| {
-            let arg = Arg::new(setting.name).long(setting.name).short(setting.short).help(setting.help).help_heading(setting.heading);
+            let arg = Arg::new(setting.name)
+                .long(setting.name)
+                .short(setting.short)
+                .help(setting.help)
+                .help_heading(setting.heading);
             match setting.value {
-                Some(name) => arg.value_name(name).action(ArgAction::Append).allow_negative_numbers(true),
+                Some(name) => {
+                    arg.value_name(name).action(ArgAction::Append).allow_negative_numbers(true)
+                }
                 None => arg.action(ArgAction::SetTrue).overrides_with(setting.name),
             }
         }))
@@ -34,11 +40,18 @@ impl clap::FromArgMatches for PlanArgs {
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
         for setting in SETTINGS {
             let values: Vec<&str> = match setting.value {
-                Some(_) => matches.get_many::<String>(setting.name).into_iter().flatten().map(String::as_str).collect(),
+                Some(_) => matches
+                    .get_many::<String>(setting.name)
+                    .into_iter()
+                    .flatten()
+                    .map(String::as_str)
+                    .collect(),
                 None => matches.get_flag(setting.name).then_some("").into_iter().collect(),
             };
             for value in values {
-                self.settings.set(setting.name, value).map_err(|error| clap::Error::raw(ErrorKind::ValueValidation, error))?;
+                self.settings
+                    .set(setting.name, value)
+                    .map_err(|error| clap::Error::raw(ErrorKind::ValueValidation, error))?;
             }
         }
         Ok(())

@@ -27,8 +27,11 @@ pub struct SelftestArgs {
 }
 
 /// A name, and the datagram size for UDP.
-const CASES: [(&str, Option<u32>); 3] =
-    [("TCP, 1 stream", None), ("UDP, 1448-byte datagrams", Some(1448)), ("UDP, 64-byte datagrams", Some(64))];
+const CASES: [(&str, Option<u32>); 3] = [
+    ("TCP, 1 stream", None),
+    ("UDP, 1448-byte datagrams", Some(1448)),
+    ("UDP, 64-byte datagrams", Some(64)),
+];
 
 struct Quiet;
 
@@ -47,25 +50,41 @@ impl SelftestArgs {
         if self.time < Plan::SHORTEST_INTERVAL {
             return Err(Failure::usage("--time must be at least 100 ms"));
         }
-        let no_loopback = |error: &dyn std::fmt::Display| Failure::failed(format_args!("cannot use the loopback interface: {error}"));
+        let no_loopback = |error: &dyn std::fmt::Display| {
+            Failure::failed(format_args!("cannot use the loopback interface: {error}"))
+        };
         let features = os::features::probe().map_err(|error| no_loopback(&os::describe(&error)))?;
         let on = ListenOn { address: Some((Ipv4Addr::LOCALHOST, 0).into()), ..ListenOn::default() };
-        let (server, errors) = Server::bind(Config { on, ports: vec![(Scheme::Iperf3, 0)], ..Config::default() });
+        let (server, errors) =
+            Server::bind(Config { on, ports: vec![(Scheme::Iperf3, 0)], ..Config::default() });
         let port = match (server.listening().first(), errors.first()) {
             (Some(at), None) => at.address.port(),
-            (_, error) => return Err(no_loopback(&error.map(ToString::to_string).unwrap_or_default())),
+            (_, error) => {
+                return Err(no_loopback(&error.map(ToString::to_string).unwrap_or_default()));
+            }
         };
         let stop = Cancel::new();
         let runs = std::thread::scope(|scope| {
             scope.spawn(|| server.run(Arc::new(Quiet), &stop));
-            let runs = self.measure_all(&Target::new(Scheme::Iperf3, Ipv4Addr::LOCALHOST.to_string(), port));
+            let runs = self.measure_all(&Target::new(
+                Scheme::Iperf3,
+                Ipv4Addr::LOCALHOST.to_string(),
+                port,
+            ));
             stop.cancel();
             runs
         });
-        let error = runs.iter().find_map(|run| run.error.clone().or(run.cut_short.then(|| "interrupted".into())));
+        let error = runs
+            .iter()
+            .find_map(|run| run.error.clone().or(run.cut_short.then(|| "interrupted".into())));
         if self.json {
-            let features: serde_json::Map<_, _> = features.iter().map(|feature| (feature.name.into(), feature.found.into())).collect();
-            render::print_json(&json!({"schema": Run::SCHEMA, "features": features, "runs": runs, "error": error}));
+            let features: serde_json::Map<_, _> = features
+                .iter()
+                .map(|feature| (feature.name.into(), feature.found.into()))
+                .collect();
+            render::print_json(
+                &json!({"schema": Run::SCHEMA, "features": features, "runs": runs, "error": error}),
+            );
         } else if error.is_none() {
             render::say(conclusion(&runs, &features));
         }
@@ -75,12 +94,23 @@ impl SelftestArgs {
     /// Each case on the tuned path and then with offloads off, until one does not complete.
     fn measure_all(&self, target: &Target) -> Vec<Run> {
         let (cancel, mut runs) = (interrupt(), Vec::new());
-        let show = |line: String| if !self.json { render::say(line) };
-        show(format!("Testing this machine against itself over loopback.\n\n{:<26}{:<28}Offloads off", "", "Tuned (the default)"));
+        let show = |line: String| {
+            if !self.json {
+                render::say(line)
+            }
+        };
+        show(format!(
+            "Testing this machine against itself over loopback.\n\n{:<26}{:<28}Offloads off",
+            "", "Tuned (the default)"
+        ));
         for (name, datagram_bytes) in CASES {
             for copy in [false, true] {
                 let plan = Plan {
-                    transport: if datagram_bytes.is_some() { Transport::Udp } else { Transport::Tcp },
+                    transport: if datagram_bytes.is_some() {
+                        Transport::Udp
+                    } else {
+                        Transport::Tcp
+                    },
                     time: Some(self.time),
                     length_bytes: datagram_bytes,
                     congestion: datagram_bytes.map_or_else(|| unpaced_congestion(target), |_| None),
@@ -94,7 +124,11 @@ impl SelftestArgs {
                     return runs;
                 }
             }
-            show(format!("{name:<26}{:<28}{}", cell(&runs[runs.len() - 2]), cell(&runs[runs.len() - 1])));
+            show(format!(
+                "{name:<26}{:<28}{}",
+                cell(&runs[runs.len() - 2]),
+                cell(&runs[runs.len() - 1])
+            ));
         }
         runs
     }
@@ -103,26 +137,51 @@ impl SelftestArgs {
 /// BBR paces by its estimate of the path, which on loopback holds it far below what the machine
 /// can do. Reno is in every Linux kernel and open to every user.
 fn unpaced_congestion(target: &Target) -> Option<String> {
-    let socket = os::connect::open((Ipv4Addr::LOCALHOST, target.port_or_default()).into(), Transport::Tcp).ok()?;
-    let works = |name: &String| SocketOptions { congestion: Some(name.clone()), ..Default::default() }.apply(&socket).is_ok();
+    let socket =
+        os::connect::open((Ipv4Addr::LOCALHOST, target.port_or_default()).into(), Transport::Tcp)
+            .ok()?;
+    let works = |name: &String| {
+        SocketOptions { congestion: Some(name.clone()), ..Default::default() }
+            .apply(&socket)
+            .is_ok()
+    };
     ["cubic", "reno"].map(String::from).into_iter().find(works)
 }
 
 fn cell(run: &Run) -> String {
     let Some(total) = run.up.as_ref().map(|flow| &flow.total) else { return String::new() };
-    let per_second = total.udp.as_ref().and_then(|udp| udp.received).map(|count| count as f64 / total.seconds);
+    let per_second =
+        total.udp.as_ref().and_then(|udp| udp.received).map(|count| count as f64 / total.seconds);
     let datagrams = per_second.map(|rate| format!(" ({} M/s)", three_digits(rate / 1e6)));
     format_rate(total.bits_per_second) + &datagrams.unwrap_or_default()
 }
 
 fn conclusion(runs: &[Run], features: &[Feature]) -> String {
-    let rate = |index: usize| runs.get(index).and_then(|run| run.up.as_ref()).map_or("?".into(), |flow| format_rate(flow.total.bits_per_second));
+    let rate = |index: usize| {
+        runs.get(index)
+            .and_then(|run| run.up.as_ref())
+            .map_or("?".into(), |flow| format_rate(flow.total.bits_per_second))
+    };
     let mut lines = vec![
-        format!("\nWith one stream, this machine can measure at most about {} of TCP and {} of UDP.", rate(0), rate(2)),
-        format!("That UDP figure needs batches that loopback never splits; one datagram at a time gives {}.", rate(3)),
+        format!(
+            "\nWith one stream, this machine can measure at most about {} of TCP and {} of UDP.",
+            rate(0),
+            rate(2)
+        ),
+        format!(
+            "That UDP figure needs batches that loopback never splits; one datagram at a time gives {}.",
+            rate(3)
+        ),
         "Both ends shared its CPUs, and no network card was involved.\n\nKernel features:".into(),
     ];
-    let line = |feature: &Feature| format!("  {:<8}{:<12}{}", if feature.found { "found" } else { "missing" }, feature.name, feature.purpose);
+    let line = |feature: &Feature| {
+        format!(
+            "  {:<8}{:<12}{}",
+            if feature.found { "found" } else { "missing" },
+            feature.name,
+            feature.purpose
+        )
+    };
     lines.extend(features.iter().map(line));
     lines.join("\n")
 }

@@ -26,11 +26,16 @@ pub fn interrupt() -> Cancel {
 
 /// A password from `GOODPUT_PASSWORD`, from iperf3's `IPERF3_PASSWORD`, or typed at the terminal.
 pub fn read_password(user: &str) -> Result<Secret, Failure> {
-    let from_environment = ["GOODPUT_PASSWORD", "IPERF3_PASSWORD"].iter().find_map(|name| std::env::var(name).ok());
+    let from_environment =
+        ["GOODPUT_PASSWORD", "IPERF3_PASSWORD"].iter().find_map(|name| std::env::var(name).ok());
     from_environment
         .or_else(|| rpassword::prompt_password(format!("Password for {user}: ")).ok())
         .map(Secret::new)
-        .ok_or_else(|| Failure::usage(format_args!("no password for {user}, and no terminal to ask at; set GOODPUT_PASSWORD")))
+        .ok_or_else(|| {
+            Failure::usage(format_args!(
+                "no password for {user}, and no terminal to ask at; set GOODPUT_PASSWORD"
+            ))
+        })
 }
 
 /// Gives a request that logs in to a test server its password. Call it before [`interrupt`],

@@ -37,7 +37,8 @@ impl Live {
                 *self = Self::default();
                 say(headline(started));
                 self.plan = started.plan.clone();
-                self.bar = (stdout().is_terminal() && stderr().is_terminal()).then(|| bar(&self.plan));
+                self.bar =
+                    (stdout().is_terminal() && stderr().is_terminal()).then(|| bar(&self.plan));
             }
             Event::Interval(interval) if self.plan.interval.is_some() => self.interval(interval),
             Event::Interval(_) => {}
@@ -59,7 +60,13 @@ impl Live {
         self.rates[way].push_back(event.total.bits_per_second);
         self.bytes[way] += if event.omitted { 0 } else { event.total.bytes };
         if let Some(amount) = self.plan.amount_bytes() {
-            let least = self.plan.direction.each().iter().map(|direction| self.bytes[*direction as usize]).min();
+            let least = self
+                .plan
+                .direction
+                .each()
+                .iter()
+                .map(|direction| self.bytes[*direction as usize])
+                .min();
             bar.set_position((least.unwrap_or(0) as f64 / amount as f64 * BAR_STEPS as f64) as u64);
         }
         let graphs = Direction::ALL.iter().zip(&self.rates).filter_map(|(direction, rates)| {
@@ -79,16 +86,24 @@ impl Drop for Live {
 fn bar(plan: &Plan) -> ProgressBar {
     let (began, planned) = (Instant::now(), plan.time.map(|time| plan.omit + time));
     let known_end = planned.is_some() || plan.amount_bytes().is_some();
-    let template = if known_end { "{progress} {wide_msg}" } else { "{spinner} {elapsed} {wide_msg}" };
+    let template =
+        if known_end { "{progress} {wide_msg}" } else { "{spinner} {elapsed} {wide_msg}" };
     // By time or by amount, whichever is further on. Drawn here, so that it moves between intervals.
     let progress = move |state: &indicatif::ProgressState, out: &mut dyn std::fmt::Write| {
         const WIDTH: usize = 16;
         let by_time = planned.map_or(0.0, |planned| began.elapsed().div_duration_f32(planned));
         let done = by_time.max(state.fraction()).min(1.0);
         let filled = (done * WIDTH as f32) as usize;
-        let _ = write!(out, "{}{} {:3.0}%", "█".repeat(filled), "░".repeat(WIDTH - filled), done * 100.0);
+        let _ = write!(
+            out,
+            "{}{} {:3.0}%",
+            "█".repeat(filled),
+            "░".repeat(WIDTH - filled),
+            done * 100.0
+        );
     };
-    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    let style =
+        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
     let bar = ProgressBar::new(BAR_STEPS).with_style(style.with_key("progress", progress));
     bar.enable_steady_tick(Duration::from_millis(200));
     bar
@@ -110,13 +125,17 @@ fn headline(started: &Started) -> String {
     };
     let length = match (plan.amount_bytes(), plan.time) {
         (Some(bytes), None) => format_size(bytes),
-        (Some(bytes), Some(time)) => format!("{} or {}", format_size(bytes), format_time(time.as_secs_f64())),
+        (Some(bytes), Some(time)) => {
+            format!("{} or {}", format_size(bytes), format_time(time.as_secs_f64()))
+        }
         (None, Some(time)) => format_time(time.as_secs_f64()),
         (None, None) => "until it ends or Ctrl-C".into(),
     };
     let mut parts = vec![counted(plan.streams.into(), "stream"), length];
     parts.extend(plan.rate_bits_per_second.map(|rate| format!("at {}", format_rate(rate as f64))));
-    parts.extend(plan.length_bytes.filter(|_| plan.is_udp()).map(|bytes| format!("{bytes}-byte datagrams")));
+    parts.extend(
+        plan.length_bytes.filter(|_| plan.is_udp()).map(|bytes| format!("{bytes}-byte datagrams")),
+    );
     format!("Testing {} {way} {}: {}", plan.transport.name(), started.target, parts.join(", "))
 }
 
@@ -124,10 +143,15 @@ fn interval_line(event: &IntervalEvent) -> String {
     let interval = &event.total;
     let mut details = Vec::new();
     if let Some(tcp) = &interval.tcp {
-        details.push(format!("{}, round trip {}", counted(tcp.retransmits, "retransmit"), format_time(tcp.rtt_seconds)));
+        details.push(format!(
+            "{}, round trip {}",
+            counted(tcp.retransmits, "retransmit"),
+            format_time(tcp.rtt_seconds)
+        ));
     }
     if let Some(udp) = &interval.udp {
-        details.extend(udp.loss_percent().map(|percent| format!("{} lost", format_percent(percent))));
+        details
+            .extend(udp.loss_percent().map(|percent| format!("{} lost", format_percent(percent))));
         details.extend(udp.jitter_seconds.map(|jitter| format!("jitter {}", format_time(jitter))));
     }
     details.extend((interval.basis == Basis::Sender).then(|| "as sent".to_owned()));

@@ -12,7 +12,10 @@ use serde::Serialize;
 use std::{
     fmt::Display,
     io::{self, Write},
-    sync::{OnceLock, atomic::{AtomicBool, Ordering}},
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 /// Why standard output stopped taking what was written, once it has.

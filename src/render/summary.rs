@@ -16,13 +16,17 @@ pub fn summary(run: &Run) -> String {
     if lines.is_empty() {
         return String::new();
     }
-    let cpu = |role: Role| Some(format!("{} {:.0}%", role.name(), run.end(role)?.cpu?.total_percent));
+    let cpu =
+        |role: Role| Some(format!("{} {:.0}%", role.name(), run.end(role)?.cpu?.total_percent));
     let cpus: Vec<_> = [Role::Client, Role::Server].into_iter().filter_map(cpu).collect();
     if !cpus.is_empty() {
         lines.push(format!("CPU use: {} (100% is one core)", cpus.join(", ")));
     }
     if let Some(route) = &run.route {
-        let hops = route.hops.iter().map(|hop| hop.address.map_or("*".into(), |address| address.to_string()));
+        let hops = route
+            .hops
+            .iter()
+            .map(|hop| hop.address.map_or("*".into(), |address| address.to_string()));
         let mtu = route.path_mtu.map(|mtu| format!(" (path MTU {mtu})")).unwrap_or_default();
         lines.push(format!("Route: {}{mtu}", hops.collect::<Vec<_>>().join(" > ")));
     }
@@ -38,7 +42,12 @@ pub fn one_line(run: &Run) -> String {
     let flow = |(direction, flow): (Direction, &Flow)| {
         let total = &flow.total;
         let bytes = total.received_bytes.or(total.sent_bytes).map(format_size).unwrap_or_default();
-        let mut text = format!("{} {} ({bytes} in {}", direction.name(), format_rate(total.bits_per_second), format_time(total.seconds));
+        let mut text = format!(
+            "{} {} ({bytes} in {}",
+            direction.name(),
+            format_rate(total.bits_per_second),
+            format_time(total.seconds)
+        );
         if let Some(lost) = total.udp.as_ref().and_then(lost) {
             text += &format!(", lost {lost}");
         }
@@ -55,7 +64,9 @@ pub fn one_line(run: &Run) -> String {
 fn headline(run: &Run, direction: Direction, flow: &Flow) -> String {
     let total = &flow.total;
     let sender = Role::sender_of(direction);
-    let name = |role: Role| if role == run.role { "this host".into() } else { format!("the {}", role.name()) };
+    let name = |role: Role| {
+        if role == run.role { "this host".into() } else { format!("the {}", role.name()) }
+    };
     let (who, verb, bytes) = match total.basis {
         Basis::Receiver => (sender.other(), "received", total.received_bytes),
         Basis::Acknowledged => (sender.other(), "acknowledged", total.received_bytes),
@@ -87,7 +98,11 @@ fn details(flow: &Flow) -> Rows {
     let sent = [
         total.sent_bytes.filter(|_| total.basis != Basis::Sender).map(format_size),
         total.udp.as_ref().and_then(|udp| udp.sent).map(|count| counted(count, "datagram")),
-        total.tcp.as_ref().and_then(|tcp| tcp.retransmits).map(|count| counted(count, "retransmit")),
+        total
+            .tcp
+            .as_ref()
+            .and_then(|tcp| tcp.retransmits)
+            .map(|count| counted(count, "retransmit")),
     ];
     row(&mut rows, "Sent", sent);
     if let Some(tcp) = &total.tcp {
@@ -97,43 +112,80 @@ fn details(flow: &Flow) -> Rows {
         udp_rows(&mut rows, udp);
     }
     if let Some(pacing) = flow.pacing {
-        let [achieved, asked] = [pacing.achieved_bits_per_second, pacing.asked_bits_per_second as f64].map(format_rate);
-        let error = pacing.median_error_seconds.map(|error| format!("gaps off by {} (median)", format_time(error)));
+        let [achieved, asked] =
+            [pacing.achieved_bits_per_second, pacing.asked_bits_per_second as f64].map(format_rate);
+        let error = pacing
+            .median_error_seconds
+            .map(|error| format!("gaps off by {} (median)", format_time(error)));
         row(&mut rows, "Pacing", [Some(format!("{achieved} of {asked} asked")), error]);
     }
     let rates = || flow.streams.iter().map(|stream| stream.measure.bits_per_second);
-    if let (2.., Some(low), Some(high)) = (flow.streams.len(), rates().reduce(f64::min), rates().reduce(f64::max)) {
-        rows.push(("Streams", format!("{}, from {} to {} each", flow.streams.len(), format_rate(low), format_rate(high))));
+    if let (2.., Some(low), Some(high)) =
+        (flow.streams.len(), rates().reduce(f64::min), rates().reduce(f64::max))
+    {
+        rows.push((
+            "Streams",
+            format!(
+                "{}, from {} to {} each",
+                flow.streams.len(),
+                format_rate(low),
+                format_rate(high)
+            ),
+        ));
     }
     if let Some(startup) = flow.startup {
         let step = |name, seconds: Option<f64>| Some(format!("{name} {}", format_time(seconds?)));
-        let steps = [step("connect", startup.connect_seconds), step("log in", startup.login_seconds), step("first byte", startup.first_byte_seconds)];
+        let steps = [
+            step("connect", startup.connect_seconds),
+            step("log in", startup.login_seconds),
+            step("first byte", startup.first_byte_seconds),
+        ];
         row(&mut rows, "Start-up", steps);
     }
-    row(&mut rows, "Far disk", [flow.far_disk.map(|used| if used { "in the figure" } else { "not in the figure" }.into())]);
+    row(
+        &mut rows,
+        "Far disk",
+        [flow.far_disk.map(|used| if used { "in the figure" } else { "not in the figure" }.into())],
+    );
     rows
 }
 
 fn tcp_rows(rows: &mut Rows, tcp: &TcpStats, seconds: f64) {
     let time = |seconds: Option<f64>, what| Some(format!("{} {what}", format_time(seconds?)));
-    row(rows, "Round trip", [time(tcp.rtt_seconds, "under load"), time(tcp.base_rtt_seconds, "at best")]);
-    let window = tcp.congestion_window_bytes.map(|bytes| format!("congestion window up to {}", format_size(bytes)));
+    row(
+        rows,
+        "Round trip",
+        [time(tcp.rtt_seconds, "under load"), time(tcp.base_rtt_seconds, "at best")],
+    );
+    let window = tcp
+        .congestion_window_bytes
+        .map(|bytes| format!("congestion window up to {}", format_size(bytes)));
     row(rows, "TCP", [tcp.congestion.clone(), window]);
     let share = |limited: Option<f64>, by| {
         let percent = (100.0 * limited? / seconds).min(100.0);
         (percent >= 1.0).then(|| format!("{by} for {percent:.0}% of the time"))
     };
-    let limits = [share(tcp.receive_window_limited_seconds, "the receive window"), share(tcp.send_buffer_limited_seconds, "the send buffer")];
+    let limits = [
+        share(tcp.receive_window_limited_seconds, "the receive window"),
+        share(tcp.send_buffer_limited_seconds, "the send buffer"),
+    ];
     row(rows, "Limited by", limits);
 }
 
 fn lost(udp: &UdpStats) -> Option<String> {
     let (lost, percent) = (udp.lost?, udp.loss_percent()?);
-    Some(format!("{} of {} ({})", format_count(lost), format_count(lost.saturating_add(udp.received?)), format_percent(percent)))
+    Some(format!(
+        "{} of {} ({})",
+        format_count(lost),
+        format_count(lost.saturating_add(udp.received?)),
+        format_percent(percent)
+    ))
 }
 
 fn udp_rows(rows: &mut Rows, udp: &UdpStats) {
-    let some = |count: Option<u64>, what| count.filter(|count| *count > 0).map(|count| format!("{} {what}", format_count(count)));
+    let some = |count: Option<u64>, what| {
+        count.filter(|count| *count > 0).map(|count| format!("{} {what}", format_count(count)))
+    };
     let places = [
         lost(udp),
         some(udp.lost_in_path, "on the path"),
@@ -141,8 +193,13 @@ fn udp_rows(rows: &mut Rows, udp: &UdpStats) {
         some(udp.dropped_by_receiver, "in the receiving host"),
     ];
     row(rows, "Lost", places);
-    row(rows, "Disorder", [some(udp.reordered, "out of order"), some(udp.duplicated, "duplicated")]);
-    let batches = udp.batch_jitter_seconds.map(|jitter| format!("{} between batches", format_time(jitter)));
+    row(
+        rows,
+        "Disorder",
+        [some(udp.reordered, "out of order"), some(udp.duplicated, "duplicated")],
+    );
+    let batches =
+        udp.batch_jitter_seconds.map(|jitter| format!("{} between batches", format_time(jitter)));
     row(rows, "Jitter", [udp.jitter_seconds.map(format_time), batches]);
 }
 
@@ -156,6 +213,8 @@ pub fn check_line(check: &Check) -> String {
         if check.passed { "passed" } else { "FAILED" },
         show(check.limit),
         check.direction.name(),
-        check.measured.map_or("was not measured".into(), |measured| format!("was {}", show(measured))),
+        check
+            .measured
+            .map_or("was not measured".into(), |measured| format!("was {}", show(measured))),
     )
 }

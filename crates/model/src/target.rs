@@ -202,7 +202,7 @@ impl FromStr for Target {
         {
             return Err(TargetError::Path);
         }
-        Ok(Self {
+        let mut target = Self {
             scheme,
             user,
             password: password.map(Secret::new),
@@ -210,7 +210,12 @@ impl FromStr for Target {
             port,
             path: if scheme.is_peer() { "" } else { path }.to_owned(),
             query: query.map(Secret::new),
-        })
+        };
+        // Only iperf2's datagrams need no control connection.
+        if target.is_multicast() && !text.contains("://") {
+            target.scheme = Scheme::Iperf2;
+        }
+        Ok(target)
     }
 }
 
@@ -254,6 +259,7 @@ mod tests {
             ("nas", "iperf3://nas"),
             ("nas:5202", "iperf3://nas:5202"),
             ("::1", "iperf3://[::1]"),
+            ("239.1.1.1", "iperf2://239.1.1.1"),
             ("[fe80::1%eth0]:9", "iperf3://[fe80::1%eth0]:9"),
             ("IPERF2://nas/", "iperf2://nas"),
             ("https://nas/big #top", "https://nas/big"),

@@ -93,7 +93,10 @@ fn size(text: &str) -> Parsed<u32> {
 
 fn prefix(text: &str) -> Parsed<IpNet> {
     let text = text.trim();
-    let parsed = text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(|ip| ip.to_canonical().into()));
+    let parsed = text
+        .parse()
+        .ok()
+        .or_else(|| text.parse::<IpAddr>().ok().map(|ip| ip.to_canonical().into()));
     parsed.ok_or_else(|| "not an address or a prefix such as 192.168.0.0/16".into())
 }
 

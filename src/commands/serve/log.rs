@@ -1,6 +1,9 @@
 //! The server's log: a line for each test, with its protocol, peer and result.
 
-use crate::{commands::{OutputArgs, test::save}, render};
+use crate::{
+    commands::{OutputArgs, test::save},
+    render,
+};
 use engine::Cancel;
 use model::{Event, Run};
 use peer::{Watcher, iperf3::ServerOutput, server::Observer};
@@ -36,7 +39,11 @@ impl Watcher for Log {
         } else {
             let peer = run.client.address.map_or(run.source.clone(), |address| address.to_string());
             let (protocol, transport) = (run.target.scheme.name(), run.plan.transport.name());
-            render::say(format_args!("{} {protocol} {transport} {peer}: {}", stamp(run.time), render::one_line(&run)));
+            render::say(format_args!(
+                "{} {protocol} {transport} {peer}: {}",
+                stamp(run.time),
+                render::one_line(&run)
+            ));
         }
         self.stop_after_test.iter().for_each(Cancel::cancel);
     }

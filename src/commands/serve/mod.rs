@@ -6,7 +6,10 @@ mod log;
 use super::{Exit, Failure, Outcome, interrupt};
 use crate::render;
 use model::{IpVersion, Plan, Scheme, Target, units};
-use os::listen::ListenOn;
+use os::{
+    listen::ListenOn,
+    multicast::{GroupPort, Membership},
+};
 use peer::{
     auth::Authority,
     server::{Config, ListenError, Listening, Server},
@@ -48,6 +51,12 @@ pub struct ServeArgs {
     /// Serve only these protocols
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = ["iperf3", "iperf2", "nuttcp"])]
     only: Vec<String>,
+    /// Also receive this multicast group, on the iperf2 port; may be repeated
+    #[arg(long, value_name = "GROUP", conflicts_with = "key")]
+    join: Vec<IpAddr>,
+    /// Receive the groups from this sender only; may be repeated
+    #[arg(long, value_name = "ADDR", requires = "join")]
+    source: Vec<IpAddr>,
     /// Run one test at a time; the others wait in order
     #[arg(long)]
     queue: bool,
@@ -90,27 +99,103 @@ impl ServeArgs {
             return Err(Failure::failed(advise(error)));
         }
         errors.iter().for_each(|error| render::warn(advise(error)));
+        let group_port = listening
+            .iter()
+            .find(|at| at.scheme == Scheme::Iperf2)
+            .map_or(self.iperf2_port, |at| at.address.port());
+        let groups: Vec<_> = self
+            .join
+            .iter()
+            .map(|group| self.join_group(*group, group_port))
+            .collect::<Result<_, _>>()?;
         let cancel = interrupt();
-        let banner = banner(&listening, self.ipv6, needs_login);
-        if self.json { render::note(banner) } else { render::say(banner) }
+        let mut banner = banner(&listening, self.ipv6, needs_login);
+        banner.extend(
+            self.join.iter().map(|group| {
+                format!("\nReceiving the multicast group {group} on port {group_port}")
+            }),
+        );
+        if self.json {
+            render::note(banner)
+        } else {
+            render::say(banner)
+        }
         #[cfg(feature = "history")]
         let save = self.save;
         #[cfg(not(feature = "history"))]
         let save = false;
-        let log = log::Log { json: self.json, save, stop_after_test: self.one_off.then(|| cancel.clone()) };
-        server.run(Arc::new(log), &cancel).map_err(|error| Failure::failed(os::describe(&error)))?;
+        let log = log::Log {
+            json: self.json,
+            save,
+            stop_after_test: self.one_off.then(|| cancel.clone()),
+        };
+        server
+            .run_with(Arc::new(log), &cancel, |context| {
+                groups.into_iter().try_for_each(|group| peer::iperf2::receive_group(context, group))
+            })
+            .map_err(|error| Failure::failed(os::describe(&error)))?;
         Ok(Exit::Measured)
     }
 
+    fn join_group(&self, group: IpAddr, port: u16) -> Result<GroupPort, Failure> {
+        if !group.is_multicast() {
+            return Err(Failure::usage(format_args!(
+                "--join: {group} is not a multicast group, such as 239.1.1.1 or ff15::1"
+            )));
+        }
+        let sources: Vec<_> = self
+            .source
+            .iter()
+            .copied()
+            .filter(|source| source.is_ipv4() == group.is_ipv4())
+            .collect();
+        if sources.is_empty() != self.source.is_empty() {
+            return Err(Failure::usage(format_args!(
+                "--source names no sender of the same IP version as {group}"
+            )));
+        }
+        GroupPort::join(&Membership { group, sources, device: self.device.clone() }, port).map_err(
+            |error| {
+                Failure::failed(format_args!(
+                    "cannot join {group}: {}; --device chooses the interface",
+                    os::describe(&error)
+                ))
+            },
+        )
+    }
+
     fn config(&self) -> Result<Config, Failure> {
-        let ip_version = (self.ipv4.then_some(IpVersion::Ipv4)).or(self.ipv6.then_some(IpVersion::Ipv6));
+        let ip_version =
+            (self.ipv4.then_some(IpVersion::Ipv4)).or(self.ipv6.then_some(IpVersion::Ipv6));
         let timeout = self.limits.timeout;
-        let resolve = |host: &str| os::connect::resolve(host.trim_matches(['[', ']']), 0, ip_version, timeout, &|| false);
-        let address = self.bind.as_deref().map(resolve).transpose().map_err(Failure::failed)?.map(|all| all[0]);
-        let load = |(key, users): (&PathBuf, &PathBuf)| Authority::load(key, users, self.clock_skew).map(Arc::new);
-        let auth = self.key.as_ref().zip(self.users.as_ref()).map(load).transpose().map_err(Failure::failed)?;
-        let mut ports = vec![(Scheme::Iperf3, self.port), (Scheme::Iperf2, self.iperf2_port), (Scheme::Nuttcp, self.nuttcp_port)];
-        ports.retain(|(scheme, _)| self.only.is_empty() || self.only.iter().any(|name| name == scheme.name()));
+        let resolve = |host: &str| {
+            os::connect::resolve(host.trim_matches(['[', ']']), 0, ip_version, timeout, &|| false)
+        };
+        let address = self
+            .bind
+            .as_deref()
+            .map(resolve)
+            .transpose()
+            .map_err(Failure::failed)?
+            .map(|all| all[0]);
+        let load = |(key, users): (&PathBuf, &PathBuf)| {
+            Authority::load(key, users, self.clock_skew).map(Arc::new)
+        };
+        let auth = self
+            .key
+            .as_ref()
+            .zip(self.users.as_ref())
+            .map(load)
+            .transpose()
+            .map_err(Failure::failed)?;
+        let mut ports = vec![
+            (Scheme::Iperf3, self.port),
+            (Scheme::Iperf2, self.iperf2_port),
+            (Scheme::Nuttcp, self.nuttcp_port),
+        ];
+        ports.retain(|(scheme, _)| {
+            self.only.is_empty() || self.only.iter().any(|name| name == scheme.name())
+        });
         if auth.is_some() {
             ports.retain(|(scheme, _)| *scheme == Scheme::Iperf3);
         }
@@ -118,7 +203,9 @@ impl ServeArgs {
             return Err(Failure::usage("only iperf3 has a login, so --key needs it in --only"));
         }
         let affinity = self.affinity.as_deref().map(units::parse_cpus).transpose();
-        let affinity = affinity.map_err(|error| Failure::usage(format_args!("--affinity: {error}")))?.unwrap_or_default();
+        let affinity = affinity
+            .map_err(|error| Failure::usage(format_args!("--affinity: {error}")))?
+            .unwrap_or_default();
         let mut limits = self.limits.to_limits();
         limits.tests = if self.one_off { 1 } else { limits.tests };
         Ok(Config {
@@ -139,7 +226,9 @@ fn advise(error: &ListenError) -> String {
         other => format!("--{}-port", other.name()),
     };
     match error.source.kind() {
-        ErrorKind::AddrInUse | ErrorKind::PermissionDenied => format!("{error}; choose another with {flag}"),
+        ErrorKind::AddrInUse | ErrorKind::PermissionDenied => {
+            format!("{error}; choose another with {flag}")
+        }
         ErrorKind::AddrNotAvailable => format!("{error}; --bind needs an address of this host"),
         _ => error.to_string(),
     }
@@ -152,12 +241,25 @@ fn banner(listening: &[Listening], ipv6_only: bool, needs_login: bool) -> String
         .collect();
     if let Some(first) = listening.first() {
         let bound = first.address.ip();
-        let suits = |ip: &IpAddr| if bound.is_ipv4() { ip.is_ipv4() } else { !ipv6_only || ip.is_ipv6() };
-        let ip = if bound.is_unspecified() { os::link::reachable_addresses().into_iter().find(suits) } else { Some(bound) };
+        let suits =
+            |ip: &IpAddr| if bound.is_ipv4() { ip.is_ipv4() } else { !ipv6_only || ip.is_ipv6() };
+        let ip = if bound.is_unspecified() {
+            os::link::reachable_addresses().into_iter().find(suits)
+        } else {
+            Some(bound)
+        };
         let port = Some(first.address.port()).filter(|port| *port != first.scheme.default_port());
-        let target = Target { scheme: first.scheme, host: ip.map_or("localhost".into(), |ip| ip.to_string()), port, ..Target::default() };
+        let target = Target {
+            scheme: first.scheme,
+            host: ip.map_or("localhost".into(), |ip| ip.to_string()),
+            port,
+            ..Target::default()
+        };
         let login = if needs_login { " --username NAME --server-key PUBLIC.pem" } else { "" };
-        lines.push(format!("At the other end, run: goodput test {}{login}", target.to_string().trim_start_matches("iperf3://")));
+        lines.push(format!(
+            "At the other end, run: goodput test {}{login}",
+            target.to_string().trim_start_matches("iperf3://")
+        ));
     }
     lines.join("\n")
 }

@@ -68,7 +68,7 @@ pub fn validate(target: &Target, plan: &Plan) -> Result<(), SettingError> {
             "--ttl needs a multicast group as the target",
         ),
         (
-            target.is_multicast() && !matches!(scheme, Scheme::Iperf2 | Scheme::Iperf3),
+            target.is_multicast() && scheme != Scheme::Iperf2,
             "a multicast group is written bare or as iperf2://GROUP",
         ),
         (

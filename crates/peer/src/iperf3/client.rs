@@ -28,6 +28,8 @@ use wire::iperf3::{
 pub struct ClientOptions {
     pub extras: Extras,
     pub connect_timeout: Option<Duration>,
+    /// How long no data may move, in place of the plan's timeout.
+    pub data_timeout: Option<Duration>,
     pub send_timeout: Option<Duration>,
     pub keepalive: Option<Keepalive>,
     /// Behave as iperf3 does: report this end's intervals, each stream's too, rather than the
@@ -177,6 +179,7 @@ fn choose_parameters(
     const USUAL_DATAGRAM_BYTES: u32 = 1448;
     const JUMBO_BYTES: u32 = 9000;
     let (mut plan, mut extras) = (plan.clone(), options.extras.clone());
+    plan.timeout = options.data_timeout.unwrap_or(plan.timeout);
     if plan.is_udp() {
         let mss = control.mss_bytes().filter(|mss| {
             Plan::DATAGRAM_BYTES.contains(mss) && (options.as_iperf3 || *mss <= JUMBO_BYTES)

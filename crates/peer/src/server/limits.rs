@@ -81,7 +81,7 @@ pub enum Refusal {
     Unverified,
     #[error("the server is shutting down")]
     Stopping,
-    #[error("the client left the queue")]
+    #[error("the client did not wait for its turn")]
     Left,
 }
 
