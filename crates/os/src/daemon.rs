@@ -11,6 +11,7 @@ use std::io;
 pub fn detach(in_parent: impl FnOnce(u32) -> io::Result<()>) -> io::Result<()> {
     use std::os::fd::AsRawFd;
     let null = std::fs::OpenOptions::new().read(true).write(true).open("/dev/null")?;
+    let (mut detached, held_by_child) = io::pipe()?;
     // SAFETY: the caller has no other thread, so the child's memory is consistent.
     match unsafe { libc::fork() } {
         -1 => Err(io::Error::last_os_error()),
@@ -25,7 +26,10 @@ pub fn detach(in_parent: impl FnOnce(u32) -> io::Result<()>) -> io::Result<()> {
             Ok(())
         }
         child => {
-            let result = in_parent(child as u32);
+            // Until the child has its own session, a closing terminal would take it along.
+            drop(held_by_child);
+            let result =
+                io::copy(&mut detached, &mut io::sink()).and_then(|_| in_parent(child as u32));
             if result.is_ok() {
                 std::process::exit(0);
             }

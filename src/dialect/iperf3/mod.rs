@@ -1,1 +1,143 @@
-//! The iperf3 command line.
+//! `goodput iperf3`: iperf3's command line and output over goodput's client and server.
+
+mod cjson;
+mod client;
+mod figures;
+mod json;
+mod options;
+mod pid_file;
+mod report;
+mod server;
+mod table;
+mod test;
+mod text;
+mod ticks;
+mod turns;
+
+pub use table::TABLE;
+
+use super::output::{Output, complain};
+use model::{Event, Run, text::printable};
+use options::{Command, Common, Layout, Style};
+use report::Report;
+use std::{ffi::OsString, process::ExitCode};
+
+pub fn main(args: Vec<OsString>) -> ExitCode {
+    match options::parse(&args) {
+        Ok(Command::Help) => print(&TABLE.help()),
+        Ok(Command::Version) => {
+            print(&format!("{}\n{}\n", test::version(), os::process::system_info()))
+        }
+        Ok(Command::Client(common, client)) => {
+            with_console(&common, |console| client::run(console, &common, *client))
+        }
+        Ok(Command::Server(common, server)) => {
+            with_console(&common, |console| server::run(console, &common, *server))
+        }
+        Err(error) => {
+            let console = Console::standard(Style::plain(options::layout_asked_for(&args)));
+            console.fail(&Failure(format!("parameter error - {error}; see --help")))
+        }
+    }
+}
+
+#[cfg(fuzzing)]
+pub fn check_flags(args: &[OsString]) {
+    options::check(args);
+}
+
+fn print(text: &str) -> ExitCode {
+    let output = Output::stdout();
+    output.write(text);
+    output.finish(ExitCode::SUCCESS)
+}
+
+fn with_console(
+    common: &Common,
+    run: impl FnOnce(&Console) -> Result<ExitCode, Failure>,
+) -> ExitCode {
+    let mut console = Console::standard(common.style.clone());
+    match Output::open(common.log_file.as_deref()) {
+        Ok(output) => (console.output, console.is_log) = (output, common.log_file.is_some()),
+        Err(error) => return console.fail(&Failure::error(os::describe(&error))),
+    }
+    match run(&console) {
+        Ok(code) => console.output.finish(code),
+        Err(failure) => console.fail(&failure),
+    }
+}
+
+/// Why a test failed, as it follows "iperf3: ".
+struct Failure(String);
+
+impl Failure {
+    const ERROR: &str = "error - ";
+
+    fn error(cause: impl std::fmt::Display) -> Self {
+        Self(format!("{}{cause}", Self::ERROR))
+    }
+
+    fn interrupt(role: model::Role) -> Self {
+        Self(format!("interrupt - the {} has terminated", role.name()))
+    }
+
+    /// As JSON's `error` has it.
+    fn bare(&self) -> &str {
+        self.0.strip_prefix(Self::ERROR).unwrap_or(&self.0)
+    }
+}
+
+/// Where everything is printed, and in what style.
+#[derive(Clone)]
+struct Console {
+    style: Style,
+    output: Output,
+    is_log: bool,
+}
+
+impl Console {
+    fn standard(style: Style) -> Self {
+        Self { style, output: Output::stdout(), is_log: false }
+    }
+
+    /// Reports a failure outside any test.
+    fn fail(&self, failure: &Failure) -> ExitCode {
+        self.output.write(&Report::new(self.style.clone()).finish(None, Some(failure.bare())));
+        self.remarks(None, Some(failure));
+        if self.is_log {
+            // Whoever started a daemon that never came up is not reading its log.
+            complain(&printable(&format!("iperf3: {}", failure.0), usize::MAX));
+        }
+        self.output.finish(ExitCode::FAILURE)
+    }
+
+    /// What JSON holds within the document, and text prints beside the report.
+    fn remarks(&self, run: Option<&Run>, failure: Option<&Failure>) {
+        if self.style.layout == Layout::Text {
+            let warnings = run.iter().flat_map(|run| &run.warnings);
+            warnings.for_each(|warning| self.aside(&format!("warning: {}", warning.message)));
+            failure.inspect(|failure| self.aside(&format!("iperf3: {}", failure.0)));
+        }
+    }
+
+    /// Goes to a log file of text, as in iperf3, or else to standard error.
+    fn aside(&self, message: &str) {
+        let line = self.style.timestamp() + &printable(message, usize::MAX);
+        match self.is_log && self.style.layout == Layout::Text {
+            true => self.output.write(&(line + "\n")),
+            false => complain(&line),
+        }
+    }
+
+    fn debug(&self, event: &Event) {
+        if self.style.debug {
+            complain(&serde_json::to_string(event).unwrap_or_default());
+        }
+    }
+
+    /// The lines with which `-V` begins.
+    fn introduction(&self) -> String {
+        let lines = [test::version(), os::process::system_info()];
+        self.style.lines(lines.into_iter().filter(|_| self.style.verbose))
+    }
+}

@@ -1,0 +1,470 @@
+//! An iperf3 command line as what to do. No I/O.
+
+use super::table::{Key, TABLE};
+use crate::dialect::{
+    flags::{Given, Parsed, UsageError},
+    format::Unit,
+    values,
+};
+use model::{Directions, IpVersion, Payload, Plan, Request, Role, Scheme, Target, Transport};
+use os::options::Keepalive;
+use peer::iperf3::Extras;
+use std::{ffi::OsString, ops::RangeInclusive, path::PathBuf, time::Duration};
+
+const DAY_SECONDS: u64 = 86_400;
+const DEFAULT_UDP_RATE: u64 = 1024 * 1024;
+const LAST_CPU: usize = 1023;
+
+#[derive(Debug)]
+pub enum Command {
+    Help,
+    Version,
+    Client(Common, Box<Client>),
+    Server(Common, Box<Server>),
+}
+
+#[derive(Debug)]
+pub struct Common {
+    pub style: Style,
+    pub log_file: Option<PathBuf>,
+    pub pid_file: Option<PathBuf>,
+    pub receive_timeout: Option<Duration>,
+    pub send_timeout: Option<Duration>,
+    pub keepalive: Option<Keepalive>,
+}
+
+impl Common {
+    /// How long a test may move no data: iperf3's two minutes, unless a flag says otherwise.
+    pub fn data_timeout(&self) -> Duration {
+        let asked = self.receive_timeout.into_iter().chain(self.send_timeout);
+        asked.min().unwrap_or(Duration::from_secs(120))
+    }
+}
+
+/// How reports look.
+#[derive(Debug, Clone)]
+pub struct Style {
+    pub layout: Layout,
+    pub unit: Unit,
+    pub verbose: bool,
+    pub debug: bool,
+    /// A strftime format.
+    pub timestamps: Option<String>,
+    pub title: Option<String>,
+    pub file: Option<PathBuf>,
+}
+
+impl Style {
+    pub fn plain(layout: Layout) -> Self {
+        let unit = Unit::ADAPTIVE_BITS;
+        Self {
+            layout,
+            unit,
+            verbose: false,
+            debug: false,
+            timestamps: None,
+            title: None,
+            file: None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Layout {
+    Text,
+    Json,
+    JsonStream { then_whole: bool },
+}
+
+#[derive(Debug)]
+pub struct Client {
+    pub request: Request,
+    pub extras: Extras,
+    pub connect_timeout: Option<Duration>,
+}
+
+#[derive(Debug)]
+pub struct Server {
+    pub port: u16,
+    /// The settings that a server has too: address, device, IP version, interval and CPU.
+    pub local: Plan,
+    pub daemon: bool,
+    pub one_off: bool,
+    pub idle_timeout: Option<Duration>,
+    pub max_rate: Option<u64>,
+    /// The time over which `max_rate` is averaged.
+    pub rate_window: Duration,
+    pub max_time: Option<Duration>,
+    pub login: Option<Login>,
+}
+
+#[derive(Debug)]
+pub struct Login {
+    pub private_key: PathBuf,
+    pub users: PathBuf,
+    pub skew: Option<Duration>,
+}
+
+type Flags = Parsed<Key>;
+type Outcome<T> = Result<T, UsageError>;
+
+pub fn parse(args: &[OsString]) -> Outcome<Command> {
+    let flags = TABLE.parse(args)?;
+    if flags.has(Key::Help) {
+        return Ok(Command::Help);
+    }
+    if flags.has(Key::Version) {
+        return Ok(Command::Version);
+    }
+    flags.check_no_operands()?;
+    at_most_one(&flags, &[Key::Server, Key::Client])?;
+    match (flags.last(Key::Client), flags.has(Key::Server)) {
+        (Some(host), _) => {
+            flags.check_role(Role::Client)?;
+            Ok(Command::Client(common(&flags)?, Box::new(client(&flags, host)?)))
+        }
+        (None, true) => {
+            flags.check_role(Role::Server)?;
+            Ok(Command::Server(common(&flags)?, Box::new(server(&flags)?)))
+        }
+        (None, false) => Err(UsageError("give -s for a server or -c HOST for a client".into())),
+    }
+}
+
+/// How to report a command line that [`parse`] refused, and which may not even split into flags.
+pub fn layout_asked_for(args: &[OsString]) -> Layout {
+    let mut flags = Parsed { flags: Vec::new(), operands: Vec::new() };
+    match TABLE.parse(args) {
+        Ok(whole) => flags = whole,
+        Err(_) => {
+            let alone = args.chunks(1).filter_map(|word| TABLE.parse(word).ok());
+            flags.flags.extend(alone.flat_map(|word| word.flags));
+        }
+    }
+    layout(&flags)
+}
+
+/// Panics unless `args` gives a plan that the native commands accept too, or one line of error.
+#[cfg(any(test, fuzzing))]
+pub fn check(args: &[OsString]) {
+    layout_asked_for(args);
+    match parse(args) {
+        Ok(Command::Client(_, client)) if !client.request.target.is_multicast() => {
+            model::settings::validate(&client.request.target, &client.request.plan).unwrap();
+        }
+        Ok(_) => {}
+        Err(error) => assert_eq!(error.0.lines().count(), 1),
+    }
+}
+
+/// The last value of a flag. Earlier ones are checked all the same.
+fn value<T>(
+    flags: &Flags,
+    key: Key,
+    read: impl Fn(&Given<Key>) -> Outcome<T>,
+) -> Outcome<Option<T>> {
+    let mut uses = flags.flags.iter().filter(|given| given.key == key);
+    uses.try_fold(None, |_, given| read(given).map(Some))
+}
+
+fn at_most_one(flags: &Flags, keys: &[Key]) -> Outcome<()> {
+    let mut given = keys.iter().filter_map(|key| flags.last(*key));
+    match (given.next(), given.next()) {
+        (Some(one), Some(other)) => {
+            Err(UsageError(format!("{} and {} cannot be used together", one.name, other.name)))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn text(given: &Given<Key>) -> Outcome<String> {
+    given.text().map(String::from)
+}
+
+fn whole_seconds(given: &Given<Key>, range: RangeInclusive<u64>) -> Outcome<Duration> {
+    let expected = format!("a whole number of seconds from {} to {}", range.start(), range.end());
+    let fits = |time: &Duration| time.subsec_nanos() == 0 && range.contains(&time.as_secs());
+    given.read(expected, |text| values::seconds(text).filter(fits))
+}
+
+fn milliseconds(given: &Given<Key>, least: u64) -> Outcome<Duration> {
+    given.number(least..=DAY_SECONDS * 1000).map(Duration::from_millis)
+}
+
+fn interval(text: &str) -> Option<Duration> {
+    let range = Plan::SHORTEST_INTERVAL..=Duration::from_secs(60);
+    values::seconds(text).filter(|time| time.is_zero() || range.contains(time))
+}
+
+fn size_up_to(given: &Given<Key>, most: u32) -> Outcome<u32> {
+    let expected = format!("a size of up to {}M, such as 1448 or 64K", most >> 20);
+    given.read(expected, |text| values::size(text)?.try_into().ok().filter(|size| *size <= most))
+}
+
+/// To iperf3, a setting of 0 is one that was not made.
+fn unless_zero<T: Default + PartialEq>(value: Option<T>) -> Option<T> {
+    value.filter(|value| *value != T::default())
+}
+
+fn port(flags: &Flags) -> Outcome<u16> {
+    let port = value(flags, Key::Port, |given| given.number(1..=u16::MAX))?;
+    Ok(port.unwrap_or(Scheme::Iperf3.default_port()))
+}
+
+fn layout(flags: &Flags) -> Layout {
+    match (flags.has(Key::JsonStream), flags.has(Key::Json)) {
+        (true, _) => Layout::JsonStream { then_whole: flags.has(Key::JsonStreamFull) },
+        (false, true) => Layout::Json,
+        (false, false) => Layout::Text,
+    }
+}
+
+fn common(flags: &Flags) -> Outcome<Common> {
+    let unit = |given: &Given<Key>| {
+        let letter = |text: &str| text.chars().next().filter(|c| "kmgtKMGT".contains(*c));
+        given.read("one of k, m, g, t, K, M, G and T", |text| Unit::from_letter(letter(text)?))
+    };
+    let timestamps =
+        |given: &Given<Key>| given.value.as_ref().map_or(Ok("%c ".into()), |_| text(given));
+    let debug = |given: &Given<Key>| given.value.as_ref().map_or(Ok(1), |_| given.number(0..=9));
+    let style = Style {
+        layout: layout(flags),
+        unit: value(flags, Key::Format, unit)?.unwrap_or(Unit::ADAPTIVE_BITS),
+        verbose: flags.has(Key::Verbose),
+        debug: value(flags, Key::Debug, debug)?.is_some_and(|level| level > 0),
+        timestamps: value(flags, Key::Timestamps, timestamps)?,
+        title: value(flags, Key::Title, text)?,
+        file: value(flags, Key::File, Given::path)?,
+    };
+    Ok(Common {
+        style,
+        log_file: value(flags, Key::LogFile, Given::path)?,
+        pid_file: value(flags, Key::PidFile, Given::path)?,
+        receive_timeout: value(flags, Key::ReceiveTimeout, |given| milliseconds(given, 100))?,
+        send_timeout: unless_zero(value(flags, Key::SendTimeout, |given| milliseconds(given, 0))?),
+        keepalive: value(flags, Key::KeepAlive, |given| {
+            given.read("IDLE/INTERVAL/COUNT, such as 60/10/3", keepalive)
+        })?,
+    })
+}
+
+fn keepalive(text: &str) -> Option<Keepalive> {
+    let mut parts = text.splitn(3, '/');
+    // The limits are those of Linux.
+    let mut part = |most: u32| match parts.next().unwrap_or_default() {
+        "" | "0" => Some(None),
+        number => number.parse().ok().filter(|n| (1..=most).contains(n)).map(Some),
+    };
+    let seconds = |count: Option<u32>| count.map(|count| Duration::from_secs(count.into()));
+    let (idle, interval, count) = (part(32_767)?, part(32_767)?, part(127)?);
+    Some(Keepalive { idle: seconds(idle), interval: seconds(interval), count })
+}
+
+fn host_and_device(given: &Given<Key>) -> Outcome<(String, Option<String>)> {
+    given.read("a host name or address, with an optional %DEVICE", values::host_and_device)
+}
+
+/// The settings of either role.
+fn local_plan(flags: &Flags) -> Outcome<Plan> {
+    let mut plan = Plan { pkcs1_padding: flags.has(Key::Pkcs1), ..Plan::default() };
+    for given in &flags.flags {
+        match given.key {
+            Key::Ipv4 => plan.ip_version = Some(IpVersion::Ipv4),
+            Key::Ipv6 => plan.ip_version = Some(IpVersion::Ipv6),
+            Key::BindDevice => plan.device = Some(text(given)?),
+            Key::Client => plan.device = host_and_device(given)?.1.or(plan.device),
+            Key::Bind => {
+                let (host, device) = host_and_device(given)?;
+                (plan.bind, plan.device) = (Some(host), device.or(plan.device));
+            }
+            Key::Interval => {
+                let time = given.read("0, or 0.1 to 60 seconds", interval)?;
+                plan.interval = unless_zero(Some(time));
+            }
+            Key::Affinity => {
+                let cpu = |text: &str| text.parse().ok().filter(|cpu| *cpu <= LAST_CPU);
+                let expected = format!("a CPU from 0 to {LAST_CPU}, or two with a comma");
+                (plan.affinity, plan.server_affinity) = given.read(expected, |text| {
+                    Some(match values::with_optional(text, ',') {
+                        (own, Some(servers)) => (vec![cpu(own)?], Some(cpu(servers)?)),
+                        (own, None) => (vec![cpu(own)?], None),
+                    })
+                })?;
+            }
+            _ => {}
+        }
+    }
+    Ok(plan)
+}
+
+fn server(flags: &Flags) -> Outcome<Server> {
+    let local = local_plan(flags)?;
+    if local.server_affinity.is_some() {
+        return Err(UsageError("-A with a second CPU is for the client only".into()));
+    }
+    let skew = value(flags, Key::Skew, |given| whole_seconds(given, 1..=DAY_SECONDS))?;
+    let login =
+        match (value(flags, Key::PrivateKey, Given::path)?, value(flags, Key::Users, Given::path)?)
+        {
+            (Some(private_key), Some(users)) => Some(Login { private_key, users, skew }),
+            (None, None) => None,
+            _ => {
+                let message = "--rsa-private-key-path and --authorized-users-path go together";
+                return Err(UsageError(message.into()));
+            }
+        };
+    let rate_limit = value(flags, Key::RateLimit, |given| {
+        given.read("a rate such as 100M, with an optional /SECONDS of 0.1 to 60", |text| {
+            let (rate, over) = values::with_optional(text, '/');
+            Some((values::rate(rate)?, interval(over.unwrap_or("5"))?))
+        })
+    })?;
+    let (max_rate, rate_window) = rate_limit.unzip();
+    let seconds_from = |least| move |given: &Given<Key>| whole_seconds(given, least..=DAY_SECONDS);
+    Ok(Server {
+        port: port(flags)?,
+        local,
+        daemon: flags.has(Key::Daemon),
+        one_off: flags.has(Key::OneOff),
+        idle_timeout: value(flags, Key::IdleTimeout, seconds_from(1))?,
+        max_rate: unless_zero(max_rate),
+        rate_window: unless_zero(rate_window).unwrap_or(Duration::from_secs(1)),
+        max_time: unless_zero(value(flags, Key::DurationLimit, seconds_from(0))?),
+        login,
+    })
+}
+
+fn client(flags: &Flags, host: &Given<Key>) -> Outcome<Client> {
+    at_most_one(flags, &[Key::Reverse, Key::Bidir])?;
+    at_most_one(flags, &[Key::Udp, Key::Mptcp])?;
+    at_most_one(flags, &[Key::Udp, Key::File])?;
+    at_most_one(flags, &[Key::Bidir, Key::File])?;
+    let mut plan = local_plan(flags)?;
+    for given in &flags.flags {
+        apply(&mut plan, given)?;
+    }
+    set_rate(&mut plan, flags)?;
+    set_end(&mut plan, flags)?;
+    if plan.is_udp() {
+        if plan.length_bytes.is_some_and(|length| !Plan::DATAGRAM_BYTES.contains(&length)) {
+            return Err(UsageError("-l must be from 16 to 65507 bytes with -u".into()));
+        }
+        // iperf3 lets these pass with -u, and scripts give one set of flags to both protocols.
+        (plan.congestion, plan.mss_bytes, plan.no_delay) = (None, None, false);
+    }
+    plan.dont_fragment &= plan.is_udp();
+    if plan.username.is_some() != plan.server_key.is_some() {
+        return Err(UsageError("--username and --rsa-public-key-path go together".into()));
+    }
+    plan.pkcs1_padding &= plan.server_key.is_some();
+    if plan.direction == Directions::Up && flags.has(Key::ReceiveTimeout) {
+        return Err(UsageError("--rcv-timeout needs -R or --bidir at the client".into()));
+    }
+    let connect_timeout = value(flags, Key::ConnectTimeout, |given| {
+        let in_a_day = |ms: &u64| *ms <= DAY_SECONDS * 1000;
+        given.read("a number of milliseconds", |text| values::size(text).filter(in_a_day))
+    })?;
+    let target = Target::new(Scheme::Iperf3, host_and_device(host)?.0, port(flags)?);
+    Ok(Client {
+        request: Request::new(target, plan),
+        extras: Extras {
+            title: value(flags, Key::Title, text)?,
+            extra_data: value(flags, Key::ExtraData, text)?,
+            get_server_output: flags.has(Key::ServerOutput),
+            wide_counters: flags.has(Key::Counters64),
+        },
+        connect_timeout: unless_zero(connect_timeout).map(Duration::from_millis),
+    })
+}
+
+/// The client's flags that set one thing each.
+fn apply(plan: &mut Plan, given: &Given<Key>) -> Outcome<()> {
+    let nonzero_size = |most| size_up_to(given, most).map(|size| unless_zero(Some(size)));
+    let nonzero_amount =
+        || given.read("an amount such as 100 or 10M", values::size).map(|n| unless_zero(Some(n)));
+    match given.key {
+        Key::Udp => plan.transport = Transport::Udp,
+        Key::Mptcp => plan.transport = Transport::Mptcp,
+        Key::Reverse => plan.direction = Directions::Down,
+        Key::Bidir => plan.direction = Directions::Duplex,
+        Key::Bytes => plan.bytes = nonzero_amount()?,
+        Key::Blocks => plan.blocks = nonzero_amount()?,
+        Key::Parallel => plan.streams = given.number(1..=Plan::MAX_STREAMS)?,
+        Key::Length => plan.length_bytes = nonzero_size(Plan::MAX_BLOCK_BYTES)?,
+        Key::Window => plan.window_bytes = nonzero_size(Plan::MAX_WINDOW_BYTES)?,
+        Key::Mss => plan.mss_bytes = unless_zero(Some(given.number(0..=32_767)?)),
+        Key::NoDelay => plan.no_delay = true,
+        Key::Congestion => plan.congestion = Some(text(given)?),
+        Key::FqRate => {
+            let rate = given.read("a rate such as 100M", values::rate)?;
+            plan.fq_rate_bits_per_second = unless_zero(Some(rate));
+        }
+        Key::NoFq => plan.fq_rate_bits_per_second = None,
+        Key::Tos => {
+            let byte = |text: &str| values::c_integer(text)?.try_into().ok();
+            plan.tos = Some(given.read("a number from 0 to 255", byte)?);
+        }
+        Key::Dscp => plan.tos = Some(given.read("0 to 63, or a name such as ef", values::dscp)?),
+        Key::FlowLabel => {
+            let label = |text: &str| values::c_integer(text).filter(|n| (1..=0xf_ffff).contains(n));
+            plan.flow_label = Some(given.read("a number from 1 to 0xfffff", label)?);
+        }
+        Key::Omit => plan.omit = whole_seconds(given, 0..=600)?,
+        Key::ClientPort => plan.local_port = Some(given.number(1..=u16::MAX)?),
+        Key::RepeatingPayload => plan.payload = Payload::Digits,
+        Key::DontFragment => plan.dont_fragment = true,
+        Key::Username => plan.username = Some(text(given)?),
+        Key::PublicKey => plan.server_key = Some(given.path()?),
+        Key::PacingTimer => drop(given.read("a number of microseconds", values::size)?),
+        _ => {}
+    }
+    Ok(())
+}
+
+/// iperf3's rate is for each stream, a plan's for all together.
+fn set_rate(plan: &mut Plan, flags: &Flags) -> Outcome<()> {
+    let asked = value(flags, Key::Rate, |given| {
+        given.read("a rate such as 100M, with an optional /BURST of 1 to 1000", |text| {
+            let (rate, burst) = values::with_optional(text, '/');
+            let burst = match burst {
+                Some(burst) => Some(burst.parse().ok().filter(|n| (1..=1000).contains(n))?),
+                None => None,
+            };
+            Some((values::rate(rate)?.checked_mul(plan.streams.into())?, burst))
+        })
+    })?;
+    let default = if plan.is_udp() { DEFAULT_UDP_RATE * u64::from(plan.streams) } else { 0 };
+    let (rate, burst) = asked.unwrap_or((default, None));
+    (plan.rate_bits_per_second, plan.burst) = (unless_zero(Some(rate)), burst);
+    Ok(())
+}
+
+/// What ends the test: a time, an amount, or the end of the file that is sent.
+fn set_end(plan: &mut Plan, flags: &Flags) -> Outcome<()> {
+    let time = value(flags, Key::Time, |given| {
+        let in_a_day = |time: &Duration| *time <= Duration::from_secs(DAY_SECONDS);
+        let expected = format!("a number of seconds from 0 to {DAY_SECONDS}");
+        given.read(expected, |text| values::seconds(text).filter(in_a_day))
+    })?;
+    let ends = [
+        (Key::Time, time.is_some()),
+        (Key::Bytes, plan.bytes.is_some()),
+        (Key::Blocks, plan.blocks.is_some()),
+    ];
+    let ends: Vec<_> = ends.into_iter().filter_map(|(key, set)| set.then_some(key)).collect();
+    at_most_one(flags, &ends)?;
+    let file = value(flags, Key::File, Given::path)?;
+    match plan.direction {
+        Directions::Down => plan.output = file,
+        _ => plan.input = file,
+    }
+    plan.time = match ends.is_empty() && plan.input.is_none() {
+        true => Some(Plan::DEFAULT_TIME),
+        false => unless_zero(time),
+    };
+    Ok(())
+}
+
+#[cfg(test)]
+#[path = "options_tests.rs"]
+mod tests;

@@ -1,0 +1,45 @@
+//! The file of `-I`.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+/// Removed when dropped. Its lock, not the number in it, says whether its owner still runs, so a
+/// file left by a crash or a reboot is never in the way.
+pub struct PidFile {
+    path: PathBuf,
+    file: File,
+}
+
+impl PidFile {
+    pub fn create(path: &Path) -> Result<Self, String> {
+        let failed = |error: io::Error| {
+            format!("unable to write PID file {}: {}", path.display(), os::describe(&error))
+        };
+        let file = File::options().create(true).append(true).open(path).map_err(failed)?;
+        // A file system without locks still gets its file.
+        if let Err(TryLockError::WouldBlock) = file.try_lock() {
+            return Err(format!("another instance is running: it holds {}", path.display()));
+        }
+        // Fails for a device such as /dev/null, which must not be removed later.
+        file.set_len(0).map_err(failed)?;
+        let own = Self { path: path.into(), file };
+        own.write(std::process::id()).map_err(failed)?;
+        Ok(own)
+    }
+
+    /// A daemon inherits the lock, and its parent writes its id.
+    pub fn write(&self, process: u32) -> io::Result<()> {
+        self.file.set_len(0)?;
+        (&self.file).write_all(process.to_string().as_bytes())
+    }
+}
+
+impl Drop for PidFile {
+    fn drop(&mut self) {
+        // Someone else may have removed it already.
+        let _ = fs::remove_file(&self.path);
+    }
+}

@@ -1,0 +1,220 @@
+//! `goodput iperf3 -s`.
+
+use super::{
+    Console, Failure,
+    options::{self, Common},
+    pid_file::PidFile,
+    report::Report,
+    turns::Turns,
+};
+use engine::Cancel;
+use model::{Event, Plan, Role, Run, Scheme, units::LONGEST_TIME};
+use os::listen::ListenOn;
+use peer::{
+    Watcher,
+    auth::Authority,
+    iperf3::{Detail, ServerOutput},
+    server::{Config, Limits, Observer, Server},
+};
+use std::{
+    process::ExitCode,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    thread,
+};
+
+pub(super) fn run(
+    console: &Console,
+    common: &Common,
+    options: options::Server,
+) -> Result<ExitCode, Failure> {
+    let config = config(common, &options)?;
+    let pid_file =
+        common.pid_file.as_deref().map(PidFile::create).transpose().map_err(Failure::error)?;
+    let (server, errors) = Server::bind(config);
+    if server.listening().is_empty() {
+        let cause = errors.first().map(ToString::to_string).unwrap_or_default();
+        return Err(Failure::error(format!("unable to start listener for connections: {cause}")));
+    }
+    errors.iter().for_each(|error| console.aside(&format!("warning: {error}")));
+    if options.daemon {
+        let note_id = |child| pid_file.as_ref().map_or(Ok(()), |file| file.write(child));
+        os::daemon::detach(note_id).map_err(Failure::error)?;
+    }
+
+    let cancel = Cancel::new();
+    let interrupt = cancel.clone();
+    os::process::on_interrupt(move || interrupt.cancel()).map_err(Failure::error)?;
+    let log = Log(Arc::new(Shared {
+        console: console.clone(),
+        port: options.port,
+        one_off: options.one_off,
+        cancel: cancel.clone(),
+        state: Mutex::default(),
+    }));
+    if let Some(timeout) = options.idle_timeout.filter(|_| options.one_off) {
+        let shared = log.0.clone();
+        let stop_if_unused = move || {
+            if shared.cancel.sleep(timeout) && shared.state().begun == 0 {
+                shared.cancel.cancel();
+            }
+        };
+        thread::Builder::new().spawn(stop_if_unused).map_err(Failure::error)?;
+    }
+    console.output.write(&log.0.banner(1));
+    let shared = log.0.clone();
+    server.run(Arc::new(log), &cancel).map_err(Failure::error)?;
+    let failed = shared.state().failed;
+    Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn config(common: &Common, options: &options::Server) -> Result<Config, Failure> {
+    let local = &options.local;
+    let resolve =
+        |host: &String| os::connect::resolve(host, 0, local.ip_version, local.timeout, &|| false);
+    let addresses = local.bind.as_ref().map(resolve).transpose().map_err(Failure::error)?;
+    let load = |login: &options::Login| {
+        Authority::load(
+            &login.private_key,
+            &login.users,
+            login.skew.unwrap_or(Authority::DEFAULT_SKEW),
+        )
+    };
+    let usual = Limits::default();
+    Ok(Config {
+        on: ListenOn {
+            address: addresses.and_then(|addresses| addresses.first().copied()),
+            ip_version: local.ip_version,
+            device: local.device.clone(),
+        },
+        ports: vec![(Scheme::Iperf3, options.port)],
+        limits: Limits {
+            // Two tests would also mix their data in the file of -F.
+            tests: if options.one_off || common.style.file.is_some() { 1 } else { usual.tests },
+            duration: options.max_time.unwrap_or(LONGEST_TIME),
+            rate_bits_per_second: options.max_rate.unwrap_or(usual.rate_bits_per_second),
+            rate_window: options.rate_window,
+            ..usual
+        },
+        auth: options.login.as_ref().map(load).transpose().map_err(Failure::error)?.map(Arc::new),
+        local: Plan {
+            timeout: common.data_timeout(),
+            input: common.style.file.clone(),
+            output: common.style.file.clone(),
+            ..local.clone()
+        },
+        fixed_interval: true,
+        keepalive: common.keepalive,
+        ..Config::default()
+    })
+}
+
+struct Log(Arc<Shared>);
+
+struct Shared {
+    console: Console,
+    port: u16,
+    one_off: bool,
+    cancel: Cancel,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    turns: Turns,
+    begun: u64,
+    printed: u64,
+    /// Whether the test with which the server ends has failed.
+    failed: bool,
+}
+
+impl Shared {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// What the server says while it waits for the test of this number.
+    fn banner(&self, number: u64) -> String {
+        if number > 1 && self.cancel.is_cancelled() {
+            return String::new();
+        }
+        let rule = "-".repeat(59);
+        let listening = format!("Server listening on {} (test #{number})", self.port);
+        self.console.introduction() + &self.console.style.lines([rule.clone(), listening, rule])
+    }
+
+    fn write(&self, test: u64, text: &str, is_last: bool) {
+        let State { turns, printed, .. } = &mut *self.state();
+        self.console.output.write(&turns.add(test, text, is_last, || {
+            *printed += 1;
+            self.banner(*printed + 1)
+        }));
+    }
+}
+
+impl Observer for Log {
+    fn watch(&self) -> Box<dyn Watcher + Send> {
+        let mut state = self.0.state();
+        state.begun += 1;
+        let report = Report::new(self.0.console.style.clone());
+        Box::new(Printer { shared: self.0.clone(), number: state.begun, report })
+    }
+
+    fn notice(&self, message: &str) {
+        self.0.console.aside(&format!("iperf3: {}", Failure::error(message).0));
+    }
+}
+
+/// Prints one test.
+struct Printer {
+    shared: Arc<Shared>,
+    number: u64,
+    report: Report,
+}
+
+impl Printer {
+    fn finish(&mut self, run: &Run) {
+        let shared = &self.shared;
+        let failure = match shared.cancel.is_cancelled() && !run.is_complete() {
+            true => Some(Failure::interrupt(Role::Server)),
+            false => run.error.as_ref().map(Failure::error),
+        };
+        if shared.one_off {
+            shared.cancel.cancel();
+        }
+        if shared.cancel.is_cancelled() && (self.number == 1 || !shared.one_off) {
+            shared.state().failed |= failure.is_some();
+        }
+        shared.write(
+            self.number,
+            &self.report.finish(Some(run), failure.as_ref().map(Failure::bare)),
+            false,
+        );
+        shared.console.remarks(Some(run), failure.as_ref());
+    }
+}
+
+impl Watcher for Printer {
+    fn event(&mut self, event: &Event) {
+        self.shared.console.debug(event);
+        match event {
+            Event::Finished(run) => self.finish(run),
+            _ => self.shared.write(self.number, &self.report.event(event), false),
+        }
+    }
+
+    fn iperf3(&mut self, detail: &Detail) {
+        self.report.detail(detail);
+    }
+
+    fn server_output(&mut self, run: &Run) -> Option<ServerOutput> {
+        self.shared.write(self.number, &self.report.whole_ticks(true), false);
+        Some(self.report.server_output(run))
+    }
+}
+
+/// However its session ends, a test must give up its turn.
+impl Drop for Printer {
+    fn drop(&mut self) {
+        self.shared.write(self.number, "", true);
+    }
+}
