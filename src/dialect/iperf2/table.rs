@@ -1,0 +1,187 @@
+//! Every flag of iperf 2.1.8 and 2.2: what it does here, or why it is refused.
+
+use crate::dialect::flags::{Flag, Table};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Key {
+    Help,
+    Version,
+    Server,
+    Client,
+    Port,
+    Udp,
+    Time,
+    Parallel,
+    Length,
+    Window,
+    Bind,
+    Ipv4,
+    Ipv6,
+    Mss,
+    NoDelay,
+    Tos,
+    Congestion,
+    Interval,
+    Format,
+    Enhanced,
+    PrintMss,
+    Output,
+    Exclude,
+    Style,
+    SumOnly,
+    Daemon,
+    SingleClient,
+    Source,
+    Rate,
+    Bytes,
+    Dual,
+    Tradeoff,
+    ListenPort,
+    Reverse,
+    FullDuplex,
+    Ttl,
+    FqRate,
+    File,
+    Stdin,
+    Compatible,
+    PeerDetect,
+    NoReport,
+    TripTimes,
+    Bounceback,
+    BounceHold,
+    BouncePeriod,
+    BounceNoQuickAck,
+}
+
+const SHAPING: &str = "goodput sends at an even rate; use -b";
+const TUNING: &str = "goodput leaves this to the kernel";
+const SPREAD: &str = "run one client for each address or port";
+const LINK_LAYER: &str = "goodput works above the IP layer";
+const KEY: &str =
+    "the key travels in clear; use 'goodput serve' with an allow list or iperf3's log-in";
+
+#[rustfmt::skip] // One flag to a line reads as a table.
+const FLAGS: &[Flag<Key>] = &[
+    Flag::new(Key::Help, "-h --help", "Print this help"),
+    Flag::new(Key::Version, "-v --version", "Print the version"),
+    Flag::new(Key::Port, "-p --port=PORT", "Port to listen on or connect to [default: 5001]").native("iperf2://HOST:PORT, --iperf2-port"),
+    Flag::new(Key::Udp, "-u --udp", "Use UDP").native("--udp"),
+    Flag::new(Key::Time, "-t --time=SECONDS", "Client: time to send, 0 for ever [default: 10]. Server: time to run").native("--time"),
+    Flag::new(Key::Parallel, "-P --parallel=N", "Client: streams, up to 128. Server: exit after this many streams").native("--streams"),
+    Flag::new(Key::Length, "-l --len=SIZE", "Size of a read, write or datagram [default: TCP 128K, UDP 1470, IPv6 1450]").native("--length"),
+    Flag::new(Key::Window, "-w --window=SIZE", "Socket buffer size").native("--window"),
+    Flag::new(Key::Bind, "-B --bind=ADDR[:PORT][%DEVICE]", "Local address, port and interface; on a server, a multicast group to join").native("--bind, --device, serve --join"),
+    Flag::new(Key::Ipv4, "-4", "Use IPv4").native("-4"),
+    Flag::new(Key::Ipv6, "-V -6 --ipv6_domain", "Use IPv6; a server takes IPv4 too").native("-6"),
+    Flag::new(Key::Mss, "-M --mss=SIZE", "Largest TCP segment").native("--mss"),
+    Flag::new(Key::NoDelay, "-N --nodelay", "Turn Nagle's algorithm off").native("--no-delay"),
+    Flag::new(Key::Tos, "-S --tos=TOS", "The TOS byte: a number, or ef, af41, cs1, ac_vo, lowdelay...").native("--dscp"),
+    Flag::new(Key::Congestion, "-Z --tcp-congestion --linux-congestion=NAME", "TCP congestion control").native("--congestion"),
+    Flag::new(Key::Interval, "-i --interval=SECONDS", "Time between reports, from 0.1").native("--interval"),
+    Flag::new(Key::Format, "-f --format=UNIT", "Unit of reports: b, k, m, g or a for bits, capitals for bytes"),
+    Flag::new(Key::Enhanced, "-e --enhanced --enhancedreports", "Add columns: calls, retransmits, window, round-trip time, latency").native("--json"),
+    Flag::new(Key::PrintMss, "-m --print_mss", "Print the TCP segment size"),
+    Flag::new(Key::Output, "-o --output=FILE", "Append reports to this file"),
+    Flag::new(Key::Exclude, "-x --reportexclude=CDMSV", "Leave out reports: Connection, Data, suM, Settings, serVer"),
+    Flag::new(Key::Style, "-y --reportstyle=C", "Report as comma-separated values").native("--json"),
+    Flag::new(Key::SumOnly, "--sum-only", "Print only the sums over the streams"),
+
+    Flag::new(Key::Server, "-s --server", "Run as a server").server().native("serve"),
+    Flag::new(Key::Daemon, "-D --daemon", "Go on in the background").server(),
+    Flag::new(Key::SingleClient, "-1 --singleclient", "Run one test at a time").server().native("--queue"),
+    Flag::new(Key::Source, "-H --ssm-host=ADDR", "Take the group named by -B from this source only").server().native("--source"),
+
+    Flag::new(Key::Client, "-c --client=HOST[%DEVICE]", "Run as a client of this server or multicast group").client().native("test iperf2://HOST"),
+    Flag::new(Key::Rate, "-b --bandwidth=RATE", "Rate of each stream in bit/s, or as 100pps; 0 is unlimited [default: UDP 1M]").client().native("--rate"),
+    Flag::new(Key::Bytes, "-n --num=SIZE", "Bytes for each stream to send, in place of -t").client().native("--bytes"),
+    Flag::new(Key::Dual, "-d --dualtest", "Both ways at once; the server connects back").client().native("--duplex"),
+    Flag::new(Key::Tradeoff, "-r --tradeoff", "Up, then down; the server connects back").client().native("--both"),
+    Flag::new(Key::ListenPort, "-L --listenport=PORT", "Port for the connect-back [default: -p, or a free one]").client(),
+    Flag::new(Key::Reverse, "-R --reverse", "The server sends").client().native("--down"),
+    Flag::new(Key::FullDuplex, "--full-duplex", "Both ways at once on one socket").client().native("--duplex"),
+    Flag::new(Key::Ttl, "-T --ttl=HOPS", "Hops that multicast datagrams may travel [default: 1]").client().native("--ttl"),
+    Flag::new(Key::FqRate, "--fq-rate=RATE", "Have the kernel pace each stream").client().native("--fq-rate"),
+    Flag::new(Key::File, "-F --fileinput --file_input=FILE", "Send this file, until it or the test ends").client(),
+    Flag::new(Key::Stdin, "-I --stdin --stdin_input", "Send standard input, until it or the test ends").client(),
+    Flag::new(Key::Compatible, "-C --compatibility", "Send no header").client(),
+    Flag::new(Key::PeerDetect, "-X --peer-detect", "Ask for the server's version before sending").client(),
+    Flag::new(Key::NoReport, "--no-udp-fin", "Do not wait for the server report").client(),
+    Flag::new(Key::TripTimes, "--trip-times", "Have the receiver show one-way delay; the two clocks must agree").client(),
+    Flag::new(Key::Bounceback, "--bounceback[=N]", "Time N requests of -l bytes each period [default: 10 of 100]").client(),
+    Flag::new(Key::BounceHold, "--bounceback-hold=MS", "Have the server wait this long before each reply").client(),
+    Flag::new(Key::BouncePeriod, "--bounceback-period=SECONDS", "Time between bursts of requests; 0 for no pause [default: 1]").client(),
+    Flag::new(Key::BounceNoQuickAck, "--bounceback-no-quickack", "Do not ask the server for TCP_QUICKACK").client(),
+
+    Flag::refused("--bounceback-congest --working-load[=SPEC]", "run a second client for the load"),
+    Flag::refused("--bounceback-txdelay --bounceback-request --bounceback-reply=N", "requests start at once, and -l sizes both them and the replies"),
+    Flag::refused("--isochronous[=SPEC]", SHAPING),
+    Flag::refused("--burst-size --burst-period --ipg=N", SHAPING),
+    Flag::refused("--near-congestion[=WEIGHT]", SHAPING),
+    Flag::refused("--txstart-time --txdelay-time=SECONDS", "start the client at that time"),
+    Flag::refused("--histograms --udp-histogram --udp-histograms --jitter-histograms[=SPEC]", "-e prints the mean, extremes and deviation"),
+    Flag::refused("--tcp-write-times", "-e prints the number of writes"),
+    Flag::refused("--permit-key[=KEY]", KEY),
+    Flag::refused("--permit-key-timeout=SECONDS", KEY),
+    Flag::refused("--connect-only[=N]", "-e prints the time to connect"),
+    Flag::refused("--connect-retries --connect-retry-time --connect-retry-timer=N", "a failure exits 1, so a script can try again"),
+    Flag::refused("--test-exchange-timeout=SECONDS", "each step has 10 seconds"),
+    Flag::refused("--no-connect-sync", "streams always start together"),
+    Flag::refused("--incr-dstip --incr-dstport --incr-srcip", SPREAD),
+    Flag::refused("--incr-srcport", "with -B ADDR:PORT each further stream takes the next port anyway"),
+    Flag::refused("--sum-dstip", "sums are for each test"),
+    Flag::refused("--sync-transfer-id", "each end numbers its own streams"),
+    Flag::refused("--hide-ips", "use -x CS"),
+    Flag::refused("--utc", "set TZ=UTC"),
+    Flag::refused("--omit=SECONDS", "use 'goodput test --omit'"),
+    Flag::refused("--tcp-cca --working-load-cca=NAME", "use -Z"),
+    Flag::refused("--dscp --tos-override=VALUE", "use -S"),
+    Flag::refused("--fq-rate-step --fq-rate-step-interval=N", "use 'goodput sweep --vary fq-rate=...'"),
+    Flag::refused("--tcp-quickack --skip-rx-copy --ignore-shutdown --udp-l4s --udp-l4s-video", TUNING),
+    Flag::refused("--tcp-rx-window-clamp --tcp-write-prefetch --tcp-tx-delay --set-rand-seed=N", TUNING),
+    Flag::refused("--local-only[=N]", "use -B with an interface"),
+    Flag::refused("--tap-dev --tun-dev[=DEVICE]", LINK_LAYER),
+    Flag::refused("--l2checks -A --awdl", LINK_LAYER),
+    Flag::refused("-z --realtime", "run goodput under chrt"),
+    Flag::refused("-U --single_udp", "each stream has its own thread"),
+    Flag::refused("-W --suggest_win_size", "use 'goodput sweep --vary window=8K..2M'"),
+    Flag::refused("--NUM_REPORT_STRUCTS=N", "goodput has no report queue to size"),
+];
+
+pub const TABLE: Table<Key> = Table {
+    command: "iperf",
+    usage: &["-s [OPTIONS]", "-c HOST [OPTIONS]"],
+    flags: FLAGS,
+    notes: &[
+        "The suffixes k, m and g are powers of 1000, and K, M and G of 1024, also for rates.",
+        "As in iperf, TCP_WINDOW_SIZE and variables such as IPERF_PORT and IPERF_BANDWIDTH preset \
+         options.",
+    ],
+    differences: &[
+        "A failure exits 1. iperf exits 0 even when the connection is refused.",
+        "A flag that does not apply, such as `-b` on a server, `-N` with `-u` or `-T` without a \
+         multicast group, is refused. iperf ignores it or warns.",
+        "`-b` does not imply `-u`, as it did in 2.0.5, and takes no `,deviation`.",
+        "A TCP sender's lines show the bytes that the far end acknowledged, not those written \
+         to the socket.",
+        "`-t` and `-n` cannot be used together, and `-F` and `-I` are for TCP.",
+        "A server with `-1` refuses a second client, whose figures waiting would falsify.",
+        "`Sent N datagrams` equals the server's total. In 2.1 it is one more.",
+        "`-R` and TCP `--full-duplex` against a server older than 2.1 fall back to a connect-back, \
+         with a warning. iperf waits and reports nothing.",
+        "Without `-L`, a connect-back uses a free port if the port of `-p` is taken, so `-d` and \
+         `-r` work on one host.",
+        "A server sends UDP (`-R`, `-d`, `-r`, `--full-duplex`) only to private and local \
+         addresses, because a datagram's source can be forged. It has the default limits of \
+         `goodput serve`.",
+        "A multicast receiver reports each sender separately, and does not count as lost what \
+         was sent before it joined.",
+        "An IPv6 address needs no `-V`.",
+        "The payload is random, unless `-C` is given: some links compress iperf's digits.",
+        "CSV has the real time in every row, a sum row with id -1, and the server report, as in \
+         2.0. A UDP sender's rows have no loss columns.",
+        "`[SUM]` adds the streams of one direction of one test, never the two directions.",
+        "`-e` leaves out `(sock=N)`, `icwnd` and `irtt`, the `[ CT]` line and `Rx/inP`. \
+         `--bounceback` prints no histogram.",
+        "`-i` is at least 0.1 seconds, `-l` at most 1M, and `-p` one port, not a range.",
+    ],
+};
