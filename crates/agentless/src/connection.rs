@@ -2,11 +2,15 @@
 
 use crate::{Error, tls};
 use engine::Cancel;
-use os::Socket;
+use os::{
+    Socket,
+    zero_copy::{self, SendSource},
+};
 use rustls::ClientConnection;
 use std::{
     io::{self, BufReader, ErrorKind, IoSlice, Read, Write},
     net::Shutdown,
+    ops::Range,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -96,8 +100,8 @@ pub struct Connection {
     buffer: Box<[u8]>,
     start: usize,
     end: usize,
-    /// Whether the socket carries the data itself, and the kernel can drop it unread.
-    discards: bool,
+    /// Whether the socket carries the data itself, so that the kernel can move it uncopied.
+    bare: bool,
     /// What is going on, for errors: "while logging in".
     pub step: &'static str,
 }
@@ -116,7 +120,7 @@ impl Connection {
             buffer: vec![0; BUFFER_BYTES].into(),
             start: 0,
             end: 0,
-            discards: os::tcp_queue::unacknowledged(&tcp).is_some(),
+            bare: os::tcp_queue::unacknowledged(&tcp).is_some(),
             step: LOGGING_IN,
         })
     }
@@ -128,7 +132,7 @@ impl Connection {
 
     pub fn set_tcp(&mut self, socket: Option<Arc<Socket>>) {
         self.wire.get_mut().witness = socket;
-        self.discards = false;
+        self.bare = false;
     }
 
     pub fn set_timeout(&mut self, timeout: Duration) {
@@ -152,7 +156,7 @@ impl Connection {
             }
         }
         self.flush_records(&mut tls).map_err(|error| self.failure(error))?;
-        (self.tls, self.step, self.discards) = (Some(tls), step, false);
+        (self.tls, self.step, self.bare) = (Some(tls), step, false);
         Ok(())
     }
 
@@ -199,15 +203,15 @@ impl Connection {
     }
 
     pub fn can_discard(&self) -> bool {
-        self.discards && self.buffered().is_empty()
+        self.bare && self.buffered().is_empty()
     }
 
     /// As [`Self::receive`], but has the kernel drop up to `most` bytes, and says how many.
     pub fn discard(&mut self, most: usize) -> Result<(Arrival, usize), Error> {
         let wire = self.wire.get_mut();
-        let result = wire.judge(os::zero_copy::discard(&wire.socket, most, true));
-        if result.as_ref().is_err_and(os::zero_copy::is_unsupported) {
-            self.discards = false;
+        let result = wire.judge(zero_copy::discard(&wire.socket, most, true));
+        if result.as_ref().is_err_and(zero_copy::is_unsupported) {
+            self.bare = false;
             return Ok((Arrival::Nothing, 0));
         }
         let bytes = *result.as_ref().unwrap_or(&0);
@@ -261,6 +265,25 @@ impl Connection {
             None => write_all(wire, parts, on_wait),
         };
         result.map_err(|error| self.failure(error))
+    }
+
+    /// Sends a range of `source` without copying it. Returns what is left to send some other way.
+    pub fn send_uncopied(
+        &mut self,
+        source: &SendSource,
+        mut range: Range<usize>,
+        on_wait: &mut dyn FnMut(),
+    ) -> Result<Range<usize>, Error> {
+        while self.bare && !range.is_empty() {
+            let wire = self.wire.get_mut();
+            match written(wire.judge(source.send(&wire.socket, range.start, range.len())), on_wait)
+            {
+                Ok(bytes) => range.start += bytes,
+                Err(error) if zero_copy::is_unsupported(&error) => self.bare = false,
+                Err(error) => return Err(self.failure(error)),
+            }
+        }
+        Ok(range)
     }
 
     /// Sends the last short segment now, where Nagle's algorithm would hold it back.

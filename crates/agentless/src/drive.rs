@@ -111,7 +111,11 @@ impl Running {
         output: Option<&Output>,
     ) -> Result<Self, Error> {
         let work = match job.direction {
-            Direction::Up => engine::Job::sending(job.direction, &job.plan),
+            Direction::Up => {
+                // Making it takes a millisecond, which must not be timed.
+                engine::payload::prepare(job.plan.payload);
+                engine::Job::sending(job.direction, &job.plan)
+            }
             Direction::Down => engine::Job::receiving(job.direction, &job.plan),
         };
         let (streams_count, origin) = (streams.len() as u32, Origin::Start);

@@ -8,7 +8,7 @@ use crate::{
 };
 use engine::Worker;
 use os::{Socket, tcp_queue};
-use std::{io::IoSlice, time::Instant};
+use std::{io::IoSlice, ops::Range, time::Instant};
 
 const LARGEST_BLOCK_BYTES: u64 = 256 * 1024;
 const SMALLEST_BLOCK_BYTES: u64 = 8 * 1024;
@@ -119,34 +119,46 @@ impl<'a> Lane<'a> {
         Ok(data.len())
     }
 
+    fn payload(&self) -> &'static [u8] {
+        engine::payload::bytes(self.worker.job().payload)
+    }
+
+    fn next_range(&mut self, most: u64) -> Range<usize> {
+        let whole = self.payload().len();
+        let length = most.min(self.length_or(most)).min(whole as u64) as usize;
+        let start = if self.payload_offset + length > whole { 0 } else { self.payload_offset };
+        self.payload_offset = start + length;
+        if self.worker.pace(length as u64) { start..start + length } else { 0..0 }
+    }
+
     /// Up to `most` bytes to upload, once the rate allows. Empty if the transfer is over.
     pub fn next_block(&mut self, most: u64) -> &'static [u8] {
-        let payload = engine::payload::bytes(self.worker.job().payload);
-        let length = most.min(self.length_or(most)).min(payload.len() as u64) as usize;
-        if self.payload_offset + length > payload.len() {
-            self.payload_offset = 0;
-        }
-        self.payload_offset += length;
-        match self.worker.pace(length as u64) {
-            true => &payload[self.payload_offset - length..self.payload_offset],
-            false => &[],
-        }
+        &self.payload()[self.next_range(most)]
     }
 
     /// Uploads one block of at most `most` bytes, as a chunk of HTTP's if `chunked`.
     pub fn send(&mut self, link: &mut Connection, most: u64, chunked: bool) -> Result<u64, Error> {
-        let tcp = link.tcp();
+        let (tcp, payload) = (link.tcp(), self.payload());
         let usual = self.follow_rate(tcp.as_deref());
-        let data = self.next_block(most.min(self.length_or(usual)));
-        if data.is_empty() {
-            return Ok(0);
-        }
+        let range = self.next_range(most.min(self.length_or(usual)));
+        let data = &payload[range.clone()];
+        let job = self.worker.job();
+        let source =
+            (!job.copy && !chunked).then(|| engine::payload::source(job.payload)).flatten();
         let mut on_wait = || self.count_acknowledged(tcp.as_deref());
-        if chunked {
-            let size = format!("{:x}\r\n", data.len());
-            link.send_parts(&mut [size.as_bytes(), data, b"\r\n"].map(IoSlice::new), &mut on_wait)?;
-        } else {
-            link.send_parts(&mut [IoSlice::new(data)], &mut on_wait)?;
+        let rest = match source {
+            Some(source) => &payload[link.send_uncopied(source, range, &mut on_wait)?],
+            None => data,
+        };
+        match rest {
+            [] if data.is_empty() => {}
+            [] => self.worker.set_method("sendfile"),
+            _ if chunked => {
+                let size = format!("{:x}\r\n", rest.len());
+                let mut parts = [size.as_bytes(), rest, b"\r\n"].map(IoSlice::new);
+                link.send_parts(&mut parts, &mut on_wait)?;
+            }
+            _ => link.send_parts(&mut [IoSlice::new(rest)], &mut on_wait)?,
         }
         self.written += data.len() as u64;
         self.count_acknowledged(tcp.as_deref());

@@ -25,7 +25,7 @@ pub fn bytes(kind: Payload) -> &'static [u8] {
 
 /// The same bytes where `sendfile` can reach them. A failure is not remembered, since it may
 /// only be a passing lack of descriptors.
-pub(crate) fn source(kind: Payload) -> Option<&'static SendSource> {
+pub fn source(kind: Payload) -> Option<&'static SendSource> {
     static SOURCES: [OnceLock<SendSource>; 3] = [const { OnceLock::new() }; 3];
     let slot = &SOURCES[kind as usize];
     slot.get().or_else(|| {
