@@ -18,7 +18,7 @@ use std::{
 };
 
 /// The port that traceroute uses, which firewalls know and nothing listens on.
-pub const TRACE_PORT: u16 = 33_434;
+const TRACE_PORT: u16 = 33_434;
 /// After this many silent hops in a row, the rest is taken to be silent too.
 const LONGEST_SILENCE: u8 = 6;
 /// Linux and many routers allow one ICMP error a second; asking faster would look like loss.
@@ -40,24 +40,25 @@ impl Default for TraceOptions {
     }
 }
 
-/// The route that a test of `target` takes. A name from the user's SSH configuration is followed.
+/// The route that a test of `target` takes, traced briefly.
 pub fn trace_route(target: &Target, plan: &Plan, cancel: &Cancel) -> Result<Route, Error> {
-    let host = match target.scheme {
-        model::Scheme::Sftp => crate::sftp::direct_host(target, plan)?,
-        _ => target.host.clone(),
-    };
-    trace(&host, plan, TraceOptions::default(), cancel)
+    trace(target, plan, TraceOptions::default(), cancel)
 }
 
-/// Of `plan`, it uses the IP version, the local address and interface, and the DSCP. If it is
-/// cancelled, it gives the hops found so far.
+/// Of `plan`, it uses the IP version, the local address and interface, and the DSCP. The host of
+/// an SFTP target may be an alias from the user's SSH configuration. If it is cancelled, it gives
+/// the hops found so far.
 pub fn trace(
-    host: &str,
+    target: &Target,
     plan: &Plan,
     options: TraceOptions,
     cancel: &Cancel,
 ) -> Result<Route, Error> {
-    let mut probes = Probes::open(host, options.port, plan, cancel)?;
+    let host = match target.scheme {
+        model::Scheme::Sftp => crate::sftp::direct_host(target, plan)?,
+        _ => target.host.clone(),
+    };
+    let mut probes = Probes::open(&host, options.port, plan, cancel)?;
     let mut next_round = Instant::now();
     for _ in 0..options.probes {
         probes.listen_until(next_round)?;
