@@ -1,0 +1,9 @@
+//! File transfers against real `sshd`, `vsftpd` and `nginx`, and route traces in the lab.
+#![cfg(all(target_os = "linux", feature = "agentless"))]
+
+mod every_protocol;
+mod ftp;
+mod http;
+mod sftp;
+mod support;
+mod trace;
