@@ -51,6 +51,8 @@ impl Series {
 #[serde(default)]
 pub struct Design {
     pub targets: Vec<Target>,
+    /// Whether a target came with a password or a query, which are never stored.
+    pub has_secrets: bool,
     /// The settings that all cells share, by name, as typed.
     pub settings: Vec<(String, String)>,
     pub vary: Vec<Vary>,
@@ -89,6 +91,10 @@ impl Cell {
     /// The warning on a run that the user stopped. It is neither a result nor a failure.
     pub const INTERRUPTED: &str = "study-interrupted";
 
+    pub fn was_interrupted(run: &Run) -> bool {
+        run.warnings.iter().any(|warning| warning.code == Self::INTERRUPTED)
+    }
+
     pub fn new(target: Target, varied: BTreeMap<String, String>) -> Self {
         Self { target, varied, ..Self::default() }
     }
@@ -109,7 +115,7 @@ impl Cell {
 
     /// The runs that count towards the number asked for, whether they failed or not.
     pub fn attempts(&self) -> impl Iterator<Item = &Run> {
-        self.runs.iter().filter(|run| run.warnings.iter().all(|w| w.code != Self::INTERRUPTED))
+        self.runs.iter().filter(|run| !Self::was_interrupted(run))
     }
 
     /// The runs that join the statistics.

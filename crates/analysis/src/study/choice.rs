@@ -30,7 +30,8 @@ fn cost(cell: &Cell) -> f64 {
     cell.varied.iter().filter_map(|(name, value)| magnitude(name, value)).product()
 }
 
-fn is_as_good(best: &Summary, other: &Summary) -> bool {
+/// Whether `other` cannot be told from `best`, or falls short by too little to matter.
+pub fn is_as_good(best: &Summary, other: &Summary) -> bool {
     difference(best, other).is_none_or(|difference| {
         difference.percent.abs() <= NEGLIGIBLE_PERCENT || difference.beyond_noise == Some(false)
     })

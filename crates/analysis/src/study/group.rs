@@ -16,14 +16,15 @@ fn position_or_push<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
     })
 }
 
-fn value_of(run: &Run, tag: &str) -> String {
+/// The tag `label` falls back on the run's label.
+pub fn tag_value<'a>(run: &'a Run, tag: &str) -> &'a str {
     let label = run.label.as_ref().filter(|_| tag == "label");
-    run.tags.get(tag).or(label).map_or(MISSING, String::as_str).to_owned()
+    run.tags.get(tag).or(label).map_or(MISSING, String::as_str)
 }
 
 /// One cell for each target under each combination of `tags` that occurs, in the order in which
 /// they were first run. Differences are from the first target, or with only one target from the
-/// first combination. The tag `label` falls back on a run's label.
+/// first combination.
 pub fn group(mut runs: Vec<Run>, tags: &[String]) -> Series {
     runs.sort_by_key(|run| run.time);
     let time = runs.first().map(|run| run.time).unwrap_or_default();
@@ -31,7 +32,7 @@ pub fn group(mut runs: Vec<Run>, tags: &[String]) -> Series {
     let mut design = Design { vary, ..Design::default() };
     let mut cells = std::collections::BTreeMap::new();
     for run in runs {
-        let values = tags.iter().map(|tag| value_of(&run, tag));
+        let values = tags.iter().map(|tag| tag_value(&run, tag).to_owned());
         let place: Vec<_> = (design.vary.iter_mut().zip(values.clone()))
             .map(|(vary, value)| position_or_push(&mut vary.values, value))
             .collect();

@@ -5,8 +5,8 @@ mod group;
 mod oddities;
 
 use crate::stats;
-pub use choice::magnitude;
-pub use group::{MISSING, group};
+pub use choice::{is_as_good, magnitude};
+pub use group::{MISSING, group, tag_value};
 use model::{
     Check, Direction,
     series::{Cell, Design, Difference, Series, Summary},

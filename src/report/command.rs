@@ -1,0 +1,193 @@
+//! The command line of `goodput report`, and the choice of what goes into which format.
+
+use super::{
+    csv, html, markdown,
+    plot::to_svg,
+    section::{self, Plot, Section},
+    selection::Selection,
+};
+use crate::{
+    commands::{Exit, Failure, Outcome},
+    memory::{self, FilterArgs},
+    render,
+    study::present::Unit,
+};
+use analysis::study::{MISSING, group};
+use clap::ValueEnum;
+use model::{Run, series::Series, text::printable};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Format {
+    /// One self-contained page with tables and plots
+    #[value(alias = "htm")]
+    Html,
+    /// The plots
+    Svg,
+    /// The tables and findings
+    #[value(alias = "md")]
+    Markdown,
+    /// One table of all figures, in bit/s
+    Csv,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct ReportArgs {
+    /// Studies or runs, by id, the start of one, or 'last' [default: all that the filters match]
+    #[arg(value_name = "ID")]
+    ids: Vec<String>,
+    /// The file to write, ending in .html, .svg, .md or .csv [default: standard output]
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The format [default: from the file's name, else markdown]
+    #[arg(long, ignore_case = true)]
+    format: Option<Format>,
+    /// Lay the runs out by these tags (or 'label'), with the targets side by side
+    #[arg(long, value_name = "TAG,TAG", value_delimiter = ',')]
+    by: Vec<String>,
+    /// Draw only these plots
+    #[arg(long, value_name = "KIND,KIND", value_delimiter = ',', ignore_case = true)]
+    plot: Vec<Plot>,
+    /// Show rates in this unit, such as MB/s or Gbit/s
+    #[arg(long)]
+    unit: Option<Unit>,
+    /// The heading of the page
+    #[arg(long, value_name = "TEXT", default_value = "Network test report")]
+    title: String,
+    /// Of the runs that the filters match, use the newest so many
+    #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
+    limit: u64,
+    #[command(flatten)]
+    filter: FilterArgs,
+}
+
+fn alone(run: Run) -> Series {
+    Series { id: run.id.clone(), ..group(vec![run], &[]) }
+}
+
+fn is_history(file: &Path) -> bool {
+    let real = |path: &Path| path.canonicalize().ok();
+    real(file).is_some_and(|file| history::location().is_ok_and(|path| real(&path) == Some(file)))
+}
+
+impl ReportArgs {
+    fn file(&self) -> Option<&Path> {
+        self.output.as_deref().filter(|path| *path != "-")
+    }
+
+    fn format(&self) -> Result<Format, Failure> {
+        let (None, Some(file)) = (self.format, self.file()) else {
+            return Ok(self.format.unwrap_or(Format::Markdown));
+        };
+        Format::from_str(&file.extension().unwrap_or_default().to_string_lossy(), true).map_err(|_| {
+            Failure::usage(format!(
+                "the name '{}' does not tell the format; end it in .html, .svg, .md or .csv, or \
+                 give --format",
+                file.display()
+            ))
+        })
+    }
+
+    fn select(&self) -> Result<Selection, history::Error> {
+        let store = memory::open()?;
+        let filter = history::Filter { limit: Some(self.limit), ..self.filter.filter(&store)? };
+        match (&self.ids[..], &self.by[..]) {
+            ([], []) => Selection::of_filter(&store, &filter),
+            ([], _) => Selection::of_runs(&store, &filter),
+            (ids, _) => Selection::of_ids(&store, ids),
+        }
+    }
+
+    /// Leaves out the runs that have none of the tags: they were made for another purpose.
+    fn by_tags(&self, runs: Vec<Run>) -> Result<Series, Failure> {
+        let mut tags: Vec<String> = Vec::new();
+        for tag in self.by.iter().map(|tag| tag.trim().to_owned()) {
+            tags.extend(Some(tag).filter(|tag| !tags.contains(tag)));
+        }
+        let has = |run: &Run, tag: &String| analysis::study::tag_value(run, tag) != MISSING;
+        if let Some(absent) = tags.iter().find(|tag| !runs.iter().any(|run| has(run, tag))) {
+            let known: BTreeSet<_> = runs.iter().flat_map(|run| run.tags.keys().cloned()).collect();
+            let advice = match Vec::from_iter(known).join(", ") {
+                known if known.is_empty() => "add --tag NAME=VALUE to your tests".into(),
+                known => format!("they have {}", printable(&known, 300)),
+            };
+            let absent = printable(absent, 60);
+            return Err(Failure::failed(format!("no chosen run has the tag '{absent}'; {advice}")));
+        }
+        let tagged = runs.into_iter().filter(|run| tags.iter().any(|tag| has(run, tag)));
+        Ok(group(tagged.collect(), &tags))
+    }
+
+    fn sections(&self, Selection { studies, runs, .. }: &Selection) -> Vec<Section> {
+        let mut sections: Vec<_> = studies.iter().map(|s| section::study(s, self.unit)).collect();
+        sections.extend((!runs.is_empty()).then(|| section::runs(runs, self.unit)));
+        // A sweep tries bad settings on purpose, which says nothing about the path.
+        let plain = studies.iter().filter(|study| study.design.vary.is_empty());
+        let wanted = self.ids.is_empty() || self.plot.contains(&Plot::History);
+        let runs = plain.flat_map(Series::runs).chain(runs);
+        sections.extend(section::paths(runs, if wanted { 1 } else { 2 }, self.unit));
+        sections
+    }
+
+    fn render(&self, format: Format, selection: Selection) -> Result<String, Failure> {
+        let mut sections = match (format, &self.by[..]) {
+            (Format::Csv, []) => {
+                let all =
+                    selection.studies.into_iter().chain(selection.runs.into_iter().map(alone));
+                return csv::table(&all.collect::<Vec<_>>(), "varied_").map_err(Failure::failed);
+            }
+            (Format::Csv, _) => {
+                let series = self.by_tags(selection.into_runs())?;
+                return csv::table(&[series], "tag_").map_err(Failure::failed);
+            }
+            (_, []) => self.sections(&selection),
+            _ => vec![section::conditions(&self.by_tags(selection.into_runs())?, self.unit)],
+        };
+        for section in &mut sections {
+            section.figures.retain(|(kind, _)| self.plot.is_empty() || self.plot.contains(kind));
+        }
+        let figures: Vec<_> = sections.iter().flat_map(|s| &s.figures).map(|(_, f)| f).collect();
+        Ok(match format {
+            Format::Html => html::page(&self.title, &sections),
+            Format::Svg if figures.is_empty() => {
+                return Err(Failure::failed(
+                    "the chosen runs give no such plot: a curve needs a sweep of an amount, a heat \
+                     map a sweep of two settings, a spread repeats, and any plot a measured run",
+                ));
+            }
+            Format::Svg => to_svg(figures),
+            Format::Markdown | Format::Csv => markdown::document(&self.title, &sections),
+        })
+    }
+
+    pub fn run(self) -> Outcome {
+        let format = self.format()?;
+        if !self.ids.is_empty() && !self.filter.is_empty() {
+            return Err(Failure::usage("give ids or filters such as --tag and --since, not both"));
+        }
+        if !self.plot.is_empty() && matches!(format, Format::Markdown | Format::Csv) {
+            return Err(Failure::usage(
+                "--plot needs an HTML or SVG report: add --output plot.svg",
+            ));
+        }
+        if self.file().is_some_and(is_history) {
+            return Err(Failure::usage("--output names the history itself; choose another file"));
+        }
+        let selection = self.select().map_err(Failure::failed)?;
+        if selection.studies.is_empty() && selection.runs.is_empty() {
+            return Err(Failure::failed("no stored run matches; see 'goodput history list'"));
+        }
+        selection.omissions.iter().for_each(render::warn);
+        let report = self.render(format, selection)?;
+        match self.file() {
+            Some(file) => std::fs::write(file, report).map_err(|error| {
+                Failure::failed(format!("cannot write {}: {error}", file.display()))
+            })?,
+            None => render::say(report.trim_end()),
+        }
+        Ok(Exit::Measured)
+    }
+}

@@ -1,0 +1,57 @@
+//! A report as one HTML page that loads nothing and runs no script.
+
+use super::{
+    plot::{escape, to_svg},
+    section::Section,
+};
+use crate::study::present::Table;
+
+fn table(table: &Table) -> String {
+    let row = |tag: &str, row: Option<usize>| {
+        let cells = table.columns.iter().map(|column| {
+            let class = if column.is_numeric { " class=\"number\"" } else { "" };
+            let text = row.map_or(&column.heading, |row| &column.cells[row]);
+            format!("<{tag}{class}>{}</{tag}>", escape(text))
+        });
+        format!("<tr>{}</tr>\n", cells.collect::<String>())
+    };
+    format!(
+        "<table>\n<caption>{}</caption>\n<thead>{}</thead>\n<tbody>\n{}</tbody>\n</table>\n",
+        escape(&table.caption),
+        row("th", None),
+        (0..table.rows()).map(|index| row("td", Some(index))).collect::<String>()
+    )
+}
+
+fn section(section: &Section) -> String {
+    let scrolling = |content: String| format!("<div class=\"scroll\">\n{content}</div>\n");
+    let notes = section.notes.iter().map(|note| format!("<li>{}</li>\n", escape(note)));
+    let notes = notes.reduce(|a, b| a + &b).map(|items| format!("<ul>\n{items}</ul>\n"));
+    let tables = section.tables.iter().map(table).map(scrolling).collect::<String>();
+    let figures = section.figures.iter().map(|(_, figure)| scrolling(to_svg([figure])));
+    let figures = figures.collect::<String>();
+    // A long table would push the pictures out of sight.
+    let long = section.tables.iter().any(|table| table.rows() > 16);
+    format!(
+        "<section>\n<h2>{}</h2>\n<p class=\"facts\">{}</p>\n{}{}</section>\n",
+        escape(&section.title),
+        escape(&section.facts),
+        notes.unwrap_or_default(),
+        if long { figures + &tables } else { tables + &figures }
+    )
+}
+
+pub fn page(title: &str, sections: &[Section]) -> String {
+    format!(
+        "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
+         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
+         <meta http-equiv=\"Content-Security-Policy\" \
+         content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
+         <title>{title}</title>\n<style>\n{style}</style>\n</head>\n<body>\n<h1>{title}</h1>\n\
+         <p class=\"facts\">Written by {program}</p>\n{sections}</body>\n</html>\n",
+        title = escape(title),
+        style = include_str!("page.css"),
+        program = model::PROGRAM,
+        sections = sections.iter().map(section).collect::<String>(),
+    )
+}

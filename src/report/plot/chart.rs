@@ -1,0 +1,76 @@
+//! Lines, points and error bars over two axes.
+
+use super::{
+    axis::Axis,
+    svg::{Figure, WIDTH, coloured, text_width},
+};
+
+const LEFT: f64 = 76.0;
+const RIGHT: f64 = WIDTH - 28.0;
+const PLOT_HEIGHT: f64 = 230.0;
+
+#[derive(Default)]
+pub struct Point {
+    pub x: f64,
+    pub y: f64,
+    /// The ends of its error bar.
+    pub bar: Option<[f64; 2]>,
+    /// A point with a tip is drawn as a dot; the others only shape the line.
+    pub tip: String,
+}
+
+pub struct Trace {
+    pub colour: usize,
+    pub points: Vec<Point>,
+}
+
+/// Draws the ticks and title of a horizontal axis at the figure's foot, and moves the foot down.
+pub fn draw_x_axis(figure: &mut Figure, axis: &Axis, left: f64, right: f64) {
+    let bottom = figure.height;
+    let mut free_from = 0.0;
+    for (value, label) in &axis.ticks {
+        let (x, half) = (axis.place(*value, left, right), text_width(label) / 2.0);
+        if x - half >= free_from {
+            figure.path("grid", &[&[(x, bottom), (x, bottom + 5.0)]]);
+            figure.text(x.min(WIDTH - half), bottom + 18.0, "m mid", label);
+            free_from = x + half + 8.0;
+        }
+    }
+    figure.text((left + right) / 2.0, bottom + 38.0, "mid", &axis.title);
+    figure.height += 52.0;
+}
+
+pub fn draw(figure: &mut Figure, x_axis: &Axis, y_axis: &Axis, traces: &[Trace]) {
+    let top = figure.height + 10.0;
+    let bottom = top + PLOT_HEIGHT;
+    let at = |x, y| (x_axis.place(x, LEFT, RIGHT), y_axis.place(y, bottom, top));
+    for (value, label) in &y_axis.ticks {
+        let y = y_axis.place(*value, bottom, top);
+        figure.path("grid", &[&[(LEFT, y), (RIGHT, y)]]);
+        figure.text(LEFT - 8.0, y + 4.0, "m end", label);
+    }
+    figure.upright_text((top + bottom) / 2.0, &y_axis.title);
+    for Trace { colour, points } in traces {
+        let marked = || points.iter().filter(|point| !point.tip.is_empty());
+        let thin = marked().next().is_none() && traces.len() > 4;
+        let line: Vec<_> = points.iter().map(|point| at(point.x, point.y)).collect();
+        figure.path(&coloured(if thin { "thin" } else { "line" }, *colour), &[&line]);
+        for point in marked() {
+            if let Some([low, high]) = point.bar {
+                let ((x, y_low), (_, y_high)) = (at(point.x, low), at(point.x, high));
+                // A bar that runs off the plot gets no cap there.
+                let cap = |y, shown: bool| match shown {
+                    true => vec![(x - 4.0, y), (x + 4.0, y)],
+                    false => Vec::new(),
+                };
+                let caps = [cap(y_low, low >= y_axis.low), cap(y_high, high <= y_axis.high)];
+                let stem = [(x, y_low), (x, y_high)];
+                figure.path(&coloured("thin", *colour), &[&stem, &caps[0], &caps[1]]);
+            }
+            let radius = if points.len() > 60 { 2.0 } else { 3.5 };
+            figure.circle(at(point.x, point.y), radius, &coloured("dot", *colour), &point.tip);
+        }
+    }
+    figure.height = bottom;
+    draw_x_axis(figure, x_axis, LEFT, RIGHT);
+}

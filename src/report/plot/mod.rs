@@ -1,0 +1,56 @@
+//! The plots. Each is a function from results to figures, and `to_svg` makes text of those.
+
+mod axis;
+mod chart;
+mod heat_map;
+mod over_time;
+mod rows;
+mod svg;
+mod sweep;
+
+use crate::study::present::{Entry, Grid, Unit};
+pub use heat_map::heat_maps;
+use model::series::Summary;
+pub use over_time::{by_day, in_order, throughput};
+pub use rows::{bars, spread};
+use std::collections::BTreeMap;
+pub use svg::{Figure, escape, to_svg};
+pub use sweep::curves;
+
+/// Of one kind for one study, so that a sweep of many settings still gives a usable page.
+const MOST_PANELS: usize = 24;
+
+fn rate_title(unit: Unit) -> String {
+    format!("rate ({})", unit.name)
+}
+
+/// "window=8K: 1.311 ± 0.020 Mbit/s, 3 runs".
+fn tip(label: &str, summary: &Summary, unit: Unit) -> String {
+    let runs = model::text::counted(summary.n as u64, "run");
+    format!("{label}: {} {}, {runs}", unit.mean_and_margin(summary), unit.name)
+}
+
+/// The top of an axis that shows every mean, and error bars as far as they leave the means legible.
+fn highest_shown(grid: &Grid, unit: Unit) -> f64 {
+    let (_, mean) = axis::extent(grid.measured().map(|(_, summary)| summary.mean));
+    let (_, bar) = axis::extent(grid.measured().filter_map(|(_, summary)| Some(summary.ci95?[1])));
+    unit.scale(bar.min(mean * 1.25).max(mean))
+}
+
+/// The entries that share all values except along `drawn`, each set with what it shares in words.
+fn panels<'g, 'a>(grid: &'g Grid<'a>, drawn: &[usize]) -> Vec<(String, Vec<&'g Entry<'a>>)> {
+    let others = || (0..grid.dimensions.len()).filter(|d| !drawn.contains(d));
+    let mut panels: BTreeMap<Vec<usize>, Vec<&Entry>> = BTreeMap::new();
+    for entry in &grid.entries {
+        panels.entry(others().map(|d| entry.place[d]).collect()).or_default().push(entry);
+    }
+    let all = panels.len();
+    let named = panels.into_values().take(MOST_PANELS).zip(1..).map(|(entries, number)| {
+        let cut = if all > MOST_PANELS { format!(" ({number} of {all})") } else { String::new() };
+        match grid.label_along(entries[0], others()) {
+            shared if shared.is_empty() => (shared, entries),
+            shared => (format!(": {shared}{cut}"), entries),
+        }
+    });
+    named.collect()
+}

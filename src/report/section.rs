@@ -1,0 +1,254 @@
+//! What a report says, whatever its format: a section for each study, table of conditions,
+//! list of runs or path.
+
+use super::plot::{self, Figure};
+use crate::study::present::{self, Grid, Table, Unit, difference_text};
+use analysis::stats::summarize;
+use history::{NetworkPath, Setup};
+use jiff::{Timestamp, civil::Date, tz::TimeZone};
+use model::{
+    Flow, Run,
+    series::{Series, Summary},
+    text::counted,
+};
+use std::collections::BTreeMap;
+
+const MOST_LISTED_RUNS: usize = 100;
+const MOST_PATHS: usize = 20;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Plot {
+    /// Throughput over time
+    Time,
+    /// Every run of a repeat as a dot
+    Spread,
+    /// The runs of a repeat in the order run
+    Order,
+    /// Means as bars
+    Bars,
+    /// A sweep's curves, with error bars
+    Curve,
+    /// A sweep of two settings as coloured cells
+    HeatMap,
+    /// A path's history by day
+    History,
+}
+
+#[derive(Default)]
+pub struct Section {
+    pub title: String,
+    pub facts: String,
+    pub tables: Vec<Table>,
+    pub notes: Vec<String>,
+    pub figures: Vec<(Plot, Figure)>,
+}
+
+impl Section {
+    fn add(&mut self, kind: Plot, figures: impl IntoIterator<Item = Figure>) {
+        self.figures.extend(figures.into_iter().map(|figure| (kind, figure)));
+    }
+}
+
+fn local(time: Timestamp) -> jiff::ZonedDateTime {
+    time.to_zoned_datetime(TimeZone::system())
+}
+
+fn minute(time: Timestamp) -> String {
+    local(time).strftime("%Y-%m-%d %H:%M").to_string()
+}
+
+/// The flows of each result; of a large sweep, those of the chosen settings and of the slowest.
+fn flows_by_entry<'a>(grid: &Grid<'a>) -> Vec<(String, Vec<&'a Flow>)> {
+    let slowest =
+        grid.measured().min_by(|a, b| a.1.mean.total_cmp(&b.1.mean)).map(|(e, _)| e.index);
+    let chosen = |cell| grid.series.choices.iter().any(|c| c.best == cell || c.cheapest == cell);
+    let few = grid.entries.len() <= 4 || grid.series.choices.is_empty();
+    let shown = grid.measured().filter(|(e, _)| few || chosen(e.index) || Some(e.index) == slowest);
+    shown
+        .map(|(entry, _)| {
+            let flows = entry.cell.complete_runs().filter_map(|run| run.flow(entry.direction));
+            (grid.label(entry), flows.collect())
+        })
+        .collect()
+}
+
+pub fn study(series: &Series, unit: Option<Unit>) -> Section {
+    let grid = Grid::new(series);
+    let unit = grid.unit(unit);
+    let mut section = Section {
+        title: present::title(series),
+        facts: format!(
+            "Study {} of {}: {}",
+            series.id,
+            minute(series.time),
+            present::facts(series)
+        ),
+        tables: vec![present::summary_table(&grid, unit)],
+        notes: present::findings(&grid, unit),
+        figures: Vec::new(),
+    };
+    section.notes.extend(series.cut_short.then(|| "The study is unfinished.".into()));
+    section.notes.extend(present::warnings(series).iter().map(|w| format!("Warning: {w}")));
+    section.add(Plot::Curve, plot::curves(&grid, unit));
+    section.add(Plot::HeatMap, plot::heat_maps(&grid, unit));
+    if section.figures.is_empty() {
+        section.add(Plot::Bars, plot::bars(&grid, unit));
+    }
+    section.add(Plot::Spread, plot::spread(&grid, unit));
+    section.add(Plot::Order, plot::in_order(&grid, unit));
+    section.add(Plot::Time, plot::throughput(&flows_by_entry(&grid), unit));
+    section
+}
+
+/// A row for each combination of tags and direction, and columns for each target.
+fn targets_side_by_side(grid: &Grid, unit: Unit) -> Option<Table> {
+    let target = grid.dimensions.iter().position(|d| !d.is_setting && d.name == "target")?;
+    let others = || (0..grid.dimensions.len()).filter(|d| *d != target);
+    let mut rows: BTreeMap<Vec<usize>, BTreeMap<usize, &Summary>> = BTreeMap::new();
+    for entry in &grid.entries {
+        let row = rows.entry(others().map(|d| entry.place[d]).collect()).or_default();
+        row.extend(entry.summary.map(|summary| (entry.place[target], summary)));
+    }
+    let mut table = Table::new(format!("{} in {}: mean ± 95% interval", grid.subject(), unit.name));
+    for (column, dimension) in others().map(|d| &grid.dimensions[d]).enumerate() {
+        let values = rows.keys().map(|place| Some(dimension.values[place[column]].clone()));
+        table.words(&dimension.name, values);
+    }
+    let names = &grid.dimensions[target].values;
+    for (index, name) in names.iter().enumerate() {
+        let summaries = || rows.values().map(|row| row.get(&index));
+        table.numbers(name, summaries().map(|summary| Some(unit.mean_and_margin(summary?))));
+        let differences = summaries().map(|summary| {
+            let (percent, verdict) = difference_text(&summary?.difference?);
+            Some(format!("{percent} ({verdict})"))
+        });
+        table.numbers(&format!("vs {}", names[0]), differences);
+    }
+    Some(table)
+}
+
+/// A warning for each cell whose runs were not all made alike.
+fn mixtures(grid: &Grid) -> impl Iterator<Item = String> {
+    grid.entries.iter().filter_map(|entry| {
+        let kind = |run| (NetworkPath::of(run, entry.direction), Setup::of(run));
+        let mut kinds = entry.cell.rates(entry.direction).map(|(run, _)| kind(run));
+        let first = kinds.next()?;
+        let other = kinds.find(|other| *other != first)?;
+        let what =
+            if other.0 == first.0 { "with different settings" } else { "over different paths" };
+        Some(format!("{}: this mean pools runs made {what}; narrow the choice.", grid.label(entry)))
+    })
+}
+
+/// `series` comes from `analysis::study::group`.
+pub fn conditions(series: &Series, unit: Option<Unit>) -> Section {
+    let grid = Grid::new(series);
+    let unit = grid.unit(unit);
+    let tags: Vec<_> = series.design.vary.iter().map(|vary| vary.name.as_str()).collect();
+    let targets: Vec<_> = series.design.targets.iter().map(ToString::to_string).collect();
+    let runs = counted(series.runs().count() as u64, "run");
+    let tables = [targets_side_by_side(&grid, unit), Some(present::summary_table(&grid, unit))];
+    let mut section = Section {
+        title: format!("By {}", tags.join(" and ")),
+        facts: format!("{runs} of {}", targets.join(", ")),
+        tables: tables.into_iter().flatten().collect(),
+        notes: mixtures(&grid).chain(present::findings(&grid, unit)).collect(),
+        figures: Vec::new(),
+    };
+    section.add(Plot::Bars, plot::bars(&grid, unit));
+    section.add(Plot::HeatMap, plot::heat_maps(&grid, unit));
+    section.add(Plot::Spread, plot::spread(&grid, unit));
+    section
+}
+
+fn rates(runs: &[Run]) -> impl Iterator<Item = f64> {
+    runs.iter().flat_map(Run::flows).map(|(_, flow)| flow.total.bits_per_second)
+}
+
+/// Single runs, newest first.
+pub fn runs(oldest_first: &[Run], unit: Option<Unit>) -> Section {
+    let unit = unit.unwrap_or_else(|| Unit::suiting(rates(oldest_first)));
+    let listed = || oldest_first.iter().rev().take(MOST_LISTED_RUNS);
+    let mut table = Table::new(format!("Rate in {}", unit.name));
+    table.words("id", listed().map(|run| Some(run.id.clone())));
+    table.words("time", listed().map(|run| Some(minute(run.time))));
+    table.words("target", listed().map(|run| Some(run.target.to_string())));
+    table.words("settings", listed().map(|run| flags(&Setup::of(run))));
+    for direction in model::Direction::ALL {
+        let rate = |run: &Run| Some(unit.number(run.flow(direction)?.total.bits_per_second));
+        table.numbers(direction.name(), listed().map(rate));
+    }
+    table.words("label", listed().map(|run| run.label.clone()));
+    let tags = |run: &Run| {
+        run.tags.iter().map(|(name, value)| format!("{name}={value}")).reduce(|a, b| a + " " + &b)
+    };
+    table.words("tags", listed().map(tags));
+    let problem = |run: &Run| run.error.clone().or(run.cut_short.then(|| "cut short".into()));
+    table.words("problem", listed().map(problem));
+    let facts = match oldest_first.len() {
+        all @ ..=MOST_LISTED_RUNS => counted(all as u64, "run"),
+        all => format!("The newest {MOST_LISTED_RUNS} of {}", counted(all as u64, "run")),
+    };
+    let lines = listed().flat_map(|run| {
+        let name = run.label.as_ref().unwrap_or(&run.id);
+        run.flows()
+            .map(move |(direction, flow)| (format!("{name}, {}", direction.name()), vec![flow]))
+    });
+    let mut section =
+        Section { title: "Runs".into(), facts, tables: vec![table], ..Section::default() };
+    section.add(Plot::Time, plot::throughput(&lines.collect::<Vec<_>>(), unit));
+    section
+}
+
+fn flags(setup: &Setup) -> Option<String> {
+    let flag = |(name, value)| format!("--{name} {value}").trim_end().to_owned();
+    setup.settings.iter().map(flag).reduce(|a, b| a + " " + &b)
+}
+
+/// A section for each path and setup that was measured on at least `fewest_days` days, the
+/// most measured first.
+pub fn paths<'a>(
+    runs: impl Iterator<Item = &'a Run>,
+    fewest_days: usize,
+    unit: Option<Unit>,
+) -> Vec<Section> {
+    let mut pools: BTreeMap<_, BTreeMap<Date, Vec<f64>>> = BTreeMap::new();
+    for run in runs.filter(|run| run.is_complete()) {
+        let setup = Setup::of(run);
+        let service = format!("{} on port {}", setup.scheme.name(), setup.port);
+        let service = flags(&setup).into_iter().fold(service, |a, b| a + " " + &b);
+        for (direction, flow) in run.flows() {
+            let days = pools.entry((NetworkPath::of(run, direction), service.clone())).or_default();
+            days.entry(local(run.time).date()).or_default().push(flow.total.bits_per_second);
+        }
+    }
+    let mut pools: Vec<_> =
+        pools.into_iter().filter(|(_, days)| days.len() >= fewest_days).collect();
+    pools.sort_by_key(|(_, days)| std::cmp::Reverse(days.values().map(Vec::len).sum::<usize>()));
+    let section = |((path, service), days): (_, BTreeMap<Date, Vec<f64>>)| {
+        let days = days.into_iter().filter_map(|(date, rates)| Some((date, summarize(&rates)?)));
+        path_by_day(&path, service, &days.collect::<Vec<_>>(), unit)
+    };
+    pools.into_iter().take(MOST_PATHS).map(section).collect()
+}
+
+fn path_by_day(
+    path: &NetworkPath,
+    service: String,
+    days: &[(Date, Summary)],
+    unit: Option<Unit>,
+) -> Section {
+    let unit = unit.unwrap_or_else(|| Unit::suiting(days.iter().map(|(_, day)| day.median)));
+    let mut table = Table::new(format!("Rate {} in {}", path.direction.name(), unit.name));
+    table.words("day", days.iter().map(|(date, _)| Some(date.to_string())));
+    table.numbers("runs", days.iter().map(|(_, day)| Some(day.n.to_string())));
+    for (column, heading) in ["median", "min", "max"].into_iter().enumerate() {
+        let figure = |d: &Summary| unit.number_like([d.median, d.min, d.max][column], d.median);
+        table.numbers(heading, days.iter().map(|(_, day)| Some(figure(day))));
+    }
+    let figure = plot::by_day(&format!("{path}, {service}"), days, unit);
+    let title = format!("History of {path}");
+    let mut section = Section { title, facts: service, tables: vec![table], ..Section::default() };
+    section.add(Plot::History, figure);
+    section
+}

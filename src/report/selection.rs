@@ -1,0 +1,85 @@
+//! Fetches the studies and runs that a report is about.
+
+use history::{Error, Filter, Store, Stored};
+use model::{Run, series::Series};
+use std::collections::HashSet;
+
+/// Each brings a table and several plots.
+const MOST_STUDIES: usize = 20;
+
+#[derive(Default)]
+pub struct Selection {
+    pub studies: Vec<Series>,
+    /// The chosen runs that are not shown as part of a study, oldest first.
+    pub runs: Vec<Run>,
+    /// What was left out, in words.
+    pub omissions: Vec<String>,
+}
+
+impl Selection {
+    fn add_study(&mut self, store: &Store, id: &str) -> Result<(), Error> {
+        if self.studies.iter().all(|study| study.id != id) {
+            let mut series = store.study(id)?;
+            crate::study::conclude(&mut series);
+            self.studies.push(series);
+        }
+        Ok(())
+    }
+
+    /// `last` is the newest run, or its study if it has one.
+    pub fn of_ids(store: &Store, ids: &[String]) -> Result<Self, Error> {
+        let mut selection = Self::default();
+        for typed in ids {
+            let newest = Filter { limit: Some(1), ..Filter::default() };
+            let last_study = match typed.as_str() {
+                "last" => store.list(&newest)?.pop().and_then(|entry| entry.study),
+                _ => None,
+            };
+            match last_study.map_or_else(|| store.identify(typed), |id| Ok(Stored::Study(id)))? {
+                Stored::Study(id) => selection.add_study(store, &id)?,
+                Stored::Run(id) => selection.runs.push(store.run(&id)?),
+            }
+        }
+        let in_studies = selection.studies.iter().flat_map(Series::runs);
+        let mut seen: HashSet<_> = in_studies.map(|run| run.id.clone()).collect();
+        selection.runs.retain(|run| seen.insert(run.id.clone()));
+        selection.runs.sort_by_key(|run| run.time);
+        Ok(selection)
+    }
+
+    /// The matching runs, each on its own.
+    pub fn of_runs(store: &Store, filter: &Filter) -> Result<Self, Error> {
+        let (runs, all) = (store.runs(filter)?, store.count(filter)?);
+        let omission = (all > runs.len() as u64).then(|| {
+            format!("only the newest {} of {all} runs are used; raise --limit", runs.len())
+        });
+        Ok(Self { studies: Vec::new(), runs, omissions: omission.into_iter().collect() })
+    }
+
+    /// The matching runs, with the newest studies among them as wholes.
+    pub fn of_filter(store: &Store, filter: &Filter) -> Result<Self, Error> {
+        let mut selection = Self::of_runs(store, filter)?;
+        let mut seen = HashSet::new();
+        let mut studies: Vec<_> = store.list(filter)?.into_iter().filter_map(|e| e.study).collect();
+        studies.retain(|id| seen.insert(id.clone()));
+        for id in studies.iter().take(MOST_STUDIES) {
+            selection.add_study(store, id)?;
+        }
+        if studies.len() > MOST_STUDIES {
+            let all = studies.len();
+            let omission =
+                format!("only the newest {MOST_STUDIES} of {all} studies are shown as studies");
+            selection.omissions.push(omission);
+        }
+        let shown: HashSet<_> =
+            selection.studies.iter().flat_map(Series::runs).map(|r| &r.id).collect();
+        selection.runs.retain(|run| !shown.contains(&run.id));
+        Ok(selection)
+    }
+
+    pub fn into_runs(self) -> Vec<Run> {
+        let in_studies =
+            self.studies.into_iter().flat_map(|study| study.cells).flat_map(|c| c.runs);
+        in_studies.chain(self.runs).collect()
+    }
+}

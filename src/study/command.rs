@@ -1,0 +1,101 @@
+//! What `test --repeat`, `sweep` and `compare` do once their flags are read.
+
+use super::{
+    args::{Asked, RepeatArgs},
+    keeping::{self, Recorder},
+    present,
+    runner::{Study, StudyEvent},
+    terminal::{ProgressView, series_text},
+};
+use crate::{
+    commands::{Exit, Failure, Outcome, OutputArgs, ask_password, interrupt},
+    measure::measure,
+    render,
+};
+use model::series::{Design, Series};
+
+fn prepare(asked: Asked, args: &RepeatArgs, recorder: Recorder) -> Result<Study, Failure> {
+    let study = match &args.resume {
+        None => args.design(asked).and_then(|design| Study::new(peer::new_id(), design, recorder)),
+        Some(id) => {
+            let stored = keeping::load(id).map_err(Failure::failed)?;
+            let design = args.resumed_design(asked, stored.design.clone());
+            design.and_then(|design| Study::resume(Series { design, ..stored }, recorder))
+        }
+    };
+    let mut study = study.map_err(Failure::usage)?;
+    // Each user is asked once, not once for each cell.
+    let mut passwords = std::collections::HashMap::new();
+    for request in study.requests_mut() {
+        let password = passwords.entry(request.plan.username.clone()).or_insert(None);
+        request.plan.password = password.take();
+        ask_password(request)?;
+        password.clone_from(&request.plan.password);
+    }
+    Ok(study)
+}
+
+fn print(series: &Series, args: &RepeatArgs, output: &OutputArgs) {
+    if output.json_stream {
+        render::say(render::json_line(&StudyEvent::Series(series)));
+    } else if output.json {
+        render::print_json(series);
+    } else if series.runs().next().is_some() {
+        render::say(format_args!("\n{}", series_text(series, args.unit).trim_end()));
+    }
+    present::warnings(series).iter().for_each(render::warn);
+}
+
+fn command_of(design: &Design) -> &'static str {
+    match design.targets.len() {
+        _ if !design.vary.is_empty() => "sweep",
+        1 => "test",
+        _ => "compare",
+    }
+}
+
+fn outcome(series: &Series, saved: bool) -> Outcome {
+    let id = &series.id;
+    if series.cut_short {
+        let command = command_of(&series.design);
+        return Err(Failure::failed(match saved {
+            true => format!("interrupted; go on with: goodput {command} --resume {id}"),
+            false => "interrupted".into(),
+        }));
+    }
+    if saved && !series.directions().is_empty() {
+        render::note(format_args!("Saved as {id}. For plots: goodput report {id} -o report.html"));
+    }
+    match &series.error {
+        Some(error) => Err(Failure::failed(model::text::printable(error, 1000))),
+        None if series.checks_passed() => Ok(Exit::Measured),
+        None => Ok(Exit::CheckFailed),
+    }
+}
+
+pub fn run(asked: Result<Asked, Failure>, args: &RepeatArgs, output: &OutputArgs) -> Outcome {
+    let recorder = Recorder::new(!output.no_save);
+    let study = asked.and_then(|asked| prepare(asked, args, recorder)).inspect_err(|failure| {
+        let empty = Series::new(peer::new_id(), jiff::Timestamp::now(), Design::default(), vec![]);
+        print(&Series { error: Some(failure.to_string()), ..empty }, args, output);
+    })?;
+    let cancel = interrupt();
+    let mut view = ProgressView::new(study.series(), args.unit);
+    let series = study.run(&mut measure, &cancel, &mut |event| {
+        match event {
+            StudyEvent::Recorded { .. } | StudyEvent::Series(_) => {}
+            _ if output.json_stream => render::say(render::json_line(event)),
+            _ => {}
+        }
+        // The bar would be drawn among the lines of the stream.
+        if !output.json_stream {
+            view.show(event);
+        }
+        if render::output_error().is_some() {
+            cancel.cancel();
+        }
+    });
+    print(&series, args, output);
+    let unsaved = series.warnings.iter().any(|warning| warning.code == "not-saved");
+    outcome(&series, recorder.is_enabled() && !unsaved)
+}

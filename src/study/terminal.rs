@@ -1,0 +1,110 @@
+//! A study on a terminal: a line for each run with the time left, and the table at the end.
+
+use super::{
+    present::{self, Grid, Unit},
+    runner::{Progress, StudyEvent},
+};
+use indicatif::{ProgressBar, ProgressStyle};
+use model::{
+    Event, Run,
+    series::{Cell, Series},
+    text::printable,
+    units::{format_rate, format_time},
+};
+
+/// The table and findings of a study.
+pub fn series_text(series: &Series, unit: Option<Unit>) -> String {
+    let grid = Grid::new(series);
+    let unit = grid.unit(unit);
+    let mut blocks = vec![format!("{}\n{}\n", present::title(series), present::facts(series))];
+    if !grid.entries.is_empty() {
+        blocks.push(present::summary_table(&grid, unit).text());
+    }
+    blocks
+        .extend(present::findings(&grid, unit).into_iter().map(|n| n + "\n").reduce(|a, b| a + &b));
+    blocks.join("\n")
+}
+
+/// Writes to standard error, with a bar below the lines if that is a terminal.
+pub struct ProgressView {
+    bar: ProgressBar,
+    unit: Option<Unit>,
+    cell_names: Vec<String>,
+    /// With `--until`, the end may come sooner than planned.
+    may_end_early: bool,
+    running: String,
+}
+
+impl ProgressView {
+    pub fn new(series: &Series, unit: Option<Unit>) -> Self {
+        let style = ProgressStyle::with_template("{bar:20} {wide_msg}");
+        Self {
+            bar: ProgressBar::new(0).with_style(style.unwrap_or(ProgressStyle::default_bar())),
+            unit,
+            cell_names: present::cell_names(series),
+            may_end_early: series.design.until_percent.is_some(),
+            running: String::new(),
+        }
+    }
+
+    fn rate(&self, bits_per_second: f64) -> String {
+        self.unit.map_or_else(|| format_rate(bits_per_second), |unit| unit.rate(bits_per_second))
+    }
+
+    /// "window=8K, warm-up: ", or nothing where all runs are alike.
+    fn name(&self, progress: &Progress) -> String {
+        let parts =
+            [self.cell_names[progress.cell].as_str(), if progress.warmup { "warm-up" } else { "" }];
+        match parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ") {
+            name if name.is_empty() => name,
+            name => name + ": ",
+        }
+    }
+
+    fn time_left(&self, progress: &Progress) -> Option<String> {
+        let seconds = progress.seconds_left.filter(|_| progress.done < progress.total)?.ceil();
+        let time = if seconds < 120.0 { format!("{seconds} s") } else { format_time(seconds) };
+        Some(format!("{} {time} left", if self.may_end_early { "up to" } else { "about" }))
+    }
+
+    fn outcome(&self, run: &Run) -> String {
+        let rates = run.flows().map(|(direction, flow)| {
+            format!("{} {}", direction.name(), self.rate(flow.total.bits_per_second))
+        });
+        match &run.error {
+            Some(error) => format!("failed: {}", printable(error, 300)),
+            None if run.cut_short => "cut short".into(),
+            None => rates.collect::<Vec<_>>().join(", "),
+        }
+    }
+
+    pub fn show(&mut self, event: &StudyEvent) {
+        match event {
+            StudyEvent::Progress(progress) => {
+                let left = self.time_left(progress).map(|left| left + "; ").unwrap_or_default();
+                self.running = left + &self.name(progress);
+                self.bar.set_length(progress.total as u64);
+                self.bar.set_position(progress.done as u64);
+                self.bar.set_message(format!("{}starting", self.running));
+            }
+            StudyEvent::Test(Event::Interval(interval)) => {
+                let (way, rate) = (interval.direction.name(), interval.total.bits_per_second);
+                self.bar.set_message(format!("{}{way} {}", self.running, self.rate(rate)));
+            }
+            StudyEvent::Test(Event::Queued { position }) => {
+                self.bar.set_message(format!("{}number {position} in the queue", self.running));
+            }
+            StudyEvent::Recorded { progress, run } if !Cell::was_interrupted(run) => {
+                let Progress { done, total, .. } = progress;
+                let left = self.time_left(progress);
+                let line = format!("[{done}/{total}] {}{}", self.name(progress), self.outcome(run));
+                let line = left.iter().fold(line, |line, left| format!("{line} ({left})"));
+                self.bar.set_position(*done as u64);
+                self.bar.set_message(left.unwrap_or_default());
+                self.bar.suspend(|| crate::render::note(line));
+            }
+            StudyEvent::Series(_) => self.bar.finish_and_clear(),
+            _ => {}
+        }
+    }
+}
