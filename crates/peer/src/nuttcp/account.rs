@@ -185,15 +185,19 @@ fn far_transfer(
     if tally.left_early || (sends && !run.plan.omit.is_zero()) {
         return None;
     }
-    // Over TCP, counts that round alike are alike.
-    let expected = Some(own.bytes).filter(|_| !params.udp || params.buffer_bytes > 106);
-    let Some((transfer, exact)) = control.report.transfer(expected, params.buffer_bytes) else {
+    let planned =
+        params.plan().amount_bytes().filter(|_| !sends && params.time.is_none() && !run.cut_short);
+    let expected = planned.unwrap_or(own.bytes);
+    let Some((transfer, exact)) = control.report.transfer(Some(expected), params.buffer_bytes)
+    else {
         // A nuttcp client gives no account, but has sent what it said it would.
-        let planned = params.buffers.filter(|_| !sends && params.time.is_none() && !run.cut_short);
-        let bytes = planned?.saturating_mul(params.buffer_bytes.into());
-        return Some(Transfer { bytes, seconds: own.seconds }).filter(|_| params.udp);
+        return planned.filter(|_| params.udp).map(|bytes| Transfer { bytes, ..own });
     };
-    if params.udp && !exact {
+    // Two counts that round alike may still differ by a few small datagrams.
+    let hidden = u64::from(params.buffer_bytes) <= 2 * Megabytes::ROUNDING_BYTES
+        && control.report.exact.is_none()
+        && planned != Some(transfer.bytes);
+    if params.udp && (hidden || !exact) {
         let error = Megabytes::ROUNDING_BYTES.div_ceil(params.buffer_bytes.into());
         let message = format!(
             "nuttcp rounds its count, so the loss may be off by {}; with --length 107 or more \
@@ -212,7 +216,12 @@ fn far_transfer(
                        stream loses more than another, so the loss may be overstated; use one stream";
         run.warn("approximate-count", message);
     }
-    Some(transfer)
+    // A few bytes in under 5 ms are printed as nothing in no time.
+    Some(if transfer.seconds > 0.0 {
+        transfer
+    } else {
+        Transfer { seconds: own.seconds, ..transfer }
+    })
 }
 
 /// Whether much less was moved than asked for. nuttcp, when interrupted, just ends its data.

@@ -8,9 +8,9 @@ use super::{
     intervals::Intervals,
     streams::Doors,
 };
-use crate::Record;
+use crate::{Record, advice};
 use engine::Cancel;
-use model::{Event, Plan, Role, Run};
+use model::{Event, Plan, Request, Role, Run};
 use os::connect::{ConnectError, Dialer};
 use std::{
     sync::Arc,
@@ -53,21 +53,26 @@ impl Client<'_> {
     /// Runs the described test. The record's plan must agree with it, and adds what only this
     /// end needs, such as its own window. What was measured before an error is in `record`.
     pub fn test(&self, record: &mut Record) -> Result<(), Failure> {
-        let result = self.connect(&record.run).and_then(|mut control| {
+        let result = self.connect(&record.run.request()).and_then(|mut control| {
             let params = self.greet(&mut control, &mut record.run)?;
             self.measure(&mut control, &params, record)
         });
         account::forgive_interruption(result, &mut record.run)
     }
 
-    fn connect(&self, Run { plan, target, .. }: &Run) -> Result<Control, Failure> {
+    fn connect(&self, request: &Request) -> Result<Control, Failure> {
+        let Request { plan, target, .. } = request;
         let (dialer, give_up) = (Dialer::for_control(plan), Instant::now() + self.retry_for);
         loop {
             let stop = || self.cancel.is_cancelled();
             match dialer.connect_host(&target.host, target.port_or_default(), &stop) {
-                Err(ConnectError::Refused { address }) => {
+                Err(error @ ConnectError::Refused { .. }) => {
                     if Instant::now() >= give_up || !self.cancel.sleep(Duration::from_millis(250)) {
-                        return Err(Failure::NoServer(address));
+                        return Err(Failure::NoServer(advice::explain(
+                            &error,
+                            request,
+                            self.cancel,
+                        )));
                     }
                 }
                 socket => return Control::new(Arc::new(socket?), Role::Client, plan.timeout),

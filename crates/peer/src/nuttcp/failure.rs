@@ -3,7 +3,7 @@
 use crate::server::Refusal;
 use model::units::format_time;
 use os::{connect::ConnectError, options::OptionError};
-use std::{io, net::SocketAddr, time::Duration};
+use std::{io, time::Duration};
 use wire::nuttcp::ControlError;
 
 #[derive(Debug, thiserror::Error)]
@@ -41,8 +41,8 @@ pub enum Failure {
     NoDatagrams(u16),
     #[error("no data moved for {}; the path or the far end has stopped", format_time(.0.as_secs_f64()))]
     Stalled(Duration),
-    #[error("{0} refused the connection; start a server there with 'goodput serve' or 'nuttcp -S'")]
-    NoServer(SocketAddr),
+    #[error("{0}")]
+    NoServer(String),
     #[error("interrupted")]
     Interrupted,
 }
