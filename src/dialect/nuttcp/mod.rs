@@ -1,1 +1,51 @@
-//! The nuttcp command line.
+//! `goodput nuttcp`: nuttcp's flags and output over goodput's sessions.
+
+mod args;
+mod client;
+mod render;
+mod server;
+mod table;
+mod values;
+
+pub use table::TABLE;
+
+use super::output::{Output, complain};
+use args::Command;
+use std::{ffi::OsString, process::ExitCode};
+use wire::nuttcp::Version;
+
+pub fn main(args: Vec<OsString>) -> ExitCode {
+    let output = Output::stdout();
+    let print = |text: String| {
+        output.write(&text);
+        Ok(())
+    };
+    let outcome = match args::parse(&args) {
+        Ok(Command::Help) => print(TABLE.help()),
+        Ok(Command::Version) => {
+            print(format!("nuttcp-{} ({})\n", Version::CLAIMED, model::PROGRAM))
+        }
+        Ok(Command::Client(client)) => return output.finish(client::run(&client, &output)),
+        Ok(Command::Server(server)) => server::run(&server),
+        Err(error) => Err(format!("{error}\nnuttcp: 'goodput nuttcp -h' lists the options")),
+    };
+    output.finish(outcome.map_or_else(
+        |message| {
+            remark(&message);
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    ))
+}
+
+fn remark(message: &str) {
+    complain(&format!("nuttcp: {message}"));
+}
+
+#[cfg(fuzzing)]
+pub fn check_flags(args: &[OsString]) {
+    if let Ok(Command::Client(client)) = args::parse(args) {
+        client.request();
+        wire::nuttcp::Params::parse(&client.params(Some(536)).line()).expect("a valid line");
+    }
+}

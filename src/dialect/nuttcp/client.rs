@@ -1,0 +1,65 @@
+//! Runs a client, printing as it goes.
+
+use super::{args::Client, remark, render::Renderer};
+use crate::dialect::output::{Output, complain};
+use engine::Cancel;
+use model::{Event, Role};
+use peer::{Record, Watcher, nuttcp::Detail};
+use std::{process::ExitCode, time::Duration};
+use wire::nuttcp::Speaker;
+
+/// nuttcp's `-a` tries ten times, half a second apart.
+const RETRY_TIME: Duration = Duration::from_secs(5);
+
+struct Printer<'a> {
+    renderer: Renderer<'a>,
+    detail: Detail,
+    output: &'a Output,
+    cancel: &'a Cancel,
+}
+
+impl Watcher for Printer<'_> {
+    fn event(&mut self, event: &Event) {
+        if let Some(text) = self.renderer.event(event, &self.detail) {
+            self.output.write(&text);
+        }
+        if self.output.is_closed() {
+            self.cancel.cancel();
+        }
+    }
+
+    fn nuttcp(&mut self, detail: &Detail) {
+        self.detail = detail.clone();
+    }
+}
+
+pub fn run(client: &Client, output: &Output) -> ExitCode {
+    client.remarks.iter().for_each(|text| remark(text));
+    let cancel = &crate::commands::interrupt();
+    let detail = Detail { params: client.params(None), ..Detail::default() };
+    let mut printer = Printer { renderer: Renderer::new(client), detail, output, cancel };
+    let mut record = Record::at_client(&client.request(), &mut printer);
+    let session = peer::nuttcp::Client {
+        describe: &|server| client.params(server.mss_bytes),
+        retry_for: if client.retry { RETRY_TIME } else { Duration::ZERO },
+        cancel,
+    };
+    if let Err(failure) = session.test(&mut record) {
+        record.fail(failure);
+    }
+    let run = record.finish();
+
+    let speaker = Speaker::new(&printer.detail.params, Role::Client, client.name.as_deref());
+    if run.cut_short && run.error.is_none() {
+        output.write("\n*** transfer interrupted ***\n");
+    }
+    // Before the result, so that it stays the last line where both outputs are read as one.
+    for warning in &run.warnings {
+        complain(&format!("{}: Warning: {}", speaker.prefix(), warning.message));
+    }
+    output.write(&printer.renderer.results(&run, &printer.detail));
+    if let Some(error) = &run.error {
+        complain(&format!("{}: Error: {error}", speaker.prefix()));
+    }
+    if run.is_complete() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

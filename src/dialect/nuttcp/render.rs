@@ -1,0 +1,123 @@
+//! What a client prints, in nuttcp's words. No I/O.
+
+use super::args::Client;
+use model::{Event, Role, Run};
+use peer::nuttcp::{Detail, opening_lines};
+use wire::nuttcp::{Format, Loss, Megabytes, Span, Speaker};
+
+pub struct Renderer<'a> {
+    client: &'a Client,
+    running_total: Span,
+}
+
+impl<'a> Renderer<'a> {
+    pub fn new(client: &'a Client) -> Self {
+        Self { client, running_total: Span::default() }
+    }
+
+    fn speaker(&self, detail: &Detail) -> Speaker {
+        Speaker::new(&detail.params, Role::Client, self.client.name.as_deref())
+    }
+
+    fn named(&self, line: &str) -> String {
+        match &self.client.name {
+            Some(name) => format!("{name}: {line}\n"),
+            None => format!("{line}\n"),
+        }
+    }
+
+    pub fn event(&mut self, event: &Event, detail: &Detail) -> Option<String> {
+        let params = &detail.params;
+        match event {
+            Event::Started(started) if self.client.verbose => {
+                let (speaker, peer) = (self.speaker(detail), started.remote_address?.ip());
+                Some(opening_lines(&speaker, params, peer, &started.streams, detail.connect_time))
+            }
+            Event::Interval(interval) => {
+                let span = Span::of(&interval.total, params)?;
+                let line = self.running_total.line_for(&span, params.format, params.buffer_bytes);
+                Some(self.named(&line))
+            }
+            _ => None,
+        }
+    }
+
+    /// Whatever follows the intervals.
+    pub fn results(&self, run: &Run, detail: &Detail) -> String {
+        let mut text = String::new();
+        let loss = run.flows().find_map(|(_, flow)| {
+            let udp = flow.total.udp.as_ref()?;
+            Some(Loss { lost: udp.lost?, sent: udp.sent? })
+        });
+        let sends = Role::Client.sends() == detail.params.direction;
+        if let (true, Some(own)) = (self.client.verbose, &detail.own) {
+            let speaker = self.speaker(detail);
+            text += &speaker.transfer(own.transfer);
+            text.extend(loss.filter(|_| !sends).map(|loss| speaker.loss(loss)));
+            text += &own.detail_lines(&speaker);
+        }
+        if let (true, Some(line)) = (self.client.brief, result_line(run, detail, loss)) {
+            if self.client.verbose || detail.params.interval.is_some() {
+                text += "\n";
+            }
+            text += &self.named(&line);
+        }
+        if self.client.verbose && !detail.server.lines.is_empty() {
+            text += "\n";
+            text += &self.server_lines(detail, loss.filter(|_| sends));
+        }
+        text
+    }
+
+    /// The server's account under the client's name, with the loss that only the client knows.
+    fn server_lines(&self, detail: &Detail, loss: Option<Loss>) -> String {
+        let server = Speaker::new(&detail.params, Role::Server, self.client.name.as_deref());
+        let mut text = String::new();
+        let of_cpu_time = |line: &str| line.contains("KB/cpu") || line.contains("cpu_seconds");
+        let shown = |line: &&String| self.client.very_verbose || !of_cpu_time(line);
+        for line in detail.server.lines.iter().filter(shown) {
+            let said = line.split_once(": ").filter(|(speaker, _)| speaker.starts_with("nuttcp-"));
+            text += &server.say(said.map_or(line, |(_, said)| said));
+            if line.contains("real seconds") || line.contains("real_seconds") {
+                text.extend(loss.map(|loss| server.loss(loss)));
+            }
+        }
+        text
+    }
+}
+
+/// A figure that was not measured loses its column.
+fn result_line(run: &Run, detail: &Detail, loss: Option<Loss>) -> Option<String> {
+    let (params, format) = (&detail.params, detail.params.format);
+    let total = &run.flow(params.direction)?.total;
+    let retransmits = total.tcp.as_ref().and_then(|tcp| tcp.retransmits);
+    let span = Span { bytes: total.received_bytes?, seconds: total.seconds, loss, retransmits };
+    let parse = format.has(Format::PARSE);
+    let mut line = span.rate_columns(format, ["megabytes", "real_seconds", "rate_Mbps"]);
+
+    let own_cpu = detail.own.as_ref().and_then(|own| own.cpu).map(|cpu| cpu.total_percent);
+    let mut cpu = [own_cpu, detail.server.cpu_percent];
+    if Role::sender_of(params.direction) == Role::Server {
+        cpu.reverse();
+    }
+    for (percent, (key, unit)) in cpu.into_iter().zip([("tx_cpu", "%TX"), ("rx_cpu", "%RX")]) {
+        line.extend(percent.map(|percent| match parse {
+            true => format!(" {key}={}", percent as u64),
+            false => format!(" {} {unit}", percent as u64),
+        }));
+    }
+    line += &span.count_columns(format, false);
+
+    let sent = total.sent_bytes.filter(|_| params.udp && format.has(Format::SENT_TOO));
+    line.extend(sent.map(|sent| match parse {
+        true => format!(" tx_megabytes={:.4}", Megabytes::of(sent).0),
+        false => format!(" Trans: {:.4} MB", Megabytes::of(sent).0),
+    }));
+    let connect = detail.connect_time.map(|time| time.as_secs_f64());
+    let rtt = connect.or(detail.server.connect_seconds).filter(|_| format.has(Format::RTT));
+    line.extend(rtt.map(|seconds| match parse {
+        true => format!(" rtt_ms={:.2}", seconds * 1e3),
+        false => format!(" {:.2} msRTT", seconds * 1e3),
+    }));
+    Some(line)
+}

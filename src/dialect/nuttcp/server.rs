@@ -1,0 +1,56 @@
+//! Runs a server. Like nuttcp's, it sends its results to the client and prints none itself.
+
+use super::{args::Server, remark};
+use engine::Cancel;
+use model::{Event, IpVersion, Plan, Scheme};
+use os::listen::ListenOn;
+use peer::{
+    Watcher,
+    server::{self, Config, Observer},
+};
+use std::sync::Arc;
+
+/// Ends the server after one test, if it has something to cancel.
+struct Tests(Option<Cancel>);
+
+impl Observer for Tests {
+    fn watch(&self) -> Box<dyn Watcher + Send> {
+        let server = self.0.clone();
+        Box::new(move |event: &Event| {
+            if let (Event::Finished(_), Some(server)) = (event, &server) {
+                server.cancel();
+            }
+        })
+    }
+
+    fn notice(&self, message: &str) {
+        remark(message);
+    }
+}
+
+pub fn run(asked: &Server) -> Result<(), String> {
+    asked.remarks.iter().for_each(|text| remark(text));
+    let ip_version = match (asked.ipv6, asked.ipv4_too) {
+        (false, _) => Some(IpVersion::Ipv4),
+        (true, false) => Some(IpVersion::Ipv6),
+        (true, true) => None,
+    };
+    let local = Plan::default();
+    let (server, errors) = server::Server::bind(Config {
+        on: ListenOn { ip_version, ..ListenOn::default() },
+        ports: vec![(Scheme::Nuttcp, asked.port)],
+        queue: asked.one_at_a_time || asked.one_shot,
+        local: Plan { timeout: asked.idle_time.unwrap_or(local.timeout), interval: None, ..local },
+        ..Config::default()
+    });
+    if let (Some(error), true) = (errors.first(), server.listening().is_empty()) {
+        return Err(format!("{error}; choose another with -P"));
+    }
+    if !asked.foreground {
+        os::daemon::detach(|_| Ok(()))
+            .map_err(|error| format!("{}; use --nofork", os::describe(&error)))?;
+    }
+    let cancel = crate::commands::interrupt();
+    let tests = Tests(asked.one_shot.then(|| cancel.clone()));
+    server.run(Arc::new(tests), &cancel).map_err(|error| os::describe(&error))
+}
