@@ -1,7 +1,7 @@
 //! A finished run in words, the receiver's figure first.
 
 use model::{
-    Basis, Check, CheckKind, Direction, Flow, Role, Run, TcpStats, UdpStats,
+    Basis, Check, CheckKind, Direction, Flow, LatencySource, Role, Run, TcpStats, UdpStats,
     text::counted,
     units::{format_count, format_percent, format_rate, format_size, format_time},
 };
@@ -56,8 +56,10 @@ pub fn one_line(run: &Run) -> String {
     let mut parts: Vec<_> = run.flows().map(flow).collect();
     parts.extend(run.cut_short.then(|| "cut short".to_owned()));
     parts.extend(run.error.as_ref().map(|error| format!("failed: {error}")));
-    let codes: Vec<_> = run.warnings.iter().map(|warning| warning.code.as_str()).collect();
-    parts.extend((!codes.is_empty()).then(|| format!("warnings: {}", codes.join(" "))));
+    let mut codes: Vec<_> = run.warnings.iter().map(|warning| warning.code.as_str()).collect();
+    codes.sort_unstable();
+codes.dedup();
+parts.extend((!codes.is_empty()).then(|| format!("warnings: {}", codes.join(" "))));
     parts.join("; ")
 }
 
@@ -105,6 +107,15 @@ fn details(flow: &Flow) -> Rows {
             .map(|count| counted(count, "retransmit")),
     ];
     row(&mut rows, "Sent", sent);
+    if let Some(latency) = flow.latency {
+        let idle = latency.idle.map(|idle| format!("{} idle", format_time(idle.median_seconds)));
+        let loaded = latency.loaded.map(|loaded| {
+            let [median, p99] = [loaded.median_seconds, loaded.p99_seconds].map(format_time);
+            format!("{median} under load (99th percentile {p99})")
+        });
+        let source = (latency.source != LatencySource::Probe).then(|| "as TCP estimates it".to_owned());
+        row(&mut rows, "Round trip", [idle, loaded, source]);
+    }
     if let Some(tcp) = &total.tcp {
         tcp_rows(&mut rows, tcp, total.sender_seconds.unwrap_or(total.seconds));
     }
@@ -151,12 +162,6 @@ fn details(flow: &Flow) -> Rows {
 }
 
 fn tcp_rows(rows: &mut Rows, tcp: &TcpStats, seconds: f64) {
-    let time = |seconds: Option<f64>, what| Some(format!("{} {what}", format_time(seconds?)));
-    row(
-        rows,
-        "Round trip",
-        [time(tcp.rtt_seconds, "under load"), time(tcp.base_rtt_seconds, "at best")],
-    );
     let window = tcp
         .congestion_window_bytes
         .map(|bytes| format!("congestion window up to {}", format_size(bytes)));
@@ -207,6 +212,7 @@ pub fn check_line(check: &Check) -> String {
     let (flag, show): (_, fn(f64) -> String) = match check.name {
         CheckKind::MinRate => ("--min-rate", format_rate),
         CheckKind::MaxLoss => ("--max-loss", format_percent),
+CheckKind::MaxLatency => ("--max-latency", format_time),
     };
     format!(
         "Check {}: {flag} {}, {} {}",

@@ -35,6 +35,8 @@ pub struct Job {
     pub amount_bytes: Option<u64>,
     /// Whether each stream moves an equal part of the amount, rather than as much as it can.
     pub split_amount: bool,
+    /// If set, a datagram sender only pauses this long at its amount, and then runs on.
+    pub run_on_after: Option<Duration>,
     pub interval: Option<Duration>,
     /// Total. For a receiver, the rate to expect.
     pub rate_bits_per_second: Option<u64>,
@@ -75,7 +77,8 @@ impl Job {
             stop_at_time: true,
             amount_bytes: plan.amount_bytes(),
             split_amount: false,
-            interval: plan.interval,
+            run_on_after: None,
+interval: plan.interval,
             rate_bits_per_second: plan.rate_bits_per_second,
             burst: plan.burst,
             length_bytes: plan.length_bytes,

@@ -8,6 +8,7 @@
 
 mod counts;
 mod datagram;
+mod delay;
 mod group;
 mod jitter;
 mod job;
@@ -22,6 +23,7 @@ mod send_bytes;
 mod send_datagrams;
 mod signal;
 mod tcp_watch;
+mod thinned;
 mod timeline;
 mod transport;
 mod turns;
@@ -32,6 +34,7 @@ pub use group::{Group, Progress, StreamProgress};
 pub use job::{Job, Origin, Work};
 pub use outcome::{Outcome, cpu_use};
 pub use signal::{Bell, Cancel};
+pub use thinned::Thinned;
 pub use timeline::keep_interval;
 pub use transport::{ByteStream, PATIENCE};
 pub use worker::Worker;

@@ -6,7 +6,7 @@
 
 use hdrhistogram::Histogram;
 
-/// Lateness beyond this is a stall, and is not made up.
+/// Lateness beyond this, and beyond one gap, is a stall, and is not made up.
 const LONGEST_DEBT: f64 = 20e6;
 /// How much faster than the rate a debt is repaid.
 const REPAY_FACTOR: f64 = 1.05;
@@ -54,7 +54,7 @@ impl Pacer {
                 .saturating_record((now.saturating_sub(then) as f64 - planned_gap).abs() as u64);
         }
         let now = now as f64;
-        if now - self.planned > LONGEST_DEBT {
+        if now - self.planned > LONGEST_DEBT.max(gap) {
             self.planned = now;
         }
         self.planned += gap;

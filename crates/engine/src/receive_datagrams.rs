@@ -2,6 +2,7 @@
 
 use crate::{
     Datagram, DatagramReader, Job, Worker,
+    delay::DelayMeter,
     jitter::JitterMeter,
     loss::{Arrival, LossMeter},
 };
@@ -41,7 +42,7 @@ pub(crate) fn run(
     worker.remains.knows_drops = !receiver.is_coalescing();
     worker.set_method(if receiver.is_coalescing() { "gro" } else { "copy" });
     let mut meters =
-        Meters { reader, loss: LossMeter::new(), jitter: JitterMeter::default(), ended: false };
+        Meters { reader, loss: LossMeter::new(), jitter: JitterMeter::default(), delay: Box::default(), ended: false };
     for data in &earlier {
         let (length, arrival) = (data.len(), added);
         meters.take(worker, Message { data, length, segment: length.max(1), arrival }, false);
@@ -63,6 +64,7 @@ pub(crate) fn run(
             std::thread::sleep(pause);
         }
     }
+    worker.remains.delay = Some(meters.delay);
     Ok(())
 }
 
@@ -86,6 +88,7 @@ struct Meters<R> {
     reader: R,
     loss: LossMeter,
     jitter: JitterMeter,
+    delay: Box<DelayMeter>,
     ended: bool,
 }
 
@@ -129,6 +132,7 @@ impl<R: DatagramReader> Meters<R> {
             // Only the first datagram of a batch has an arrival time of its own.
             if let (Some(sent_nanos), true) = (sent_nanos, std::mem::take(&mut timed)) {
                 self.jitter.record(sent_nanos, arrived_at as i64);
+self.delay.record(sent_nanos, arrived_at as i64);
             }
         }
         if counted {

@@ -1,7 +1,7 @@
 //! Turns one stream's running counters into intervals and a final count.
 
 use crate::{
-    ByteStream, Job, Work,
+    ByteStream, Job, Thinned, Work,
     counts::Counts,
     tcp_watch::TcpWatch,
     worker::{Remains, Slot},
@@ -52,6 +52,9 @@ pub(crate) struct Sampler {
     work: Work,
     basis: Basis,
     tcp: TcpWatch,
+    /// The round trip before the load, and samples of it during the measured period.
+    pub idle_rtt: Option<Duration>,
+    pub loaded_rtts: Thinned,
     /// Where the measured period began, and where the current interval did.
     base: Mark,
     previous: Mark,
@@ -77,8 +80,9 @@ impl Sampler {
             receive_buffer_bytes: socket.and_then(|s| s.recv_buffer_size().ok()).map(|n| n as u64),
             mss_bytes: socket.and_then(os::options::mss),
         };
-        let (slot, tcp, base, previous) = Default::default();
-        let mut sampler = Self { slot, carrier, ends, work: job.work, basis, tcp, base, previous };
+        let idle_rtt = socket.and_then(os::tcp_info::read).and_then(|info| info.min_rtt);
+let (slot, tcp, loaded_rtts, base, previous) = Default::default();
+        let mut sampler = Self { slot, carrier, ends, work: job.work, basis, tcp, idle_rtt, loaded_rtts, base, previous };
         if let Some(info) = sampler.tcp_info() {
             sampler.tcp.restart(info);
         }
@@ -99,8 +103,16 @@ impl Sampler {
             Some(info) if self.slot.ended.get().is_some() && self.tcp.has_samples() => {
                 self.tcp.update(info)
             }
-            Some(info) => self.tcp.sample(info, since_start),
-            None => {}
+            Some(info) => {
+                self.tcp.sample(info, since_start);
+                self.loaded_rtts.push(info.rtt.as_secs_f64());
+            }
+            None if self.is_datagrams() || self.slot.done.load(Ordering::Relaxed) => {}
+            None => {
+                if let Some(rtt) = self.carrier.socket().and_then(os::tcp_info::read).and_then(|info| info.receiver_rtt) {
+                    self.loaded_rtts.push(rtt.as_secs_f64());
+                }
+            }
         }
     }
 
@@ -157,6 +169,7 @@ impl Sampler {
     /// Ends the warm-up where the last interval ended.
     pub fn begin_measuring(&mut self) {
         self.base = self.previous;
+self.loaded_rtts = Thinned::default();
         self.slot.omitted_up_to.store(self.base.counts.highest, Ordering::Relaxed);
         if let Some(info) = self.tcp_info() {
             self.tcp.restart(info);
@@ -208,6 +221,8 @@ impl Sampler {
             duplicated: numbered.then(|| end.duplicated - base.duplicated),
             dropped: drops.filter(|drops| *drops == 0 || remains.knows_drops).map(u64::from),
             overflowed: drops.map(|drops| drops > 0),
+delay_rise_seconds: remains.delay.as_ref().and_then(|delay| delay.rise_seconds()),
+queue_delay_seconds: remains.delay.as_ref().and_then(|delay| delay.queue_seconds()),
             jitter_seconds,
             batch_jitter_seconds,
         }

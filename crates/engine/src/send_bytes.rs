@@ -21,10 +21,7 @@ pub(crate) fn run(
     if let (Ok(()), Some(socket), true) = (&result, socket, worker.job().settle) {
         // Nagle's algorithm would hold the last short segment for a delayed acknowledgement.
         let _ = socket.set_tcp_nodelay(true);
-        if worker.job().close_when_done {
-            // And a FIN is acknowledged at once.
-            stream.finish_sending();
-        }
+        // Before the FIN, whose acknowledgement the far end delays by 40 ms.
         result = worker.settle(socket);
     }
     worker.end_sending(socket);

@@ -31,12 +31,24 @@ pub(crate) fn run(
     };
     let mut batch = Batch::new(worker.job().payload, length, per_turn.min(sender.capacity()));
     worker.wait_for_start();
-    let mut send_all = || {
+    let mut running_on = false;
+let mut send_all = || {
         loop {
-            let count = worker.claim((per_turn * length) as u64).div_ceil(length as u64);
+            let wanted = (per_turn * length) as u64;
+            let count = if running_on { wanted } else { worker.claim(wanted) }.div_ceil(length as u64);
             if count == 0 {
                 worker.finish_gap();
-                return Ok(());
+                let (Some(pause), paused) = (worker.job().run_on_after, Instant::now()) else { return Ok(()) };
+                let ended_at = worker.shared.now();
+                while let Some(left) = pause.checked_sub(paused.elapsed()) {
+                    if worker.was_told_to_stop() {
+                        worker.slot.ended.get_or_init(|| (ended_at, None));
+                        return Ok(());
+                    }
+                    std::thread::park_timeout(left);
+                }
+                running_on = true;
+                continue;
             }
             batch.refresh();
             if !worker.await_turn(count * length as u64) {

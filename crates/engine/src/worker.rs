@@ -3,6 +3,7 @@
 use crate::{
     Job,
     counts::{Counts, Published},
+    delay::DelayMeter,
     pacer::{Oversleep, Pacer},
     turns::{self, Level},
 };
@@ -61,6 +62,7 @@ pub(crate) struct Remains {
     pub gap_errors: Option<Histogram<u32>>,
     /// Whether drops at this host were counted, each as one datagram.
     pub knows_drops: bool,
+    pub delay: Option<Box<DelayMeter>>,
     /// Time that the pacer spent spinning, which is not a shortage of CPU.
     pub spun: Duration,
 }
@@ -83,7 +85,13 @@ impl Worker {
     pub(crate) fn new(shared: Arc<Shared>, slot: Arc<Slot>, index: u32) -> Self {
         let (counts, remains) = Default::default();
         let (job, streams) = (&shared.job, u64::from(shared.job.streams));
-        let part = |total: u64| total / streams + u64::from(u64::from(index) < total % streams);
+        // In whole writes or datagrams, so that rounding up happens once and not on every stream.
+        let unit = job.length_bytes.map_or(1, u64::from);
+        let before = |index: u64, total: u64| {
+            let units = total.div_ceil(unit);
+            (units / streams * index + index.min(units % streams)).saturating_mul(unit).min(total)
+        };
+        let part = |total: u64| before(u64::from(index) % streams + 1, total) - before(u64::from(index) % streams, total);
         let own_budget = job.amount_bytes.filter(|_| job.split_amount).map(|n| part(n).into());
         Self {
             shared,

@@ -10,15 +10,18 @@ pub enum CheckKind {
     MinRate,
     /// In percent.
     MaxLoss,
+    /// In seconds: the 99th percentile under load.
+    MaxLatency,
 }
 
 impl CheckKind {
     /// The figure that this check judges, if `run` measured it.
     pub fn figure(self, run: &Run, direction: Direction) -> Option<f64> {
-        let total = &run.flow(direction)?.total;
+        let flow = run.flow(direction)?;
         match self {
-            Self::MinRate => Some(total.bits_per_second),
-            Self::MaxLoss => total.udp.as_ref()?.loss_percent(),
+            Self::MinRate => Some(flow.total.bits_per_second),
+            Self::MaxLoss => flow.total.udp.as_ref()?.loss_percent(),
+Self::MaxLatency => Some(flow.latency?.loaded?.p99_seconds),
         }
     }
 }
@@ -38,6 +41,7 @@ impl Check {
         let limits = [
             (CheckKind::MinRate, plan.min_rate_bits_per_second.map(|rate| rate as f64)),
             (CheckKind::MaxLoss, plan.max_loss_percent),
+(CheckKind::MaxLatency, plan.max_latency.map(|time| time.as_secs_f64())),
         ];
         let mut checks = Vec::new();
         for &direction in plan.direction.each() {
@@ -46,7 +50,7 @@ impl Check {
                 let measured = figure(name, direction);
                 let passed = measured.is_some_and(|measured| match name {
                     CheckKind::MinRate => measured >= limit,
-                    CheckKind::MaxLoss => measured <= limit,
+                    CheckKind::MaxLoss | CheckKind::MaxLatency => measured <= limit,
                 });
                 checks.push(Self { name, direction, limit, measured, passed });
             }
@@ -72,7 +76,7 @@ mod tests {
             (CheckKind::MinRate, Direction::Up) => Some(100.0),
             (CheckKind::MinRate, Direction::Down) => Some(99.0),
             (CheckKind::MaxLoss, Direction::Up) => Some(1.0),
-            (CheckKind::MaxLoss, Direction::Down) => None,
+            _ => None,
         });
         let passed: Vec<_> = checks.iter().map(|check| check.passed).collect();
         assert_eq!(passed, [true, true, false, false]);

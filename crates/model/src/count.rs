@@ -1,7 +1,7 @@
 //! What one end counted in one direction, and how two ends' counts become a [`Flow`].
 
 use crate::{
-    Basis, DataPath, Flow, Interval, Measure, Pacing, StreamResult, TcpStats, UdpStats,
+    Basis, DataPath, Flow, Interval, Latency, Measure, Pacing, StreamResult, TcpStats, UdpStats,
     units::rate_of,
 };
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,7 @@ pub struct Side {
     pub intervals: Vec<Interval>,
     pub path: DataPath,
     pub pacing: Option<Pacing>,
+    pub latency: Option<Latency>,
 }
 
 impl Side {
@@ -73,6 +74,8 @@ pub struct DatagramsReceived {
     /// Dropped at the socket. `None` where unknown, as after an overflow under GRO.
     pub dropped: Option<u64>,
     pub overflowed: Option<bool>,
+    pub delay_rise_seconds: Option<f64>,
+    pub queue_delay_seconds: Option<f64>,
     pub jitter_seconds: Option<f64>,
     pub batch_jitter_seconds: Option<f64>,
 }
@@ -108,6 +111,7 @@ impl Flow {
             sender: sender.map(|side| side.path.clone()).unwrap_or_default(),
             receiver: receiver.map(|side| side.path.clone()).unwrap_or_default(),
             pacing: sender.and_then(|side| side.pacing),
+latency: sender.into_iter().chain(receiver).find_map(|side| side.latency),
             ..Self::default()
         })
     }
@@ -192,7 +196,9 @@ fn udp_stats(sent: Option<DatagramsSent>, received: Option<DatagramsReceived>) -
         duplicated: received.and_then(|received| received.duplicated),
         jitter_seconds: received.and_then(|received| received.jitter_seconds),
         batch_jitter_seconds: received.and_then(|received| received.batch_jitter_seconds),
-        receiver_overflowed: received.and_then(|received| received.overflowed),
+        delay_rise_seconds: received.and_then(|received| received.delay_rise_seconds),
+queue_delay_seconds: received.and_then(|received| received.queue_delay_seconds),
+receiver_overflowed: received.and_then(|received| received.overflowed),
         datagram_bytes: sent.and_then(|sent| sent.datagram_bytes),
     })
 }
@@ -263,7 +269,9 @@ fn total_udp(streams: &[&UdpStats]) -> Option<UdpStats> {
         duplicated: sum(streams, |s| s.duplicated),
         jitter_seconds: mean(streams, |s| s.jitter_seconds),
         batch_jitter_seconds: mean(streams, |s| s.batch_jitter_seconds),
-        receiver_overflowed: streams.iter().filter_map(|s| s.receiver_overflowed).max(),
+        delay_rise_seconds: mean(streams, |s| s.delay_rise_seconds),
+queue_delay_seconds: mean(streams, |s| s.queue_delay_seconds),
+receiver_overflowed: streams.iter().filter_map(|s| s.receiver_overflowed).max(),
     })
 }
 

@@ -1,11 +1,11 @@
 //! What a running test tells its listeners: terminal, JSON stream, dialects and history.
 
 use crate::{Direction, Interval, Plan, Role, Run, Target};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::net::SocketAddr;
 
 /// Serialised, each is one line of `--json-stream`.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", content = "data", rename_all = "lowercase")]
 #[expect(clippy::large_enum_variant, reason = "the large variant is the common one")]
 pub enum Event {
@@ -20,7 +20,7 @@ pub enum Event {
     Finished(Box<Run>),
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Started {
     /// The id of the coming [`Run`].
     pub id: String,
@@ -34,7 +34,7 @@ pub struct Started {
     pub streams: Vec<StreamEnds>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StreamEnds {
     pub id: u32,
     pub direction: Direction,
@@ -46,7 +46,7 @@ pub struct StreamEnds {
     pub mss_bytes: Option<u32>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct IntervalEvent {
     pub direction: Direction,
     /// Part of the warm-up. Times start again at 0 after it.

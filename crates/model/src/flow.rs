@@ -1,6 +1,6 @@
 //! What was measured in one direction. `count` builds it from what each end counted.
 
-use crate::{count::mean, units::rate_of};
+use crate::{Latency, count::mean, units::rate_of};
 use serde::{Deserialize, Serialize};
 use std::net::SocketAddr;
 
@@ -22,8 +22,7 @@ pub struct Flow {
     pub streams: Vec<StreamResult>,
     /// The measured period only: a warm-up that was omitted is not here.
     pub intervals: Vec<Interval>,
-    /// Round-trip time under load. No test measures it yet, so it is always `null`.
-    pub latency: Option<()>,
+    pub latency: Option<Latency>,
     pub sender: DataPath,
     pub receiver: DataPath,
     pub pacing: Option<Pacing>,
@@ -141,6 +140,10 @@ pub struct UdpStats {
     pub jitter_seconds: Option<f64>,
     /// Jitter between batches, where GRO hid the arrival times of single datagrams.
     pub batch_jitter_seconds: Option<f64>,
+    /// The median one-way delay of the last quarter of the datagrams, less that of the first.
+    pub delay_rise_seconds: Option<f64>,
+    /// The mean one-way delay above the lowest.
+    pub queue_delay_seconds: Option<f64>,
     /// Whether the receiver's socket overflowed; known even where GRO hides by how much.
     pub receiver_overflowed: Option<bool>,
     pub datagram_bytes: Option<u32>,

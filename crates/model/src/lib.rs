@@ -4,8 +4,10 @@
 
 mod check;
 mod count;
+pub mod diagnosis;
 mod event;
 mod flow;
+mod latency;
 mod plan;
 mod run;
 mod secret;
@@ -22,8 +24,9 @@ pub use flow::{
     Basis, DataPath, Flow, Interval, Measure, Pacing, Startup, StreamResult, TcpSample, TcpStats,
     UdpSample, UdpStats,
 };
+pub use latency::{Latency, LatencySource, Quantiles};
 pub use plan::{Direction, Directions, IpVersion, Payload, Plan, Request, Transport};
-pub use run::{Cpu, End, Hop, Link, Role, Route, Run, Warning};
+pub use run::{Cpu, End, Hop, Link, Role, Route, Run, Warning, Wifi};
 pub use secret::Secret;
 pub use target::{Scheme, Target, TargetError};
 

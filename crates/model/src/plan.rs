@@ -164,6 +164,14 @@ pub struct Plan {
     pub trace: bool,
     pub min_rate_bits_per_second: Option<u64>,
     pub max_loss_percent: Option<f64>,
+    #[serde(rename = "max_latency_seconds", with = "seconds::optional")]
+    pub max_latency: Option<Duration>,
+    /// A goodput server that runs the test in this host's place, and its token.
+    pub from: Option<Target>,
+    #[serde(skip)]
+    pub token: Option<Secret>,
+    /// Start a server over SSH first, at this destination; empty for the target's host.
+    pub ssh: Option<String>,
 }
 
 impl Plan {
@@ -238,6 +246,10 @@ impl Default for Plan {
             trace: false,
             min_rate_bits_per_second: None,
             max_loss_percent: None,
+max_latency: None,
+from: None,
+token: None,
+ssh: None,
         }
     }
 }

@@ -202,6 +202,39 @@ pub struct Link {
     /// Packets that the interface dropped or found damaged during the test, of any traffic.
     pub receive_drops: Option<u64>,
     pub send_drops: Option<u64>,
+    /// Of those, the ones that the hardware counted as errors, which points at a cable or port.
+    pub errors: Option<u64>,
+    /// What the port negotiated, and the most that it can.
+    pub speed_bits_per_second: Option<u64>,
+    pub full_duplex: Option<bool>,
+    pub supported_bits_per_second: Option<u64>,
+    pub mtu: Option<u32>,
+    pub wifi: Option<Wifi>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Wifi {
+    pub frequency_megahertz: Option<u32>,
+    pub signal_dbm: Option<i32>,
+    /// The radio's link rate when sending, of which about half is usable.
+    pub bits_per_second: Option<u64>,
+    pub receive_bits_per_second: Option<u64>,
+}
+
+impl Wifi {
+    /// Below this, radios fall back to slow modulations and retry often.
+    pub const WEAK_DBM: i32 = -70;
+
+    pub fn band(&self) -> Option<&'static str> {
+        Some(match self.frequency_megahertz? {
+            0..1000 => "900 MHz",
+            1000..3000 => "2.4 GHz",
+            3000..5925 => "5 GHz",
+            5925..10_000 => "6 GHz",
+            _ => "60 GHz",
+        })
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]

@@ -8,6 +8,7 @@
 pub mod connect;
 pub mod cpu;
 pub mod daemon;
+mod ethernet;
 pub mod fd_pass;
 pub mod features;
 pub mod link;
@@ -25,6 +26,7 @@ pub mod udp_port;
 pub mod udp_receive;
 pub mod udp_send;
 pub mod wait;
+mod wifi;
 pub mod zero_copy;
 
 pub use socket2::Socket;

@@ -28,6 +28,7 @@ pub fn toward(remote: std::net::SocketAddr) -> Option<Link> {
 #[derive(Debug, Clone)]
 pub struct LinkWatch {
     interface: String,
+    index: Option<u32>,
     network: IpNet,
     drops: Option<Drops>,
 }
@@ -36,6 +37,7 @@ pub struct LinkWatch {
 struct Drops {
     receive: u64,
     send: u64,
+    errors: u64,
 }
 
 impl LinkWatch {
@@ -50,14 +52,21 @@ impl LinkWatch {
         let network = IpNet::new(interface.ip(), prefix).ok()?.trunc();
         Some(Self {
             drops: drops(&table("dev"), &interface.name),
-            interface: interface.name,
+            index: interface.index, interface: interface.name,
             network,
         })
     }
 
     pub fn finish(&self) -> Link {
         let both = self.drops.zip(drops(&table("dev"), &self.interface));
+        let port = crate::ethernet::read(&self.interface);
         Link {
+            errors: both.and_then(|(before, after)| after.errors.checked_sub(before.errors)),
+            speed_bits_per_second: port.speed_bits_per_second,
+            full_duplex: port.full_duplex,
+            supported_bits_per_second: port.supported_bits_per_second,
+            mtu: port.mtu,
+            wifi: self.index.and_then(|index| crate::wifi::read(&self.interface, index)),
             interface: self.interface.clone(),
             network: Some(self.network.to_string()),
             gateway: gateway(&table("route"), &self.interface)
@@ -86,7 +95,7 @@ fn drops(table: &str, interface: &str) -> Option<Drops> {
     let counters: Vec<u64> = counters.split_whitespace().map_while(|n| n.parse().ok()).collect();
     // Each direction lists bytes, packets, errors, drops and four more.
     let faults = |at: usize| Some(counters.get(at + 2)? + counters.get(at + 3)?);
-    Some(Drops { receive: faults(0)?, send: faults(8)? })
+    Some(Drops { receive: faults(0)?, send: faults(8)?, errors: counters.get(2)? + counters.get(10)? })
 }
 
 fn gateway(routes: &str, interface: &str) -> Option<Ipv4Addr> {
@@ -114,7 +123,7 @@ mod tests {
     #[test]
     fn errors_and_drops_are_summed_for_the_named_interface() {
         let table = "Inter-| Receive\n  eth0: 9 9 1 2 0 0 0 0 9 9 30 40 0 0 0 0\n eth01: 9 9 5 5 0 0 0 0 9 9 5 5 0 0 0 0\n";
-        assert_eq!(drops(table, "eth0"), Some(Drops { receive: 3, send: 70 }));
+        assert_eq!(drops(table, "eth0"), Some(Drops { receive: 3, send: 70, errors: 31 }));
         assert_eq!(drops(table, "wlan0"), None);
     }
 

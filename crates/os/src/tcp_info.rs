@@ -8,6 +8,8 @@ pub struct TcpInfo {
     pub rtt: Duration,
     pub rtt_variation: Duration,
     pub min_rtt: Option<Duration>,
+    /// The estimate of an end that only receives, from TCP timestamps.
+    pub receiver_rtt: Option<Duration>,
     pub mss_bytes: u32,
     pub path_mtu: u32,
     pub congestion_window_bytes: u64,
@@ -50,7 +52,8 @@ mod system {
             rtt_variation: micros(u32_at(info, 72)?),
             in_first_slow_start: u32_at(info, 76)? >= INFINITE_THRESHOLD,
             congestion_window_bytes: u64::from(u32_at(info, 80)?) * u64::from(mss_bytes),
-            retransmits: u32_at(info, 100)?.into(),
+            receiver_rtt: u32_at(info, 92).filter(|rtt| *rtt != 0).map(micros),
+retransmits: u32_at(info, 100)?.into(),
             bytes_received: u64_at(info, 128),
             min_rtt: u32_at(info, 148).filter(|rtt| *rtt != u32::MAX).map(micros),
             receive_window_limited: u64_at(info, 176).map(Duration::from_micros),

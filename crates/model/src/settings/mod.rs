@@ -16,6 +16,8 @@ pub struct Setting {
     pub short: Option<char>,
     /// What help calls the value. `None` for a switch.
     pub value: Option<&'static str>,
+    /// Whether the value may be left out; it must then be attached with `=`.
+    pub optional: bool,
     pub heading: &'static str,
     pub help: &'static str,
     /// Whether each use adds to the earlier ones rather than replacing them.

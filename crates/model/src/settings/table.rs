@@ -20,12 +20,16 @@ const fn switch(
     help: &'static str,
     apply: Apply,
 ) -> Setting {
-    Setting { name, short: None, value: None, heading, help, repeats: false, apply }
+    Setting { name, short: None, value: None, heading, help, repeats: false, optional: false, apply }
 }
 
 impl Setting {
     const fn takes(self, value: &'static str) -> Self {
         Self { value: Some(value), ..self }
+    }
+
+    const fn may_take(self, value: &'static str) -> Self {
+        Self { optional: true, ..self.takes(value) }
     }
 
     const fn short(self, letter: char) -> Self {
@@ -91,6 +95,17 @@ fn pair(text: &str) -> Parsed<(String, String)> {
     Ok((line(key.trim())?, line(value.trim())?))
 }
 
+/// Checked as an SFTP target's would be, so that it can never become an option of ssh.
+fn ssh_destination(text: &str) -> Parsed<String> {
+    if !text.is_empty() {
+        let target: crate::Target = format!("sftp://{text}").parse()?;
+        if target.password.is_some() || !target.path.is_empty() {
+            return Err("must be written [USER@]HOST[:PORT]".into());
+        }
+    }
+    Ok(text.into())
+}
+
 fn direction(text: &str) -> Parsed<Directions> {
     [Directions::Up, Directions::Down, Directions::Both, Directions::Duplex]
         .into_iter()
@@ -116,6 +131,10 @@ pub const SETTINGS: &[Setting] = &[
         |r, _| put(&mut r.plan.transport, Transport::Mptcp)),
     switch(WHAT, "streams", "Parallel streams in each direction, up to 128 [default: 1]",
         |r, v| put(&mut r.plan.streams, within(count(v)?, 1..=Plan::MAX_STREAMS)?)).takes("N").short('P'),
+    switch(WHAT, "from", "Have this goodput server run the test; its token comes from GOODPUT_TOKEN",
+        |r, v| put(&mut r.plan.from, Some(v.parse()?))).takes("HOST"),
+    switch(WHAT, "ssh", "Start a server at the far end over SSH for this test, and stop it afterwards",
+        |r, v| put(&mut r.plan.ssh, Some(ssh_destination(v)?))).may_take("USER@HOST"),
     switch(WHAT, "trace", "Trace the route first and keep it with the result",
         |r, _| put(&mut r.plan.trace, true)),
 
@@ -178,7 +197,7 @@ pub const SETTINGS: &[Setting] = &[
         |r, v| put(&mut r.plan.server_key, Some(v.into()))).takes("FILE"),
     switch(ACCESS, "pkcs1-padding", "Log in as iperf3 did up to 3.16",
         |r, _| put(&mut r.plan.pkcs1_padding, true)),
-    switch(ACCESS, "identity", "SSH private key, for sftp://",
+    switch(ACCESS, "identity", "SSH private key, for sftp:// and --ssh",
         |r, v| put(&mut r.plan.identity, Some(v.into()))).takes("KEY"),
     switch(ACCESS, "ssh-option", "Option for ssh, as in ssh_config; may be repeated",
         |r, v| { v.split_once('=').ok_or("must be written KEY=VALUE")?; r.plan.ssh_options.push(v.into()); Ok(()) }).takes("K=V").repeated(),
@@ -189,6 +208,8 @@ pub const SETTINGS: &[Setting] = &[
         |r, v| put(&mut r.plan.min_rate_bits_per_second, Some(units::parse_rate(v)?))).takes("RATE"),
     switch(RESULT, "max-loss", "Exit with 3 if UDP loses more than this (0.1%)",
         |r, v| put(&mut r.plan.max_loss_percent, Some(units::parse_percent(v)?))).takes("PERCENT"),
+    switch(RESULT, "max-latency", "Exit with 3 if the round trip under load (99th percentile) is longer",
+        |r, v| put(&mut r.plan.max_latency, Some(units::parse_time(v)?))).takes("TIME"),
     switch(RESULT, "label", "A name to keep with the result",
         |r, v| put(&mut r.label, Some(line(v)?))).takes("TEXT"),
     switch(RESULT, "tag", "A condition to keep with the result (band=5GHz); may be repeated",

@@ -4,6 +4,7 @@ use super::{
     Detail, Error, Extras,
     control::Control,
     dial::Dial,
+    probe,
     traffic::{Terms, Traffic},
 };
 use crate::{Record, auth};
@@ -40,6 +41,7 @@ pub struct ClientOptions {
 struct Welcome {
     token: Token,
     intervals: bool,
+    probe: Option<Cookie>,
 }
 
 /// Runs a test with one direction, or duplex. What was measured before an error is in `record`.
@@ -77,7 +79,8 @@ pub fn run_client(
 
     let token = welcome.as_ref().map(|welcome| welcome.token);
     let dial = Dial { plan, address, cookie, token, send_timeout: options.send_timeout, cancel };
-    let sockets = dial.open(&mut control).map_err(|error| match error {
+    let probe = welcome.as_ref().and_then(|welcome| dial.open_probe(welcome.probe?));
+let sockets = dial.open(&mut control).map_err(|error| match error {
         Error::Connect(ConnectError::Refused { .. }) | Error::Stream(_) => {
             control.last_words().unwrap_or(error)
         }
@@ -91,7 +94,8 @@ pub fn run_client(
         shows_receiver: shares_intervals && !options.as_iperf3,
     };
     let mut traffic = Traffic::new(terms, &parameters, sockets.clone(), &control, None)?;
-    dial.await_start(&sockets, &mut control)?;
+    traffic.probe = probe;
+dial.await_start(&sockets, &mut control)?;
     if plan.transport == Transport::Mptcp
         && !sockets.iter().all(|socket| os::tcp_info::is_multipath(socket))
     {
@@ -187,7 +191,11 @@ fn choose_parameters(
         plan.length_bytes = plan.length_bytes.or(mss).or(Some(USUAL_DATAGRAM_BYTES));
         extras.wide_counters |= !options.as_iperf3 && may_outgrow_narrow_counter(&plan);
     }
-    Ok(Parameters::offering(&plan, extras, login(&plan)?))
+    let mut parameters = Parameters::offering(&plan, extras, login(&plan)?);
+    if let Some(offer) = &mut parameters.offer {
+        offer.probe = !options.as_iperf3 && probe::is_worthwhile(&plan);
+    }
+    Ok(parameters)
 }
 
 /// goodput follows a 32-bit counter as it wraps, but iperf3 does not.
@@ -214,9 +222,10 @@ fn await_turn(control: &mut Control, record: &mut Record) -> Result<Option<Welco
     record.run.end_mut(Role::Server).program = Some("iperf3".into());
     loop {
         match control.next_by(deadline, STEP)?.ok_or_else(|| control.silent(STEP))? {
-            Message::Note(Note::Welcome { program, token, intervals, .. }) => {
+            Message::Note(Note::Welcome { program, token, intervals, probe, .. }) => {
                 record.run.end_mut(Role::Server).program = Some(program);
-                welcome = Some(Welcome { token, intervals });
+                let probe = probe.and_then(|text| Cookie::parse(format!("{text}\0").as_bytes()));
+welcome = Some(Welcome { token, intervals, probe });
             }
             Message::Note(Note::Queued { position }) => {
                 deadline = Instant::now() + control.timeout.max(QUEUE_SILENCE);

@@ -1,6 +1,6 @@
 //! The client's data streams.
 
-use super::{Error, control::Control};
+use super::{Error, control::Control, probe::Probe};
 use engine::Cancel;
 use model::Plan;
 use os::{
@@ -53,6 +53,17 @@ impl Dial<'_> {
             Ok(Arc::new(socket))
         };
         (0..count).map(open).collect()
+    }
+
+    /// Opens the latency probe and measures the idle path. The test can do without it.
+    pub fn open_probe(&self, cookie: Cookie) -> Option<Probe> {
+        let mut dialer = Dialer::for_control(self.plan);
+        // In the same class as the load, and so in its queue.
+        dialer.options.tos = self.plan.tos;
+        dialer.timeout /= 4;
+        let socket = dialer.connect(self.address, &|| self.cancel.is_cancelled()).ok()?;
+        (&socket).write_all(cookie.as_bytes()).ok()?;
+        Probe::begin(Arc::new(socket), self.plan.timeout, self.cancel)
     }
 
     fn greet_iperf3(&self, socket: &Socket, control: &mut Control) -> Result<(), Error> {

@@ -6,6 +6,7 @@ mod datagrams;
 mod dial;
 mod drain;
 mod error;
+mod probe;
 mod report;
 mod server;
 mod traffic;

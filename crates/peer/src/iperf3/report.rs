@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{Record, server::Ticket};
 use engine::Outcome;
-use model::{Cpu, Direction, Flow, Interval, Plan, Role, Side};
+use model::{Cpu, Direction, Flow, Interval, Latency, Link, Plan, Role, Side};
 use std::time::Duration;
 use wire::iperf3::{Results, StreamResults, extension::Report};
 
@@ -16,6 +16,7 @@ pub(super) struct Counted {
     pub sent: Option<Outcome>,
     pub received: Option<Outcome>,
     pub congestion: Option<String>,
+    pub latency: Option<Latency>,
     /// The server's intervals, up and down.
     pub remote_intervals: [Vec<Interval>; 2],
     /// Whether the end signal was held back for [`READING_GRACE`].
@@ -62,7 +63,9 @@ impl Counted {
                 sent: side(&self.sent).cloned(),
                 received: side(&self.received).cloned(),
                 cpu: self.cpu(),
-                link: record.link(),
+                // Which network a host is on is not the other end's business.
+link: record.link().map(|link| Link { network: None, gateway: None, ..link }),
+latency: self.latency,
                 overlapped,
             }),
         }
@@ -96,13 +99,15 @@ impl Counted {
         if let (Some(receiver), Some(own), true) = (&mut receiver, own_sent, self.graced) {
             remove_idle_time(receiver, own, plan, rtt);
         }
-        let run = &mut record.run;
+        let probed = self.latency.or(theirs.and_then(|theirs| theirs.report.as_ref()?.latency));
+let run = &mut record.run;
         for (direction, flow) in [
             (role.sends(), Flow::from_sides(own_sent, receiver.as_ref())),
             (role.receives(), Flow::from_sides(sender.as_ref(), own_received)),
         ] {
-            if flow.is_some() {
-                *run.flow_mut(direction) = flow;
+            if let Some(mut flow) = flow {
+                flow.latency = probed.filter(|probed| probed.loaded.is_some()).or(flow.latency).or(probed);
+                *run.flow_mut(direction) = Some(flow);
             }
         }
         run.end_mut(role).cpu = self.cpu();

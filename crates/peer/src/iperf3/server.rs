@@ -4,6 +4,7 @@ use super::{
     Detail, Error,
     control::Control,
     dial::hello_wait,
+    probe,
     traffic::{Terms, Traffic},
 };
 use crate::{
@@ -44,7 +45,7 @@ pub(crate) fn serve(context: &Arc<Context>, connection: Connection, cookie: Cook
             return context.refused(connection.remote, Error::Resources(error));
         }
     };
-    let mut session = Session { context, connection, cookie, control, extended: false };
+    let mut session = Session { context, connection, cookie, control, extended: false, echo: None };
     match session.admit() {
         Ok((parameters, ticket)) => session.run(&parameters, ticket),
         // Health checks and scanners leave like this.
@@ -67,6 +68,7 @@ struct Session<'a> {
     cookie: Cookie,
     control: Control,
     extended: bool,
+    echo: Option<probe::Running<()>>,
 }
 
 impl Session<'_> {
@@ -240,8 +242,11 @@ impl Session<'_> {
             (true, false) => (ClaimKey::Iperf3Udp { port, from }, hello_wait(control)),
         };
         let claim = self.context.claim(key).ok_or(Refusal::BusyAddress(1))?;
+        let probe_cookie = Cookie::from_random(crate::random()?);
+        let wants_probe = parameters.offer.as_ref().is_some_and(|offer| offer.probe);
+        let mut probe_claim = wants_probe.then(|| self.context.claim(ClaimKey::Cookie(probe_cookie))).flatten();
         if terms.extended {
-            control.send(Note::Welcome {
+            control.send(Note::Welcome { probe: probe_claim.as_ref().map(|_| probe_cookie.to_string()),
                 version: extension::VERSION,
                 program: model::PROGRAM.into(),
                 token,
@@ -256,7 +261,13 @@ impl Session<'_> {
         let mut sockets = BTreeMap::new();
         let mut deadline = Instant::now() + patience;
         while sockets.len() < wanted {
-            if let Some(delivery) = claim.next(Cancel::CHECK_EVERY) {
+            // The probe comes before the streams, if it comes.
+            let awaits_probe = probe_claim.is_some() && sockets.is_empty();
+            if let Some(delivery) = probe_claim.as_ref().filter(|_| awaits_probe).and_then(|claim| claim.next(Cancel::CHECK_EVERY)) {
+                SocketOptions { tos: plan.tos, ..Default::default() }.apply(&delivery.socket)?;
+                (self.echo, probe_claim) = (probe::echo(delivery.socket).ok(), None);
+                deadline = Instant::now() + patience;
+            } else if let Some(delivery) = claim.next(if awaits_probe { Duration::ZERO } else { Cancel::CHECK_EVERY }) {
                 let place = StreamHello::parse(&delivery.first)
                     .map_or(delivery.order, |hello| hello.index.into());
                 options.apply(&delivery.socket)?;

@@ -5,6 +5,7 @@ use super::{
     control::Control,
     datagrams::{Reader, Writer},
     drain::{Drain, Expect},
+    probe::Probe,
     report::Counted,
 };
 use crate::{Record, StallWatch, server::Ticket};
@@ -50,6 +51,7 @@ pub(super) struct Traffic<'a> {
     failed_at: Option<Instant>,
     drain: Option<Drain>,
     pub counted: Counted,
+    pub probe: Option<Probe>,
     /// The server's intervals that wait to be sent.
     unshared: Vec<IntervalEvent>,
     /// The client's TCP samples that wait for the receiver's interval.
@@ -63,9 +65,10 @@ pub(super) struct Traffic<'a> {
     stopped_by: Option<Role>,
 }
 
-fn jobs(terms: Terms, plan: &Plan) -> (Job, Job) {
+fn jobs(terms: Terms, plan: &Plan, round_trip: Duration) -> (Job, Job) {
     let mut send = Job::sending(terms.role.sends(), plan);
     let mut receive = Job::receiving(terms.role.receives(), plan);
+    send.split_amount = true;
     if terms.extended {
         send.settle |= plan.rate_bits_per_second.is_none();
         return (send, receive);
@@ -80,12 +83,10 @@ fn jobs(terms: Terms, plan: &Plan) -> (Job, Job) {
         Role::Server => {
             send.stop_at_time = false;
             send.close_when_done = false;
-            let exact = !plan.is_udp() && plan.omit.is_zero();
+            send.run_on_after = Some(2 * round_trip + READING_GRACE);
             let block = u64::from(plan.block_bytes());
-            send.amount_bytes = send
-                .amount_bytes
-                .filter(|_| exact)
-                .map(|bytes| bytes.div_ceil(block).saturating_mul(block));
+            let amount = send.amount_bytes.filter(|_| plan.omit.is_zero());
+            send.amount_bytes = amount.map(|bytes| bytes.div_ceil(block).saturating_mul(block));
             // It reads and counts whole blocks.
             send.length_bytes = send.length_bytes.or(send.amount_bytes.map(|_| plan.block_bytes()));
         }
@@ -103,7 +104,7 @@ impl<'a> Traffic<'a> {
         ticket: Option<&'a Ticket>,
     ) -> Result<Self, Error> {
         let plan = &parameters.plan;
-        let (send, receive) = jobs(terms, plan);
+        let (send, receive) = jobs(terms, plan, control.round_trip());
         let group = |job: Job| {
             plan.direction.includes(job.direction).then(|| Group::new(job, control.bell.clone()))
         };
@@ -135,7 +136,8 @@ impl<'a> Traffic<'a> {
             failed_at: None,
             drain: None,
             counted: Counted { congestion, ..Counted::default() },
-            unshared: Vec::new(),
+            probe: None,
+unshared: Vec::new(),
             samples: VecDeque::new(),
             began: Instant::now(),
             ended: false,
@@ -173,7 +175,9 @@ impl<'a> Traffic<'a> {
         control.cancel = None;
         (self.began, self.stalls) = (Instant::now(), Default::default());
         self.sending.iter_mut().chain(&mut self.receiving).for_each(Group::start);
-        let result = self.drive(control, record, cancel);
+        self.probe.iter_mut().for_each(|probe| probe.start(self.plan.omit));
+let result = self.drive(control, record, cancel);
+self.finish_probe();
         control.probe(None);
         if result.is_err() {
             // When the peer or the path went away is not known, so the time runs to now.
@@ -215,6 +219,7 @@ impl<'a> Traffic<'a> {
                 .min();
             self.report(intervals, record);
             self.check_health(control)?;
+            self.steer_probe();
             self.advance(control, record)?;
             self.share_intervals(control)?;
             if self.ended && self.groups().next().is_none() {
@@ -227,12 +232,32 @@ impl<'a> Traffic<'a> {
         }
     }
 
+    /// Paces the probe by the slower direction, and ends it with the load.
+    fn steer_probe(&mut self) {
+        let Some(probe) = &self.probe else { return };
+        let elapsed = self.began.elapsed();
+        let moved = self.groups().map(|group| group.progress().delivered_bytes).min();
+        let over = self.drain.is_some() || self.plan.time.is_some_and(|time| elapsed >= self.plan.omit + time);
+        match moved {
+            Some(bytes) if !over => probe.follow(bytes as f64 / elapsed.as_secs_f64()),
+            _ => self.finish_probe(),
+        }
+    }
+
+    fn finish_probe(&mut self) {
+        self.counted.latency = self.probe.take().map(Probe::finish).or(self.counted.latency);
+    }
+
     fn hear(&mut self, message: Message, control: &mut Control, record: &mut Record) {
         match message {
             Message::Note(Note::Sent { datagrams, seconds }) if self.drain.is_none() => {
                 let expect =
                     if self.plan.is_udp() { Expect::Datagrams(datagrams) } else { Expect::Close };
-                let sent_for = time_from_seconds(seconds).unwrap_or_default();
+                // A TCP sender's time for an amount includes the way back, and any delayed ACK.
+                let sent_for = match self.plan.amount_bytes().filter(|_| !self.plan.is_udp()) {
+                    Some(_) => control.round_trip(),
+                    None => time_from_seconds(seconds).unwrap_or_default(),
+                };
                 self.begin_drain(
                     expect,
                     sent_for.min(self.plan.time.unwrap_or(Duration::MAX)),

@@ -1,6 +1,6 @@
 //! What two goodputs add to the iperf3 protocol. `docs/extension.md` is the specification.
 
-use model::{Cpu, Direction, Interval, Link, Side};
+use model::{Cpu, Direction, Interval, Latency, Link, Side};
 use serde::{Deserialize, Serialize};
 
 pub const VERSION: u32 = 1;
@@ -22,6 +22,8 @@ pub struct Offer {
     pub fixed_length: bool,
     pub copy: bool,
     pub exclusive: bool,
+    /// Whether the client wants a latency probe.
+    pub probe: bool,
 }
 
 pub type Token = [u8; 16];
@@ -36,6 +38,8 @@ pub enum Note {
         program: String,
         token: Token,
         intervals: bool,
+        /// The cookie with which to open the probe's connection.
+        probe: Option<String>,
     },
     Queued {
         position: u32,
@@ -69,6 +73,7 @@ pub struct Report {
     pub received: Option<Side>,
     pub cpu: Option<Cpu>,
     pub link: Option<Link>,
+    pub latency: Option<Latency>,
     /// Whether the server ran another test at the same time.
     pub overlapped: bool,
 }

@@ -49,7 +49,13 @@ pub fn typed<T: DeserializeOwned>(mut value: Value) -> Result<T, String> {
                 *value = Value::Null
             }
             Value::Array(items) => items.iter_mut().for_each(clean),
-            Value::Object(fields) => fields.values_mut().for_each(clean),
+            // These two are the only figures that may be below zero.
+            Value::Object(fields) => fields.iter_mut().for_each(|(name, value)| {
+                let signed = matches!(name.as_str(), "signal_dbm" | "delay_rise_seconds");
+                if !(signed && value.as_f64().is_some_and(|figure| is_plausible(figure.abs()))) {
+                    clean(value);
+                }
+            }),
             _ => {}
         }
     }
