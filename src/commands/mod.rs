@@ -47,6 +47,9 @@ enum Command {
     Test(Box<test::TestArgs>),
     /// Find what this machine can measure at most, with no second host
     Selftest(selftest::SelftestArgs),
+    /// Show each hop on the way to a host, and the path MTU
+    #[cfg(feature = "agentless")]
+    Trace(trace::TraceArgs),
     /// Make the keys and the users file for a server that requires a login
     Auth(auth::AuthArgs),
     /// Act as iperf3, with its flags and output
@@ -78,6 +81,8 @@ impl Command {
             Self::Serve(args) => args.run(),
             Self::Test(args) => args.run(),
             Self::Selftest(args) => args.run(),
+            #[cfg(feature = "agentless")]
+            Self::Trace(args) => args.run(),
             Self::Auth(args) => args.run(),
             Self::Completions(args) => args.run(),
             Self::Man(args) => args.run(),
@@ -92,6 +97,8 @@ type DropIn = fn(Vec<OsString>) -> ExitCode;
 
 fn drop_in(name: &str) -> Option<DropIn> {
     match name {
+        "iperf3" => Some(dialect::iperf3::main),
+        "iperf" | "iperf2" => Some(dialect::iperf2::main),
         _ => None,
     }
 }

@@ -18,6 +18,12 @@ impl clap::Args for PlanArgs {
                 .help(setting.help)
                 .help_heading(setting.heading);
             match setting.value {
+                Some(name) if setting.optional => arg
+                    .value_name(name)
+                    .action(ArgAction::Append)
+                    .num_args(0..=1)
+                    .require_equals(true)
+                    .default_missing_value(""),
                 Some(name) => {
                     arg.value_name(name).action(ArgAction::Append).allow_negative_numbers(true)
                 }

@@ -157,7 +157,7 @@ fn interval_line(event: &IntervalEvent) -> String {
     details.extend((interval.basis == Basis::Sender).then(|| "as sent".to_owned()));
     details.extend(event.omitted.then(|| "warm-up, left out".to_owned()));
     let decimals = if interval.end - interval.start < 0.05 { 3 } else { 1 };
-let span = format!("{:.decimals$}-{:.decimals$} s", interval.start, interval.end);
+    let span = format!("{:.decimals$}-{:.decimals$} s", interval.start, interval.end);
     let (direction, rate) = (event.direction.name(), format_rate(interval.bits_per_second));
     format!("{span:>13}  {direction:<4} {rate:>12}  {}", details.join(", ")).trim_end().to_owned()
 }

@@ -58,8 +58,8 @@ pub fn one_line(run: &Run) -> String {
     parts.extend(run.error.as_ref().map(|error| format!("failed: {error}")));
     let mut codes: Vec<_> = run.warnings.iter().map(|warning| warning.code.as_str()).collect();
     codes.sort_unstable();
-codes.dedup();
-parts.extend((!codes.is_empty()).then(|| format!("warnings: {}", codes.join(" "))));
+    codes.dedup();
+    parts.extend((!codes.is_empty()).then(|| format!("warnings: {}", codes.join(" "))));
     parts.join("; ")
 }
 
@@ -113,7 +113,8 @@ fn details(flow: &Flow) -> Rows {
             let [median, p99] = [loaded.median_seconds, loaded.p99_seconds].map(format_time);
             format!("{median} under load (99th percentile {p99})")
         });
-        let source = (latency.source != LatencySource::Probe).then(|| "as TCP estimates it".to_owned());
+        let source =
+            (latency.source != LatencySource::Probe).then(|| "as TCP estimates it".to_owned());
         row(&mut rows, "Round trip", [idle, loaded, source]);
     }
     if let Some(tcp) = &total.tcp {
@@ -212,7 +213,7 @@ pub fn check_line(check: &Check) -> String {
     let (flag, show): (_, fn(f64) -> String) = match check.name {
         CheckKind::MinRate => ("--min-rate", format_rate),
         CheckKind::MaxLoss => ("--max-loss", format_percent),
-CheckKind::MaxLatency => ("--max-latency", format_time),
+        CheckKind::MaxLatency => ("--max-latency", format_time),
     };
     format!(
         "Check {}: {flag} {}, {} {}",

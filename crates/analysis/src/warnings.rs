@@ -35,8 +35,8 @@ pub fn add_host_warnings(run: &mut Run) {
     }
     for role in [Role::Client, Role::Server] {
         found.extend(interface_drops(run, role).map(|message| ("interface-drops", message)));
-found.extend(slow_port(run, role).map(|message| ("local-link", message)));
-found.extend(weak_signal(run, role).map(|message| ("wifi", message)));
+        found.extend(slow_port(run, role).map(|message| ("local-link", message)));
+        found.extend(weak_signal(run, role).map(|message| ("wifi", message)));
     }
     for (code, message) in found {
         run.warn(code, message);
@@ -153,7 +153,8 @@ fn slow_port(run: &Run, role: Role) -> Option<String> {
     let link = run.end(role)?.link.as_ref()?;
     let speed = link.speed_bits_per_second?;
     // A faster port on a gigabit switch is ordinary. Less than a gigabit is nearly always a fault.
-    let could_do = link.supported_bits_per_second.filter(|supported| speed < GIGABIT.min(*supported));
+    let could_do =
+        link.supported_bits_per_second.filter(|supported| speed < GIGABIT.min(*supported));
     let half = link.full_duplex == Some(false);
     (could_do.is_some() || half).then(|| {
         format!(
@@ -162,14 +163,20 @@ fn slow_port(run: &Run, role: Role) -> Option<String> {
             link.interface,
             format_rate(speed as f64),
             if half { " half duplex" } else { "" },
-            could_do.map(|most| format!(" but can do {}", format_rate(most as f64))).unwrap_or_default(),
+            could_do
+                .map(|most| format!(" but can do {}", format_rate(most as f64)))
+                .unwrap_or_default(),
         )
     })
 }
 
 fn weak_signal(run: &Run, role: Role) -> Option<String> {
-    let signal = run.end(role)?.link.as_ref()?.wifi?.signal_dbm.filter(|signal| *signal < Wifi::WEAK_DBM)?;
-    Some(format!("the {}'s Wi-Fi signal is weak ({signal} dBm); move closer to the access point, or use a cable", role.name()))
+    let signal =
+        run.end(role)?.link.as_ref()?.wifi?.signal_dbm.filter(|signal| *signal < Wifi::WEAK_DBM)?;
+    Some(format!(
+        "the {}'s Wi-Fi signal is weak ({signal} dBm); move closer to the access point, or use a cable",
+        role.name()
+    ))
 }
 
 #[cfg(test)]
@@ -221,12 +228,21 @@ mod tests {
 
     #[test]
     fn a_gigabit_port_at_100_or_a_weak_signal_does_not_pass() {
-        let port = |speed, supported| Link { speed_bits_per_second: Some(speed), supported_bits_per_second: Some(supported), ..Link::default() };
-        let radio = |dbm| Link { wifi: Some(Wifi { signal_dbm: Some(dbm), ..Wifi::default() }), ..Link::default() };
+        let port = |speed, supported| Link {
+            speed_bits_per_second: Some(speed),
+            supported_bits_per_second: Some(supported),
+            ..Link::default()
+        };
+        let radio = |dbm| Link {
+            wifi: Some(Wifi { signal_dbm: Some(dbm), ..Wifi::default() }),
+            ..Link::default()
+        };
         let codes = |link: Link| codes_after(|run, _| run.client.link = Some(link.clone()));
         assert_eq!(codes(port(100_000_000, 1_000_000_000)), ["local-link"]);
         assert_eq!(codes(radio(-78)), ["wifi"]);
-        assert!(codes(port(1_000_000_000, 10_000_000_000)).is_empty() && codes(radio(-55)).is_empty());
+        assert!(
+            codes(port(1_000_000_000, 10_000_000_000)).is_empty() && codes(radio(-55)).is_empty()
+        );
     }
 
     #[test]

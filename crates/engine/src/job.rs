@@ -78,7 +78,7 @@ impl Job {
             amount_bytes: plan.amount_bytes(),
             split_amount: false,
             run_on_after: None,
-interval: plan.interval,
+            interval: plan.interval,
             rate_bits_per_second: plan.rate_bits_per_second,
             burst: plan.burst,
             length_bytes: plan.length_bytes,

@@ -1,7 +1,9 @@
 //! What a finished group counted, and the CPU that it took.
 
 use crate::{Job, Work, sampler::Sampler, worker::Remains};
-use model::{Cpu, DataPath, Interval, Latency, LatencySource, Pacing, Quantiles, Side, units::rate_of};
+use model::{
+    Cpu, DataPath, Interval, Latency, LatencySource, Pacing, Quantiles, Side, units::rate_of,
+};
 use os::cpu::CpuTime;
 use std::time::Duration;
 
@@ -67,7 +69,7 @@ pub(crate) fn assemble(
             }),
         },
         pacing: None,
-latency: latency(job, streams),
+        latency: latency(job, streams),
     };
     if let (Work::Send, Some(asked)) = (job.work, job.rate_bits_per_second) {
         let errors = remains()
@@ -89,10 +91,17 @@ latency: latency(job, streams),
 
 /// What TCP's own estimates say of the round trip.
 fn latency(job: &Job, streams: &[(&Sampler, &Remains, Duration)]) -> Option<Latency> {
-    let loaded = Quantiles::of(streams.iter().flat_map(|(stream, ..)| stream.loaded_rtts.values()))?;
+    let loaded =
+        Quantiles::of(streams.iter().flat_map(|(stream, ..)| stream.loaded_rtts.values()))?;
     Some(Latency {
-        source: if job.work == Work::Send { LatencySource::Tcp } else { LatencySource::TcpReceiver },
-        idle: Quantiles::of(streams.iter().filter_map(|(stream, ..)| Some(stream.idle_rtt?.as_secs_f64()))),
+        source: if job.work == Work::Send {
+            LatencySource::Tcp
+        } else {
+            LatencySource::TcpReceiver
+        },
+        idle: Quantiles::of(
+            streams.iter().filter_map(|(stream, ..)| Some(stream.idle_rtt?.as_secs_f64())),
+        ),
         loaded: Some(loaded),
     })
 }

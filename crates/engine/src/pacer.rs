@@ -6,15 +6,17 @@
 
 use hdrhistogram::Histogram;
 
-/// Lateness beyond this, and beyond one gap, is a stall, and is not made up.
-const LONGEST_DEBT: f64 = 20e6;
+/// Lateness beyond this, and beyond the slack, is a stall, and is not made up.
+const LONGEST_DEBT: f64 = 50e6;
+/// This many late sends may go back to back: few enough for a queue of ten packets.
+const SLACK_GAPS: f64 = 3.0;
 /// How much faster than the rate a debt is repaid.
 const REPAY_FACTOR: f64 = 1.05;
 
 #[derive(Debug)]
 pub(crate) struct Pacer {
     nanos_per_byte: f64,
-    /// Lateness that may be made up at once.
+    /// The least lateness that may be made up at once.
     slack: f64,
     planned: f64,
     earliest: f64,
@@ -54,11 +56,12 @@ impl Pacer {
                 .saturating_record((now.saturating_sub(then) as f64 - planned_gap).abs() as u64);
         }
         let now = now as f64;
-        if now - self.planned > LONGEST_DEBT.max(gap) {
+        let slack = self.slack.max(SLACK_GAPS * gap);
+        if now - self.planned > LONGEST_DEBT.max(slack) {
             self.planned = now;
         }
         self.planned += gap;
-        self.earliest = self.earliest.max(now - self.slack) + gap / REPAY_FACTOR;
+        self.earliest = self.earliest.max(now - slack) + gap / REPAY_FACTOR;
     }
 }
 
@@ -97,7 +100,7 @@ mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
 
     const GAP: u64 = 100_000;
-    const SLACK: u64 = 200_000;
+    const SLACK: u64 = 3 * GAP;
 
     /// The times of sends at one every 100 µs, each late by its own amount.
     fn send_times(lateness: impl IntoIterator<Item = u64>) -> Vec<u64> {
@@ -115,6 +118,16 @@ mod tests {
     fn late_wake_ups_do_not_lower_the_rate() {
         let times = send_times((0..10_001).map(|n| if n % 1000 == 1 { 3_000_000 } else { 60_000 }));
         assert_eq!(times[10_000] - times[0], 10_000 * GAP);
+    }
+
+    #[test]
+    fn a_slow_stream_keeps_its_rate_when_every_wake_up_is_milliseconds_late() {
+        let (mut pacer, mut now) = (Pacer::new(1e6, 0, 0), 0);
+        for _ in 0..1000 {
+            now = pacer.due().max(now) + 4_000_000;
+            pacer.sent(1250, now);
+        }
+        assert_eq!(pacer.due(), 10_000_000_000);
     }
 
     #[test]

@@ -41,8 +41,13 @@ pub(crate) fn run(
     let pause = pause_between_reads(job, socket);
     worker.remains.knows_drops = !receiver.is_coalescing();
     worker.set_method(if receiver.is_coalescing() { "gro" } else { "copy" });
-    let mut meters =
-        Meters { reader, loss: LossMeter::new(), jitter: JitterMeter::default(), delay: Box::default(), ended: false };
+    let mut meters = Meters {
+        reader,
+        loss: LossMeter::new(),
+        jitter: JitterMeter::default(),
+        delay: Box::default(),
+        ended: false,
+    };
     for data in &earlier {
         let (length, arrival) = (data.len(), added);
         meters.take(worker, Message { data, length, segment: length.max(1), arrival }, false);
@@ -132,7 +137,7 @@ impl<R: DatagramReader> Meters<R> {
             // Only the first datagram of a batch has an arrival time of its own.
             if let (Some(sent_nanos), true) = (sent_nanos, std::mem::take(&mut timed)) {
                 self.jitter.record(sent_nanos, arrived_at as i64);
-self.delay.record(sent_nanos, arrived_at as i64);
+                self.delay.record(sent_nanos, arrived_at as i64);
             }
         }
         if counted {

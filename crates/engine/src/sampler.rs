@@ -81,8 +81,19 @@ impl Sampler {
             mss_bytes: socket.and_then(os::options::mss),
         };
         let idle_rtt = socket.and_then(os::tcp_info::read).and_then(|info| info.min_rtt);
-let (slot, tcp, loaded_rtts, base, previous) = Default::default();
-        let mut sampler = Self { slot, carrier, ends, work: job.work, basis, tcp, idle_rtt, loaded_rtts, base, previous };
+        let (slot, tcp, loaded_rtts, base, previous) = Default::default();
+        let mut sampler = Self {
+            slot,
+            carrier,
+            ends,
+            work: job.work,
+            basis,
+            tcp,
+            idle_rtt,
+            loaded_rtts,
+            base,
+            previous,
+        };
         if let Some(info) = sampler.tcp_info() {
             sampler.tcp.restart(info);
         }
@@ -109,7 +120,12 @@ let (slot, tcp, loaded_rtts, base, previous) = Default::default();
             }
             None if self.is_datagrams() || self.slot.done.load(Ordering::Relaxed) => {}
             None => {
-                if let Some(rtt) = self.carrier.socket().and_then(os::tcp_info::read).and_then(|info| info.receiver_rtt) {
+                if let Some(rtt) = self
+                    .carrier
+                    .socket()
+                    .and_then(os::tcp_info::read)
+                    .and_then(|info| info.receiver_rtt)
+                {
                     self.loaded_rtts.push(rtt.as_secs_f64());
                 }
             }
@@ -169,7 +185,7 @@ let (slot, tcp, loaded_rtts, base, previous) = Default::default();
     /// Ends the warm-up where the last interval ended.
     pub fn begin_measuring(&mut self) {
         self.base = self.previous;
-self.loaded_rtts = Thinned::default();
+        self.loaded_rtts = Thinned::default();
         self.slot.omitted_up_to.store(self.base.counts.highest, Ordering::Relaxed);
         if let Some(info) = self.tcp_info() {
             self.tcp.restart(info);
@@ -221,8 +237,8 @@ self.loaded_rtts = Thinned::default();
             duplicated: numbered.then(|| end.duplicated - base.duplicated),
             dropped: drops.filter(|drops| *drops == 0 || remains.knows_drops).map(u64::from),
             overflowed: drops.map(|drops| drops > 0),
-delay_rise_seconds: remains.delay.as_ref().and_then(|delay| delay.rise_seconds()),
-queue_delay_seconds: remains.delay.as_ref().and_then(|delay| delay.queue_seconds()),
+            delay_rise_seconds: remains.delay.as_ref().and_then(|delay| delay.rise_seconds()),
+            queue_delay_seconds: remains.delay.as_ref().and_then(|delay| delay.queue_seconds()),
             jitter_seconds,
             batch_jitter_seconds,
         }

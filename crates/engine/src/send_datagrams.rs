@@ -32,13 +32,16 @@ pub(crate) fn run(
     let mut batch = Batch::new(worker.job().payload, length, per_turn.min(sender.capacity()));
     worker.wait_for_start();
     let mut running_on = false;
-let mut send_all = || {
+    let mut send_all = || {
         loop {
             let wanted = (per_turn * length) as u64;
-            let count = if running_on { wanted } else { worker.claim(wanted) }.div_ceil(length as u64);
+            let count =
+                if running_on { wanted } else { worker.claim(wanted) }.div_ceil(length as u64);
             if count == 0 {
                 worker.finish_gap();
-                let (Some(pause), paused) = (worker.job().run_on_after, Instant::now()) else { return Ok(()) };
+                let (Some(pause), paused) = (worker.job().run_on_after, Instant::now()) else {
+                    return Ok(());
+                };
                 let ended_at = worker.shared.now();
                 while let Some(left) = pause.checked_sub(paused.elapsed()) {
                     if worker.was_told_to_stop() {

@@ -33,5 +33,8 @@ fn a_long_series_keeps_its_median() {
     let mut series = Thinned::default();
     (0..100_000).for_each(|n| series.push(n.into()));
     let quantiles = model::Quantiles::of(series.values()).unwrap();
-    assert!(quantiles.samples <= 2048 && (quantiles.median_seconds - 50_000.0).abs() < 100.0, "{quantiles:?}");
+    assert!(
+        quantiles.samples <= 2048 && (quantiles.median_seconds - 50_000.0).abs() < 100.0,
+        "{quantiles:?}"
+    );
 }

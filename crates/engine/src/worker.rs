@@ -91,7 +91,10 @@ impl Worker {
             let units = total.div_ceil(unit);
             (units / streams * index + index.min(units % streams)).saturating_mul(unit).min(total)
         };
-        let part = |total: u64| before(u64::from(index) % streams + 1, total) - before(u64::from(index) % streams, total);
+        let part = |total: u64| {
+            before(u64::from(index) % streams + 1, total)
+                - before(u64::from(index) % streams, total)
+        };
         let own_budget = job.amount_bytes.filter(|_| job.split_amount).map(|n| part(n).into());
         Self {
             shared,
@@ -205,7 +208,8 @@ impl Worker {
             // Streams take turns, so that their sends do not leave as one burst.
             let turn = bytes as f64 * 8e9 / rate * f64::from(self.index % self.job().streams)
                 / f64::from(self.job().streams);
-            let slack = if self.precise { 200_000 } else { 4_000_000 };
+            // TCP's own pacing and window smooth what is written in a rush.
+            let slack = if self.precise { 0 } else { 20_000_000 };
             self.pacer =
                 Some(Pacer::new(rate, self.shared.now().saturating_add(turn as u64), slack));
         }

@@ -21,7 +21,7 @@ impl CheckKind {
         match self {
             Self::MinRate => Some(flow.total.bits_per_second),
             Self::MaxLoss => flow.total.udp.as_ref()?.loss_percent(),
-Self::MaxLatency => Some(flow.latency?.loaded?.p99_seconds),
+            Self::MaxLatency => Some(flow.latency?.loaded?.p99_seconds),
         }
     }
 }
@@ -41,7 +41,7 @@ impl Check {
         let limits = [
             (CheckKind::MinRate, plan.min_rate_bits_per_second.map(|rate| rate as f64)),
             (CheckKind::MaxLoss, plan.max_loss_percent),
-(CheckKind::MaxLatency, plan.max_latency.map(|time| time.as_secs_f64())),
+            (CheckKind::MaxLatency, plan.max_latency.map(|time| time.as_secs_f64())),
         ];
         let mut checks = Vec::new();
         for &direction in plan.direction.each() {

@@ -111,7 +111,7 @@ impl Flow {
             sender: sender.map(|side| side.path.clone()).unwrap_or_default(),
             receiver: receiver.map(|side| side.path.clone()).unwrap_or_default(),
             pacing: sender.and_then(|side| side.pacing),
-latency: sender.into_iter().chain(receiver).find_map(|side| side.latency),
+            latency: sender.into_iter().chain(receiver).find_map(|side| side.latency),
             ..Self::default()
         })
     }
@@ -197,8 +197,8 @@ fn udp_stats(sent: Option<DatagramsSent>, received: Option<DatagramsReceived>) -
         jitter_seconds: received.and_then(|received| received.jitter_seconds),
         batch_jitter_seconds: received.and_then(|received| received.batch_jitter_seconds),
         delay_rise_seconds: received.and_then(|received| received.delay_rise_seconds),
-queue_delay_seconds: received.and_then(|received| received.queue_delay_seconds),
-receiver_overflowed: received.and_then(|received| received.overflowed),
+        queue_delay_seconds: received.and_then(|received| received.queue_delay_seconds),
+        receiver_overflowed: received.and_then(|received| received.overflowed),
         datagram_bytes: sent.and_then(|sent| sent.datagram_bytes),
     })
 }
@@ -270,8 +270,8 @@ fn total_udp(streams: &[&UdpStats]) -> Option<UdpStats> {
         jitter_seconds: mean(streams, |s| s.jitter_seconds),
         batch_jitter_seconds: mean(streams, |s| s.batch_jitter_seconds),
         delay_rise_seconds: mean(streams, |s| s.delay_rise_seconds),
-queue_delay_seconds: mean(streams, |s| s.queue_delay_seconds),
-receiver_overflowed: streams.iter().filter_map(|s| s.receiver_overflowed).max(),
+        queue_delay_seconds: mean(streams, |s| s.queue_delay_seconds),
+        receiver_overflowed: streams.iter().filter_map(|s| s.receiver_overflowed).max(),
     })
 }
 

@@ -34,14 +34,25 @@ impl Quantiles {
     pub fn of(seconds: impl IntoIterator<Item = f64>) -> Option<Self> {
         let mut sorted: Vec<_> = seconds.into_iter().collect();
         sorted.sort_by(f64::total_cmp);
-        let rank = |percent: usize| sorted.get((sorted.len() * percent).div_ceil(100).checked_sub(1)?).copied();
-        Some(Self { median_seconds: rank(50)?, p99_seconds: rank(99)?, samples: sorted.len() as u64 })
+        let rank = |percent: usize| {
+            sorted.get((sorted.len() * percent).div_ceil(100).checked_sub(1)?).copied()
+        };
+        Some(Self {
+            median_seconds: rank(50)?,
+            p99_seconds: rank(99)?,
+            samples: sorted.len() as u64,
+        })
     }
 }
 
 #[cfg(test)]
 #[test]
 fn quantiles_are_taken_by_nearest_rank() {
-    let of = |count: u32| Quantiles::of((1..=count).rev().map(f64::from)).map(|q| (q.median_seconds, q.p99_seconds));
-    assert_eq!([0, 1, 5, 200].map(of), [None, Some((1.0, 1.0)), Some((3.0, 5.0)), Some((100.0, 198.0))]);
+    let of = |count: u32| {
+        Quantiles::of((1..=count).rev().map(f64::from)).map(|q| (q.median_seconds, q.p99_seconds))
+    };
+    assert_eq!(
+        [0, 1, 5, 200].map(of),
+        [None, Some((1.0, 1.0)), Some((3.0, 5.0)), Some((100.0, 198.0))]
+    );
 }

@@ -246,10 +246,10 @@ impl Default for Plan {
             trace: false,
             min_rate_bits_per_second: None,
             max_loss_percent: None,
-max_latency: None,
-from: None,
-token: None,
-ssh: None,
+            max_latency: None,
+            from: None,
+            token: None,
+            ssh: None,
         }
     }
 }

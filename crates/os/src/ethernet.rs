@@ -21,23 +21,29 @@ mod system {
     const ETHTOOL_GSET: u32 = 1;
     /// The megabits of each bit of `ethtool_cmd.supported` (linux/ethtool.h); 0 is no speed.
     const MODE_MEGABITS: [u64; 32] = [
-        10, 10, 100, 100, 1000, 1000, 0, 0, 0, 0, 0, 0, 10_000, 0, 0, 2500, 0, 1000, 10_000, 10_000, 0, 20_000, 20_000,
-        40_000, 40_000, 40_000, 40_000, 56_000, 56_000, 56_000, 56_000, 25_000,
+        10, 10, 100, 100, 1000, 1000, 0, 0, 0, 0, 0, 0, 10_000, 0, 0, 2500, 0, 1000, 10_000,
+        10_000, 0, 20_000, 20_000, 40_000, 40_000, 40_000, 40_000, 56_000, 56_000, 56_000, 56_000,
+        25_000,
     ];
 
     pub fn read(interface: &str) -> Negotiated {
-        let Ok(socket) = Socket::new(Domain::IPV4, Type::DGRAM, None) else { return Negotiated::default() };
+        let Ok(socket) = Socket::new(Domain::IPV4, Type::DGRAM, None) else {
+            return Negotiated::default();
+        };
         let mut settings = [0u8; 44];
         settings[..4].copy_from_slice(&ETHTOOL_GSET.to_ne_bytes());
         // SAFETY: all zeroes is a valid ifreq, and the name stays NUL-terminated. `settings` has
         // the size of `struct ethtool_cmd`, and each union field is read after its own request.
         let (has_settings, mtu) = unsafe {
             let mut request: libc::ifreq = std::mem::zeroed();
-            for (place, byte) in request.ifr_name[..libc::IFNAMSIZ - 1].iter_mut().zip(interface.bytes()) {
+            for (place, byte) in
+                request.ifr_name[..libc::IFNAMSIZ - 1].iter_mut().zip(interface.bytes())
+            {
                 *place = byte as libc::c_char;
             }
             request.ifr_ifru.ifru_data = settings.as_mut_ptr().cast();
-            let has_settings = libc::ioctl(socket.as_raw_fd(), libc::SIOCETHTOOL as _, &mut request) == 0;
+            let has_settings =
+                libc::ioctl(socket.as_raw_fd(), libc::SIOCETHTOOL as _, &mut request) == 0;
             let has_mtu = libc::ioctl(socket.as_raw_fd(), libc::SIOCGIFMTU as _, &mut request) == 0;
             (has_settings, has_mtu.then_some(request.ifr_ifru.ifru_mtu as u32))
         };
@@ -46,13 +52,17 @@ mod system {
 
     fn parse(settings: &[u8; 44]) -> Negotiated {
         let half = |at: usize| u32::from(u16::from_ne_bytes([settings[at], settings[at + 1]]));
-        let megabits = Some(half(28) << 16 | half(12)).filter(|speed| ![0, 0xffff, u32::MAX].contains(speed));
+        let megabits =
+            Some(half(28) << 16 | half(12)).filter(|speed| ![0, 0xffff, u32::MAX].contains(speed));
         let modes = u32_at(settings, 4).unwrap_or(0);
-        let fastest = (0..32).filter(|bit| modes >> bit & 1 == 1).map(|bit| MODE_MEGABITS[bit]).max();
+        let fastest =
+            (0..32).filter(|bit| modes >> bit & 1 == 1).map(|bit| MODE_MEGABITS[bit]).max();
         Negotiated {
             speed_bits_per_second: megabits.map(|speed| u64::from(speed) * 1_000_000),
             full_duplex: megabits.and([false, true].get(usize::from(settings[14])).copied()),
-            supported_bits_per_second: fastest.filter(|speed| *speed > 0).map(|speed| speed * 1_000_000),
+            supported_bits_per_second: fastest
+                .filter(|speed| *speed > 0)
+                .map(|speed| speed * 1_000_000),
             mtu: None,
         }
     }
@@ -64,7 +74,10 @@ mod system {
         settings[4..8].copy_from_slice(&0b110_1111u32.to_ne_bytes());
         settings[12..14].copy_from_slice(&100u16.to_ne_bytes());
         let link = parse(&settings);
-        assert_eq!((link.speed_bits_per_second, link.full_duplex), (Some(100_000_000), Some(false)));
+        assert_eq!(
+            (link.speed_bits_per_second, link.full_duplex),
+            (Some(100_000_000), Some(false))
+        );
         assert_eq!(link.supported_bits_per_second, Some(1_000_000_000));
         assert_eq!(parse(&[0xff; 44]).speed_bits_per_second, None);
     }

@@ -52,7 +52,8 @@ impl LinkWatch {
         let network = IpNet::new(interface.ip(), prefix).ok()?.trunc();
         Some(Self {
             drops: drops(&table("dev"), &interface.name),
-            index: interface.index, interface: interface.name,
+            index: interface.index,
+            interface: interface.name,
             network,
         })
     }
@@ -95,7 +96,11 @@ fn drops(table: &str, interface: &str) -> Option<Drops> {
     let counters: Vec<u64> = counters.split_whitespace().map_while(|n| n.parse().ok()).collect();
     // Each direction lists bytes, packets, errors, drops and four more.
     let faults = |at: usize| Some(counters.get(at + 2)? + counters.get(at + 3)?);
-    Some(Drops { receive: faults(0)?, send: faults(8)?, errors: counters.get(2)? + counters.get(10)? })
+    Some(Drops {
+        receive: faults(0)?,
+        send: faults(8)?,
+        errors: counters.get(2)? + counters.get(10)?,
+    })
 }
 
 fn gateway(routes: &str, interface: &str) -> Option<Ipv4Addr> {

@@ -53,7 +53,7 @@ mod system {
             in_first_slow_start: u32_at(info, 76)? >= INFINITE_THRESHOLD,
             congestion_window_bytes: u64::from(u32_at(info, 80)?) * u64::from(mss_bytes),
             receiver_rtt: u32_at(info, 92).filter(|rtt| *rtt != 0).map(micros),
-retransmits: u32_at(info, 100)?.into(),
+            retransmits: u32_at(info, 100)?.into(),
             bytes_received: u64_at(info, 128),
             min_rtt: u32_at(info, 148).filter(|rtt| *rtt != u32::MAX).map(micros),
             receive_window_limited: u64_at(info, 176).map(Duration::from_micros),

@@ -29,26 +29,48 @@ mod system {
         Path::new("/sys/class/net").join(interface).join("phy80211").exists().then_some(())?;
         let socket = open()?;
         let family = family(&socket, b"nl80211\0")?;
-        let about = |command, all| ask(&socket, family, command, all, INTERFACE_INDEX, &index.to_ne_bytes());
-        Some(parse(about(GET_INTERFACE, false)?.first()?, &about(GET_STATION, true).unwrap_or_default()))
+        let about = |command, all| {
+            ask(&socket, family, command, all, INTERFACE_INDEX, &index.to_ne_bytes())
+        };
+        Some(parse(
+            about(GET_INTERFACE, false)?.first()?,
+            &about(GET_STATION, true).unwrap_or_default(),
+        ))
     }
 
     fn open() -> Option<Socket> {
-        let socket = Socket::new(libc::AF_NETLINK.into(), socket2::Type::RAW, Some(libc::NETLINK_GENERIC.into())).ok()?;
+        let socket = Socket::new(
+            libc::AF_NETLINK.into(),
+            socket2::Type::RAW,
+            Some(libc::NETLINK_GENERIC.into()),
+        )
+        .ok()?;
         socket.set_read_timeout(Some(Duration::from_millis(200))).ok().map(|()| socket)
     }
 
     fn family(socket: &Socket, name: &[u8]) -> Option<u16> {
-        u16_at(attribute(ask(socket, CONTROLLER, GET_FAMILY, false, FAMILY_NAME, name)?.first()?, FAMILY_ID)?, 0)
+        u16_at(
+            attribute(
+                ask(socket, CONTROLLER, GET_FAMILY, false, FAMILY_NAME, name)?.first()?,
+                FAMILY_ID,
+            )?,
+            0,
+        )
     }
 
     fn parse(interface: &[u8], stations: &[Vec<u8>]) -> Wifi {
         // An access point has many stations, and which one is the peer is not known here.
         let station = if let [only] = stations { attribute(only, STATION_INFO) } else { None };
-        let rate = |kind| Some(u64::from(u32_at(attribute(attribute(station?, kind)?, RATE_100_KBIT)?, 0)?) * 100_000);
+        let rate = |kind| {
+            Some(
+                u64::from(u32_at(attribute(attribute(station?, kind)?, RATE_100_KBIT)?, 0)?)
+                    * 100_000,
+            )
+        };
         Wifi {
             frequency_megahertz: attribute(interface, FREQUENCY).and_then(|value| u32_at(value, 0)),
-            signal_dbm: station.and_then(|info| Some(i32::from(*attribute(info, SIGNAL)?.first()? as i8))),
+            signal_dbm: station
+                .and_then(|info| Some(i32::from(*attribute(info, SIGNAL)?.first()? as i8))),
             bits_per_second: rate(SEND_RATE),
             receive_bits_per_second: rate(RECEIVE_RATE),
         }
@@ -59,7 +81,8 @@ mod system {
     }
 
     fn encode(kind: u16, value: &[u8]) -> Vec<u8> {
-        let mut bytes = [&(4 + value.len() as u16).to_ne_bytes(), &kind.to_ne_bytes(), value].concat();
+        let mut bytes =
+            [&(4 + value.len() as u16).to_ne_bytes(), &kind.to_ne_bytes(), value].concat();
         bytes.resize(bytes.len().next_multiple_of(4), 0);
         bytes
     }
@@ -77,12 +100,31 @@ mod system {
     }
 
     /// Sends a command with one attribute, and returns the attributes of each answer.
-    fn ask(mut socket: &Socket, family: u16, command: u8, all: bool, kind: u16, value: &[u8]) -> Option<Vec<Vec<u8>>> {
+    fn ask(
+        mut socket: &Socket,
+        family: u16,
+        command: u8,
+        all: bool,
+        kind: u16,
+        value: &[u8],
+    ) -> Option<Vec<Vec<u8>>> {
         const HEADERS: usize = 20;
         let flags = (libc::NLM_F_REQUEST | if all { libc::NLM_F_DUMP } else { 0 }) as u16;
         let body = encode(kind, value);
         let length = ((HEADERS + body.len()) as u32).to_ne_bytes();
-        socket.send(&[&length[..], &family.to_ne_bytes(), &flags.to_ne_bytes(), &[0; 8], &[command, 1, 0, 0], &body].concat()).ok()?;
+        socket
+            .send(
+                &[
+                    &length[..],
+                    &family.to_ne_bytes(),
+                    &flags.to_ne_bytes(),
+                    &[0; 8],
+                    &[command, 1, 0, 0],
+                    &body,
+                ]
+                .concat(),
+            )
+            .ok()?;
         let (mut answers, mut buffer) = (Vec::new(), vec![0; 32 * 1024]);
         loop {
             let filled = socket.read(&mut buffer).ok()?;
@@ -116,7 +158,10 @@ mod system {
             let station = encode(STATION_INFO, &[encode(SIGNAL, &[-61i8 as u8]), rate].concat());
             let interface = encode(FREQUENCY, &5180u32.to_ne_bytes());
             let wifi = parse(&interface, std::slice::from_ref(&station));
-            assert_eq!((wifi.frequency_megahertz, wifi.signal_dbm, wifi.bits_per_second), (Some(5180), Some(-61), Some(866_700_000)));
+            assert_eq!(
+                (wifi.frequency_megahertz, wifi.signal_dbm, wifi.bits_per_second),
+                (Some(5180), Some(-61), Some(866_700_000))
+            );
             assert_eq!(parse(&interface, &[station.clone(), station]).signal_dbm, None);
         }
     }

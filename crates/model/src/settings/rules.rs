@@ -12,12 +12,26 @@ pub fn validate(target: &Target, plan: &Plan) -> Result<(), SettingError> {
     let datagram_fits = plan.length_bytes.is_none_or(|n| Plan::DATAGRAM_BYTES.contains(&n));
     let too_slow = plan.rate_bits_per_second.is_some_and(|rate| rate < plan.streams.into());
     let relayed = plan.from.is_some();
-    let local_only = plan.bind.is_some() || plan.device.is_some() || plan.output.is_some() || !plan.affinity.is_empty() || plan.trace || plan.ssh.is_some();
+    let local_only = plan.bind.is_some()
+        || plan.device.is_some()
+        || plan.output.is_some()
+        || !plan.affinity.is_empty()
+        || plan.trace
+        || plan.ssh.is_some();
     let broken = [
-(plan.ssh.is_some() && (!peer || target.is_multicast()), "--ssh needs a host as the target"),
-(relayed && (!peer || target.is_multicast()), "--from needs a test server as the target"),
-(plan.from.as_ref().is_some_and(|from| from.scheme != Scheme::Iperf3), "--from names a goodput server, as HOST or HOST:PORT"),
-(relayed && local_only, "--from cannot be used with --bind, --device, --affinity, --output, --trace or --ssh"),
+        (
+            plan.ssh.is_some() && (!peer || target.is_multicast()),
+            "--ssh needs a host as the target",
+        ),
+        (relayed && (!peer || target.is_multicast()), "--from needs a test server as the target"),
+        (
+            plan.from.as_ref().is_some_and(|from| from.scheme != Scheme::Iperf3),
+            "--from names a goodput server, as HOST or HOST:PORT",
+        ),
+        (
+            relayed && local_only,
+            "--from cannot be used with --bind, --device, --affinity, --output, --trace or --ssh",
+        ),
         (
             peer && plan.time.is_some() && plan.amount_bytes().is_some(),
             "--time cannot be used with --bytes or --blocks against a test server; choose one",
@@ -61,7 +75,9 @@ pub fn validate(target: &Target, plan: &Plan) -> Result<(), SettingError> {
         ),
         (plan.pkcs1_padding && plan.server_key.is_none(), "--pkcs1-padding needs --server-key"),
         (
-            scheme != Scheme::Sftp && plan.ssh.is_none() && (plan.identity.is_some() || !plan.ssh_options.is_empty()),
+            scheme != Scheme::Sftp
+                && plan.ssh.is_none()
+                && (plan.identity.is_some() || !plan.ssh_options.is_empty()),
             "--identity and --ssh-option need an sftp:// target or --ssh",
         ),
         (

@@ -20,7 +20,16 @@ const fn switch(
     help: &'static str,
     apply: Apply,
 ) -> Setting {
-    Setting { name, short: None, value: None, heading, help, repeats: false, optional: false, apply }
+    Setting {
+        name,
+        short: None,
+        value: None,
+        heading,
+        help,
+        repeats: false,
+        optional: false,
+        apply,
+    }
 }
 
 impl Setting {

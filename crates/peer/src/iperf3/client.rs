@@ -80,7 +80,7 @@ pub fn run_client(
     let token = welcome.as_ref().map(|welcome| welcome.token);
     let dial = Dial { plan, address, cookie, token, send_timeout: options.send_timeout, cancel };
     let probe = welcome.as_ref().and_then(|welcome| dial.open_probe(welcome.probe?));
-let sockets = dial.open(&mut control).map_err(|error| match error {
+    let sockets = dial.open(&mut control).map_err(|error| match error {
         Error::Connect(ConnectError::Refused { .. }) | Error::Stream(_) => {
             control.last_words().unwrap_or(error)
         }
@@ -95,7 +95,7 @@ let sockets = dial.open(&mut control).map_err(|error| match error {
     };
     let mut traffic = Traffic::new(terms, &parameters, sockets.clone(), &control, None)?;
     traffic.probe = probe;
-dial.await_start(&sockets, &mut control)?;
+    dial.await_start(&sockets, &mut control)?;
     if plan.transport == Transport::Mptcp
         && !sockets.iter().all(|socket| os::tcp_info::is_multipath(socket))
     {
@@ -225,7 +225,7 @@ fn await_turn(control: &mut Control, record: &mut Record) -> Result<Option<Welco
             Message::Note(Note::Welcome { program, token, intervals, probe, .. }) => {
                 record.run.end_mut(Role::Server).program = Some(program);
                 let probe = probe.and_then(|text| Cookie::parse(format!("{text}\0").as_bytes()));
-welcome = Some(Welcome { token, intervals, probe });
+                welcome = Some(Welcome { token, intervals, probe });
             }
             Message::Note(Note::Queued { position }) => {
                 deadline = Instant::now() + control.timeout.max(QUEUE_SILENCE);

@@ -22,7 +22,8 @@ const GAP_MILLIS: std::ops::RangeInclusive<u32> = 20..=1000;
 /// Very short tests are over before a probe could say anything, and should start at once.
 pub(super) fn is_worthwhile(plan: &Plan) -> bool {
     let long_enough = plan.time.is_none_or(|time| time >= Duration::from_millis(200));
-    plan.max_latency.is_some() || (long_enough && plan.amount_bytes().is_none_or(|bytes| bytes >= 1 << 20))
+    plan.max_latency.is_some()
+        || (long_enough && plan.amount_bytes().is_none_or(|bytes| bytes >= 1 << 20))
 }
 
 fn retransmits(socket: &Socket) -> u8 {
@@ -50,10 +51,16 @@ pub(super) struct Running<T> {
 }
 
 impl<T: Send + 'static> Running<T> {
-    fn spawn(socket: Arc<Socket>, body: impl FnOnce(&Socket, &Cancel) -> T + Send + 'static) -> io::Result<Self> {
+    fn spawn(
+        socket: Arc<Socket>,
+        body: impl FnOnce(&Socket, &Cancel) -> T + Send + 'static,
+    ) -> io::Result<Self> {
         let stop = Cancel::new();
         let shared = (socket.clone(), stop.clone());
-        let thread = thread::Builder::new().name("probe".into()).stack_size(STACK_BYTES).spawn(move || body(&shared.0, &shared.1))?;
+        let thread = thread::Builder::new()
+            .name("probe".into())
+            .stack_size(STACK_BYTES)
+            .spawn(move || body(&shared.0, &shared.1))?;
         Ok(Self { socket, stop, thread: Some(thread) })
     }
 }
@@ -77,7 +84,9 @@ pub(super) fn echo(socket: Arc<Socket>) -> io::Result<Running<()>> {
     socket.prepare()?;
     socket.set_tcp_nodelay(true)?;
     Running::spawn(socket, |socket, stop| {
-        while read_byte(socket, || stop.is_cancelled()).is_some() && socket.send(&[retransmits(socket)]).is_ok() {}
+        while read_byte(socket, || stop.is_cancelled()).is_some()
+            && socket.send(&[retransmits(socket)]).is_ok()
+        {}
     })
 }
 
@@ -123,11 +132,14 @@ impl Probe {
             if count >= EXCHANGES.start && began.elapsed() >= ENOUGH {
                 break;
             }
-            exchanges.exchange(&socket, || cancel.is_cancelled() || began.elapsed() > timeout / 2)?;
+            exchanges
+                .exchange(&socket, || cancel.is_cancelled() || began.elapsed() > timeout / 2)?;
             // The first also waits for the server to take up the connection.
             exchanges.unconfirmed = exchanges.unconfirmed.filter(|_| count > 0);
         }
-        let idle = Quantiles::of(exchanges.seconds.values().chain(exchanges.unconfirmed.map(|time| time.as_secs_f64())));
+        let idle = Quantiles::of(
+            exchanges.seconds.values().chain(exchanges.unconfirmed.map(|time| time.as_secs_f64())),
+        );
         Some(Self { idle, socket, gap_millis: Arc::new(AtomicU32::new(100)), loaded: None })
     }
 
@@ -157,11 +169,16 @@ impl Probe {
     pub fn follow(&self, bytes_per_second: f64) {
         const EXCHANGE_BYTES: f64 = 140.0;
         let millis = (1000.0 * EXCHANGE_BYTES / (0.0005 * bytes_per_second)) as u32;
-        self.gap_millis.store(millis.clamp(*GAP_MILLIS.start(), *GAP_MILLIS.end()), Ordering::Relaxed);
+        self.gap_millis
+            .store(millis.clamp(*GAP_MILLIS.start(), *GAP_MILLIS.end()), Ordering::Relaxed);
     }
 
     pub fn finish(mut self) -> Latency {
-        let loaded = self.loaded.as_mut().and_then(Running::join).and_then(|seconds| Quantiles::of(seconds.values()));
+        let loaded = self
+            .loaded
+            .as_mut()
+            .and_then(Running::join)
+            .and_then(|seconds| Quantiles::of(seconds.values()));
         Latency { source: LatencySource::Probe, idle: self.idle, loaded }
     }
 }

@@ -64,8 +64,8 @@ impl Counted {
                 received: side(&self.received).cloned(),
                 cpu: self.cpu(),
                 // Which network a host is on is not the other end's business.
-link: record.link().map(|link| Link { network: None, gateway: None, ..link }),
-latency: self.latency,
+                link: record.link().map(|link| Link { network: None, gateway: None, ..link }),
+                latency: self.latency,
                 overlapped,
             }),
         }
@@ -100,13 +100,14 @@ latency: self.latency,
             remove_idle_time(receiver, own, plan, rtt);
         }
         let probed = self.latency.or(theirs.and_then(|theirs| theirs.report.as_ref()?.latency));
-let run = &mut record.run;
+        let run = &mut record.run;
         for (direction, flow) in [
             (role.sends(), Flow::from_sides(own_sent, receiver.as_ref())),
             (role.receives(), Flow::from_sides(sender.as_ref(), own_received)),
         ] {
             if let Some(mut flow) = flow {
-                flow.latency = probed.filter(|probed| probed.loaded.is_some()).or(flow.latency).or(probed);
+                flow.latency =
+                    probed.filter(|probed| probed.loaded.is_some()).or(flow.latency).or(probed);
                 *run.flow_mut(direction) = Some(flow);
             }
         }

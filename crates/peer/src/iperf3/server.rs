@@ -244,9 +244,11 @@ impl Session<'_> {
         let claim = self.context.claim(key).ok_or(Refusal::BusyAddress(1))?;
         let probe_cookie = Cookie::from_random(crate::random()?);
         let wants_probe = parameters.offer.as_ref().is_some_and(|offer| offer.probe);
-        let mut probe_claim = wants_probe.then(|| self.context.claim(ClaimKey::Cookie(probe_cookie))).flatten();
+        let mut probe_claim =
+            wants_probe.then(|| self.context.claim(ClaimKey::Cookie(probe_cookie))).flatten();
         if terms.extended {
-            control.send(Note::Welcome { probe: probe_claim.as_ref().map(|_| probe_cookie.to_string()),
+            control.send(Note::Welcome {
+                probe: probe_claim.as_ref().map(|_| probe_cookie.to_string()),
                 version: extension::VERSION,
                 program: model::PROGRAM.into(),
                 token,
@@ -263,11 +265,17 @@ impl Session<'_> {
         while sockets.len() < wanted {
             // The probe comes before the streams, if it comes.
             let awaits_probe = probe_claim.is_some() && sockets.is_empty();
-            if let Some(delivery) = probe_claim.as_ref().filter(|_| awaits_probe).and_then(|claim| claim.next(Cancel::CHECK_EVERY)) {
+            if let Some(delivery) = probe_claim
+                .as_ref()
+                .filter(|_| awaits_probe)
+                .and_then(|claim| claim.next(Cancel::CHECK_EVERY))
+            {
                 SocketOptions { tos: plan.tos, ..Default::default() }.apply(&delivery.socket)?;
                 (self.echo, probe_claim) = (probe::echo(delivery.socket).ok(), None);
                 deadline = Instant::now() + patience;
-            } else if let Some(delivery) = claim.next(if awaits_probe { Duration::ZERO } else { Cancel::CHECK_EVERY }) {
+            } else if let Some(delivery) =
+                claim.next(if awaits_probe { Duration::ZERO } else { Cancel::CHECK_EVERY })
+            {
                 let place = StreamHello::parse(&delivery.first)
                     .map_or(delivery.order, |hello| hello.index.into());
                 options.apply(&delivery.socket)?;

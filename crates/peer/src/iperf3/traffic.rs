@@ -45,6 +45,7 @@ pub(super) struct Traffic<'a> {
     ticket: Option<&'a Ticket>,
     sending: Option<Group>,
     receiving: Option<Group>,
+    sending_tcp: Vec<Arc<Socket>>,
     stalls: [StallWatch; 2],
     probing: bool,
     /// When a stream was first seen to have failed.
@@ -110,9 +111,11 @@ impl<'a> Traffic<'a> {
         };
         let (mut sending, mut receiving) = (group(send), group(receive));
         let congestion = sockets.first().and_then(|socket| os::options::congestion(socket));
+        let mut sending_tcp = Vec::new();
         for (index, socket) in sockets.into_iter().enumerate() {
             let down = plan.direction == Directions::Down || index >= plan.streams as usize;
             let sends = terms.role.sends() == if down { Direction::Down } else { Direction::Up };
+            sending_tcp.extend((sends && !plan.is_udp()).then(|| socket.clone()));
             let (id, counter) = (stream_id(index), parameters.counter());
             match (if sends { &mut sending } else { &mut receiving }, plan.is_udp()) {
                 (Some(group), false) => group.add_bytes(id, socket)?,
@@ -131,13 +134,14 @@ impl<'a> Traffic<'a> {
             ticket,
             sending,
             receiving,
+            sending_tcp,
             stalls: Default::default(),
             probing: false,
             failed_at: None,
             drain: None,
             counted: Counted { congestion, ..Counted::default() },
             probe: None,
-unshared: Vec::new(),
+            unshared: Vec::new(),
             samples: VecDeque::new(),
             began: Instant::now(),
             ended: false,
@@ -176,8 +180,8 @@ unshared: Vec::new(),
         (self.began, self.stalls) = (Instant::now(), Default::default());
         self.sending.iter_mut().chain(&mut self.receiving).for_each(Group::start);
         self.probe.iter_mut().for_each(|probe| probe.start(self.plan.omit));
-let result = self.drive(control, record, cancel);
-self.finish_probe();
+        let result = self.drive(control, record, cancel);
+        self.finish_probe();
         control.probe(None);
         if result.is_err() {
             // When the peer or the path went away is not known, so the time runs to now.
@@ -237,7 +241,8 @@ self.finish_probe();
         let Some(probe) = &self.probe else { return };
         let elapsed = self.began.elapsed();
         let moved = self.groups().map(|group| group.progress().delivered_bytes).min();
-        let over = self.drain.is_some() || self.plan.time.is_some_and(|time| elapsed >= self.plan.omit + time);
+        let over = self.drain.is_some()
+            || self.plan.time.is_some_and(|time| elapsed >= self.plan.omit + time);
         match moved {
             Some(bytes) if !over => probe.follow(bytes as f64 / elapsed.as_secs_f64()),
             _ => self.finish_probe(),
@@ -269,6 +274,10 @@ self.finish_probe();
             Message::State(State::TestEnd) => {
                 self.ended = true;
                 self.sending.iter().for_each(Group::stop);
+                // iperf3 3.12 may be blocked in reading the rest of a block, until the stream ends.
+                for socket in &self.sending_tcp {
+                    let _ = socket.shutdown(std::net::Shutdown::Write);
+                }
                 let amount = self.plan.amount_bytes().filter(|_| !self.plan.is_udp());
                 self.begin_drain(
                     amount.map_or(Expect::Pause, Expect::Bytes),

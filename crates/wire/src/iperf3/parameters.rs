@@ -46,7 +46,7 @@ impl Parameters {
             fixed_length: plan.length_bytes.is_some(),
             copy: plan.copy,
             exclusive: plan.exclusive,
-..Offer::default()
+            ..Offer::default()
         };
         Self { plan: plan.clone(), extras, auth_token, offer: Some(offer) }
     }
