@@ -1,7 +1,7 @@
 //! The one step that everything else builds on: a request goes in, events and a `Run` come out.
 
 use engine::Cancel;
-use model::{Cpu, Directions, Event, Request, Role, Run, Scheme};
+use model::{Cpu, Directions, Event, Request, Role, Run};
 use peer::Record;
 
 /// Never fails: what went wrong is in the run. `Finished` is always the last event.
@@ -49,25 +49,9 @@ fn mean_cpu(one: Cpu, other: Cpu) -> Cpu {
 }
 
 fn run_phase(request: &Request, record: &mut Record, cancel: &Cancel) -> Result<(), String> {
-    use peer::{iperf2, iperf3, nuttcp};
-    match request.target.scheme {
-        Scheme::Iperf3 => {
-            iperf3::run_client(request, &Default::default(), record, cancel).map_err(|error| {
-                match error {
-                    iperf3::Error::Connect(error) => peer::advice::explain(&error, request, cancel),
-                    error => error.to_string(),
-                }
-            })
-        }
-        Scheme::Iperf2 => {
-            iperf2::run_client(request, record, cancel).map_err(|error| error.to_string())
-        }
-        Scheme::Nuttcp => {
-            nuttcp::run_client(request, record, cancel).map_err(|error| error.to_string())
-        }
-        Scheme::Sftp | Scheme::Ftp | Scheme::Ftps | Scheme::Http | Scheme::Https => {
-            transfer(request, record, cancel)
-        }
+    match request.target.scheme.is_peer() {
+        true => peer::run_client(request, record, cancel),
+        false => transfer(request, record, cancel),
     }
 }
 

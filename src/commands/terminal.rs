@@ -38,11 +38,20 @@ pub fn read_password(user: &str) -> Result<Secret, Failure> {
         })
 }
 
-/// Gives a request that logs in to a test server its password. Call it before [`interrupt`],
+/// Gives a request that logs in to a test server its password, and one with `--from` its
+/// token. Call it before [`interrupt`],
 /// so that Ctrl-C at the prompt still ends the program.
 pub fn ask_password(request: &mut Request) -> Result<(), Failure> {
     if let (Some(user), None) = (&request.plan.username, &request.plan.password) {
         request.plan.password = Some(read_password(user)?);
     }
+    if request.plan.from.is_some() {
+        request.plan.token = token_from_environment();
+    }
     Ok(())
+}
+
+/// In the environment, because other users can read a command line.
+pub fn token_from_environment() -> Option<Secret> {
+    std::env::var("GOODPUT_TOKEN").ok().map(|token| Secret::new(token.trim()))
 }

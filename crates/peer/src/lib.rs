@@ -5,6 +5,7 @@
 
 pub mod advice;
 pub mod auth;
+mod client;
 pub mod iperf2;
 pub mod iperf3;
 pub mod nuttcp;
@@ -12,6 +13,7 @@ mod record;
 pub mod server;
 mod stall;
 
+pub use client::run_client;
 pub use record::{Record, Watcher, new_id};
 pub use stall::StallWatch;
 

@@ -5,7 +5,7 @@ use crate::{
     render,
 };
 use engine::Cancel;
-use model::{Event, Run};
+use model::{Event, Role, Run};
 use peer::{Watcher, iperf3::ServerOutput, server::Observer};
 
 #[derive(Clone)]
@@ -37,7 +37,10 @@ impl Watcher for Log {
         if self.json {
             render::say(render::json_line(&run));
         } else {
-            let peer = run.client.address.map_or(run.source.clone(), |address| address.to_string());
+            let peer = match run.role {
+                Role::Server => run.client.address.map_or(run.source.clone(), |address| address.to_string()),
+                Role::Client => format!("for another host, to {}", run.target),
+            };
             let (protocol, transport) = (run.target.scheme.name(), run.plan.transport.name());
             render::say(format_args!(
                 "{} {protocol} {transport} {peer}: {}",

@@ -5,14 +5,14 @@ mod log;
 
 use super::{Exit, Failure, Outcome, interrupt};
 use crate::render;
-use model::{IpVersion, Plan, Scheme, Target, units};
+use model::{IpVersion, Plan, Scheme, Secret, Target, units};
 use os::{
     listen::ListenOn,
     multicast::{GroupPort, Membership},
 };
 use peer::{
     auth::Authority,
-    server::{Config, ListenError, Listening, Server},
+    server::{Config, ListenError, Listening, Server, third_party::{AllowedTarget, ThirdParty}},
 };
 use std::{io::ErrorKind, net::IpAddr, path::PathBuf, sync::Arc, time::Duration};
 
@@ -85,6 +85,12 @@ pub struct ServeArgs {
     /// How far a client's clock may be off at login
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = units::parse_time, help_heading = "Access")]
     clock_skew: Duration,
+    /// Run tests for others ('test --from') against this prefix or HOST[:PORT]; may be repeated
+    #[arg(long, value_name = "TARGET", value_delimiter = ',', help_heading = "Access")]
+    allow_target: Vec<AllowedTarget>,
+    /// The token that others need for that [default: GOODPUT_TOKEN]
+    #[arg(long, value_name = "FILE", requires = "allow_target", help_heading = "Access")]
+    token_file: Option<PathBuf>,
     #[command(flatten)]
     limits: limits::LimitArgs,
 }
@@ -164,6 +170,17 @@ impl ServeArgs {
         )
     }
 
+    fn third_party(&self) -> Result<Option<ThirdParty>, Failure> {
+        if self.allow_target.is_empty() {
+            return Ok(None);
+        }
+        let from_file = self.token_file.as_deref().map(peer::auth::read_text).transpose().map_err(Failure::failed)?;
+        match from_file.map(|text| Secret::new(text.trim())).or_else(super::terminal::token_from_environment) {
+            Some(token) if token.expose().len() >= ThirdParty::SHORTEST_TOKEN => Ok(Some(ThirdParty { token, targets: self.allow_target.clone() })),
+            _ => Err(Failure::usage("--allow-target needs a token of at least 8 characters, in GOODPUT_TOKEN or --token-file")),
+        }
+    }
+
     fn config(&self) -> Result<Config, Failure> {
         let ip_version =
             (self.ipv4.then_some(IpVersion::Ipv4)).or(self.ipv6.then_some(IpVersion::Ipv6));
@@ -213,6 +230,7 @@ impl ServeArgs {
             ports,
             limits,
             auth,
+            third_party: self.third_party()?,
             queue: self.queue,
             local: Plan { timeout, affinity, copy: self.copy, ..Plan::default() },
             ..Config::default()

@@ -124,7 +124,7 @@ pub fn run_client(
     }
 }
 
-fn login(plan: &Plan) -> Result<Option<Secret>, Error> {
+pub(super) fn login(plan: &Plan) -> Result<Option<Secret>, Error> {
     let Some((user, key)) = plan.username.as_ref().zip(plan.server_key.as_ref()) else {
         return Ok(None);
     };
@@ -134,7 +134,7 @@ fn login(plan: &Plan) -> Result<Option<Secret>, Error> {
 
 /// Connects and waits to be asked for parameters. Between two tests an iperf3 server is briefly
 /// busy and then briefly deaf, so those answers are tried again for a moment.
-fn connect(
+pub(super) fn connect(
     request: &Request,
     options: &ClientOptions,
     cookie: Cookie,

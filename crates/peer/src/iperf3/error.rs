@@ -48,6 +48,9 @@ pub enum Error {
     /// A goodput server's own words.
     #[error("{0}")]
     Refused(String),
+    /// This server will not run a test for someone else.
+    #[error("{0}")]
+    Denied(String),
     /// This server's limits ended the test.
     #[error(transparent)]
     Limit(#[from] Refusal),

@@ -7,6 +7,7 @@ mod dial;
 mod drain;
 mod error;
 mod probe;
+pub(crate) mod relay;
 mod report;
 mod server;
 mod traffic;

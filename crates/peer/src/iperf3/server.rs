@@ -4,7 +4,7 @@ use super::{
     Detail, Error,
     control::Control,
     dial::hello_wait,
-    probe,
+    probe, relay,
     traffic::{Terms, Traffic},
 };
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
     server::{ClaimKey, Connection, Context, Refusal, Ticket},
 };
 use engine::Cancel;
-use model::{Role, Scheme};
+use model::{Request, Role, Scheme};
 use os::{Socket, options::SocketOptions};
 use std::{
     collections::BTreeMap,
@@ -47,7 +47,14 @@ pub(crate) fn serve(context: &Arc<Context>, connection: Connection, cookie: Cook
     };
     let mut session = Session { context, connection, cookie, control, extended: false, echo: None };
     match session.admit() {
-        Ok((parameters, ticket)) => session.run(&parameters, ticket),
+        Ok((Admitted::Test(parameters), ticket)) => session.run(&parameters, ticket),
+        Ok((Admitted::Relay(request), ticket)) => {
+            if let Err(error) = relay::run(context, &mut session.control, &request, &ticket) {
+                session.refuse(&error);
+            }
+            drop(ticket);
+            session.control.linger();
+        }
         // Health checks and scanners leave like this.
         Err(
             Error::Closed { .. } | Error::Silent { .. } | Error::Lost { .. } | Error::Interrupted,
@@ -62,6 +69,11 @@ pub(crate) fn serve(context: &Arc<Context>, connection: Connection, cookie: Cook
     }
 }
 
+enum Admitted {
+    Test(Box<Parameters>),
+    Relay(Box<Request>),
+}
+
 struct Session<'a> {
     context: &'a Context,
     connection: Connection,
@@ -72,7 +84,7 @@ struct Session<'a> {
 }
 
 impl Session<'_> {
-    fn admit(&mut self) -> Result<(Parameters, Ticket), Error> {
+    fn admit(&mut self) -> Result<(Admitted, Ticket), Error> {
         const STEP: &str = "the test's parameters";
         const REPEAT_PLACE: Duration = Duration::from_secs(1);
         let (config, control) = (&self.context.config, &mut self.control);
@@ -87,6 +99,10 @@ impl Session<'_> {
         if plan.affinity.is_empty() {
             plan.affinity.extend(plan.server_affinity);
         }
+        let relay = parameters.offer.as_ref().and_then(|offer| offer.relay.as_ref());
+        let relay = relay.filter(|_| logged_in || config.auth.is_none());
+        let relayed = relay.map(|relay| relay::permit(self.context, control, relay)).transpose()?;
+        let plan = relayed.as_ref().map_or(&parameters.plan, |request| &request.plan);
         // A client that vanishes in the queue must not keep its place.
         let mut told: Option<(u32, Instant)> = None;
         let ticket =
@@ -104,7 +120,7 @@ impl Session<'_> {
         if told.is_some() {
             control.probe(None);
         }
-        Ok((*parameters, ticket))
+        Ok((relayed.map_or(Admitted::Test(parameters), |request| Admitted::Relay(Box::new(request))), ticket))
     }
 
     /// Tells the client why the test ends: goodput in words, iperf3 by the nearest of its codes.
@@ -113,7 +129,7 @@ impl Session<'_> {
             Error::Terminated(_) | Error::Closed { .. } | Error::Lost { .. } => return,
             _ if self.extended => {
                 let reason = match error {
-                    Error::Limit(refusal) => refusal.to_string(),
+                    Error::Limit(_) | Error::Denied(_) => error.to_string(),
                     Error::Interrupted => Refusal::Stopping.to_string(),
                     _ => format!("the server ended the test: {error}"),
                 };

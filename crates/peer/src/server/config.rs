@@ -1,6 +1,6 @@
 //! How a server is set up, and who hears what it does.
 
-use super::Limits;
+use super::{Limits, third_party::ThirdParty};
 use crate::{Watcher, auth::Authority};
 use model::{Plan, Scheme, Transport};
 use os::{listen::ListenOn, options::Keepalive};
@@ -16,6 +16,8 @@ pub struct Config {
     pub limits: Limits,
     /// If set, only iperf3 clients that log in are served.
     pub auth: Option<Arc<Authority>>,
+    /// If set, tests against these targets are run for whoever has the token.
+    pub third_party: Option<ThirdParty>,
     /// Run one test at a time, in order of arrival.
     pub queue: bool,
     /// This host's own choices. `timeout`, `affinity`, `copy`, `input` and `output` apply to

@@ -7,6 +7,7 @@ mod context;
 mod limits;
 mod lobby;
 mod tcp;
+pub mod third_party;
 mod udp;
 
 pub use admission::Ticket;

@@ -1,6 +1,6 @@
 //! What two goodputs add to the iperf3 protocol. `docs/extension.md` is the specification.
 
-use model::{Cpu, Direction, Interval, Latency, Link, Side};
+use model::{Cpu, Direction, Event, Interval, Latency, Link, Plan, Side, Target};
 use serde::{Deserialize, Serialize};
 
 pub const VERSION: u32 = 1;
@@ -24,6 +24,14 @@ pub struct Offer {
     pub exclusive: bool,
     /// Whether the client wants a latency probe.
     pub probe: bool,
+    /// In place of a test with this client, one against another host.
+    pub relay: Option<Box<Relay>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Relay {
+    pub target: Target,
+    pub plan: Plan,
 }
 
 pub type Token = [u8; 16];
@@ -60,6 +68,13 @@ pub enum Note {
     },
     /// This end was interrupted, and asks to finish now.
     Stop,
+    /// The server asks for proof of its token, before it relays a test.
+    Challenge { nonce: Token },
+    Proof { proof: Vec<u8> },
+    /// From a relayed test.
+    Event { event: Box<Event> },
+    /// The relayed test is still running.
+    Alive,
     /// From a later version.
     #[serde(other)]
     Unknown,

@@ -103,6 +103,8 @@ impl Message {
             Self::Error { code, errno } => {
                 [&[SERVER_ERROR][..], &code.0.to_be_bytes(), &errno.to_be_bytes()].concat()
             }
+            // A plan's nulls mean "none", where absence would mean the default.
+            Self::Note(note @ Note::Event { .. }) => frame(&[NOTE], &serde_json::json!(note)),
             Self::Note(note) => frame(&[NOTE], &compact(note)),
         }
     }
