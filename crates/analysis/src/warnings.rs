@@ -64,6 +64,8 @@ fn saturated(run: &Run, flow: &Flow, role: Role, path: &DataPath) -> Option<Stri
         ("all its cores", "")
     } else if busiest? >= SATURATED_PERCENT {
         ("a whole core", "; try more --streams")
+    } else if busiest? + f64::from(path.waiting_percent?) >= SATURATED_PERCENT {
+        ("all the CPU time that other work left it", "")
     } else {
         return None;
     };

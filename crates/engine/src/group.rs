@@ -199,7 +199,11 @@ impl Group {
             }
             worker.slot.done.store(true, Ordering::Release);
             bell.ring();
-            Remains { cpu: os::cpu::thread_time(), ..worker.into_remains() }
+            Remains {
+                cpu: os::cpu::thread_time(),
+                waited: os::cpu::thread_waiting_time(),
+                ..worker.into_remains()
+            }
         };
         self.threads.push(
             thread::Builder::new()

@@ -51,6 +51,10 @@ pub(crate) fn assemble(
         .filter_map(|remains| Some(remains.cpu?.total().saturating_sub(remains.spun)))
         .max();
     let buffer_bytes = streams.iter().filter_map(buffer).min().map(|bytes| bytes as u64);
+    let share = |time: Duration| {
+        (busy >= SHORTEST_CPU_SPAN)
+            .then(|| (100.0 * time.div_duration_f64(busy)).round().min(100.0) as u32)
+    };
     let mut side = Side {
         streams: streams
             .iter()
@@ -64,9 +68,8 @@ pub(crate) fn assemble(
             granted_window_bytes: buffer_bytes
                 .filter(|_| job.fixed_window)
                 .map(|bytes| bytes / os::options::BUFFER_OVERHEAD_FACTOR),
-            busiest_thread_percent: busiest.filter(|_| busy >= SHORTEST_CPU_SPAN).map(|time| {
-                (100.0 * time.as_secs_f64() / busy.as_secs_f64()).round().min(100.0) as u32
-            }),
+            busiest_thread_percent: busiest.and_then(share),
+            waiting_percent: remains().filter_map(|remains| remains.waited).max().and_then(share),
         },
         pacing: None,
         latency: latency(job, streams),

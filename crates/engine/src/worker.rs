@@ -59,6 +59,7 @@ pub(crate) struct Slot {
 pub(crate) struct Remains {
     pub method: Option<&'static str>,
     pub cpu: Option<CpuTime>,
+    pub waited: Option<Duration>,
     pub gap_errors: Option<Histogram<u32>>,
     /// Whether drops at this host were counted, each as one datagram.
     pub knows_drops: bool,

@@ -72,6 +72,8 @@ pub struct DataPath {
     pub granted_window_bytes: Option<u64>,
     /// CPU use of the busiest stream thread, in whole percent of a core.
     pub busiest_thread_percent: Option<u32>,
+    /// The largest share of the time that a stream thread was ready to run but had no CPU.
+    pub waiting_percent: Option<u32>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]

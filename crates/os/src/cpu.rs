@@ -36,6 +36,12 @@ impl Sub for CpuTime {
     }
 }
 
+/// How long the calling thread has been ready to run but without a CPU, where Linux says so.
+pub fn thread_waiting_time() -> Option<Duration> {
+    let fields = std::fs::read_to_string("/proc/thread-self/schedstat").ok()?;
+    Some(Duration::from_nanos(fields.split(' ').nth(1)?.parse().ok()?))
+}
+
 /// How many cores this process may use.
 pub fn cores() -> Option<u32> {
     // Finding out reads several files, and the answer is needed at the end of every test.

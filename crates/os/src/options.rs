@@ -57,7 +57,13 @@ impl SocketOptions {
 
     /// The options for a plan's control connection.
     pub fn for_control(plan: &Plan) -> Self {
-        Self { no_delay: true, device: plan.device.clone(), ..Self::default() }
+        // A small MSS that gets the data past a broken path must get the results past it too.
+        Self {
+            no_delay: true,
+            mss_bytes: plan.mss_bytes,
+            device: plan.device.clone(),
+            ..Self::default()
+        }
     }
 
     /// Sets the options on a new socket, or on one just accepted.

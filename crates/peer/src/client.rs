@@ -12,12 +12,18 @@ pub fn run_client(request: &Request, record: &mut Record, cancel: &Cancel) -> Re
     };
     if let Some(from) = &request.plan.from {
         let server = Request::new(from.clone(), request.plan.clone());
-        return iperf3::relay::ask(&server, request, record, cancel).map_err(|error| format!("--from: {}", explain(error, &server)));
+        return iperf3::relay::ask(&server, request, record, cancel)
+            .map_err(|error| format!("--from: {}", explain(error, &server)));
     }
     match request.target.scheme {
-        Scheme::Iperf3 => iperf3::run_client(request, &Default::default(), record, cancel).map_err(|error| explain(error, request)),
-        Scheme::Iperf2 => iperf2::run_client(request, record, cancel).map_err(|error| error.to_string()),
-        Scheme::Nuttcp => nuttcp::run_client(request, record, cancel).map_err(|error| error.to_string()),
+        Scheme::Iperf3 => iperf3::run_client(request, &Default::default(), record, cancel)
+            .map_err(|error| explain(error, request)),
+        Scheme::Iperf2 => {
+            iperf2::run_client(request, record, cancel).map_err(|error| error.to_string())
+        }
+        Scheme::Nuttcp => {
+            nuttcp::run_client(request, record, cancel).map_err(|error| error.to_string())
+        }
         other => Err(format!("{}:// is not a test server", other.name())),
     }
 }

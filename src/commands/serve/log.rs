@@ -38,7 +38,9 @@ impl Watcher for Log {
             render::say(render::json_line(&run));
         } else {
             let peer = match run.role {
-                Role::Server => run.client.address.map_or(run.source.clone(), |address| address.to_string()),
+                Role::Server => {
+                    run.client.address.map_or(run.source.clone(), |address| address.to_string())
+                }
                 Role::Client => format!("for another host, to {}", run.target),
             };
             let (protocol, transport) = (run.target.scheme.name(), run.plan.transport.name());

@@ -12,7 +12,10 @@ use os::{
 };
 use peer::{
     auth::Authority,
-    server::{Config, ListenError, Listening, Server, third_party::{AllowedTarget, ThirdParty}},
+    server::{
+        Config, ListenError, Listening, Server,
+        third_party::{AllowedTarget, ThirdParty},
+    },
 };
 use std::{io::ErrorKind, net::IpAddr, path::PathBuf, sync::Arc, time::Duration};
 
@@ -174,10 +177,22 @@ impl ServeArgs {
         if self.allow_target.is_empty() {
             return Ok(None);
         }
-        let from_file = self.token_file.as_deref().map(peer::auth::read_text).transpose().map_err(Failure::failed)?;
-        match from_file.map(|text| Secret::new(text.trim())).or_else(super::terminal::token_from_environment) {
-            Some(token) if token.expose().len() >= ThirdParty::SHORTEST_TOKEN => Ok(Some(ThirdParty { token, targets: self.allow_target.clone() })),
-            _ => Err(Failure::usage("--allow-target needs a token of at least 8 characters, in GOODPUT_TOKEN or --token-file")),
+        let from_file = self
+            .token_file
+            .as_deref()
+            .map(peer::auth::read_text)
+            .transpose()
+            .map_err(Failure::failed)?;
+        match from_file
+            .map(|text| Secret::new(text.trim()))
+            .or_else(super::terminal::token_from_environment)
+        {
+            Some(token) if token.expose().len() >= ThirdParty::SHORTEST_TOKEN => {
+                Ok(Some(ThirdParty { token, targets: self.allow_target.clone() }))
+            }
+            _ => Err(Failure::usage(
+                "--allow-target needs a token of at least 8 characters, in GOODPUT_TOKEN or --token-file",
+            )),
         }
     }
 

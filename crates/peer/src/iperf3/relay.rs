@@ -21,11 +21,25 @@ const STEP: &str = "it to run the test";
 const SIGN_OF_LIFE: Duration = Duration::from_secs(1);
 
 /// Asks `server` to run `request`, and takes its result into `record`.
-pub(crate) fn ask(server: &Request, request: &Request, record: &mut Record, cancel: &Cancel) -> Result<(), Error> {
+pub(crate) fn ask(
+    server: &Request,
+    request: &Request,
+    record: &mut Record,
+    cancel: &Cancel,
+) -> Result<(), Error> {
     let refused = |reason: &str| Error::Refused(reason.into());
-    let token = request.plan.token.as_ref().ok_or_else(|| refused("set GOODPUT_TOKEN to the server's token"))?;
+    let token = request
+        .plan
+        .token
+        .as_ref()
+        .ok_or_else(|| refused("set GOODPUT_TOKEN to the server's token"))?;
     let login = client::login(&server.plan)?;
-    let (_, mut control) = client::connect(server, &ClientOptions::default(), Cookie::from_random(crate::random()?), cancel)?;
+    let (_, mut control) = client::connect(
+        server,
+        &ClientOptions::default(),
+        Cookie::from_random(crate::random()?),
+        cancel,
+    )?;
     control.timeout = control.timeout.max(3 * SIGN_OF_LIFE);
     let mut parameters = Parameters::offering(&Plan::default(), Extras::default(), login);
     if let Some(offer) = &mut parameters.offer {
@@ -44,9 +58,13 @@ pub(crate) fn ask(server: &Request, request: &Request, record: &mut Record, canc
         };
         match message {
             Message::Note(Note::Challenge { nonce }) => {
-                control.send(Note::Proof { proof: third_party::proof(token, &nonce, &request.target) })?;
+                control.send(Note::Proof {
+                    proof: third_party::proof(token, &nonce, &request.target),
+                })?;
             }
-            Message::Note(Note::Queued { position }) => record.watcher.event(&Event::Queued { position }),
+            Message::Note(Note::Queued { position }) => {
+                record.watcher.event(&Event::Queued { position })
+            }
             Message::Note(Note::Event { event }) => match *event {
                 Event::Finished(run) => return adopt(*run, record),
                 Event::Started(mut started) => {
@@ -56,7 +74,11 @@ pub(crate) fn ask(server: &Request, request: &Request, record: &mut Record, canc
                 event => record.watcher.event(&event),
             },
             Message::Note(_) => {}
-            _ => return Err(refused("that is not a goodput server, and iperf3 runs no tests for others")),
+            _ => {
+                return Err(refused(
+                    "that is not a goodput server, and iperf3 runs no tests for others",
+                ));
+            }
         }
     }
 }
@@ -72,14 +94,22 @@ fn adopt(theirs: Run, record: &mut Record) -> Result<(), Error> {
 }
 
 /// Checks the asker's token and target, and gives the request to run.
-pub(super) fn permit(context: &Context, control: &mut Control, relay: &Relay) -> Result<Request, Error> {
+pub(super) fn permit(
+    context: &Context,
+    control: &mut Control,
+    relay: &Relay,
+) -> Result<Request, Error> {
     const STEP: &str = "the proof of its token";
     const FAILURE_TAKES: Duration = Duration::from_millis(500);
     let config = &context.config;
-    let policy = config.third_party.as_ref().ok_or(Error::Denied(third_party::ThirdParty::OFF.into()))?;
+    let policy =
+        config.third_party.as_ref().ok_or(Error::Denied(third_party::ThirdParty::OFF.into()))?;
     let nonce: Token = crate::random()?;
     control.send(Note::Challenge { nonce })?;
-    match control.next_by(Instant::now() + control.timeout, STEP)?.ok_or_else(|| control.silent(STEP))? {
+    match control
+        .next_by(Instant::now() + control.timeout, STEP)?
+        .ok_or_else(|| control.silent(STEP))?
+    {
         Message::Note(Note::Proof { proof }) if policy.accepts(&nonce, &relay.target, &proof) => {}
         _ => {
             context.cancel.sleep(FAILURE_TAKES);
@@ -93,7 +123,12 @@ pub(super) fn permit(context: &Context, control: &mut Control, relay: &Relay) ->
 }
 
 /// Runs the test and passes its events on. It stops when the asker does, or is gone.
-pub(super) fn run(context: &Context, control: &mut Control, request: &Request, ticket: &Ticket) -> Result<(), Error> {
+pub(super) fn run(
+    context: &Context,
+    control: &mut Control,
+    request: &Request,
+    ticket: &Ticket,
+) -> Result<(), Error> {
     let (stop, bell) = (Cancel::new(), control.bell.clone());
     let (sender, events) = mpsc::channel();
     let measure = || {

@@ -120,7 +120,11 @@ impl Session<'_> {
         if told.is_some() {
             control.probe(None);
         }
-        Ok((relayed.map_or(Admitted::Test(parameters), |request| Admitted::Relay(Box::new(request))), ticket))
+        Ok((
+            relayed
+                .map_or(Admitted::Test(parameters), |request| Admitted::Relay(Box::new(request))),
+            ticket,
+        ))
     }
 
     /// Tells the client why the test ends: goodput in words, iperf3 by the nearest of its codes.

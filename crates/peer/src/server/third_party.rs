@@ -20,8 +20,14 @@ impl FromStr for AllowedTarget {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let host = || text.parse().ok().filter(|_| !text.contains('/')).map(|target: Target| Self::Host { host: target.host, port: target.port });
-        (text.trim().parse().ok().map(Self::Prefix).or_else(host)).ok_or_else(|| "not a prefix, a host or HOST:PORT".into())
+        let host = || {
+            text.parse()
+                .ok()
+                .filter(|_| !text.contains('/'))
+                .map(|target: Target| Self::Host { host: target.host, port: target.port })
+        };
+        (text.trim().parse().ok().map(Self::Prefix).or_else(host))
+            .ok_or_else(|| "not a prefix, a host or HOST:PORT".into())
     }
 }
 
@@ -30,7 +36,8 @@ impl AllowedTarget {
         match self {
             Self::Prefix(prefix) => prefix.contains(&address),
             Self::Host { host, port } => {
-                (host.eq_ignore_ascii_case(&target.host) || host.parse() == Ok(address)) && port.is_none_or(|port| port == target.port_or_default())
+                (host.eq_ignore_ascii_case(&target.host) || host.parse() == Ok(address))
+                    && port.is_none_or(|port| port == target.port_or_default())
             }
         }
     }
@@ -44,7 +51,8 @@ pub struct ThirdParty {
 
 /// Shows that the asker has the token, without sending it.
 pub(crate) fn proof(token: &Secret, nonce: &[u8], target: &Target) -> Vec<u8> {
-    let mut mac = Hmac::<Sha256>::new_from_slice(token.expose().as_bytes()).expect("HMAC takes a key of any length");
+    let mut mac = Hmac::<Sha256>::new_from_slice(token.expose().as_bytes())
+        .expect("HMAC takes a key of any length");
     mac.update(nonce);
     mac.update(target.to_string().as_bytes());
     mac.finalize().into_bytes().to_vec()
@@ -63,14 +71,25 @@ impl ThirdParty {
     /// The target becomes the very address that was checked, so that a name cannot resolve
     /// elsewhere afterwards. Of the plan only the traffic's shape is kept: nothing that names
     /// this host's files, addresses or CPUs.
-    pub fn permit(&self, target: &Target, asked: &Plan, local: &Plan, limits: &Limits) -> Result<Request, String> {
+    pub fn permit(
+        &self,
+        target: &Target,
+        asked: &Plan,
+        local: &Plan,
+        limits: &Limits,
+    ) -> Result<Request, String> {
         let refused = || format!("{target} is not among the server's allowed targets");
         let port = target.port_or_default();
-        let addresses = os::connect::resolve(&target.host, port, asked.ip_version, local.timeout, &|| false).map_err(|_| refused())?;
+        let addresses =
+            os::connect::resolve(&target.host, port, asked.ip_version, local.timeout, &|| false)
+                .map_err(|_| refused())?;
         let mut addresses = addresses.iter().map(|address| address.ip().to_canonical());
-        let address = addresses.find(|ip| !ip.is_multicast() && self.targets.iter().any(|allowed| allowed.covers(target, *ip)));
+        let address = addresses.find(|ip| {
+            !ip.is_multicast() && self.targets.iter().any(|allowed| allowed.covers(target, *ip))
+        });
         let address = address.filter(|_| target.scheme.is_peer()).ok_or_else(refused)?;
-        let cap = Some(limits.rate_bits_per_second).filter(|rate| *rate < Limits::DEFAULT_RATE && !asked.is_udp());
+        let cap = Some(limits.rate_bits_per_second)
+            .filter(|rate| *rate < Limits::DEFAULT_RATE && !asked.is_udp());
         let plan = Plan {
             transport: asked.transport,
             direction: asked.direction,
@@ -108,8 +127,14 @@ mod tests {
     use super::*;
 
     fn permit(target: &str, asked: &Plan) -> Result<Request, String> {
-        let targets = ["192.0.2.0/24", "[2001:db8::1]:5202"].map(|text| text.parse().unwrap()).to_vec();
-        ThirdParty { token: Secret::new("t"), targets }.permit(&target.parse().unwrap(), asked, &Plan::default(), &Limits::default())
+        let targets =
+            ["192.0.2.0/24", "[2001:db8::1]:5202"].map(|text| text.parse().unwrap()).to_vec();
+        ThirdParty { token: Secret::new("t"), targets }.permit(
+            &target.parse().unwrap(),
+            asked,
+            &Plan::default(),
+            &Limits::default(),
+        )
     }
 
     #[test]
@@ -122,7 +147,13 @@ mod tests {
     #[test]
     fn the_asker_cannot_name_this_hosts_files_or_a_further_relay() {
         let from = Some("192.0.2.8".parse().unwrap());
-        let asked = Plan { input: Some("secret".into()), output: Some("kept".into()), ssh: Some("x".into()), from, ..Plan::default() };
+        let asked = Plan {
+            input: Some("secret".into()),
+            output: Some("kept".into()),
+            ssh: Some("x".into()),
+            from,
+            ..Plan::default()
+        };
         assert_eq!(permit("192.0.2.7", &asked).unwrap().plan, Plan::default());
     }
 }

@@ -69,10 +69,16 @@ pub enum Note {
     /// This end was interrupted, and asks to finish now.
     Stop,
     /// The server asks for proof of its token, before it relays a test.
-    Challenge { nonce: Token },
-    Proof { proof: Vec<u8> },
+    Challenge {
+        nonce: Token,
+    },
+    Proof {
+        proof: Vec<u8>,
+    },
     /// From a relayed test.
-    Event { event: Box<Event> },
+    Event {
+        event: Box<Event>,
+    },
     /// The relayed test is still running.
     Alive,
     /// From a later version.

@@ -103,7 +103,10 @@ impl Parameters {
             ("skip_rx_copy", one(!plan.copy && !plan.is_udp())),
             ("authtoken", self.auth_token.as_ref().map(|token| token.expose().into())),
             ("client_version", Some(json!(model::PROGRAM))),
-            (extension::KEY, self.offer.as_ref().and_then(|offer| serde_json::to_value(offer).ok())),
+            (
+                extension::KEY,
+                self.offer.as_ref().and_then(|offer| serde_json::to_value(offer).ok()),
+            ),
         ];
         let present =
             fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
