@@ -40,7 +40,7 @@ impl FilterArgs {
             since: self.since.map(|moment| moment.start),
             before: self.until.map(|moment| moment.end),
             study: self.study.as_deref().map(|id| store.resolve_study(id)).transpose()?,
-            limit: None,
+            ..Filter::default()
         })
     }
 }

@@ -4,6 +4,7 @@ use analysis::predict::Standing;
 use history::{Error, Store};
 use model::{
     Direction, Run, Warning,
+    diagnosis::Diagnosis,
     series::Series,
     text::counted,
     units::{format_percent, format_rate},
@@ -33,6 +34,18 @@ impl Recorder {
         // The run is safe; a past that cannot be read only costs the comparison.
         let comparison = against_past(&store, run).ok().flatten();
         Some(format!("Saved as {}.{}", run.id, comparison.unwrap_or_default()))
+    }
+
+    /// Saves `diagnosis`, and gives the line that says so. A failure becomes a warning in it.
+    pub fn record_diagnosis(&self, diagnosis: &mut Diagnosis) -> Option<String> {
+        if self.enabled
+            && let Err(error) = open().and_then(|store| store.save_diagnosis(diagnosis))
+        {
+            let message = format!("this diagnosis was not saved: {error}");
+            diagnosis.warnings.push(Warning { code: NOT_SAVED.into(), message });
+            return None;
+        }
+        self.enabled.then(|| format!("Saved as {}.", diagnosis.id))
     }
 
     /// Keeps a study's head, ahead of its runs. After a failure, `series` has a warning and this
@@ -77,7 +90,7 @@ fn open() -> Result<Store, Error> {
 }
 
 /// A sentence for each direction of a complete run, each with a space before it.
-pub(super) fn against_past(store: &Store, run: &Run) -> Result<Option<String>, Error> {
+fn against_past(store: &Store, run: &Run) -> Result<Option<String>, Error> {
     if !run.is_complete() {
         return Ok(None);
     }

@@ -1,4 +1,4 @@
-//! Writes stored records as JSON Lines or CSV.
+//! Writes stored records as JSON or CSV.
 
 pub use crate::columns::text_cell;
 use crate::columns::{Column, columns};
@@ -8,37 +8,47 @@ use std::io::{self, Write};
 pub enum Format {
     /// Each whole record on a line.
     JsonLines,
+    /// The whole records as one array.
+    Json,
     /// One row of totals for each run.
     Csv,
 }
 
 pub struct Exporter<W> {
     out: W,
-    /// `None` for JSON Lines.
-    columns: Option<Vec<Column>>,
+    format: Format,
+    columns: Vec<Column>,
+    is_empty: bool,
 }
 
 impl<W: Write> Exporter<W> {
     pub fn new(format: Format, mut out: W) -> io::Result<Self> {
-        let columns = (format == Format::Csv).then(columns);
-        if let Some(columns) = &columns {
-            write_row(&mut out, columns.iter().map(|column| column.name.clone()))?;
+        let columns = columns();
+        match format {
+            Format::JsonLines => {}
+            Format::Json => write!(out, "[")?,
+            Format::Csv => write_row(&mut out, columns.iter().map(|column| column.name.clone()))?,
         }
-        Ok(Self { out, columns })
+        Ok(Self { out, format, columns, is_empty: true })
     }
 
     /// Writes one run, given as the JSON that the store keeps.
     pub fn write(&mut self, record: &str) -> io::Result<()> {
-        match &self.columns {
-            None => writeln!(self.out, "{record}"),
-            Some(columns) => {
+        let comma = if std::mem::take(&mut self.is_empty) { "" } else { "," };
+        match self.format {
+            Format::JsonLines => writeln!(self.out, "{record}"),
+            Format::Json => write!(self.out, "{comma}\n{record}"),
+            Format::Csv => {
                 let run = serde_json::from_str(record)?;
-                write_row(&mut self.out, columns.iter().map(|column| column.cell(&run)))
+                write_row(&mut self.out, self.columns.iter().map(|column| column.cell(&run)))
             }
         }
     }
 
     pub fn finish(mut self) -> io::Result<()> {
+        if self.format == Format::Json {
+            writeln!(self.out, "\n]")?;
+        }
         self.out.flush()
     }
 }

@@ -12,6 +12,7 @@ use std::str::FromStr;
 /// Every part that is given must match. The default matches every run.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Filter {
+    pub kinds: Kinds,
     pub target: Option<TargetFilter>,
     pub label: Option<String>,
     /// A name without a value matches any value.
@@ -23,6 +24,14 @@ pub struct Filter {
     pub study: Option<String>,
     /// Of the runs that match, only the newest so many.
     pub limit: Option<u64>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Kinds {
+    #[default]
+    Runs,
+    Diagnoses,
+    Both,
 }
 
 /// A target of which only the parts that were typed must match: `nas` is every run to that name
@@ -57,6 +66,11 @@ impl Filter {
             values.extend_from_slice(given);
         };
         let text = |text: &str| Value::Text(text.to_owned());
+        match self.kinds {
+            Kinds::Runs => require("kind = 'run'", &[]),
+            Kinds::Diagnoses => require("kind = 'diagnosis'", &[]),
+            Kinds::Both => {}
+        }
         if let Some(TargetFilter { scheme, target }) = &self.target {
             require("? IN (host, address)", &[host_key(&target.host).into()]);
             if let Some(scheme) = scheme {

@@ -13,7 +13,7 @@ mod schema;
 mod store;
 
 pub use error::Error;
-pub use filter::{Filter, Moment, TargetFilter};
+pub use filter::{Filter, Kinds, Moment, TargetFilter};
 pub use location::location;
 pub use path::{NetworkPath, Setup};
 pub use store::{Entry, Pool, Store, Stored, StudyEntry};

@@ -1,7 +1,8 @@
 //! Finds JSON documents among other text, and tells goodput's from iperf3's.
 
-use super::{Found, Sink, checked, iperf3};
-use model::Run;
+use super::{Found, NO_ID, Sink, checked, iperf3, is_id};
+use model::{Run, diagnosis::Diagnosis};
+use serde::de::DeserializeOwned;
 use serde_json::{Deserializer, Value, json};
 
 /// How the documents that hold results begin. Other text with a brace is not worth a complaint.
@@ -58,7 +59,7 @@ impl Reader<'_> {
             self.finish_events();
             (self.sink)(iperf3::read(self.line, &value));
         } else if value.get("schema").is_some() && value.get("target").is_some() {
-            (self.sink)(checked(self.line, own_run(value)));
+            (self.sink)(own_record(self.line, value));
         } else if let Some(event @ ("start" | "interval" | "end" | "error")) =
             value["event"].as_str()
         {
@@ -108,9 +109,20 @@ impl Reader<'_> {
     }
 }
 
-fn own_run(value: Value) -> Result<Run, String> {
-    if value["schema"].as_u64().is_some_and(|schema| schema > Run::SCHEMA.into()) {
-        return Err("this run is from a newer goodput; upgrade to import it".into());
+fn own_record(line: usize, value: Value) -> Found {
+    if value.get("experiments").is_none() {
+        return checked(line, read_own(value, Run::SCHEMA));
     }
-    serde_json::from_value(value).map_err(|error| format!("this is not a whole run: {error}"))
+    match read_own::<Diagnosis>(value, Diagnosis::SCHEMA) {
+        Ok(diagnosis) if is_id(&diagnosis.id) => Found::Diagnosis(Box::new(diagnosis)),
+        Ok(_) => Found::Unreadable { line, message: NO_ID.into() },
+        Err(message) => Found::Unreadable { line, message },
+    }
+}
+
+fn read_own<T: DeserializeOwned>(value: Value, known_schema: u32) -> Result<T, String> {
+    if value["schema"].as_u64().is_some_and(|schema| schema > known_schema.into()) {
+        return Err("this record is from a newer goodput; upgrade to import it".into());
+    }
+    serde_json::from_value(value).map_err(|error| format!("this is not a whole record: {error}"))
 }

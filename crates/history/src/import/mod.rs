@@ -10,7 +10,7 @@ mod text;
 pub use text::{ReadError, read_text};
 
 use jiff::{Timestamp, tz::TimeZone};
-use model::{Direction, Run};
+use model::{Direction, Run, diagnosis::Diagnosis};
 use sha2::{Digest, Sha256};
 
 /// What a file may leave unsaid.
@@ -29,6 +29,7 @@ pub struct Hints {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Found {
     Run(Box<Run>),
+    Diagnosis(Box<Diagnosis>),
     /// Something that the reader assumed or left out, at no loss of a result.
     Note {
         line: usize,
@@ -43,12 +44,15 @@ pub enum Found {
 
 type Sink<'a> = &'a mut dyn FnMut(Found);
 
-/// Hands `sink` everything in `text`, in the file's order. Text of no known format yields nothing.
-pub fn parse(text: &str, hints: &Hints, sink: Sink) {
-    if !own_csv::parse(text, hints, sink) {
+/// Hands `sink` everything in `text`. Text of no known format yields nothing. True for
+/// goodput's own CSV, which is known by its heading even when it has no rows.
+pub fn parse(text: &str, hints: &Hints, sink: Sink) -> bool {
+    let is_own_csv = own_csv::parse(text, hints, sink);
+    if !is_own_csv {
         documents::parse(text, sink);
         iperf2::parse(text, hints, sink);
     }
+    is_own_csv
 }
 
 /// An id that the same test gets at every import, from the text that identifies it.
@@ -57,16 +61,25 @@ fn derived_id(identity: &str) -> String {
     digest[..7].iter().fold(String::from("i"), |id, byte| id + &format!("{byte:02x}"))
 }
 
+const NO_ID: &str = "its id is not 1 to 64 letters and digits";
+
+fn is_id(id: &str) -> bool {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.:".contains(c);
+    (1..=64).contains(&id.len()) && id.chars().all(allowed) && id != "last"
+}
+
+/// JSON has no infinity, which sums and quotients of a file's figures can reach.
+fn reads_back(run: &Run) -> bool {
+    let record = serde_json::to_string(run).unwrap_or_default();
+    serde_json::from_str(&record).is_ok_and(|read: Run| read == *run)
+}
+
 /// A run as a finding, unless it holds what no measurement can yield.
 fn checked(line: usize, run: Result<Run, String>) -> Found {
     let sound = |figure: f64| figure.is_finite() && figure >= 0.0;
     let fault = |run: &Run| {
-        let id_character = |c: char| c.is_ascii_alphanumeric() || "-_.:".contains(c);
-        if !(1..=64).contains(&run.id.len())
-            || !run.id.chars().all(id_character)
-            || run.id == "last"
-        {
-            Some("its id is not 1 to 64 letters and digits")
+        if !is_id(&run.id) {
+            Some(NO_ID)
         } else if run
             .flows()
             .any(|(_, f)| !sound(f.total.bits_per_second) || !sound(f.total.seconds))
@@ -74,6 +87,8 @@ fn checked(line: usize, run: Result<Run, String>) -> Found {
             Some("it has a negative or endless rate or time")
         } else if !(0..i64::MAX.into()).contains(&run.time.as_nanosecond()) {
             Some("its time is not from 1970 to 2262")
+        } else if run.imported_from.is_some() && !reads_back(run) {
+            Some("it has a figure too large to keep")
         } else {
             None
         }

@@ -37,7 +37,13 @@ fn read_rows(text: &str, lines_above: usize, delimiter: char, hints: &Hints, sin
     let columns = columns();
     // Where each column stands. Joined exports repeat the heading, perhaps in another order.
     let (mut places, mut width): (Vec<(&Column, usize)>, _) = (Vec::new(), 0);
-    for (line, cells) in table::rows(text, delimiter) {
+    // A label keeps its own spaces, unless the heading shows that every cell was given some.
+    let padded =
+        text.lines().next().is_some_and(|heading| heading.contains(&format!("{delimiter} ")));
+    for (line, mut cells) in table::rows(text, delimiter) {
+        if padded {
+            cells.iter_mut().for_each(|cell| *cell = cell.trim().to_owned());
+        }
         if is_heading(cells.iter().map(String::as_str)) {
             let place = |column: &Column| cells.iter().position(|c| name_of(c) == column.name);
             places = columns.iter().filter_map(|column| Some((column, place(column)?))).collect();

@@ -33,13 +33,11 @@ pub fn read_text(mut input: impl Read) -> Result<String, ReadError> {
 }
 
 fn decode(bytes: Vec<u8>) -> String {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let units = bytes.as_chunks().0.iter().map(|pair| unit(*pair));
-        char::decode_utf16(units).map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
-    };
-    let mut text: String = match bytes[..] {
-        [0xff, 0xfe, ..] | [1..=255, 0, 1..=255, 0, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, 1..=255, 0, 1..=255, ..] => utf16(u16::from_be_bytes),
+    let marked = |mark: [u8; 2]| model::text::decode(&[&mark, &bytes[..]].concat());
+    let mut text = match bytes[..] {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => model::text::decode(&bytes),
+        [1..=255, 0, 1..=255, 0, ..] => marked([0xff, 0xfe]),
+        [0, 1..=255, 0, 1..=255, ..] => marked([0xfe, 0xff]),
         _ => String::from_utf8(bytes).unwrap_or_else(|error| with_windows_1252(error.as_bytes())),
     };
     // Joined files have marks inside, and PowerShell's `>>` appends UTF-16 to any file.

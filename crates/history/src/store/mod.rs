@@ -4,6 +4,7 @@
 //! that can be copied, read from a read-only folder and kept in a home folder on NFS. In return a
 //! reader holds up writers, so no statement stays open while a caller works or prints.
 
+mod diagnoses;
 mod pools;
 mod read;
 mod studies;

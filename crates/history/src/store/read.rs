@@ -17,6 +17,8 @@ pub struct Entry {
     pub label: Option<String>,
     pub tags: BTreeMap<String, String>,
     pub study: Option<String>,
+    /// "run" or "diagnosis".
+    pub kind: String,
     pub role: String,
     pub source: String,
     pub transport: String,
@@ -27,7 +29,7 @@ pub struct Entry {
 }
 
 const ENTRY_COLUMNS: &str = "id, time_ns, target, label, tags, role, source, transport, outcome, \
-                             up_bits_per_second, down_bits_per_second, study";
+                             up_bits_per_second, down_bits_per_second, study, kind";
 
 fn entry(row: &Row) -> Result<Entry, Fault> {
     let tags = row.get_ref(4)?.as_str().map_err(rusqlite::Error::from)?;
@@ -44,6 +46,7 @@ fn entry(row: &Row) -> Result<Entry, Fault> {
         up_bits_per_second: row.get(9)?,
         down_bits_per_second: row.get(10)?,
         study: row.get(11)?,
+        kind: row.get(12)?,
     })
 }
 
@@ -87,7 +90,7 @@ pub(super) fn parse_record(id: &str, json: &str) -> Result<Run, Fault> {
 }
 
 impl Store {
-    /// The whole id of the run that a user named: by its id, the start of its id, or `last`.
+    /// The whole id of the run or diagnosis that a user named: by its id, the start of its id, or `last`.
     pub fn resolve(&self, id: &str) -> Result<String, Error> {
         self.read(|connection| RUNS.resolve(connection, id))
     }
@@ -95,20 +98,24 @@ impl Store {
     /// The run that a user named, as in [`Self::resolve`].
     pub fn run(&self, id: &str) -> Result<Run, Error> {
         let id = self.resolve(id)?;
-        self.load(&id)?.ok_or(Error::NotFound { kind: RUNS.kind, id, listed_by: RUNS.listed_by })
+        self.load(&id)?.ok_or(Error::NotARun(id))
     }
 
     /// The run with this whole id. `None` if there is none, as when it was just deleted.
     pub fn load(&self, id: &str) -> Result<Option<Run>, Error> {
-        let record = self.record(id)?;
+        let record = self.record(id, Some("run"))?;
         self.read(|_| record.map(|json| parse_record(id, &json)).transpose())
     }
 
-    /// The JSON of the run with this whole id, exactly as it was stored.
-    pub fn record(&self, id: &str) -> Result<Option<String>, Error> {
+    /// The JSON with this whole id, exactly as it was stored, if it is of `kind` where one is given.
+    pub fn record(&self, id: &str, kind: Option<&str>) -> Result<Option<String>, Error> {
         self.read(|connection| {
-            let sql = "SELECT json FROM runs JOIN records USING (run) WHERE id = ?";
-            Ok(connection.prepare_cached(sql)?.query_row([id], |row| row.get(0)).optional()?)
+            let sql = "SELECT json FROM runs JOIN records USING (run)
+                       WHERE id = ? AND kind = coalesce(?, kind)";
+            Ok(connection
+                .prepare_cached(sql)?
+                .query_row((id, kind), |row| row.get(0))
+                .optional()?)
         })
     }
 

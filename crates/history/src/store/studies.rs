@@ -17,6 +17,7 @@ const STUDIES: Named = Named { table: "studies", kind: "study", listed_by: "stud
 /// What an id names, with the whole id.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Stored {
+    /// Or a diagnosis, which [`Store::diagnosis`] tells.
     Run(String),
     Study(String),
 }

@@ -58,34 +58,57 @@ impl Store {
     }
 }
 
-fn outcome(run: &Run) -> &'static str {
-    match run {
-        _ if run.is_complete() => "complete",
-        _ if run.cut_short => "cut-short",
-        _ => "failed",
-    }
-}
-
 pub(super) enum Origin<'a> {
     Test,
     Study { id: &'a str, cell: usize },
     Import(&'a str),
 }
 
+/// What a run and a diagnosis each say in their own way.
+pub(super) struct Record {
+    pub kind: &'static str,
+    pub json: String,
+    pub complete: bool,
+    pub cut_short: bool,
+    /// Up and down.
+    pub rates: [Option<f64>; 2],
+}
+
 /// Stores `run` with its indexes. False if its id is taken.
 pub(super) fn insert(connection: &Connection, run: &Run, origin: Origin) -> Result<bool, Fault> {
+    let record = Record {
+        kind: "run",
+        json: serde_json::to_string(run)?,
+        complete: run.is_complete(),
+        cut_short: run.cut_short,
+        rates: Direction::ALL.map(|way| run.flow(way).map(|flow| flow.total.bits_per_second)),
+    };
+    let key = insert_record(connection, run, record, origin)?;
+    if let Some(key) = key.filter(|_| run.is_complete()) {
+        pools::add(connection, key, run)?;
+    }
+    Ok(key.is_some())
+}
+
+/// Stores `record` under the id, target and names of `run`, and gives its key unless the id is taken.
+pub(super) fn insert_record(
+    connection: &Connection,
+    run: &Run,
+    record: Record,
+    origin: Origin,
+) -> Result<Option<i64>, Fault> {
     let (imported, study, cell) = match origin {
         Origin::Test => (None, None, None),
         Origin::Study { id, cell } => (None, Some(id), Some(cell as i64)),
         Origin::Import(format) => (Some(format), None, None),
     };
-    let rate = |direction| run.flow(direction).map(|flow| flow.total.bits_per_second);
+    let unfinished = if record.cut_short { "cut-short" } else { "failed" };
     let added = connection
         .prepare_cached(
             "INSERT INTO runs (id, time_ns, role, source, target, scheme, host, port, file, address,
                  label, tags, transport, outcome, up_bits_per_second, down_bits_per_second,
-                 imported, study, cell)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+                 imported, study, cell, kind)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
              ON CONFLICT (id) DO NOTHING",
         )?
         .execute(params![
@@ -102,27 +125,25 @@ pub(super) fn insert(connection: &Connection, run: &Run, origin: Origin) -> Resu
             run.label,
             serde_json::to_string(&run.tags)?,
             run.plan.transport.name().to_lowercase(),
-            outcome(run),
-            rate(Direction::Up),
-            rate(Direction::Down),
+            if record.complete { "complete" } else { unfinished },
+            record.rates[0],
+            record.rates[1],
             imported,
             study,
             cell,
+            record.kind,
         ])?;
     if added == 0 {
-        return Ok(false);
+        return Ok(None);
     }
     let key = connection.last_insert_rowid();
     connection
         .prepare_cached("INSERT INTO records (run, json) VALUES (?, ?)")?
-        .execute(params![key, serde_json::to_string(run)?])?;
+        .execute(params![key, record.json])?;
     for (name, value) in &run.tags {
         connection
             .prepare_cached("INSERT INTO tags (name, value, run) VALUES (?, ?, ?)")?
             .execute(params![name, value, key])?;
     }
-    if run.is_complete() {
-        pools::add(connection, key, run)?;
-    }
-    Ok(true)
+    Ok(Some(key))
 }

@@ -46,25 +46,26 @@ impl Row {
         }
     }
 
-    /// `None` for a line that is no row of iperf2's: one without addresses in their places.
+    /// `None` for a line that is no row of iperf2's: one with neither its time nor its addresses.
     pub fn parse(line: usize, text: &str, zone: &TimeZone) -> Option<Result<Self, String>> {
         let ip = |cell: &str| {
             let address = cell.trim().trim_matches('"').split('%').next()?;
             address.parse().ok().map(|ip: IpAddr| ip.to_canonical())
         };
-        let (delimiter, first) = table::DELIMITERS
-            .into_iter()
-            .find_map(|delimiter| Some((delimiter, ip(text.split(delimiter).nth(1)?)?)))?;
+        let starts_a_row = |delimiter: &char| {
+            let cells: Vec<_> = text.split(*delimiter).take(4).collect();
+            let is_time = |cell: &str| time(cell.trim().trim_matches('"'), zone).is_some();
+            matches!(cells[..], [_, one, _, other] if ip(one).and(ip(other)).is_some())
+                || (cells.len() > 1 && is_time(cells[0]))
+        };
+        let delimiter = table::DELIMITERS.into_iter().find(starts_a_row)?;
         let (_, mut cells) = table::rows(text, delimiter).next()?;
         while cells.last().is_some_and(|cell| cell.trim().is_empty()) {
             cells.pop();
         }
-        if !cells.first()?.trim().starts_with(|c: char| c.is_ascii_digit() || "+-".contains(c)) {
-            return None;
-        }
-        let second = cells.get(3).and_then(|cell| ip(cell));
-        let second = second.ok_or_else(|| "the row lacks its second address".to_owned());
-        Some(second.and_then(|second| Self::of(line, &cells, [first, second], delimiter, zone)))
+        let [first, second] = [1, 3].map(|index| cells.get(index).and_then(|cell| ip(cell)));
+        let ips = first.zip(second).ok_or_else(|| "the row lacks one of its addresses".to_owned());
+        Some(ips.and_then(|ips| Self::of(line, &cells, ips.into(), delimiter, zone)))
     }
 
     fn of(

@@ -75,7 +75,10 @@ fn intervals(run: &Run, document: &Value, direction: Direction) -> Vec<Interval>
         let interval = Interval::new(start, end, sum(&streams, "bytes")?, basis);
         (end > start).then(|| Interval { tcp: tcp(), udp, ..interval })
     };
-    items(&document["intervals"]).iter().filter_map(interval).collect()
+    let mut intervals: Vec<_> = items(&document["intervals"]).iter().filter_map(interval).collect();
+    // A server whose client was interrupted reports its last interval twice.
+    intervals.dedup_by(|later, earlier| later.end <= earlier.end);
+    intervals
 }
 
 fn from_intervals(intervals: &[Interval]) -> Option<Flow> {

@@ -51,8 +51,9 @@ fn run(document: &Value) -> Result<Run, &'static str> {
     let connection = &start["connected"][0];
     let (local, remote) = (address(connection, "local"), address(connection, "remote"));
     let (client, server) = if role == Role::Client { (local, remote) } else { (remote, local) };
-    let seconds = given(&start["timestamp"]["timesecs"]).ok_or("its time")?;
+    let seconds: i64 = given(&start["timestamp"]["timesecs"]).ok_or("its time")?;
     let time = given(&start["timestamp"]["timemillisecs"])
+        .filter(|milliseconds| milliseconds / 1000 == seconds)
         .map_or(Timestamp::from_second(seconds), Timestamp::from_millisecond)
         .map_err(|_| "a possible time")?;
     // `system_info` is the output of `uname -a`, whose second word is the host's name.

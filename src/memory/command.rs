@@ -1,0 +1,194 @@
+//! `goodput history`: its arguments, and the subcommands that need no file of their own.
+
+use super::{
+    FilterArgs,
+    diff::Diff,
+    export::{self, ExportArgs},
+    import::{self, ImportArgs},
+    list::{self, ListArgs},
+    open, show,
+};
+use crate::{
+    commands::{Exit, Failure, Outcome, OutputArgs, test::run_request},
+    render, study,
+};
+use history::{Filter, Kinds, Store, Stored};
+use model::{Plan, Request, Role, settings::validate, text::counted};
+use serde_json::json;
+
+#[derive(Debug, clap::Args)]
+#[command(args_conflicts_with_subcommands = true, after_help = IDS)]
+pub struct HistoryArgs {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// Print one JSON document
+    #[arg(long, global = true, help_heading = None)]
+    json: bool,
+    #[command(flatten)]
+    list: ListArgs,
+}
+
+const IDS: &str = "An ID may be shortened to its first characters; 'last' is the newest run.\n\
+                   GOODPUT_HISTORY names the file in which runs are kept.";
+
+#[derive(Debug, clap::Subcommand)]
+enum Action {
+    /// List stored runs, newest first (the default)
+    List(ListArgs),
+    /// List stored repeats, sweeps and comparisons
+    Studies,
+    /// Show a run, a study or a diagnosis in full
+    Show {
+        /// An id, its first characters, or 'last'
+        id: String,
+    },
+    /// Show what changed from one run to another, in settings, route and result
+    Diff {
+        /// The run to compare with
+        #[arg(value_name = "ID")]
+        first: String,
+        /// The run that may have changed
+        #[arg(value_name = "ID")]
+        second: String,
+    },
+    /// Run a stored test again, with its target, settings, label and tags
+    Rerun {
+        /// An id, its first characters, or 'last'
+        id: String,
+        /// Print one JSON event to a line, as the test runs
+        #[arg(long, conflicts_with = "json")]
+        json_stream: bool,
+        /// Leave the new run out of the history
+        #[arg(long)]
+        no_save: bool,
+    },
+    /// Add results from goodput's exports, iperf3's -J or --json-stream, or iperf's -y C
+    Import(ImportArgs),
+    /// Write runs as JSON Lines or CSV, oldest first
+    Export(ExportArgs),
+    /// Delete runs or whole studies, by id or by filter
+    Delete {
+        /// Ids of runs or studies
+        #[arg(value_name = "ID", conflicts_with = "FilterArgs")]
+        ids: Vec<String>,
+        /// Confirm deleting by filter
+        #[arg(long)]
+        yes: bool,
+        #[command(flatten)]
+        filter: FilterArgs,
+    },
+    /// Print where the history file is
+    Path,
+}
+
+pub fn run_history(args: HistoryArgs) -> Outcome {
+    let json = args.json;
+    match args.action.unwrap_or(Action::List(args.list)) {
+        Action::List(args) => list::runs(&open()?, &args, json)?,
+        Action::Studies => list::studies(&open()?, json)?,
+        Action::Show { id } => show(&open()?, &id, json)?,
+        Action::Diff { first, second } => {
+            let store = open()?;
+            let (first, second) = (store.run(&first)?, store.run(&second)?);
+            let diff = Diff::of(&first, &second);
+            tell(json, &diff, diff.text(&first, &second).trim_end());
+        }
+        Action::Rerun { id, json_stream, no_save } => {
+            let request = request_of(&open()?, &id)?;
+            return run_request(request, &OutputArgs { json, json_stream, no_save });
+        }
+        Action::Import(args) => return import::run(&args, json),
+        Action::Export(args) => export::run(&open()?, &args, json)?,
+        Action::Delete { ids, yes, filter } => {
+            let deleted = delete(&open()?, &ids, &filter, yes)? as u64;
+            tell(
+                json,
+                &json!({"deleted": deleted}),
+                &format!("Deleted {}.", counted(deleted, "run")),
+            );
+        }
+        Action::Path => {
+            let path = history::location()?.display().to_string();
+            tell(json, &json!({"path": path}), &path);
+        }
+    }
+    Ok(Exit::Measured)
+}
+
+pub(super) fn tell(json: bool, document: &impl serde::Serialize, text: &str) {
+    if json { render::print_json(document) } else { render::say(text) }
+}
+
+fn show(store: &Store, id: &str, json: bool) -> Result<(), Failure> {
+    match store.identify(id)? {
+        Stored::Run(id) => match store.diagnosis(&id)? {
+            Some(diagnosis) => tell(json, &diagnosis, &show::diagnosis_text(&diagnosis)),
+            None => {
+                let run = store.run(&id)?;
+                tell(json, &run, &show::text(&run));
+            }
+        },
+        Stored::Study(id) => {
+            let mut series = store.study(&id)?;
+            study::conclude(&mut series);
+            tell(json, &series, study::series_text(&series, None).trim_end());
+        }
+    }
+    Ok(())
+}
+
+fn request_of(store: &Store, id: &str) -> Result<Request, Failure> {
+    let run = store.run(id)?;
+    if run.role == Role::Server {
+        let message =
+            format!("run {} is a server's record; run the test again from its client", run.id);
+        return Err(Failure::failed(message));
+    }
+    let mut request = run.request();
+    if store.was_imported(&run.id)? {
+        drop_local_powers(&mut request.plan);
+        let plan = &request.plan;
+        let length_fits = (1..=Plan::MAX_BLOCK_BYTES).contains(&plan.block_bytes());
+        if !length_fits || !(1..=Plan::MAX_STREAMS).contains(&plan.streams) {
+            let message =
+                format!("run {} has more streams or a larger length than goodput runs", run.id);
+            return Err(Failure::failed(message));
+        }
+    }
+    validate(&request.target, &request.plan).map_err(Failure::failed)?;
+    Ok(request)
+}
+
+/// Someone else's file must not choose which files are sent or overwritten, nor what ssh runs.
+fn drop_local_powers(plan: &mut Plan) {
+    let dropped = [
+        ("input file", plan.input.take().is_some()),
+        ("--output", plan.output.take().is_some()),
+        ("--ssh-option", !std::mem::take(&mut plan.ssh_options).is_empty()),
+    ];
+    for (name, _) in dropped.into_iter().filter(|(_, was_set)| *was_set) {
+        render::warn(format_args!("the run was imported, so its {name} is left out"));
+    }
+}
+
+fn delete(store: &Store, ids: &[String], filter: &FilterArgs, yes: bool) -> Result<usize, Failure> {
+    if ids.is_empty() && filter.is_empty() {
+        let message = "name the runs to delete, by id or with a filter such as --until 90d";
+        return Err(Failure::usage(message));
+    }
+    if ids.is_empty() {
+        let ids = store.ids(&Filter { kinds: Kinds::Both, ..filter.filter(store)? })?;
+        if !yes && !ids.is_empty() {
+            let runs = counted(ids.len() as u64, "run");
+            return Err(Failure::usage(format!("that would delete {runs}; add --yes to do it")));
+        }
+        return Ok(store.delete(&ids)?);
+    }
+    // A mistyped id must stop the command before anything is gone.
+    let named: Vec<_> = ids.iter().map(|id| store.identify(id)).collect::<Result<_, _>>()?;
+    let deleted = named.into_iter().map(|stored| match stored {
+        Stored::Run(id) => store.delete(&[id]),
+        Stored::Study(id) => store.delete_study(&id),
+    });
+    Ok(deleted.sum::<Result<_, _>>()?)
+}

@@ -1,0 +1,190 @@
+//! `goodput history import`.
+
+use super::command::tell;
+use crate::{
+    commands::{Exit, Failure},
+    render::note,
+};
+use history::{
+    Store,
+    import::{Found, Hints, ReadError, parse, read_text},
+};
+use jiff::{Timestamp, tz::TimeZone};
+use model::{
+    Direction, Request, Run, Target,
+    settings::Settings,
+    text::{counted, printable},
+    units::format_count,
+};
+use serde::Serialize;
+use std::{
+    fs::File,
+    io, mem,
+    path::{Path, PathBuf},
+};
+
+/// Runs to a transaction: few enough that a test which ends meanwhile soon gets its turn.
+const BATCH_RUNS: usize = 1000;
+/// Of each file's notes, and of its errors, only so many are kept and shown.
+const MOST_REMARKS: usize = 20;
+const IPERF2: &str = "What iperf's CSV leaves unsaid";
+
+#[derive(Debug, clap::Args)]
+pub struct ImportArgs {
+    /// Files of up to 2 GiB each; - is standard input
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// Give the imported runs this label
+    #[arg(long, value_name = "TEXT")]
+    label: Option<String>,
+    /// Give the imported runs this tag; may be repeated
+    #[arg(long = "tag", value_name = "K=V")]
+    tags: Vec<String>,
+    /// Which port is the server's [default: 5001, else the one below 32768]
+    #[arg(long, value_name = "N", help_heading = IPERF2)]
+    server_port: Option<u16>,
+    /// Rows that name the server first are a 2.0 server's log
+    #[arg(long, conflicts_with = "down", help_heading = IPERF2)]
+    up: bool,
+    /// Rows that name the server first are reverse tests
+    #[arg(long, help_heading = IPERF2)]
+    down: bool,
+    /// Each connection was a test of its own, not one of parallel streams
+    #[arg(long, help_heading = IPERF2)]
+    separate: bool,
+}
+
+#[derive(Debug, Default, Serialize)]
+struct Tally {
+    imported: u64,
+    already_stored: u64,
+    /// Results, or whole files, that could not be read.
+    unreadable: u64,
+    errors: Vec<String>,
+    notes: Vec<String>,
+}
+
+pub fn run(args: &ImportArgs, json: bool) -> Result<Exit, Failure> {
+    let mut names = Settings::default();
+    let given = args.label.iter().map(|label| ("label", label));
+    for (name, value) in given.chain(args.tags.iter().map(|tag| ("tag", tag))) {
+        names.set(name, value).map_err(Failure::usage)?;
+    }
+    let names = names.request(Target::default()).map_err(Failure::usage)?;
+    let store = Store::open(&history::location()?)?;
+    let mut tally = Tally::default();
+    for file in &args.files {
+        import_file(&store, file, args, &names, &mut tally)?;
+    }
+    if tally.imported + tally.already_stored + tally.unreadable == 0 && !tally.notes.is_empty() {
+        tally.fail("none of these tests began, so there is nothing to import".into());
+    }
+    tally.notes.iter().for_each(|text| note(format_args!("note: {text}")));
+    tally.errors.iter().for_each(|text| note(format_args!("goodput: {text}")));
+    tell(json, &tally, &tally.text());
+    Ok(if tally.unreadable == 0 { Exit::Measured } else { Exit::Failed })
+}
+
+fn read(file: &Path) -> Result<(String, Timestamp), ReadError> {
+    if file == Path::new("-") {
+        return Ok((read_text(io::stdin().lock())?, Timestamp::now()));
+    }
+    let file = File::open(file)?;
+    let written = file.metadata()?.modified().ok().and_then(|time| time.try_into().ok());
+    Ok((read_text(file)?, written.unwrap_or_else(Timestamp::now)))
+}
+
+fn import_file(
+    store: &Store,
+    file: &Path,
+    args: &ImportArgs,
+    names: &Request,
+    tally: &mut Tally,
+) -> Result<(), history::Error> {
+    let name = printable(&file.display().to_string(), 1000);
+    let (text, written) = match read(file) {
+        Ok(read) => read,
+        Err(error) => {
+            tally.fail(format!("cannot read {name}: {error}"));
+            return Ok(());
+        }
+    };
+    let hints = Hints {
+        zone: TimeZone::system(),
+        written,
+        server_port: args.server_port,
+        direction: args.up.then_some(Direction::Up).or(args.down.then_some(Direction::Down)),
+        separate: args.separate,
+    };
+    let (mut batch, mut stored) = (Vec::new(), Ok(()));
+    let (mut runs, mut notes, mut errors) = (0, 0, 0);
+    let recognised = parse(&text, &hints, &mut |found| match found {
+        Found::Run(mut run) => {
+            runs += 1;
+            run.label = names.label.clone().or(run.label);
+            run.tags.extend(names.tags.clone());
+            batch.extend(stored.is_ok().then_some(*run));
+            if batch.len() == BATCH_RUNS {
+                stored = tally.store(store, &mem::take(&mut batch));
+            }
+        }
+        Found::Diagnosis(mut diagnosis) => {
+            runs += 1;
+            diagnosis.label = names.label.clone().or(diagnosis.label);
+            diagnosis.tags.extend(names.tags.clone());
+            if stored.is_ok() {
+                stored =
+                    store.import_diagnosis(&diagnosis).map(|added| tally.count(added.into(), 1));
+            }
+        }
+        Found::Note { line, message } => {
+            notes += 1;
+            tally
+                .notes
+                .extend((notes <= MOST_REMARKS).then(|| format!("{name}:{line}: {message}")));
+        }
+        Found::Unreadable { line, message } => {
+            (errors, tally.unreadable) = (errors + 1, tally.unreadable + 1);
+            let error = || format!("{name}:{line}: {}", printable(&message, 400));
+            tally.errors.extend((errors <= MOST_REMARKS).then(error));
+        }
+    });
+    stored?;
+    tally.store(store, &batch)?;
+    if runs + errors + notes == 0 && !recognised {
+        tally.fail(format!(
+            "{name} holds no result that goodput can read; it reads its own exports, iperf3's -J \
+             and --json-stream, and iperf's -y C"
+        ));
+    }
+    Ok(())
+}
+
+impl Tally {
+    fn fail(&mut self, error: String) {
+        self.unreadable += 1;
+        self.errors.push(error);
+    }
+
+    fn store(&mut self, store: &Store, runs: &[Run]) -> Result<(), history::Error> {
+        self.count(store.import(runs)?, runs.len());
+        Ok(())
+    }
+
+    fn count(&mut self, added: usize, offered: usize) {
+        self.imported += added as u64;
+        self.already_stored += (offered - added) as u64;
+    }
+
+    fn text(&self) -> String {
+        let mut text = format!("Imported {}", counted(self.imported, "run"));
+        for (count, what) in
+            [(self.already_stored, "already stored"), (self.unreadable, "unreadable")]
+        {
+            if count > 0 {
+                text += &format!("; {} {what}", format_count(count));
+            }
+        }
+        text + "."
+    }
+}

@@ -1,0 +1,88 @@
+//! Chooses the stored runs that a prediction may rest on.
+
+use history::{NetworkPath, Pool, Setup};
+use model::{Direction, Link, Run};
+use std::{
+    collections::BTreeMap,
+    net::{IpAddr, SocketAddr},
+};
+
+/// What a transfer would use if it started now.
+pub struct Here<'a> {
+    pub host_name: String,
+    /// Empty if the target's name does not resolve.
+    pub addresses: Vec<IpAddr>,
+    pub link_toward: &'a dyn Fn(SocketAddr) -> Option<Link>,
+}
+
+/// How sure it is that a pool's path is the one that the transfer would take; the surest first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fit {
+    Same,
+    /// Its runs do not say which link they used, as imported ones do not.
+    LinkUnknown,
+    /// This host has no route to the target just now.
+    Unreachable,
+    Other,
+}
+
+impl Here<'_> {
+    pub fn fit(&self, pool: &Pool) -> Fit {
+        let address: Option<IpAddr> = pool.path.address.parse().ok();
+        let moved =
+            address.is_some_and(|a| !self.addresses.is_empty() && !self.addresses.contains(&a));
+        let link = || (self.link_toward)((address?, pool.setup.port).into());
+        match (&pool.path.interface, link()) {
+            _ if moved => Fit::Other,
+            (None, _) => Fit::LinkUnknown,
+            (_, None) => Fit::Unreachable,
+            (_, Some(link)) if pool.path.source == self.host_name && pool.path.uses(&link) => {
+                Fit::Same
+            }
+            _ => Fit::Other,
+        }
+    }
+}
+
+/// The kind of transfer to predict.
+pub struct Wanted {
+    pub direction: Direction,
+    pub port: u16,
+    /// The settings that the user named; `None` asks for the default.
+    pub settings: BTreeMap<String, Option<String>>,
+}
+
+pub fn is_rate_limited(setup: &Setup) -> bool {
+    ["rate", "fq-rate"].iter().any(|name| setup.settings.contains_key(*name))
+}
+
+/// Datagrams at a set rate, or traffic both ways at once, say little about a transfer.
+pub fn is_transfer(pool: &Pool) -> bool {
+    ["udp", "duplex"].iter().all(|name| !pool.setup.settings.contains_key(*name))
+}
+
+impl Wanted {
+    pub fn allows(&self, pool: &Pool) -> bool {
+        pool.path.direction == self.direction && self.allows_setup(pool)
+    }
+
+    pub fn allows_setup(&self, pool: &Pool) -> bool {
+        let stored = &pool.setup.settings;
+        pool.setup.port == self.port
+            && self.settings.iter().all(|(name, value)| stored.get(name) == value.as_ref())
+    }
+
+    /// The surest path, and on it the plainest settings with runs enough for a range. `pools` come newest first.
+    pub fn choose<'a>(&self, pools: &'a [(Pool, Fit)]) -> Option<&'a (Pool, Fit)> {
+        let allowed = pools.iter().filter(|(pool, fit)| *fit != Fit::Other && self.allows(pool));
+        allowed.min_by_key(|(pool, fit)| {
+            let unasked = pool.setup.settings.keys().any(|name| !self.settings.contains_key(name));
+            (*fit, is_rate_limited(&pool.setup), unasked, pool.runs < 3)
+        })
+    }
+}
+
+/// Whether `run` belongs to `pool`.
+pub fn holds(pool: &Pool, run: &Run) -> bool {
+    pool.path == NetworkPath::of(run, pool.path.direction) && pool.setup == Setup::of(run)
+}

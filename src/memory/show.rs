@@ -1,0 +1,86 @@
+//! `goodput history show`: one stored run or diagnosis.
+
+use super::words::{flags, labelled, local_time, shown, tags_text};
+use crate::{render, study::present::Table};
+use history::{NetworkPath, Setup};
+use model::{
+    Direction, Flow, Role, Run,
+    diagnosis::Diagnosis,
+    units::{format_count, format_rate, format_size, format_time},
+};
+
+pub fn text(run: &Run) -> String {
+    let end = |role| {
+        let end = run.end(role)?;
+        let parts = [end.program.clone(), end.address.map(|address| address.ip().to_string())];
+        parts.into_iter().flatten().reduce(|program, address| format!("{program} at {address}"))
+    };
+    let direction = run.flows().next().map_or(run.plan.direction.each()[0], |(way, _)| way);
+    let facts = [
+        ("Target", Some(run.target.to_string())),
+        ("Settings", Some(settings(run))),
+        ("Label", run.label.clone()),
+        ("Tags", tags_text(&run.tags)),
+        ("Path", Some(NetworkPath::of(run, direction).to_string())),
+        ("Client", end(Role::Client)),
+        ("Server", end(Role::Server)),
+        ("Imported from", run.imported_from.clone()),
+        ("Failed", run.error.clone()),
+    ];
+    let warnings = run.warnings.iter().map(|warning| ("Warning", Some(warning.message.clone())));
+    let by = if run.role == Role::Server { ", as the server saw it" } else { "" };
+    let facts = labelled(facts.into_iter().chain(warnings));
+    let mut blocks = vec![format!("Run {} at {}{by}\n{facts}", run.id, local_time(run.time))];
+    blocks.extend(run.flows().filter_map(|(direction, flow)| intervals(direction, flow)));
+    blocks.push(render::summary(run).lines().map(shown).collect::<Vec<_>>().join("\n"));
+    blocks.join("\n\n").trim_end().to_owned()
+}
+
+pub fn diagnosis_text(diagnosis: &Diagnosis) -> String {
+    let Diagnosis { id, time, conclusion, .. } = diagnosis;
+    let facts = [
+        ("Target", Some(diagnosis.target.to_string())),
+        ("Label", diagnosis.label.clone()),
+        ("Tags", tags_text(&diagnosis.tags)),
+        ("Failed", diagnosis.error.clone()),
+        ("Verdict", Some(conclusion.verdict.sentence().into())),
+    ];
+    let findings = conclusion.findings.iter().flat_map(|finding| {
+        let advice = finding.advice.lines().map(|line| ("", Some(line.to_owned())));
+        [("Finding", Some(finding.summary.clone()))].into_iter().chain(advice)
+    });
+    format!(
+        "Diagnosis {id} at {}\n{}",
+        local_time(*time),
+        labelled(facts.into_iter().chain(findings))
+    )
+}
+
+fn settings(run: &Run) -> String {
+    let plan = &run.plan;
+    let mut settings = Setup::settings_of(plan);
+    settings.remove("duplex");
+    let time = |time: std::time::Duration| format!("{}s", time.as_secs_f64());
+    let more = [
+        ("time", plan.time.map(time)),
+        ("omit", Some(plan.omit).filter(|omit| !omit.is_zero()).map(time)),
+        ("bytes", plan.bytes.map(|bytes| bytes.to_string())),
+        ("blocks", plan.blocks.map(|blocks| blocks.to_string())),
+    ];
+    settings.extend(more.into_iter().filter_map(|(name, value)| Some((name.into(), value?))));
+    format!("--{}{}", plan.direction.name(), flags(&settings))
+}
+
+/// `None` if there are too few to say more than the total does.
+fn intervals(direction: Direction, flow: &Flow) -> Option<String> {
+    let mut table = Table::new(format!("Intervals {}", direction.name()));
+    let each = || flow.intervals.iter();
+    table.numbers("Seconds", each().map(|i| Some(format!("{:.1}-{:.1}", i.start, i.end))));
+    table.numbers("Rate", each().map(|i| Some(format_rate(i.bits_per_second))));
+    table.numbers("Moved", each().map(|i| Some(format_size(i.bytes))));
+    table.numbers("Retransmits", each().map(|i| Some(format_count(i.tcp?.retransmits))));
+    table.numbers("Round trip", each().map(|i| Some(format_time(i.tcp?.rtt_seconds))));
+    table.numbers("Lost", each().map(|i| i.udp?.lost.map(format_count)));
+    table.numbers("Jitter", each().map(|i| i.udp?.jitter_seconds.map(format_time)));
+    (table.rows() > 1).then(|| table.text().trim_end().to_owned())
+}

@@ -1,0 +1,9 @@
+//! `goodput history` and `goodput predict`, through the real binary.
+
+mod commands;
+mod export;
+mod import_iperf2;
+mod import_iperf3;
+mod predict;
+mod saving;
+mod support;
