@@ -45,6 +45,13 @@ enum Command {
     Serve(Box<serve::ServeArgs>),
     /// Measure the path to a test server or a file server
     Test(Box<test::TestArgs>),
+    /// Vary settings, and name the best and the cheapest
+    Sweep(Box<crate::study::SweepArgs>),
+    /// Measure several targets in turn, and tell real differences from noise
+    Compare(Box<crate::study::CompareArgs>),
+    /// Write stored results as an HTML page, SVG plots, Markdown or CSV
+    #[cfg(feature = "history")]
+    Report(Box<crate::report::ReportArgs>),
     /// Find what this machine can measure at most, with no second host
     Selftest(selftest::SelftestArgs),
     /// Show each hop on the way to a host, and the path MTU
@@ -80,6 +87,10 @@ impl Command {
         match self {
             Self::Serve(args) => args.run(),
             Self::Test(args) => args.run(),
+            Self::Sweep(args) => args.run(),
+            Self::Compare(args) => args.run(),
+            #[cfg(feature = "history")]
+            Self::Report(args) => args.run(),
             Self::Selftest(args) => args.run(),
             #[cfg(feature = "agentless")]
             Self::Trace(args) => args.run(),
@@ -98,6 +109,7 @@ type DropIn = fn(Vec<OsString>) -> ExitCode;
 fn drop_in(name: &str) -> Option<DropIn> {
     match name {
         "iperf3" => Some(dialect::iperf3::main),
+        "nuttcp" => Some(dialect::nuttcp::main),
         "iperf" | "iperf2" => Some(dialect::iperf2::main),
         _ => None,
     }

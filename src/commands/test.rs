@@ -25,16 +25,22 @@ pub struct TestArgs {
     /// HOST[:PORT] for goodput or iperf3, or a URL: iperf2://, nuttcp://, sftp://, ftp://,
     /// ftps://, http://, https://
     // A string, because clap would repeat a bad value, with any password in it.
-    target: String,
+    #[arg(required_unless_present = "resume")]
+    target: Option<String>,
     #[command(flatten)]
     plan: PlanArgs,
+    #[command(flatten)]
+    repeat: crate::study::RepeatArgs,
     #[command(flatten)]
     output: OutputArgs,
 }
 
 impl TestArgs {
     pub fn run(self) -> Outcome {
-        let target = self.target.parse().map_err(Failure::usage)?;
+        if self.repeat.is_study(&self.output) {
+            return self.repeat.run(self.target.as_slice(), &self.plan, &self.output);
+        }
+        let target = self.target.unwrap_or_default().parse().map_err(Failure::usage)?;
         run_request(self.plan.settings.request(target).map_err(Failure::usage)?, &self.output)
     }
 }
