@@ -132,7 +132,7 @@ fn a_missing_or_forbidden_file_and_a_full_disk_are_named() {
 fn a_connection_cut_halfway_is_an_error_and_leaves_no_file() {
     for_each(&SCHEMES, |scheme| {
         for (name, direction) in [("huge", "--down"), ("./", "--up")] {
-            let lab = Lab::new("");
+            let lab = Lab::new("rate='6M'");
             let rig = Rig::in_lab(scheme, &lab);
             let before = rig.server.listing();
             let test = rig.start(name, &format!("{direction} --bytes 1G"));

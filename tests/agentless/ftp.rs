@@ -1,12 +1,9 @@
 //! FTP: where passwords come from, IPv6, and servers that allow less.
 
 use crate::support::{FILE_BYTES, Rig, bytes, failed, measured, warning};
-use lab::{
-    Process,
-    file_servers::{PASSWORD, Vsftpd},
-};
+use lab::file_servers::{PASSWORD, Vsftpd};
 use model::Scheme;
-use std::fs;
+use std::{fs, io::Write};
 
 const USER: &str = "ftp";
 
@@ -40,12 +37,9 @@ fn a_terminal_is_asked_for_the_password() {
     let rig = Rig::new(Scheme::Ftp, Vsftpd::NEEDS_PASSWORD);
     let url = rig.server.url("file").replace("://", &format!("://{USER}@"));
     let line = format!("{} test {url} --both --bytes 1K", rig.goodput.binary().display());
-    let mut terminal = lab::command("script -qe /dev/null -c");
-    terminal.arg(line).env("GOODPUT_HISTORY", rig.goodput.history()).env("NETRC", "/dev/null");
-    let (keys, mut keyboard) = std::io::pipe().unwrap();
-    let process = Process::spawn_with_stdin(terminal.env_remove("GOODPUT_PASSWORD"), keys);
+    let (process, mut keyboard) = rig.in_terminal(&line);
     process.wait_for("the prompt", || process.stdout().find("Password for"));
-    std::io::Write::write_all(&mut keyboard, format!("{PASSWORD}\n").as_bytes()).unwrap();
+    writeln!(keyboard, "{PASSWORD}").unwrap();
     assert_eq!(process.wait().success().stdout.matches("Password for").count(), 1);
 }
 

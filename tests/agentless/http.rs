@@ -54,13 +54,14 @@ fn a_body_of_unknown_length_is_read_to_its_end() {
     let rig = Rig::new(
         Scheme::Https,
         "location /chunked/ { alias files/; ssi on; ssi_types *; }
+         location /slow/ { alias files/; ssi on; ssi_types *; limit_rate 500k; }
          location /closed/ { alias files/; ssi on; ssi_types *; chunked_transfer_encoding off; }",
     );
     for name in ["chunked/file", "closed/file"] {
         assert_eq!(bytes(&rig.download_exactly(name, "")), FILE_BYTES);
         assert_eq!(bytes(&measured(rig.test(name, "--bytes 70001"))), 70_001);
     }
-    let test = rig.start("chunked/huge", "");
+    let test = rig.start("slow/huge", "");
     rig.server.process().signal(lab::Signal::Kill);
     failed(test.wait(), "connection was lost");
 }
@@ -105,6 +106,14 @@ fn an_upload_arrives_whole_and_a_refusal_is_named() {
     failed(rig.test("none/", "--up"), "HTTP 405");
     failed(rig.test("small/", "--up --bytes 1M"), "HTTP 413");
     failed(rig.test("small/", "--up --time 50s --rate 8M"), "HTTP 413");
+}
+
+#[test]
+fn an_ipv6_address_is_checked_against_the_certificate() {
+    let port = lab::free_port();
+    let rig = Rig::new(Scheme::Https, &format!("listen [::1]:{port} ssl;"));
+    rig.server.process().wait_for_tcp(port);
+    measured(rig.test_url(&format!("https://[::1]:{port}/file"), "--both --bytes 100K"));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use lab::{
     file_servers::{FileServer, Sshd},
 };
 use model::Scheme;
-use std::fs;
+use std::{fs, io::Write};
 
 fn sshd(rig: &Rig) -> &Sshd {
     let FileServer::Ssh(sshd) = &rig.server else { panic!("not an SSH server") };
@@ -144,6 +144,23 @@ fn each_reason_for_a_failed_login_is_named() {
     let output = rig.test_url(&url.replace('@', ":hunter2@"), "");
     assert!(!output.stdout.contains("hunter2") && !output.stderr.contains("hunter2"));
     failed(output, "no password from a URL");
+}
+
+#[test]
+fn ctrl_c_at_a_passphrase_prompt_gives_the_terminal_its_echo_back() {
+    let rig = Rig::new(Scheme::Sftp, "");
+    let server = sshd(&rig);
+    lab::run(lab::command("ssh-keygen -q -p -a 1 -N passphrase -f").arg(server.key())).success();
+    let line = format!(
+        "trap true INT; {} test {} --ssh-option BatchMode=no; stty -a",
+        rig.goodput.binary().display(),
+        server.url("")
+    );
+    let (process, mut keyboard) = rig.in_terminal(&line);
+    process.wait_for("the prompt", || process.stdout().find("Enter passphrase"));
+    keyboard.write_all(b"\x03").unwrap();
+    let screen = process.wait().success().stdout;
+    assert!(screen.contains("interrupted") && screen.contains(" echo "), "{screen}");
 }
 
 #[test]

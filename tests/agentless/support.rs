@@ -2,7 +2,7 @@
 
 use lab::{Goodput, Host, Lab, Output, Process, file_servers::FileServer};
 use model::{Flow, Run, Scheme};
-use std::{fs, path::PathBuf, process::Command, thread};
+use std::{fs, io::PipeWriter, path::PathBuf, process::Command, thread};
 
 /// An odd size, so that no block, request or share divides it.
 pub const FILE_BYTES: u64 = 1_500_001;
@@ -50,6 +50,20 @@ impl Rig {
         let process = Process::spawn(&mut self.command(&self.server.url(name), &args));
         process.wait_for_lines("\"event\":\"interval\"", 3);
         process
+    }
+
+    /// Runs a line of shell on a terminal, and gives that terminal's keyboard.
+    pub fn in_terminal(&self, line: &str) -> (Process, PipeWriter) {
+        let mut terminal = lab::command("script -qe /dev/null -c");
+        terminal.arg(line).env("SHELL", "/bin/sh").env("TERM", "dumb");
+        for (name, value) in self.server.client(&self.goodput, "").get_envs() {
+            match value {
+                Some(value) => terminal.env(name, value),
+                None => terminal.env_remove(name),
+            };
+        }
+        let (keys, keyboard) = std::io::pipe().unwrap();
+        (Process::spawn_with_stdin(terminal.env_remove("DISPLAY"), keys), keyboard)
     }
 
     pub fn local_path(&self, name: &str) -> PathBuf {

@@ -9,7 +9,7 @@ use crate::{
 };
 use engine::{Bell, Cancel, Group, Origin, Outcome};
 use model::{
-    Basis, Cpu, Direction, Directions, Event, Flow, Request, Run, Scheme, Started,
+    Basis, Cpu, Direction, Directions, Event, Flow, Request, Run, Scheme, Side, Started,
     units::{format_size, format_time},
 };
 use std::{
@@ -19,6 +19,9 @@ use std::{
 
 /// A transfer of fewer round trips than this is mostly TCP's slow start.
 const FEW_ROUND_TRIPS: u32 = 10;
+
+/// And one briefer than this is mostly the waking of threads.
+const BRIEF: Duration = Duration::from_millis(10);
 
 /// Measures one direction of a file target, emitting `Started` and `Interval`. On failure `run`
 /// gets no flow.
@@ -33,8 +36,13 @@ pub fn transfer(
     for warning in job.warnings {
         run.warn(&warning.code, warning.message);
     }
-    *run.flow_mut(job.direction) = Some(result?);
-    Ok(())
+    match result {
+Ok(flow) => *run.flow_mut(job.direction) = Some(flow),
+// To ssh, Ctrl-C at its prompt is a wrong answer.
+Err(Error::Login(_)) if cancel.is_cancelled() => return Err(Error::Interrupted),
+Err(error) => return Err(error),
+}
+Ok(())
 }
 
 fn measure(job: &mut Job, run: &mut Run, emit: &mut dyn FnMut(&Event)) -> Result<Flow, Error> {
@@ -53,21 +61,21 @@ fn measure(job: &mut Job, run: &mut Run, emit: &mut dyn FnMut(&Event)) -> Result
     server.address = tcp.as_deref().and_then(os::remote_address);
     let round_trip = tcp.as_deref().and_then(os::tcp_info::read).and_then(|info| info.min_rtt);
 
-    let mut running = Running::start(job, streams, output.as_ref())?;
-    let outcome = running.watch(job, run, round_trip, emit);
-    let mut ended: Vec<_> = running.ended.try_iter().collect();
+    let (outcome, mut ended) =
+        Running::start(job, streams, output.as_ref())?.watch(job, run, round_trip, emit);
     let helpers: Vec<_> = ended.iter().filter_map(|ended| ended.helper_cpu).collect();
     let program = ended.iter().find_map(|ended| ended.stream.server_program());
     run.server.get_or_insert_default().program = program;
     let failure = ended.iter_mut().find_map(|ended| ended.failure.take());
-    let whole_until = whole_until(&ended);
+    let (whole_until, stopped) = (whole_until(&ended), ended.iter().any(|ended| ended.stopped));
+    let interrupted = stopped && job.cancel.is_cancelled();
     clean_up(job, ended)?;
     failure.map_or(Ok(()), Err)?;
 
     let outcome = outcome?;
     let mut flow = flow_of(job, &outcome)?;
     run.client.cpu = cpu_of(job, &outcome, &helpers, &mut flow);
-    run.cut_short |= running.interrupted;
+    run.cut_short |= interrupted;
     if let Some(output) = output {
         output.keep(whole_until)?;
     }
@@ -75,13 +83,25 @@ fn measure(job: &mut Job, run: &mut Run, emit: &mut dyn FnMut(&Event)) -> Result
         let message = format!("--output holds only the file's first {}", format_size(bytes));
         job.warn("partial-output", message);
     }
-    let brief = round_trip.unwrap_or_default() * FEW_ROUND_TRIPS;
-    if flow.total.seconds < brief.as_secs_f64().max(0.01) && !running.interrupted {
-        let time = format_time(flow.total.seconds);
+    if !stopped {
+        warn_if_short(job, &outcome.side, round_trip);
+    }
+    Ok(flow)
+}
+
+fn warn_if_short(job: &mut Job, side: &Side, round_trip: Option<Duration>) {
+    let omitted: u64 = side.streams.iter().filter_map(|stream| stream.omitted_bytes).sum();
+    let moved = side.bytes() + omitted;
+    if let Some(asked) = job.request.plan.bytes.filter(|asked| moved < *asked) {
+        let (moved, asked) = (format_size(moved), format_size(asked));
+        job.warn("file-shorter", format!("the file ended after {moved} of the {asked} asked for"));
+    }
+    let brief = (round_trip.unwrap_or_default() * FEW_ROUND_TRIPS).max(BRIEF);
+    if side.seconds < brief.as_secs_f64() {
+        let time = format_time(side.seconds);
         let advice = "too brief to show what a long one would get; move more data";
         job.warn("short-transfer", format!("the transfer took {time}, {advice}"));
     }
-    Ok(flow)
 }
 
 /// A stream whose thread is done with it.
@@ -96,12 +116,11 @@ struct Ended {
 }
 
 struct Running {
-    group: Option<Group>,
+    group: Group,
     bell: Bell,
     first_byte: Arc<OnceLock<Instant>>,
     /// In the order of ending, so that the first failure is the cause of any others.
     ended: mpsc::Receiver<Ended>,
-    interrupted: bool,
 }
 
 impl Running {
@@ -146,18 +165,18 @@ impl Running {
             let added = group.add_custom(id, tcp, Basis::Acknowledged, work);
             added.map_err(Error::system("start a thread"))?;
         }
-        Ok(Self { group: Some(group), bell, first_byte, ended, interrupted: false })
+        Ok(Self { group, bell, first_byte, ended })
     }
 
     /// Reports the intervals until every stream has ended.
     fn watch(
-        &mut self,
+        self,
         job: &mut Job,
         run: &Run,
         round_trip: Option<Duration>,
         emit: &mut dyn FnMut(&Event),
-    ) -> Result<Outcome, Error> {
-        let mut group = self.group.take().ok_or(Error::Interrupted)?;
+    ) -> (Result<Outcome, Error>, Vec<Ended>) {
+        let mut group = self.group;
         let mut started = false;
         loop {
             let done = group.is_done();
@@ -170,24 +189,23 @@ impl Running {
             if done {
                 break;
             }
-            self.interrupted |= job.cancel.is_cancelled();
-            if self.interrupted || group.error().is_some() {
+            if job.cancel.is_cancelled() || group.error().is_some() {
                 group.stop();
             }
             self.bell.wait(group.poll(&mut |interval| emit(&Event::Interval(interval))));
         }
+        let ended: Vec<_> = self.ended.try_iter().collect();
         if let Some(error) = group.error() {
-            return Err(Error::Protocol(error.to_string()));
+            return (Err(Error::Protocol(error.to_string())), ended);
         }
         // A download that was stopped lasted until then, even if its data had stalled before.
         // One that came in a single flight would otherwise be timed at the speed of memory.
         let measured = group.progress().measured.unwrap_or_default();
-        let least = match job.plan.time.filter(|time| measured + Cancel::CHECK_EVERY >= *time) {
-            _ if self.interrupted => measured,
-            Some(time) if job.plan.bytes != Some(group.progress().bytes) => time.min(measured),
-            _ => round_trip.unwrap_or_default(),
+        let least = match ended.iter().any(|ended| ended.stopped) {
+            true => job.plan.time.map_or(measured, |time| time.min(measured)),
+            false => round_trip.unwrap_or_default(),
         };
-        Ok(group.finish(least, &mut |interval| emit(&Event::Interval(interval))))
+        (Ok(group.finish(least, &mut |interval| emit(&Event::Interval(interval)))), ended)
     }
 }
 

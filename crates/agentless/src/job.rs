@@ -7,8 +7,8 @@ use crate::{
     share::Share,
 };
 use engine::Cancel;
-use model::{Direction, Plan, Request, Startup, Transport, Warning, units::format_size};
-use os::Socket;
+use model::{Direction, Plan, Request, Startup, Transport, Warning};
+use os::{Socket, options::Keepalive};
 use std::{
     panic::resume_unwind,
     sync::Arc,
@@ -101,14 +101,6 @@ impl<'a> Job<'a> {
         if size == Some(0) {
             return Err(empty_file());
         }
-        if let Some((size, asked)) = size.zip(self.plan.bytes).filter(|(size, asked)| size < asked)
-        {
-            let (size, asked) = (format_size(size), format_size(asked));
-            self.warn(
-                "file-shorter",
-                format!("the file has only {size}, not the {asked} asked for"),
-            );
-        }
         self.plan.bytes = size.into_iter().chain(self.plan.bytes).min();
         let mut shares = Share::split(self.plan.bytes, self.plan.streams);
         if shares.len() > 1 && !(ranges && size.is_some()) {
@@ -142,7 +134,11 @@ impl Dialer {
         // Removing an upload after Ctrl-C may take a new connection.
         let began = Instant::now();
         let stop = || self.patience.cancel.is_cancelled() && began.elapsed() > GRACE;
-        Ok(os::connect::Dialer::for_stream(&self.plan, 0).connect_host(host, port, &stop)?)
+        let mut dialer = os::connect::Dialer::for_stream(&self.plan, 0);
+        // FTP's control connection is idle throughout a transfer, and a NAT would forget it.
+        let minute = Some(Duration::from_secs(60));
+        dialer.options.keepalive = Some(Keepalive { idle: minute, interval: minute, count: None });
+        Ok(dialer.connect_host(host, port, &stop)?)
     }
 
     pub fn connect(&self, host: &str, port: u16) -> Result<Connection, Error> {

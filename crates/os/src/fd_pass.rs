@@ -4,7 +4,7 @@ use crate::Socket;
 use std::{
     io,
     process::{Child, Command},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 /// Whether this system can hand a connection to another process.
@@ -23,6 +23,19 @@ pub struct Attached {
 /// Starts `command` deaf to Ctrl-C, so that its parent can still use it to clean up.
 pub fn spawn(command: Command) -> io::Result<Attached> {
     system::spawn(command)
+}
+
+/// Ends and reaps a child. It is asked first, so that one that is reading a password can give
+/// the terminal its echo back.
+pub fn end(child: &mut Child) {
+    let deadline = Instant::now() + Duration::from_millis(500);
+    let is_running = |child: &mut Child| matches!(child.try_wait(), Ok(None));
+    if is_running(child) && system::ask_to_end(child) {
+        while is_running(child) && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+    let _ = child.kill().and_then(|()| child.wait());
 }
 
 /// Sends a copy of `connection` over `channel`, a socket of an [`Attached`] child.
@@ -81,6 +94,11 @@ mod system {
             })
         };
         Ok(Attached { child: command.spawn()?, data, errors })
+    }
+
+    pub fn ask_to_end(child: &std::process::Child) -> bool {
+        // SAFETY: kill takes no pointers, and the id is still the child's until it is reaped.
+        unsafe { libc::kill(child.id() as libc::pid_t, libc::SIGTERM) == 0 }
     }
 
     /// Lends a message of one byte, with room for one descriptor.
@@ -193,6 +211,10 @@ mod system {
         let input = child.stdin.take();
         thread::spawn(move || input.map(|mut input| io::copy(&mut far_data, &mut input)));
         Ok(Attached { child, data, errors })
+    }
+
+    pub fn ask_to_end(_: &std::process::Child) -> bool {
+        false
     }
 
     pub fn send(_: &Socket, _: &Socket) -> io::Result<()> {

@@ -262,8 +262,7 @@ impl Ssh {
 
 impl Drop for Ssh {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        os::fd_pass::end(&mut self.child);
     }
 }
 
