@@ -159,6 +159,8 @@ fn a_server_that_falls_silent_is_given_up_on() {
         rig.server.process().signal(Signal::Stop);
         let run = failed(rig.test("file", "--timeout 300ms"), "raise --timeout");
         assert!(run.error.unwrap().contains("while"), "the error names the step");
+        rig.server.process().stop(Signal::Kill);
+        failed(rig.test("file", ""), "refused the connection; check the port");
     });
 }
 

@@ -10,18 +10,12 @@ use crate::{
 use engine::{Bell, Cancel, Group, Origin, Outcome};
 use model::{
     Basis, Cpu, Direction, Directions, Event, Flow, Request, Run, Scheme, Side, Started,
-    units::{format_size, format_time},
+    units::format_size,
 };
 use std::{
     sync::{Arc, OnceLock, mpsc},
     time::{Duration, Instant},
 };
-
-/// A transfer of fewer round trips than this is mostly TCP's slow start.
-const FEW_ROUND_TRIPS: u32 = 10;
-
-/// And one briefer than this is mostly the waking of threads.
-const BRIEF: Duration = Duration::from_millis(10);
 
 /// Measures one direction of a file target, emitting `Started` and `Interval`. On failure `run`
 /// gets no flow.
@@ -37,12 +31,12 @@ pub fn transfer(
         run.warn(&warning.code, warning.message);
     }
     match result {
-Ok(flow) => *run.flow_mut(job.direction) = Some(flow),
-// To ssh, Ctrl-C at its prompt is a wrong answer.
-Err(Error::Login(_)) if cancel.is_cancelled() => return Err(Error::Interrupted),
-Err(error) => return Err(error),
-}
-Ok(())
+        Ok(flow) => *run.flow_mut(job.direction) = Some(flow),
+        // To ssh, Ctrl-C at its prompt is a wrong answer.
+        Err(Error::Login(_)) if cancel.is_cancelled() => return Err(Error::Interrupted),
+        Err(error) => return Err(error),
+    }
+    Ok(())
 }
 
 fn measure(job: &mut Job, run: &mut Run, emit: &mut dyn FnMut(&Event)) -> Result<Flow, Error> {
@@ -84,23 +78,17 @@ fn measure(job: &mut Job, run: &mut Run, emit: &mut dyn FnMut(&Event)) -> Result
         job.warn("partial-output", message);
     }
     if !stopped {
-        warn_if_short(job, &outcome.side, round_trip);
+        warn_if_file_shorter(job, &outcome.side);
     }
     Ok(flow)
 }
 
-fn warn_if_short(job: &mut Job, side: &Side, round_trip: Option<Duration>) {
+fn warn_if_file_shorter(job: &mut Job, side: &Side) {
     let omitted: u64 = side.streams.iter().filter_map(|stream| stream.omitted_bytes).sum();
     let moved = side.bytes() + omitted;
     if let Some(asked) = job.request.plan.bytes.filter(|asked| moved < *asked) {
         let (moved, asked) = (format_size(moved), format_size(asked));
         job.warn("file-shorter", format!("the file ended after {moved} of the {asked} asked for"));
-    }
-    let brief = (round_trip.unwrap_or_default() * FEW_ROUND_TRIPS).max(BRIEF);
-    if side.seconds < brief.as_secs_f64() {
-        let time = format_time(side.seconds);
-        let advice = "too brief to show what a long one would get; move more data";
-        job.warn("short-transfer", format!("the transfer took {time}, {advice}"));
     }
 }
 

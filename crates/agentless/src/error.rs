@@ -1,5 +1,6 @@
 //! Why a transfer or a trace failed. No message holds a password or a URL's query.
 
+use os::connect::ConnectError;
 use std::{io, path::PathBuf};
 
 #[derive(Debug, thiserror::Error)]
@@ -7,8 +8,8 @@ pub enum Error {
     /// The plan or the target asks for something that this protocol cannot do.
     #[error("{0}")]
     Unsupported(String),
-    #[error(transparent)]
-    Connect(#[from] os::connect::ConnectError),
+    #[error("{0}{advice}", advice = connect_advice(.0))]
+    Connect(#[from] ConnectError),
     /// The far end could not be trusted, or did not let the user in.
     #[error("{0}")]
     Login(String),
@@ -28,8 +29,15 @@ pub enum Error {
     File { action: &'static str, path: PathBuf, source: io::Error },
     #[error("cannot {action}: {}", os::describe(source))]
     System { action: &'static str, source: io::Error },
-    #[error("interrupted before the far end had confirmed or sent any data")]
+    #[error("interrupted before any data was received or confirmed")]
     Interrupted,
+}
+
+fn connect_advice(error: &ConnectError) -> &'static str {
+    match error {
+        ConnectError::Refused { .. } => "; check the port, and that the server is running",
+        _ => "",
+    }
 }
 
 impl Error {

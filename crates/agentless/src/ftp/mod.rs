@@ -101,6 +101,7 @@ impl Session {
             peer => peer.ip().to_string(),
         };
         let mut data = dialer.connect(&host, port).map_err(|error| {
+            let Error::Connect(error) = error else { return error };
             let advice = "a firewall may block the server's passive ports";
             Error::refused("open the data connection", format!("{error}; {advice}"))
         })?;
