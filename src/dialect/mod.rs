@@ -7,4 +7,6 @@ pub mod iperf3;
 mod manual;
 pub mod nuttcp;
 mod output;
+#[cfg(test)]
+mod page;
 mod values;

@@ -81,6 +81,9 @@ fn in_iperf3_words(error: &Error) -> String {
             address.port(),
             address.ip()
         ),
+        Error::Connect(error @ (ConnectError::Option(_) | ConnectError::Open { .. })) => {
+            error.to_string()
+        }
         Error::Connect(error) => format!("unable to connect to server: {error}"),
         Error::Busy => "the server is busy running a test. try again later".into(),
         Error::Refused(reason) if *reason == Refusal::Busy(1).to_string() => {
