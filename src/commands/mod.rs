@@ -57,6 +57,12 @@ enum Command {
     /// Show each hop on the way to a host, and the path MTU
     #[cfg(feature = "agentless")]
     Trace(trace::TraceArgs),
+    /// List, compare, repeat, import and export stored runs
+    #[cfg(feature = "history")]
+    History(Box<crate::memory::HistoryArgs>),
+    /// Say how long a transfer will take, from the runs stored for its path
+    #[cfg(feature = "history")]
+    Predict(Box<crate::memory::PredictArgs>),
     /// Make the keys and the users file for a server that requires a login
     Auth(auth::AuthArgs),
     /// Act as iperf3, with its flags and output
@@ -94,6 +100,10 @@ impl Command {
             Self::Selftest(args) => args.run(),
             #[cfg(feature = "agentless")]
             Self::Trace(args) => args.run(),
+            #[cfg(feature = "history")]
+            Self::History(args) => crate::memory::run_history(*args),
+            #[cfg(feature = "history")]
+            Self::Predict(args) => crate::memory::run_predict(*args),
             Self::Auth(args) => args.run(),
             Self::Completions(args) => args.run(),
             Self::Man(args) => args.run(),
