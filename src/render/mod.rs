@@ -5,7 +5,7 @@ mod live;
 mod summary;
 
 pub use live::Live;
-pub use summary::{check_line, one_line, summary};
+pub use summary::{one_line, summary};
 
 use model::Run;
 use serde::Serialize;

@@ -209,7 +209,7 @@ fn udp_rows(rows: &mut Rows, udp: &UdpStats) {
     row(rows, "Jitter", [udp.jitter_seconds.map(format_time), batches]);
 }
 
-pub fn check_line(check: &Check) -> String {
+fn check_line(check: &Check) -> String {
     let (flag, show): (_, fn(f64) -> String) = match check.name {
         CheckKind::MinRate => ("--min-rate", format_rate),
         CheckKind::MaxLoss => ("--max-loss", format_percent),

@@ -134,6 +134,7 @@ fn check_note(check: &Check, unit: Unit) -> String {
     let (flag, show): (_, &dyn Fn(f64) -> String) = match check.name {
         CheckKind::MinRate => ("--min-rate", &|rate| unit.rate(rate)),
         CheckKind::MaxLoss => ("--max-loss", &format_percent),
+        CheckKind::MaxLatency => ("--max-latency", &format_time),
     };
     let median = check.measured.map_or("not measured".into(), show);
     format!("Check failed: {flag} is {}, and the median was {median}.", show(check.limit))
