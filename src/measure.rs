@@ -8,6 +8,14 @@ use peer::Record;
 pub fn measure(request: &Request, cancel: &Cancel, on_event: &mut dyn FnMut(&Event)) -> Run {
     let mut watcher = |event: &Event| on_event(event);
     let mut record = Record::at_client(request, &mut watcher);
+    match request.plan.ssh {
+        Some(_) => run_on_own_server(request, &mut record, cancel),
+        None => run_phases(request, &mut record, cancel),
+    }
+    record.finish()
+}
+
+fn run_phases(request: &Request, record: &mut Record, cancel: &Cancel) {
     if request.plan.trace {
         add_route(request, &mut record.run, cancel);
     }
@@ -24,7 +32,7 @@ pub fn measure(request: &Request, cancel: &Cancel, on_event: &mut dyn FnMut(&Eve
         phase.plan.direction = direction;
         let earlier_cpu = [Role::Client, Role::Server]
             .map(|role| (role, record.run.end(role).and_then(|end| end.cpu)));
-        if let Err(error) = run_phase(&phase, &mut record, cancel) {
+        if let Err(error) = run_phase(&phase, record, cancel) {
             record.fail(error);
             break;
         }
@@ -35,7 +43,6 @@ pub fn measure(request: &Request, cancel: &Cancel, on_event: &mut dyn FnMut(&Eve
             }
         }
     }
-    record.finish()
 }
 
 fn mean_cpu(one: Cpu, other: Cpu) -> Cpu {
@@ -65,6 +72,24 @@ fn transfer(request: &Request, record: &mut Record, cancel: &Cancel) -> Result<(
 #[cfg(not(feature = "agentless"))]
 fn transfer(_: &Request, _: &mut Record, _: &Cancel) -> Result<(), String> {
     Err("this build of goodput has no file transfers; build it with the feature 'agentless'".into())
+}
+
+#[cfg(feature = "agentless")]
+fn run_on_own_server(request: &Request, record: &mut Record, cancel: &Cancel) {
+    match agentless::start_server(request, cancel) {
+        Ok(server) => {
+            // The run keeps the host as it was typed, since repeating it may need an SSH alias.
+            record.run.target.scheme = server.target.scheme;
+            let request = Request { target: server.target.clone(), ..request.clone() };
+            run_phases(&request, record, cancel);
+        }
+        Err(error) => record.fail(error),
+    }
+}
+
+#[cfg(not(feature = "agentless"))]
+fn run_on_own_server(_: &Request, record: &mut Record, _: &Cancel) {
+    record.fail("this build of goodput has no --ssh; build it with the feature 'agentless'");
 }
 
 #[cfg(feature = "agentless")]

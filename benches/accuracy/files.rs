@@ -9,8 +9,11 @@ use lab::{
 use model::{Run, Scheme};
 use std::{fs, thread, time::Duration};
 
+/// A link's name and its scenario.
+type Link = (&'static str, &'static str);
+
 /// A case's name, its links, and its file's size for each second of `--seconds`.
-const SHAPED: [(&str, &[(&str, &str)], u64); 2] = [
+const SHAPED: [(&str, &[Link], u64); 2] = [
     (
         "files-100M",
         &[("100 Mbit/s", "rate='100M'"), ("100 Mbit/s, 50 ms", "rate='100M'\ndelay='50ms'")],
@@ -126,7 +129,7 @@ fn shaped(options: &Options, goodput: &Goodput, report: &mut Report) {
             eprintln!("{case}, {}", scheme.name());
             let trials: Vec<_> =
                 links.iter().flat_map(|l| Direction::ALL.map(|d| (l, d))).collect();
-            let race = |&(&(link, scenario), direction): &(&(&'static str, &str), Direction)| {
+            let race = |&(&(link, scenario), direction): &(&Link, Direction)| {
                 let rates =
                     Rig::new(scheme, scenario, bytes).race(goodput, direction, options.rounds);
                 (link, transfer_name(scheme, direction), rates)

@@ -4,6 +4,7 @@
 mod every_protocol;
 mod ftp;
 mod http;
+mod remote;
 mod sftp;
 mod support;
 mod trace;

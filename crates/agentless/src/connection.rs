@@ -247,6 +247,18 @@ impl Connection {
         Ok(&self.buffered()[..bytes])
     }
 
+    /// Takes the next line of text, without its end.
+    pub fn line(&mut self) -> Result<String, Error> {
+        loop {
+            if let Some(end) = self.buffered().iter().position(|byte| *byte == b'\n') {
+                let line = String::from_utf8_lossy(&self.buffered()[..end]).trim_end().to_owned();
+                self.consume(end + 1);
+                return Ok(line);
+            }
+            self.receive_more()?;
+        }
+    }
+
     pub fn send(&mut self, data: &[u8]) -> Result<(), Error> {
         self.send_parts(&mut [IoSlice::new(data)], &mut || {})
     }

@@ -30,12 +30,7 @@ pub fn transfer(
     for warning in job.warnings {
         run.warn(&warning.code, warning.message);
     }
-    match result {
-        Ok(flow) => *run.flow_mut(job.direction) = Some(flow),
-        // To ssh, Ctrl-C at its prompt is a wrong answer.
-        Err(Error::Login(_)) if cancel.is_cancelled() => return Err(Error::Interrupted),
-        Err(error) => return Err(error),
-    }
+    *run.flow_mut(job.direction) = Some(result.map_err(|error| error.unless_cancelled(cancel))?);
     Ok(())
 }
 

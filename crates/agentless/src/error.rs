@@ -45,6 +45,15 @@ impl Error {
         Self::Refused { action: action.into(), reason: reason.to_string() }
     }
 
+    /// To ssh, Ctrl-C at its prompt is a wrong answer.
+    pub(crate) fn unless_cancelled(self, cancel: &engine::Cancel) -> Self {
+        if matches!(self, Self::Login(_)) && cancel.is_cancelled() {
+            Self::Interrupted
+        } else {
+            self
+        }
+    }
+
     pub(crate) fn system(action: &'static str) -> impl FnOnce(io::Error) -> Self {
         move |source| Self::System { action, source }
     }

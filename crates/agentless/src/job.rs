@@ -82,8 +82,7 @@ impl<'a> Job<'a> {
     }
 
     pub fn dialer(&self) -> Dialer {
-        let patience = Patience { timeout: self.plan.timeout, cancel: self.cancel.clone() };
-        Dialer { plan: self.plan.clone(), patience }
+        Dialer::new(&self.plan, self.cancel)
     }
 
     /// The shares of data that has no end of its own.
@@ -130,6 +129,13 @@ pub struct Dialer {
 }
 
 impl Dialer {
+    pub fn new(plan: &Plan, cancel: &Cancel) -> Self {
+        Self {
+            plan: plan.clone(),
+            patience: Patience { timeout: plan.timeout, cancel: cancel.clone() },
+        }
+    }
+
     pub fn socket(&self, host: &str, port: u16) -> Result<Socket, Error> {
         // Removing an upload after Ctrl-C may take a new connection.
         let began = Instant::now();

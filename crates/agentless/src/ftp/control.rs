@@ -61,7 +61,7 @@ impl Control {
     }
 
     pub fn reply(&mut self) -> Result<Reply, Error> {
-        let mut line = self.line()?;
+        let mut line = self.link.line()?;
         let code = line.get(..3).and_then(|code| code.parse().ok()).filter(|code| *code >= 100);
         let Some(code) = code else {
             let text = printable(&line, 60);
@@ -74,21 +74,9 @@ impl Control {
                 let text = secret.map_or(text.into(), |secret| text.replace(secret, "***"));
                 return Ok(Reply { code, text: printable(text.trim(), 200) });
             }
-            line = self.line()?;
+            line = self.link.line()?;
         }
         Err(Error::Protocol("the FTP server sent an endless reply".into()))
-    }
-
-    fn line(&mut self) -> Result<String, Error> {
-        loop {
-            let buffered = self.link.buffered();
-            if let Some(end) = buffered.iter().position(|byte| *byte == b'\n') {
-                let line = String::from_utf8_lossy(&buffered[..end]).trim_end().to_owned();
-                self.link.consume(end + 1);
-                return Ok(line);
-            }
-            self.link.receive_more()?;
-        }
     }
 }
 

@@ -1,25 +1,24 @@
 //! SFTP over the system's `ssh`: choosing what to read or write, and opening the streams.
 
-mod complaint;
 mod packet;
 mod pipeline;
 mod scratch;
 mod session;
-mod ssh;
+
 mod stream;
 
 use crate::{
     Error,
     job::{Dialer, Job, Stopwatch, Stream, each_at_once, open_more},
     share::{Share, folder_of},
+    ssh::{Launcher, Remote},
 };
 use model::{Direction, Plan, Target};
 use packet::{Kind, Status, open};
 use pipeline::RequestSize;
 use scratch::Scratch;
 use session::{Handle, LARGEST_REQUEST_BYTES, Session};
-use ssh::Launcher;
-pub use ssh::{allow_socket_passing, pass_socket};
+
 use std::{sync::Arc, time::Instant};
 use stream::{RemoteFile, SftpStream};
 
@@ -30,7 +29,7 @@ const SINKS: [&str; 2] = ["/dev/null", "/dev/full"];
 
 /// The host that `target` stands for, to trace the route to.
 pub fn direct_host(target: &Target, plan: &Plan) -> Result<String, Error> {
-    let launcher = Launcher::new(target, plan)?;
+    let launcher = Launcher::new(target, plan, Remote::Sftp)?;
     match launcher.is_proxied() {
         true => Err(Error::Unsupported("the route beyond an SSH proxy cannot be traced".into())),
         false => Ok(launcher.host_name().into()),
@@ -76,8 +75,10 @@ pub fn prepare(job: &mut Job) -> Result<Vec<Box<dyn Stream>>, Error> {
     if path.is_none() && job.plan.output.is_some() && job.direction == Direction::Down {
         return Err(Error::Unsupported("--output needs the path of a file in the URL".into()));
     }
-    let login =
-        Arc::new(Login { launcher: Launcher::new(target, &job.plan)?, dialer: job.dialer() });
+    let login = Arc::new(Login {
+        launcher: Launcher::new(target, &job.plan, Remote::Sftp)?,
+        dialer: job.dialer(),
+    });
     if !login.launcher.takes_our_socket() {
         warn_of_foreign_socket(job, login.launcher.is_proxied());
     }

@@ -1,15 +1,13 @@
 //! One logged-in SFTP connection, and the requests that are made one at a time.
 
-use super::{
-    packet::{
-        self, Attributes, Command, Fields, Kind, Packet, Status, has, malformed, open, reply,
-    },
-    ssh::{Launcher, Ssh},
+use super::packet::{
+    self, Attributes, Command, Fields, Kind, Packet, Status, has, malformed, open, reply,
 };
 use crate::{
     Error,
     connection::{ASKING, Connection},
     job::Dialer,
+    ssh::{Launcher, Ssh},
 };
 use os::Socket;
 use std::time::{Duration, Instant};
@@ -17,8 +15,7 @@ use std::time::{Duration, Instant};
 /// OpenSSH's limit, beyond which it ends the session.
 const LARGEST_PACKET_BYTES: usize = 256 * 1024;
 pub const LARGEST_REQUEST_BYTES: u32 = 255 * 1024;
-/// As long as sshd itself waits for someone to type.
-const PROMPT_PATIENCE: Duration = Duration::from_secs(120);
+
 /// A reply's length, type and request id.
 pub const HEADER_BYTES: usize = 9;
 
@@ -56,9 +53,7 @@ impl Session {
             last_id: 0,
             extensions: Vec::new(),
         };
-        if launcher.may_prompt() {
-            session.link.set_timeout(PROMPT_PATIENCE.max(dialer.patience.timeout));
-        }
+
         session.greet().map_err(|error| session.ssh.explain(error))?;
         session.link.set_timeout(dialer.patience.timeout);
         session.link.step = ASKING;

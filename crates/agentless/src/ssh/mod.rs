@@ -1,7 +1,9 @@
 //! Running the system's `ssh` as the transport, and putting its failures into words.
 
-use super::complaint::last_words;
+mod complaint;
+
 use crate::{Error, connection::Connection, job::Dialer};
+use complaint::last_words;
 use model::{IpVersion, Plan, Target, text::printable};
 use os::Socket;
 use std::{
@@ -29,6 +31,9 @@ const UNSHARED: [&str; 2] = ["ControlMaster=no", "ControlPath=none"];
 const KEPT_ERROR_BYTES: usize = 16 * 1024;
 const EXIT_PATIENCE: Duration = Duration::from_secs(1);
 
+/// As long as sshd itself waits for someone to type.
+const PROMPT_PATIENCE: Duration = Duration::from_secs(120);
+
 static HELPER: OnceLock<PathBuf> = OnceLock::new();
 
 /// Declares that this executable, run with the argument `fd-pass`, calls [`pass_socket`]. Without
@@ -50,8 +55,17 @@ fn proxy_command(helper: &str) -> String {
     format!("ProxyCommand='{}' fd-pass", helper.replace('\'', r"'\''").replace('%', "%%"))
 }
 
+/// What ssh starts at the far end.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Remote {
+    Sftp,
+    /// A POSIX shell that reads its commands from the stream, whatever the account's own shell is.
+    Shell,
+}
+
 /// How to reach a target, by the plan and by the user's SSH configuration.
 pub struct Launcher {
+    remote: Remote,
     options: Vec<String>,
     host: String,
     /// What `ssh -G` prints: one lower-case key and its value on each line.
@@ -60,13 +74,14 @@ pub struct Launcher {
 }
 
 impl Launcher {
-    pub fn new(target: &Target, plan: &Plan) -> Result<Self, Error> {
+    pub fn new(target: &Target, plan: &Plan, remote: Remote) -> Result<Self, Error> {
         if let Some(path) = &plan.identity {
             let unreadable =
                 |source| Error::File { action: "read the key", path: path.into(), source };
             std::fs::File::open(path).map_err(unreadable)?;
         }
         let mut launcher = Self {
+            remote,
             options: options(target, plan)?,
             host: target.host.clone(),
             settings: String::new(),
@@ -88,7 +103,10 @@ impl Launcher {
         if let Some(identity) = &self.identity {
             command.args(["-oIdentitiesOnly=yes", "-i"]).arg(identity);
         }
-        command.args(["-s", "--", &self.host, "sftp"]);
+        match self.remote {
+            Remote::Sftp => command.args(["-s", "--", &self.host, "sftp"]),
+            Remote::Shell => command.args(["--", &self.host, "sh"]),
+        };
         command
     }
 
@@ -141,11 +159,11 @@ impl Launcher {
         dialer.socket(self.host_name(), port).map(Some)
     }
 
-    /// Starts ssh on the connection from [`Self::connect`], and gives the stream to the far
-    /// end's SFTP server.
+    /// Starts ssh, on the connection from [`Self::connect`] if there is one, and gives the stream
+    /// to the far end, with patience enough for logging in.
     pub fn launch(&self, tcp: Option<Socket>, dialer: &Dialer) -> Result<(Ssh, Connection), Error> {
         let mut first = Vec::new();
-        if let Some(helper) = self.helper() {
+        if let Some(helper) = self.helper().filter(|_| tcp.is_some()) {
             first.extend(["-oProxyUseFdpass=yes".into(), format!("-o{}", proxy_command(helper))]);
             // Else a proxy command turns it off.
             first.extend(
@@ -173,6 +191,9 @@ impl Launcher {
         ssh.listener = Some(listener.map_err(Error::system("start a thread"))?);
         let mut link = Connection::new(attached.data, dialer.patience.clone())?;
         link.set_tcp(tcp.map(Arc::new));
+        if self.may_prompt() {
+            link.set_timeout(PROMPT_PATIENCE.max(dialer.patience.timeout));
+        }
         Ok((ssh, link))
     }
 }
@@ -205,7 +226,7 @@ fn options(target: &Target, plan: &Plan) -> Result<Vec<String>, Error> {
 fn cannot_run(error: io::Error) -> Error {
     match error.kind() {
         io::ErrorKind::NotFound => Error::Unsupported(
-            "sftp:// needs the program ssh, which is not on the PATH; \
+            "sftp:// and --ssh need the program ssh, which is not on the PATH; \
              install OpenSSH's client (openssh-client)"
                 .into(),
         ),
@@ -248,15 +269,25 @@ impl Ssh {
         os::fd_pass::cpu_time(&self.child)
     }
 
-    /// Improves on an error from the stream to ssh with what ssh has to say about it.
-    pub fn explain(&self, error: Error) -> Error {
+    /// What ssh and the far end wrote to standard error, waiting briefly for the rest if `ending`.
+    fn said(&self, ending: bool) -> String {
         let deadline = Instant::now() + EXIT_PATIENCE;
         let talking = || self.listener.as_ref().is_some_and(|listener| !listener.is_finished());
-        while matches!(error, Error::Lost { .. }) && talking() && Instant::now() < deadline {
+        while ending && talking() && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(5));
         }
         let said = self.said.lock().unwrap_or_else(PoisonError::into_inner);
-        super::complaint::explain(error, &String::from_utf8_lossy(&said))
+        String::from_utf8_lossy(&said).into_owned()
+    }
+
+    pub fn last_words(&self) -> String {
+        last_words(&self.said(true))
+    }
+
+    /// Improves on an error from the stream to ssh with what ssh has to say about it.
+    pub fn explain(&self, error: Error) -> Error {
+        let said = self.said(matches!(error, Error::Lost { .. }));
+        complaint::explain(error, &said)
     }
 }
 

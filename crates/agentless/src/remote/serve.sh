@@ -1,0 +1,61 @@
+# Runs one test server for as long as lines keep arriving on standard input.
+#
+# goodput sends this to the far host's POSIX sh, followed by a call of `serve` and the function
+# `choose`, which sets `program`, `command`, `port` and `table` for the first server installed.
+# Lines that begin with "goodput-ssh:" are for goodput.
+
+say() { echo "goodput-ssh: $*"; }
+
+has() { command -v "$1" >/dev/null 2>&1; }
+
+# Not every sleep takes fractions.
+pause() { sleep 0.05 2>/dev/null || sleep 1; }
+
+# Linux's socket tables tell without connecting, which iperf3 would take for a test.
+listening() {
+    grep -qsE ":$(printf %04X "$port") 0+:0000 (0A|07) " "/proc/net/$table" "/proc/net/${table}6"
+}
+
+# iperf2 waits for its clients after the first signal.
+stop() {
+    kill "$server" 2>/dev/null
+    for try in 1 2 3 4 5; do
+        kill -0 "$server" 2>/dev/null || return
+        pause
+    done
+    kill -9 "$server" 2>/dev/null
+    wait "$server"
+}
+
+serve() {
+    patience=$1
+    PATH=$PATH:$HOME/.local/bin:$HOME/.cargo/bin:$HOME/bin:/opt/homebrew/bin:/opt/bin
+    choose || { say missing; return; }
+    listening && { say busy "$port"; return; }
+
+    idle=0 over=
+    trap '' PIPE
+    trap 'idle=0' USR1
+    trap 'over=yes' HUP INT TERM
+    $command </dev/null >/dev/null &
+    server=$!
+    exec 3<&0
+    (while read -r beat; do kill -USR1 $$; done; kill -TERM $$ || kill "$server") <&3 >/dev/null 2>&1 &
+    reader=$!
+
+    if grep -qs . "/proc/net/$table"; then
+        while [ -z "$over" ] && kill -0 "$server" 2>/dev/null && ! listening; do pause; done
+    else
+        sleep 1
+    fi
+    if kill -0 "$server" 2>/dev/null; then say ready "$program"; else say failed "$program"; fi
+
+    # Unlike sleep itself, wait ends as soon as a signal arrives.
+    while [ -z "$over" ] && [ "$idle" -lt "$patience" ] && kill -0 "$server" 2>/dev/null; do
+        sleep 1 >/dev/null 2>&1 &
+        wait $! && idle=$((idle + 1))
+    done
+    trap '' USR1 HUP INT TERM
+    kill "$reader" 2>/dev/null
+    stop
+}
