@@ -1,7 +1,7 @@
 //! The command line of `goodput report`, and the choice of what goes into which format.
 
 use super::{
-    csv, html, markdown,
+    csv, diagnosis, html, markdown,
     plot::to_svg,
     section::{self, Plot, Section},
     selection::Selection,
@@ -36,7 +36,7 @@ enum Format {
 
 #[derive(Debug, clap::Args)]
 pub struct ReportArgs {
-    /// Studies or runs, by id, the start of one, or 'last' [default: all that the filters match]
+    /// Studies, runs or diagnoses, by id, the start of one, or 'last' [default: all that the filters match]
     #[arg(value_name = "ID")]
     ids: Vec<String>,
     /// The file to write, ending in .html, .svg, .md or .csv [default: standard output]
@@ -121,8 +121,10 @@ impl ReportArgs {
         Ok(group(tagged.collect(), &tags))
     }
 
-    fn sections(&self, Selection { studies, runs, .. }: &Selection) -> Vec<Section> {
-        let mut sections: Vec<_> = studies.iter().map(|s| section::study(s, self.unit)).collect();
+    fn sections(&self, Selection { diagnoses, studies, runs, .. }: &Selection) -> Vec<Section> {
+        let mut sections = Vec::new();
+        sections.extend(diagnoses.iter().map(|found| diagnosis::section(found, self.unit)));
+        sections.extend(studies.iter().map(|study| section::study(study, self.unit)));
         sections.extend((!runs.is_empty()).then(|| section::runs(runs, self.unit)));
         // A sweep tries bad settings on purpose, which says nothing about the path.
         let plain = studies.iter().filter(|study| study.design.vary.is_empty());
@@ -177,7 +179,13 @@ impl ReportArgs {
             return Err(Failure::usage("--output names the history itself; choose another file"));
         }
         let selection = self.select().map_err(Failure::failed)?;
-        if selection.studies.is_empty() && selection.runs.is_empty() {
+        let is_prose = matches!(format, Format::Html | Format::Markdown) && self.by.is_empty();
+        if !selection.has_runs() && !selection.diagnoses.is_empty() && !is_prose {
+            return Err(Failure::usage(
+                "a diagnosis is reported as HTML or Markdown, without --by",
+            ));
+        }
+        if !selection.has_runs() && selection.diagnoses.is_empty() {
             return Err(Failure::failed("no stored run matches; see 'goodput history list'"));
         }
         selection.omissions.iter().for_each(render::warn);

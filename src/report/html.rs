@@ -2,7 +2,7 @@
 
 use super::{
     plot::{escape, to_svg},
-    section::Section,
+    section::{Block, Section},
 };
 use crate::study::present::Table;
 
@@ -23,6 +23,15 @@ fn table(table: &Table) -> String {
     )
 }
 
+fn block(block: &Block) -> String {
+    let (tag, text) = match block {
+        Block::Heading(text) => ("h3", text),
+        Block::Paragraph(text) => ("p", text),
+        Block::Command(text) => ("pre", text),
+    };
+    format!("<{tag}>{}</{tag}>\n", escape(text))
+}
+
 fn section(section: &Section) -> String {
     let scrolling = |content: String| format!("<div class=\"scroll\">\n{content}</div>\n");
     let notes = section.notes.iter().map(|note| format!("<li>{}</li>\n", escape(note)));
@@ -33,9 +42,10 @@ fn section(section: &Section) -> String {
     // A long table would push the pictures out of sight.
     let long = section.tables.iter().any(|table| table.rows() > 16);
     format!(
-        "<section>\n<h2>{}</h2>\n<p class=\"facts\">{}</p>\n{}{}</section>\n",
+        "<section>\n<h2>{}</h2>\n<p class=\"facts\">{}</p>\n{}{}{}</section>\n",
         escape(&section.title),
         escape(&section.facts),
+        section.text.iter().map(block).collect::<String>(),
         notes.unwrap_or_default(),
         if long { figures + &tables } else { tables + &figures }
     )

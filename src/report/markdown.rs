@@ -1,6 +1,6 @@
 //! A report's tables and findings as Markdown.
 
-use super::section::Section;
+use super::section::{Block, Section};
 use crate::study::present::Table;
 
 /// `text` with nothing left in it that Markdown would act on within a line.
@@ -31,10 +31,19 @@ fn table(table: &Table) -> String {
     text
 }
 
+fn block(block: &Block) -> String {
+    match block {
+        Block::Heading(text) => format!("### {}\n", escape(text)),
+        Block::Paragraph(text) => format!("{}\n", escape(text)),
+        Block::Command(text) => format!("    {}\n", model::text::printable(text, usize::MAX)),
+    }
+}
+
 pub fn document(title: &str, sections: &[Section]) -> String {
     let mut blocks = vec![format!("# {}\n", escape(title))];
     for section in sections {
         blocks.push(format!("## {}\n\n{}\n", escape(&section.title), escape(&section.facts)));
+        blocks.extend(section.text.iter().map(block));
         blocks.extend(section.tables.iter().filter(|table| table.rows() > 0).map(table));
         let notes = section.notes.iter().map(|note| format!("- {}\n", escape(note)));
         blocks.extend(notes.reduce(|a, b| a + &b));

@@ -2,6 +2,7 @@
 
 mod command;
 mod csv;
+mod diagnosis;
 mod html;
 mod markdown;
 mod plot;

@@ -34,10 +34,19 @@ pub enum Plot {
     History,
 }
 
+/// A piece of running text.
+pub enum Block {
+    Heading(String),
+    Paragraph(String),
+    /// A line for the reader to type.
+    Command(String),
+}
+
 #[derive(Default)]
 pub struct Section {
     pub title: String,
     pub facts: String,
+    pub text: Vec<Block>,
     pub tables: Vec<Table>,
     pub notes: Vec<String>,
     pub figures: Vec<(Plot, Figure)>,
@@ -53,7 +62,7 @@ fn local(time: Timestamp) -> jiff::ZonedDateTime {
     time.to_zoned_datetime(TimeZone::system())
 }
 
-fn minute(time: Timestamp) -> String {
+pub fn minute(time: Timestamp) -> String {
     local(time).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
@@ -85,7 +94,7 @@ pub fn study(series: &Series, unit: Option<Unit>) -> Section {
         ),
         tables: vec![present::summary_table(&grid, unit)],
         notes: present::findings(&grid, unit),
-        figures: Vec::new(),
+        ..Section::default()
     };
     section.notes.extend(series.cut_short.then(|| "The study is unfinished.".into()));
     section.notes.extend(present::warnings(series).iter().map(|w| format!("Warning: {w}")));
@@ -153,7 +162,7 @@ pub fn conditions(series: &Series, unit: Option<Unit>) -> Section {
         facts: format!("{runs} of {}", targets.join(", ")),
         tables: tables.into_iter().flatten().collect(),
         notes: mixtures(&grid).chain(present::findings(&grid, unit)).collect(),
-        figures: Vec::new(),
+        ..Section::default()
     };
     section.add(Plot::Bars, plot::bars(&grid, unit));
     section.add(Plot::HeatMap, plot::heat_maps(&grid, unit));

@@ -1,14 +1,16 @@
 //! Fetches the studies and runs that a report is about.
 
-use history::{Error, Filter, Store, Stored};
-use model::{Run, series::Series};
+use history::{Entry, Error, Filter, Store, Stored};
+use model::{Run, diagnosis::Diagnosis, series::Series};
 use std::collections::HashSet;
 
 /// Each brings a table and several plots.
 const MOST_STUDIES: usize = 20;
+const MOST_DIAGNOSES: u64 = 20;
 
 #[derive(Default)]
 pub struct Selection {
+    pub diagnoses: Vec<Diagnosis>,
     pub studies: Vec<Series>,
     /// The chosen runs that are not shown as part of a study, oldest first.
     pub runs: Vec<Run>,
@@ -29,15 +31,19 @@ impl Selection {
     /// `last` is the newest run, or its study if it has one.
     pub fn of_ids(store: &Store, ids: &[String]) -> Result<Self, Error> {
         let mut selection = Self::default();
+        let newest = store.list(&Filter { limit: Some(1), ..Filter::default() })?.pop();
         for typed in ids {
-            let newest = Filter { limit: Some(1), ..Filter::default() };
-            let last_study = match typed.as_str() {
-                "last" => store.list(&newest)?.pop().and_then(|entry| entry.study),
-                _ => None,
-            };
-            match last_study.map_or_else(|| store.identify(typed), |id| Ok(Stored::Study(id)))? {
-                Stored::Study(id) => selection.add_study(store, &id)?,
-                Stored::Run(id) => selection.runs.push(store.run(&id)?),
+            match (store.identify(typed)?, &newest) {
+                (Stored::Study(id), _) => selection.add_study(store, &id)?,
+                (Stored::Run(id), Some(Entry { id: last, study: Some(study), .. }))
+                    if typed == "last" && id == *last =>
+                {
+                    selection.add_study(store, study)?;
+                }
+                (Stored::Run(id), _) => match store.diagnosis(&id)? {
+                    Some(diagnosis) => selection.diagnoses.push(diagnosis),
+                    None => selection.runs.push(store.run(&id)?),
+                },
             }
         }
         let in_studies = selection.studies.iter().flat_map(Series::runs);
@@ -53,12 +59,14 @@ impl Selection {
         let omission = (all > runs.len() as u64).then(|| {
             format!("only the newest {} of {all} runs are used; raise --limit", runs.len())
         });
-        Ok(Self { studies: Vec::new(), runs, omissions: omission.into_iter().collect() })
+        Ok(Self { runs, omissions: omission.into_iter().collect(), ..Self::default() })
     }
 
-    /// The matching runs, with the newest studies among them as wholes.
+    /// The matching runs, with the newest studies among them as wholes, and the newest diagnoses.
     pub fn of_filter(store: &Store, filter: &Filter) -> Result<Self, Error> {
         let mut selection = Self::of_runs(store, filter)?;
+        let newest = Filter { limit: Some(MOST_DIAGNOSES), ..filter.clone() };
+        selection.diagnoses = store.diagnoses(&newest)?.into_iter().rev().collect();
         let mut seen = HashSet::new();
         let mut studies: Vec<_> = store.list(filter)?.into_iter().filter_map(|e| e.study).collect();
         studies.retain(|id| seen.insert(id.clone()));
@@ -75,6 +83,10 @@ impl Selection {
             selection.studies.iter().flat_map(Series::runs).map(|r| &r.id).collect();
         selection.runs.retain(|run| !shown.contains(&run.id));
         Ok(selection)
+    }
+
+    pub fn has_runs(&self) -> bool {
+        !self.studies.is_empty() || !self.runs.is_empty()
     }
 
     pub fn into_runs(self) -> Vec<Run> {

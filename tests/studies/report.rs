@@ -145,3 +145,39 @@ fn what_cannot_be_reported_is_refused_and_no_file_is_harmed() {
     }
     assert_eq!(fs::read_to_string(kept).unwrap(), "earlier");
 }
+
+#[test]
+fn a_diagnosis_is_reported_with_its_findings_and_commands() {
+    use model::diagnosis::{Cause, Diagnosis, Finding, Verdict};
+    let goodput = two_bands();
+    let request = Request { target: "nas".parse().unwrap(), ..Request::default() };
+    let time = "2026-03-09T12:00:00Z".parse().unwrap();
+    let mut diagnosis = Diagnosis::new("d1".into(), time, "laptop".into(), &request);
+    diagnosis.conclusion.verdict = Verdict::Faulty;
+    diagnosis.conclusion.down_bits_per_second = Some(42e6);
+    diagnosis.conclusion.not_checked = vec!["UDP is blocked.".into()];
+    diagnosis.conclusion.findings = vec![Finding {
+        cause: Cause::ReceiveWindow,
+        direction: Some(model::Direction::Down),
+        summary: "The window is too small".into(),
+        evidence: "256 KiB at 50 ms.".into(),
+        gain: None,
+        expected_bits_per_second: None,
+        advice: "Raise it:\n    echo 1 > <file>".into(),
+        commands: Vec::new(),
+    }];
+    Store::open(&goodput.history()).unwrap().save_diagnosis(&diagnosis).unwrap();
+    for selection in ["d1", "last", "--target nas"] {
+        assert_has(
+            &report(&goodput, selection),
+            &[
+                "The path has a fault. One stream down: 42.00 Mbit/s.",
+                "### 1. The window is too small (receive-window, down)",
+                "Raise it:\n\n    echo 1 > <file>\n",
+                "- Not checked: UDP is blocked.",
+            ],
+        );
+    }
+    assert_has(&report(&goodput, "d1 --format html"), &["<pre>echo 1 &gt; &lt;file&gt;</pre>"]);
+    assert_has(&goodput.run("report d1 --format csv").expect_code(2).stderr, &["HTML or Markdown"]);
+}

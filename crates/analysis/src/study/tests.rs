@@ -108,6 +108,13 @@ fn the_cheapest_setting_is_the_smallest_that_cannot_be_told_from_the_best() {
 }
 
 #[test]
+fn a_far_slower_setting_is_not_excused_by_its_own_noise() {
+    let size = |value, rates| cell("nas", &[("bytes", value)], rates);
+    let cells = vec![size("5MB", &[21.25, 34.48]), size("100MB", &[87.37, 88.1])];
+    assert_eq!(best_and_cheapest(cells), (1, 1));
+}
+
+#[test]
 fn crossed_amounts_multiply_and_an_unlimited_rate_is_the_dearest() {
     let crossed = |streams, window, rate| {
         cell("nas", &[("streams", streams), ("window", window)], &[rate; 2])

@@ -1,0 +1,67 @@
+//! A stored diagnosis as a section of a report.
+
+use super::section::{Block, Section, minute};
+use crate::study::present::{Table, Unit};
+use model::{
+    diagnosis::{Conclusion, Diagnosis, Finding, Segment},
+    units::format_time,
+};
+
+fn finding(number: usize, finding: &Finding) -> Vec<Block> {
+    let direction = finding.direction.map(|d| format!(", {}", d.name())).unwrap_or_default();
+    let (summary, cause) = (&finding.summary, finding.cause.name());
+    let mut blocks = vec![
+        Block::Heading(format!("{number}. {summary} ({cause}{direction})")),
+        Block::Paragraph(format!("Evidence: {}", finding.evidence)),
+    ];
+    blocks.extend(finding.gain.iter().map(|gain| Block::Paragraph(format!("Gain: {gain}"))));
+    let advice = finding.advice.lines().filter(|line| !line.trim().is_empty());
+    blocks.extend(advice.map(|line| match line.starts_with(char::is_whitespace) {
+        true => Block::Command(line.trim().into()),
+        false => Block::Paragraph(line.into()),
+    }));
+    blocks
+}
+
+fn segments(segments: &[Segment], unit: Unit) -> Table {
+    let mut table = Table::new(format!("Segments, one TCP stream in {}", unit.name));
+    let each = || segments.iter();
+    table.words("to", each().map(|segment| Some(segment.target.to_string())));
+    table.words("direction", each().map(|segment| Some(segment.direction.name().into())));
+    table.numbers("from the client", each().map(|s| Some(unit.number(s.bits_per_second?))));
+    table.numbers("segment alone", each().map(|s| Some(unit.number(s.own_bits_per_second?))));
+    table.words("limit", each().map(|segment| segment.bottleneck.then(|| "bottleneck".into())));
+    table.words("note", each().map(|segment| segment.note.clone()));
+    table
+}
+
+fn verdict(conclusion: &Conclusion, unit: Unit) -> String {
+    let rates = [("up", conclusion.up_bits_per_second), ("down", conclusion.down_bits_per_second)];
+    let rates = rates.map(|(way, rate)| Some(format!(" One stream {way}: {}.", unit.rate(rate?))));
+    let rtt = conclusion.rtt_seconds.map(|rtt| format!(" Round trip: {}.", format_time(rtt)));
+    let figures: String = rates.into_iter().chain([rtt]).flatten().collect();
+    format!("{}.{figures}", conclusion.verdict.sentence())
+}
+
+pub fn section(diagnosis: &Diagnosis, unit: Option<Unit>) -> Section {
+    let conclusion = &diagnosis.conclusion;
+    let rates = [conclusion.up_bits_per_second, conclusion.down_bits_per_second];
+    let unit = unit.unwrap_or_else(|| Unit::suiting(rates.into_iter().flatten()));
+    let mut text = vec![Block::Paragraph(verdict(conclusion, unit))];
+    text.extend((1..).zip(&conclusion.findings).flat_map(|(number, f)| finding(number, f)));
+    let mut notes = Vec::from_iter(diagnosis.error.iter().map(|error| format!("Failed: {error}")));
+    notes.extend(diagnosis.cut_short.then(|| "The diagnosis was cut short.".into()));
+    notes.extend(conclusion.not_checked.iter().map(|what| format!("Not checked: {what}")));
+    notes.extend(diagnosis.warnings.iter().map(|warning| format!("Warning: {}", warning.message)));
+    let tags = diagnosis.tags.iter().map(|(name, value)| format!("{name}={value}"));
+    let facts = format!("Diagnosis {} of {}", diagnosis.id, minute(diagnosis.time));
+    let table = (!conclusion.segments.is_empty()).then(|| segments(&conclusion.segments, unit));
+    Section {
+        title: format!("Diagnosis of {} from {}", diagnosis.target, diagnosis.source),
+        facts: diagnosis.label.iter().cloned().chain(tags).fold(facts, |a, b| a + ", " + &b),
+        text,
+        tables: table.into_iter().collect(),
+        notes,
+        figures: Vec::new(),
+    }
+}
