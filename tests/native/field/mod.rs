@@ -1,0 +1,8 @@
+//! Situations in which other tools hang or give a wrong number, each with its right result.
+//!
+//! Cases 10 and 11 are also unit tests of the meters, 16 is in `tests/iperf3` for the drop-in,
+//! and 19 is in `tests/iperf2`.
+
+mod counting;
+mod pacing;
+mod sessions;

@@ -1,0 +1,5 @@
+//! A server fit to face the internet.
+
+mod limits;
+mod login;
+mod queue;
