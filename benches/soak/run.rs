@@ -38,7 +38,10 @@ pub fn soak() {
             });
         }
     });
-    println!("{SHORT} short tests among abuse: all complete after {:.0} s", began.elapsed().as_secs_f64());
+    println!(
+        "{SHORT} short tests among abuse: all complete after {:.0} s",
+        began.elapsed().as_secs_f64()
+    );
 
     lab::wait_until("descriptors and threads to be back at their idle count", || held() == idle);
     let (memory, peak) = (server.usage().rss_bytes(), server.usage().peak_rss_bytes());
@@ -52,7 +55,10 @@ fn all_at_once(goodput: &Goodput, server: &GoodputServer) {
     let kinds = ["", "--down", "--udp", "--udp --down"];
     let start = |number: usize| {
         let flags = kinds[number % kinds.len()];
-        goodput.spawn(format!("test 127.0.0.1:{} --no-save --json-stream --time 20 --rate 500k {flags}", server.port))
+        goodput.spawn(format!(
+            "test 127.0.0.1:{} --no-save --json-stream --time 20 --rate 500k {flags}",
+            server.port
+        ))
     };
     let clients: Vec<_> = (0..AT_ONCE).map(start).collect();
     clients.iter().for_each(|client| drop(client.wait_for_line(r#""event":"interval""#)));
@@ -60,7 +66,11 @@ fn all_at_once(goodput: &Goodput, server: &GoodputServer) {
     for client in clients {
         let last = client.wait().success().json_lines().pop().expect("a last event");
         let run: Run = serde_json::from_value(last["data"].clone()).expect("a run");
-        assert!(run.is_complete() && run.flows().all(|(_, flow)| flow.total.sent_bytes == flow.total.received_bytes), "{run:#?}");
+        assert!(
+            run.is_complete()
+                && run.flows().all(|(_, flow)| flow.total.sent_bytes == flow.total.received_bytes),
+            "{run:#?}"
+        );
     }
 }
 
@@ -78,22 +88,39 @@ fn honest(goodput: &Goodput, server: &GoodputServer, number: usize) {
         8 => (format!("nuttcp://127.0.0.1:{}", server.nuttcp_port), ""),
         real => {
             let udp = if real == 9 { "-u -b 50M" } else { "-R" };
-            Host::local().run(format!("iperf3 -c 127.0.0.1 -p {} -n {BYTES} -l 1000 {udp}", server.port)).success();
+            Host::local()
+                .run(format!("iperf3 -c 127.0.0.1 -p {} -n {BYTES} -l 1000 {udp}", server.port))
+                .success();
             return;
         }
     };
-    let run: Run = goodput.run(format!("test {target} --no-save --json --bytes {BYTES} --length 1000 {flags}")).success().parse();
-    assert!(run.is_complete() && run.flows().all(|(_, flow)| flow.total.received_bytes == Some(BYTES)), "{run:#?}");
+    let run: Run = goodput
+        .run(format!("test {target} --no-save --json --bytes {BYTES} --length 1000 {flags}"))
+        .success()
+        .parse();
+    assert!(
+        run.is_complete() && run.flows().all(|(_, flow)| flow.total.received_bytes == Some(BYTES)),
+        "{run:#?}"
+    );
 }
 
-fn abuse(goodput: &Goodput, server: &GoodputServer, number: usize, silent: &mut VecDeque<TcpStream>) {
+fn abuse(
+    goodput: &Goodput,
+    server: &GoodputServer,
+    number: usize,
+    silent: &mut VecDeque<TcpStream>,
+) {
     let port = [server.port, server.iperf2_port, server.nuttcp_port][number % 3];
     let connect = || TcpStream::connect(("127.0.0.1", port)).expect("the server accepts");
-    let noise: Vec<u8> = (1..number % 300).map(|place| (number * 2_654_435 / place % 251) as u8).collect();
+    let noise: Vec<u8> =
+        (1..number % 300).map(|place| (number * 2_654_435 / place % 251) as u8).collect();
     match number % 25 {
         0 => {
             let flags = ["", "--down", "--udp", "--udp --duplex"][number / 25 % 4];
-            let client = goodput.spawn(format!("test 127.0.0.1:{} --no-save --time 60 --rate 1M {flags}", server.port));
+            let client = goodput.spawn(format!(
+                "test 127.0.0.1:{} --no-save --time 60 --rate 1M {flags}",
+                server.port
+            ));
             client.wait_for_line("Testing");
             client.stop(Signal::Kill);
         }
@@ -104,7 +131,10 @@ fn abuse(goodput: &Goodput, server: &GoodputServer, number: usize, silent: &mut 
         // The server may close on garbage at any point, so a failed write is no fault.
         6..=8 => drop(connect().write_all(&noise)),
         9..=10 => drop(connect().write_all(&[&[b'x'; 36][..], &[0], &noise].concat())),
-        11..=12 => drop(UdpSocket::bind("127.0.0.1:0").and_then(|socket| socket.send_to(&noise, ("127.0.0.1", port)))),
+        11..=12 => drop(
+            UdpSocket::bind("127.0.0.1:0")
+                .and_then(|socket| socket.send_to(&noise, ("127.0.0.1", port))),
+        ),
         _ => {}
     }
 }

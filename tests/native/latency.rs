@@ -1,18 +1,35 @@
 use crate::support::*;
-use lab::{Direction::{self, Up}, Lab};
+use lab::{
+    Direction::{self, Up},
+    Lab,
+};
 use model::LatencySource;
 
 #[test]
 fn a_deep_queue_shows_as_latency_under_load_from_the_best_source() {
-    let cases = [(Up, "", LatencySource::Probe), (Direction::Down, "--udp --rate 12M", LatencySource::Probe), (Up, "real", LatencySource::Tcp), (Direction::Down, "real", LatencySource::TcpReceiver)];
+    let cases = [
+        (Up, "", LatencySource::Probe),
+        (Direction::Down, "--udp --rate 12M", LatencySource::Probe),
+        (Up, "real", LatencySource::Tcp),
+        (Direction::Down, "real", LatencySource::TcpReceiver),
+    ];
     side_by_side(cases, |(direction, flags, source)| {
-        let lab = Lab::new("rate = '10M' \n delay = '20ms' \n queue = '300ms' \n congestion = 'reno'");
+        let lab =
+            Lab::new("rate = '10M' \n delay = '20ms' \n queue = '300ms' \n congestion = 'reno'");
         let (pair, iperf3) = (Pair::in_lab(&lab, ""), lab.server.iperf3_server(""));
-        let (target, flags) = if flags == "real" { (format!("{}:{}", pair.address, iperf3.port), "") } else { (pair.target(), flags) };
-        let output = pair.client.run(format!("test {target} --json --time 3 --max-latency 60ms --{} {flags}", direction.name()));
+        let (target, flags) = if flags == "real" {
+            (format!("{}:{}", pair.address, iperf3.port), "")
+        } else {
+            (pair.target(), flags)
+        };
+        let output = pair.client.run(format!(
+            "test {target} --json --time 3 --max-latency 60ms --{} {flags}",
+            direction.name()
+        ));
         let run: model::Run = output.expect_code(3).parse();
         let latency = flow(&run, direction).latency.unwrap();
-        let (idle, loaded) = (latency.idle.unwrap().median_seconds, latency.loaded.unwrap().p99_seconds);
+        let (idle, loaded) =
+            (latency.idle.unwrap().median_seconds, latency.loaded.unwrap().p99_seconds);
         assert_eq!((latency.source, run.checks[0].measured), (source, Some(loaded)));
         assert!(idle >= 0.02 && loaded > idle + 0.05, "{latency:?}");
     });

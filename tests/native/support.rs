@@ -35,7 +35,11 @@ impl Pair {
     /// The server under each of its three protocols.
     pub fn targets(&self) -> [String; 3] {
         let (address, server) = (&self.address, &self.server);
-        [self.target(), format!("iperf2://{address}:{}", server.iperf2_port), format!("nuttcp://{address}:{}", server.nuttcp_port)]
+        [
+            self.target(),
+            format!("iperf2://{address}:{}", server.iperf2_port),
+            format!("nuttcp://{address}:{}", server.nuttcp_port),
+        ]
     }
 
     pub fn spawn(&self, flags: &str) -> Process {
@@ -97,8 +101,13 @@ pub fn warning<'a>(run: &'a Run, code: &str) -> Option<&'a str> {
 #[track_caller]
 pub fn assert_fails(output: Output, code: i32, words: &str) {
     let output = output.expect_code(code);
-    let lines: Vec<_> = output.stderr.lines().filter(|line| !line.starts_with("warning: ")).collect();
-    assert!(lines.len() == 1 && lines[0].contains(words), "wanted one line with '{words}': {}", output.stderr);
+    let lines: Vec<_> =
+        output.stderr.lines().filter(|line| !line.starts_with("warning: ")).collect();
+    assert!(
+        lines.len() == 1 && lines[0].contains(words),
+        "wanted one line with '{words}': {}",
+        output.stderr
+    );
 }
 
 /// Runs cases that mostly wait side by side.

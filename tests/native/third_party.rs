@@ -17,7 +17,9 @@ impl Three {
         let b = Pair::in_lab(&lab, "");
         let file = b.client.folder().join("token");
         std::fs::write(&file, format!("\u{feff}{TOKEN}\r\n")).unwrap();
-        let flags = Some(allowed(&lab)).filter(|list| !list.is_empty()).map(|list| format!("--allow-target {list} --token-file {}", file.display()));
+        let flags = Some(allowed(&lab))
+            .filter(|list| !list.is_empty())
+            .map(|list| format!("--allow-target {list} --token-file {}", file.display()));
         let a = b.client.on(&lab.clients[1]).serve(&flags.unwrap_or_default());
         Self { lab, b, a }
     }
@@ -25,14 +27,21 @@ impl Three {
     fn ask(&self, target: &str, token: &str, flags: &str) -> Process {
         let asker: &Goodput = &self.b.client;
         let from = format!("{}:{}", self.lab.clients[1].ipv4(), self.a.port);
-        Process::spawn(asker.command(format!("test {target} --from {from} {flags}")).env("GOODPUT_TOKEN", token))
+        Process::spawn(
+            asker
+                .command(format!("test {target} --from {from} {flags}"))
+                .env("GOODPUT_TOKEN", token),
+        )
     }
 }
 
 #[test]
 fn a_runs_the_test_against_b_and_relays_it_live() {
     let three = Three::new(|lab| format!("{}/24", lab.server.ipv4()));
-    let output = three.ask(&three.b.target(), TOKEN, "--both --time 0.3 --interval 100ms --rate 5M --json-stream").wait().success();
+    let output = three
+        .ask(&three.b.target(), TOKEN, "--both --time 0.3 --interval 100ms --rate 5M --json-stream")
+        .wait()
+        .success();
     let run = finished(&output);
     assert!(output.json_lines().iter().filter(|line| line["event"] == "interval").count() >= 2);
     assert_eq!(run.client.address.unwrap().ip(), three.lab.clients[1].ipv4());
@@ -45,7 +54,11 @@ fn a_runs_the_test_against_b_and_relays_it_live() {
 fn the_relayed_test_ends_with_its_asker() {
     let three = Three::new(|lab| lab.server.ipv4().to_string());
     for (signal, nth) in [(Signal::Interrupt, 1), (Signal::Kill, 2)] {
-        let asker = three.ask(&three.b.target(), TOKEN, "--time 600 --interval 100ms --rate 1M --json-stream");
+        let asker = three.ask(
+            &three.b.target(),
+            TOKEN,
+            "--time 600 --interval 100ms --rate 1M --json-stream",
+        );
         asker.wait_for_line(r#""event":"interval""#);
         let output = asker.stop(signal);
         assert!(three.b.served(nth).cut_short && (nth == 2 || finished(&output).up.is_some()));
@@ -58,8 +71,16 @@ fn without_the_switch_the_token_or_the_list_nothing_is_sent() {
     assert_fails(off.ask(&off.b.target(), TOKEN, "").wait(), 1, "runs no tests for others");
     let on = Three::new(|lab| format!("{}:9", lab.server.ipv4()));
     let reached = on.lab.count(Direction::Up, "meta l4proto { tcp, udp }");
-    assert_fails(on.ask(&on.b.target(), "wrong-token", "").wait(), 1, "the token is not the server's");
-    assert_fails(on.ask(&on.b.target(), TOKEN, "").wait(), 1, "not among the server's allowed targets");
+    assert_fails(
+        on.ask(&on.b.target(), "wrong-token", "").wait(),
+        1,
+        "the token is not the server's",
+    );
+    assert_fails(
+        on.ask(&on.b.target(), TOKEN, "").wait(),
+        1,
+        "not among the server's allowed targets",
+    );
     assert_eq!(reached.packets(), 0);
     let mut without_token = on.b.client.command("serve --allow-target 127.0.0.1");
     assert_fails(lab::run(without_token.env_remove("GOODPUT_TOKEN")), 2, "needs a token");

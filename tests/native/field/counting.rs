@@ -1,5 +1,8 @@
 use crate::support::*;
-use lab::{Direction::{self, Down, Up}, Host, Lab, Signal};
+use lab::{
+    Direction::{self, Down, Up},
+    Host, Lab, Signal,
+};
 use serde_json::{Value, json};
 use std::{
     io::{Read, Write},
@@ -21,8 +24,13 @@ fn case_05_a_mebibyte_is_counted_whole_at_both_ends_and_timed_to_its_delivery() 
                 vec![test(&pair.client, &format!("{}:{}", pair.address, server.port), "--bytes 1M")]
             }
             Some(flags) => {
-                let end = pair.iperf3(&format!("-n 1M -J {flags}")).wait().success().json()["end"].clone();
-                assert_eq!([&end["sum_sent"]["bytes"], &end["sum_received"]["bytes"]], [MIB, MIB], "{case}");
+                let end = pair.iperf3(&format!("-n 1M -J {flags}")).wait().success().json()["end"]
+                    .clone();
+                assert_eq!(
+                    [&end["sum_sent"]["bytes"], &end["sum_received"]["bytes"]],
+                    [MIB, MIB],
+                    "{case}"
+                );
                 vec![pair.served(1)]
             }
         };
@@ -53,27 +61,31 @@ fn case_06_udp_stops_within_one_datagram_of_the_amount() {
 
 #[test]
 fn case_07_the_last_ten_of_a_hundred_datagrams_are_ten_lost() {
-    side_by_side([(Up, "goodput"), (Down, "goodput"), (Up, "iperf3 client"), (Up, "iperf3 server")], |(direction, peer)| {
-        let lab = Lab::new("");
-        let pair = Pair::in_lab(&lab, "");
-        lab.drop_datagrams(direction, 90..100);
-        let flags = format!("--udp --rate 10M --blocks 100 --length 1000 --{}", direction.name());
-        let run = match peer {
-            "goodput" => pair.test(&flags),
-            "iperf3 server" => {
-                let server = lab.server.iperf3_server("-1");
-                test(&pair.client, &format!("{}:{}", pair.address, server.port), &flags)
-            }
-            _ => {
-                let result = pair.iperf3("-u -b 10M -k 100 -l 1000 -J").wait().success().json();
-                assert_eq!(result["end"]["sum"]["lost_packets"], 10);
-                pair.served(1)
-            }
-        };
-        let udp = udp(&run, direction);
-        assert_eq!((udp.sent, udp.lost), (Some(100), Some(10)), "{peer}");
-        assert_eq!(udp.lost_in_path, (peer == "goodput").then_some(10), "{peer}");
-    });
+    side_by_side(
+        [(Up, "goodput"), (Down, "goodput"), (Up, "iperf3 client"), (Up, "iperf3 server")],
+        |(direction, peer)| {
+            let lab = Lab::new("");
+            let pair = Pair::in_lab(&lab, "");
+            lab.drop_datagrams(direction, 90..100);
+            let flags =
+                format!("--udp --rate 10M --blocks 100 --length 1000 --{}", direction.name());
+            let run = match peer {
+                "goodput" => pair.test(&flags),
+                "iperf3 server" => {
+                    let server = lab.server.iperf3_server("-1");
+                    test(&pair.client, &format!("{}:{}", pair.address, server.port), &flags)
+                }
+                _ => {
+                    let result = pair.iperf3("-u -b 10M -k 100 -l 1000 -J").wait().success().json();
+                    assert_eq!(result["end"]["sum"]["lost_packets"], 10);
+                    pair.served(1)
+                }
+            };
+            let udp = udp(&run, direction);
+            assert_eq!((udp.sent, udp.lost), (Some(100), Some(10)), "{peer}");
+            assert_eq!(udp.lost_in_path, (peer == "goodput").then_some(10), "{peer}");
+        },
+    );
 }
 
 #[test]
@@ -81,12 +93,16 @@ fn case_08_both_ends_show_the_number_dropped_and_duplicates_do_not_hide_it() {
     side_by_side(Direction::ALL, |direction| {
         let lab = Lab::new("drop_every = 37 \n duplicate_every = 10 \n delay = '20ms'");
         let pair = Pair::in_lab(&lab, "");
-        let client = pair.test(&format!("--udp --rate 10M --time 1 --streams 2 --{}", direction.name()));
+        let client =
+            pair.test(&format!("--udp --rate 10M --time 1 --streams 2 --{}", direction.name()));
         let server = pair.served(1);
         let stats = udp(&client, direction);
         assert_eq!(stats.sent.unwrap() - stats.received.unwrap(), stats.lost.unwrap());
         assert!(stats.lost > Some(5) && stats.duplicated > Some(20), "{stats:?}");
-        assert_eq!((stats.dropped_by_sender, stats.lost_in_path, stats.dropped_by_receiver), (Some(0), stats.lost, Some(0)));
+        assert_eq!(
+            (stats.dropped_by_sender, stats.lost_in_path, stats.dropped_by_receiver),
+            (Some(0), stats.lost, Some(0))
+        );
         assert_eq!(flow(&client, direction).total, flow(&server, direction).total);
         assert_eq!(stats.lost, Some(lab.dropped(direction)));
     });
@@ -111,8 +127,14 @@ fn case_09_an_overflowing_socket_is_the_receivers_drop_and_not_the_paths() {
 fn an_overflow_under_gro_leaves_the_split_unknown() {
     let run = Pair::local("").test("--udp --rate 0 --time 0.3 --length 1000 --window 64K");
     let stats = udp(&run, Up);
-    assert_eq!((stats.receiver_overflowed, stats.dropped_by_receiver, stats.lost_in_path), (Some(true), None, None));
-    assert_eq!((stats.lost, stats.jitter_seconds), (Some(stats.sent.unwrap() - stats.received.unwrap()), None));
+    assert_eq!(
+        (stats.receiver_overflowed, stats.dropped_by_receiver, stats.lost_in_path),
+        (Some(true), None, None)
+    );
+    assert_eq!(
+        (stats.lost, stats.jitter_seconds),
+        (Some(stats.sent.unwrap() - stats.received.unwrap()), None)
+    );
 }
 
 #[test]
@@ -122,7 +144,10 @@ fn what_the_sending_host_drops_is_not_the_paths_loss() {
     lab.client.run("tc qdisc add dev eth0 root tbf rate 5mbit burst 4000 limit 6000").success();
     let run = pair.test("--udp --rate 10M --time 0.5");
     let stats = udp(&run, Up);
-    assert!(stats.dropped_by_sender > Some(50) && warning(&run, "sender-drops").is_some(), "{stats:?}");
+    assert!(
+        stats.dropped_by_sender > Some(50) && warning(&run, "sender-drops").is_some(),
+        "{stats:?}"
+    );
     assert_eq!(stats.lost_in_path, Some(0));
 }
 
@@ -135,7 +160,9 @@ fn served_after(datagrams: impl Iterator<Item = (u32, Duration)>) -> model::Run 
         let text = value.to_string();
         control.write_all(&[&(text.len() as u32).to_be_bytes(), text.as_bytes()].concat()).unwrap();
     };
-    let expect = |control: &mut TcpStream, state: u8| assert_eq!(control.bytes().next().unwrap().unwrap(), state);
+    let expect = |control: &mut TcpStream, state: u8| {
+        assert_eq!(control.bytes().next().unwrap().unwrap(), state)
+    };
     control.write_all(b"abcdefghijklmnopqrstuvwxyz234567abcd\0").unwrap();
     expect(&mut control, 9);
     send(&mut control, json!({"udp": true, "time": 30, "len": 100, "bandwidth": 1_000_000}));
@@ -147,7 +174,9 @@ fn served_after(datagrams: impl Iterator<Item = (u32, Duration)>) -> model::Run 
     let (began, mut highest) = (Instant::now(), 0);
     for (sequence, offset) in datagrams {
         let stamp = began.elapsed() + offset;
-        let header = [stamp.as_secs() as u32, stamp.subsec_micros(), sequence].map(u32::to_be_bytes).concat();
+        let header = [stamp.as_secs() as u32, stamp.subsec_micros(), sequence]
+            .map(u32::to_be_bytes)
+            .concat();
         socket.send(&[header, vec![0; 88]].concat()).unwrap();
         highest += u64::from(sequence.wrapping_sub(highest as u32));
     }
@@ -183,7 +212,10 @@ fn case_15_loss_in_the_warm_up_is_left_out() {
         lab.drop_datagrams(direction, 10..50);
         lab.drop_datagrams(direction, 260..267);
         let run = match real_client {
-            false => pair.test(&format!("--udp --rate 1.6M --length 1000 --omit 1 --time 1.5 --{}", direction.name())),
+            false => pair.test(&format!(
+                "--udp --rate 1.6M --length 1000 --omit 1 --time 1.5 --{}",
+                direction.name()
+            )),
             true => {
                 let result = pair.iperf3("-u -b 1.6M -l 1000 -O 1 -t 2 -J").wait().success().json();
                 assert_eq!(result["end"]["sum"]["lost_packets"], 7);
@@ -196,10 +228,18 @@ fn case_15_loss_in_the_warm_up_is_left_out() {
 
 #[test]
 fn case_21_a_window_above_the_kernels_limit_is_reported_as_granted() {
-    let limit: u64 = std::fs::read_to_string("/proc/sys/net/core/rmem_max").unwrap().trim().parse().unwrap();
+    let limit: u64 =
+        std::fs::read_to_string("/proc/sys/net/core/rmem_max").unwrap().trim().parse().unwrap();
     let run = Pair::local("").test(&format!("--bytes 1M --window {}", 2 * limit));
     let receiver = &flow(&run, Up).receiver;
-    assert_eq!((receiver.granted_window_bytes, receiver.buffer_bytes), (Some(limit), Some(2 * limit)));
+    assert_eq!(
+        (receiver.granted_window_bytes, receiver.buffer_bytes),
+        (Some(limit), Some(2 * limit))
+    );
     let advice = format!("net.core.rmem_max={}", 2 * limit);
-    assert!(run.warnings.iter().any(|warning| warning.code == "buffer-capped" && warning.message.contains(&advice)));
+    assert!(
+        run.warnings
+            .iter()
+            .any(|warning| warning.code == "buffer-capped" && warning.message.contains(&advice))
+    );
 }

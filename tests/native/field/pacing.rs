@@ -1,5 +1,8 @@
 use crate::support::*;
-use lab::{Direction::{self, Up}, Lab, Signal};
+use lab::{
+    Direction::{self, Up},
+    Lab, Signal,
+};
 use std::time::Duration;
 
 #[test]
@@ -23,16 +26,27 @@ fn case_14_a_megabit_of_udp_takes_under_two_percent_of_a_core() {
 
 #[test]
 fn case_17_intervals_on_a_slow_link_show_what_was_delivered() {
-    side_by_side([(Up, true), (Up, false), (Direction::Down, false)], |(direction, real_server)| {
-        let lab = Lab::new("rate = '512k' \n queue = 100");
-        let (pair, iperf3) = (Pair::in_lab(&lab, ""), lab.server.iperf3_server(""));
-        let target = if real_server { format!("{}:{}", pair.address, iperf3.port) } else { pair.target() };
-        let run = test(&pair.client, &target, &format!("--time 3 --congestion reno --{}", direction.name()));
-        let truth = lab.scenario.tcp_bits_per_second(direction);
-        for interval in &flow(&run, direction).intervals[..3] {
-            lab::assert_near(interval.bits_per_second, truth, 0.25);
-        }
-    });
+    side_by_side(
+        [(Up, true), (Up, false), (Direction::Down, false)],
+        |(direction, real_server)| {
+            let lab = Lab::new("rate = '512k' \n queue = 100");
+            let (pair, iperf3) = (Pair::in_lab(&lab, ""), lab.server.iperf3_server(""));
+            let target = if real_server {
+                format!("{}:{}", pair.address, iperf3.port)
+            } else {
+                pair.target()
+            };
+            let run = test(
+                &pair.client,
+                &target,
+                &format!("--time 3 --congestion reno --{}", direction.name()),
+            );
+            let truth = lab.scenario.tcp_bits_per_second(direction);
+            for interval in &flow(&run, direction).intervals[..3] {
+                lab::assert_near(interval.bits_per_second, truth, 0.25);
+            }
+        },
+    );
 }
 
 #[test]
@@ -44,7 +58,12 @@ fn a_stall_is_not_followed_by_a_burst_and_the_shortfall_is_reported() {
     client.signal(Signal::Continue);
     let run = finished(&client.wait().success());
     let flow = flow(&run, Up);
-    assert!(flow.pacing.unwrap().achieved_bits_per_second < 8e6 && warning(&run, "rate-not-reached").is_some());
-    let fastest = flow.intervals.windows(5).map(|five| five.iter().skip(1).fold(five[0].clone(), |all, next| all.joined(next)).bits_per_second);
+    assert!(
+        flow.pacing.unwrap().achieved_bits_per_second < 8e6
+            && warning(&run, "rate-not-reached").is_some()
+    );
+    let fastest = flow.intervals.windows(5).map(|five| {
+        five.iter().skip(1).fold(five[0].clone(), |all, next| all.joined(next)).bits_per_second
+    });
     assert!(fastest.clone().all(|rate| rate < 12e6), "{:?}", fastest.collect::<Vec<_>>());
 }

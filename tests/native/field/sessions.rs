@@ -1,6 +1,12 @@
 use crate::support::*;
-use lab::{Direction::{self, Down, Up}, Host, Lab, Signal};
-use std::{io::Write, net::{TcpListener, TcpStream}};
+use lab::{
+    Direction::{self, Down, Up},
+    Host, Lab, Signal,
+};
+use std::{
+    io::Write,
+    net::{TcpListener, TcpStream},
+};
 
 #[test]
 fn case_01_two_clients_at_once_both_finish_and_both_are_told() {
@@ -16,7 +22,8 @@ fn case_01_two_clients_at_once_both_finish_and_both_are_told() {
 
 #[test]
 fn case_02_a_vanished_client_is_freed_and_others_never_notice() {
-    let flags = ["", "--down", "--udp", "--udp --down", "iperf3", "iperf3 -R", "iperf3 -u", "iperf3 -u -R"];
+    let flags =
+        ["", "--down", "--udp", "--udp --down", "iperf3", "iperf3 -R", "iperf3 -u", "iperf3 -u -R"];
     side_by_side(flags, |flags| {
         let lab = Lab::new("clients = 2");
         let pair = Pair::in_lab(&lab, "--timeout 2");
@@ -27,11 +34,16 @@ fn case_02_a_vanished_client_is_freed_and_others_never_notice() {
         let idle = held();
         let client = match flags.strip_prefix("iperf3") {
             None => pair.running(&format!("--rate 1M --time 600 --timeout 2 {flags}")),
-            Some(flags) => pair.iperf3(&format!("-b 1M -l 1000 -t 600 -i 0.1 --forceflush {flags}")),
+            Some(flags) => {
+                pair.iperf3(&format!("-b 1M -l 1000 -t 600 -i 0.1 --forceflush {flags}"))
+            }
         };
         client.wait_for_line(if flags.starts_with("iperf3") { "bits/sec" } else { "interval" });
         lab.cut_off(&lab.client);
-        assert_eq!(flow(&test(&other, &pair.target(), "--bytes 100K"), Up).total.received_bytes, Some(102_400));
+        assert_eq!(
+            flow(&test(&other, &pair.target(), "--bytes 100K"), Up).total.received_bytes,
+            Some(102_400)
+        );
         lab::wait_until("the server to let go", || held() == idle);
         let lost = [pair.served(2), pair.served(3)].into_iter().find(|run| run.cut_short).unwrap();
         assert!(lost.error.is_some() && lost.flows().next().is_some(), "{flags}: {lost:#?}");
@@ -59,7 +71,8 @@ fn case_03_health_checks_are_neither_counted_nor_logged() {
 #[test]
 fn case_04_a_server_that_accepts_and_stays_silent_is_given_up_on() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let output = lab::goodput!().run(format!("test {} --timeout 0.5", listener.local_addr().unwrap()));
+    let output =
+        lab::goodput!().run(format!("test {} --timeout 0.5", listener.local_addr().unwrap()));
     assert_fails(output, 1, "said nothing for 500 ms while goodput waited for its greeting");
 }
 
@@ -71,10 +84,17 @@ fn case_12_a_lost_udp_set_up_is_repeated_or_named() {
         let dropped = lab.drop_setup_datagrams(lost, 1);
         let flags = "--udp --duplex --streams 2 --blocks 20 --rate 10M --timeout 2";
         if real_server {
-            assert_fails(pair.client.run(format!("test {}:{} {flags}", pair.address, iperf3.port)), 1, "UDP set-up");
+            assert_fails(
+                pair.client.run(format!("test {}:{} {flags}", pair.address, iperf3.port)),
+                1,
+                "UDP set-up",
+            );
         } else {
             let run = pair.test(flags);
-            assert_eq!(Direction::ALL.map(|direction| udp(&run, direction).received), [Some(20); 2]);
+            assert_eq!(
+                Direction::ALL.map(|direction| udp(&run, direction).received),
+                [Some(20); 2]
+            );
         }
         assert_eq!(dropped.packets(), 1);
     });
@@ -83,7 +103,11 @@ fn case_12_a_lost_udp_set_up_is_repeated_or_named() {
 #[test]
 fn case_16_json_is_one_document_whatever_fails() {
     let goodput = lab::goodput!();
-    for (arguments, code) in [(format!("127.0.0.1:{}", lab::free_port()), 1), ("nas --streams 0".into(), 2), ("gopher://nas".into(), 2)] {
+    for (arguments, code) in [
+        (format!("127.0.0.1:{}", lab::free_port()), 1),
+        ("nas --streams 0".into(), 2),
+        ("gopher://nas".into(), 2),
+    ] {
         let document = goodput.run(format!("test {arguments} --json")).expect_code(code).json();
         assert!(document["error"].is_string() && document["up"].is_null(), "{document}");
     }
@@ -97,7 +121,11 @@ fn case_18_duplex_with_eight_streams_always_ends() {
             match case {
                 "goodput" => drop(pair.test("--duplex --streams 8 --bytes 4M")),
                 "real client" => drop(pair.iperf3("--bidir -P 8 -n 4M").wait().success()),
-                _ => drop(test(&pair.client, &format!("127.0.0.1:{}", iperf3.port), "--duplex --streams 8 --bytes 4M")),
+                _ => drop(test(
+                    &pair.client,
+                    &format!("127.0.0.1:{}", iperf3.port),
+                    "--duplex --streams 8 --bytes 4M",
+                )),
             }
         }
     });
@@ -105,11 +133,17 @@ fn case_18_duplex_with_eight_streams_always_ends() {
 
 #[test]
 fn case_20_ctrl_c_at_either_end_leaves_both_with_what_was_measured() {
-    let cases = ["--up", "--down --udp", "--duplex"].into_iter().flat_map(|flags| [(flags, true), (flags, false)]);
+    let cases = ["--up", "--down --udp", "--duplex"]
+        .into_iter()
+        .flat_map(|flags| [(flags, true), (flags, false)]);
     side_by_side(cases, |(flags, at_client)| {
         let pair = Pair::local("");
         let client = pair.running(&format!("--rate 5M --time 600 {flags}"));
-        if at_client { &client } else { &*pair.server }.signal(if at_client { Signal::Interrupt } else { Signal::Terminate });
+        if at_client { &client } else { &*pair.server }.signal(if at_client {
+            Signal::Interrupt
+        } else {
+            Signal::Terminate
+        });
         let ours = finished(&client.wait().expect_code(i32::from(!at_client)));
         let theirs = pair.served(1);
         assert!(ours.cut_short && theirs.cut_short && ours.flows().next().is_some());
@@ -129,7 +163,10 @@ fn case_20_also_holds_beside_the_real_iperf3() {
     assert!(pair.served(1).cut_short && pair.served(1).up.is_some());
 
     let real_server = Host::local().iperf3_server("--forceflush");
-    let client = pair.client.spawn(format!("test 127.0.0.1:{} --rate 5M --time 600 --interval 100ms", real_server.port));
+    let client = pair.client.spawn(format!(
+        "test 127.0.0.1:{} --rate 5M --time 600 --interval 100ms",
+        real_server.port
+    ));
     client.wait_for_line("0.1 s");
     let text = client.stop(Signal::Interrupt).success().stdout;
     assert!(text.contains("the server acknowledged") && text.contains("cut short"), "{text}");
@@ -141,7 +178,12 @@ fn case_22_a_client_behind_nat_can_receive() {
     let lab = Lab::new("nat = true");
     let pair = Pair::in_lab(&lab, "");
     let [iperf3, iperf2, nuttcp] = pair.targets();
-    for (target, flags) in [(&iperf3, "--duplex"), (&iperf3, "--duplex --udp --rate 10M"), (&iperf2, "--down"), (&nuttcp, "--down")] {
+    for (target, flags) in [
+        (&iperf3, "--duplex"),
+        (&iperf3, "--duplex --udp --rate 10M"),
+        (&iperf2, "--down"),
+        (&nuttcp, "--down"),
+    ] {
         let run = test(&pair.client, target, &format!("--bytes 128K {flags}"));
         assert!(flow(&run, Down).total.received_bytes >= Some(128 * 1024), "{target} {flags}");
     }

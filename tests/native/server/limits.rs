@@ -26,15 +26,25 @@ fn each_limit_is_refused_in_words_in_every_protocol() {
 
 #[test]
 fn a_test_that_declares_nothing_is_still_held_to_rate_and_duration() {
-    assert_fails(Pair::local("--max-rate 10M").spawn("--time 600").wait(), 1, "limit on a test's rate");
-    assert_fails(Pair::local("--max-duration 100ms").spawn("--time 0 --rate 1M --down").wait(), 1, "limit on a test's duration");
+    assert_fails(
+        Pair::local("--max-rate 10M").spawn("--time 600").wait(),
+        1,
+        "limit on a test's rate",
+    );
+    assert_fails(
+        Pair::local("--max-duration 100ms").spawn("--time 0 --rate 1M --down").wait(),
+        1,
+        "limit on a test's duration",
+    );
 }
 
 #[test]
 fn tests_at_once_are_limited_in_all_and_for_each_address() {
     let lab = Lab::new("clients = 3");
     let pair = Pair::in_lab(&lab, "--max-tests 2 --max-tests-per-address 1");
-    let from = |index: usize, flags: &str| pair.client.on(&lab.clients[index]).spawn(format!("test {} {flags}", pair.target()));
+    let from = |index: usize, flags: &str| {
+        pair.client.on(&lab.clients[index]).spawn(format!("test {} {flags}", pair.target()))
+    };
     let _first = pair.running("--time 600 --rate 100k");
     assert_fails(from(0, "").wait(), 1, "from one address is 1");
     let second = from(1, "--time 600 --rate 100k");
@@ -48,11 +58,20 @@ fn tests_at_once_are_limited_in_all_and_for_each_address() {
 #[test]
 fn the_lists_decide_who_is_served_in_every_protocol() {
     let lab = Lab::new("clients = 2");
-    let pair = Pair::in_lab(&lab, &format!("--allow {}/24 --deny {}", lab.client.ipv4(), lab.clients[1].ipv4()));
+    let pair = Pair::in_lab(
+        &lab,
+        &format!("--allow {}/24 --deny {}", lab.client.ipv4(), lab.clients[1].ipv4()),
+    );
     side_by_side(pair.targets(), |target| {
         test(&pair.client, &target, "--bytes 64K --down");
-        pair.client.on(&lab.clients[1]).run(format!("test {target} --bytes 64K --down --timeout 1")).expect_code(1);
-        pair.client.on(lab.router()).run(format!("test {target} --bytes 64K --down --timeout 1")).expect_code(1);
+        pair.client
+            .on(&lab.clients[1])
+            .run(format!("test {target} --bytes 64K --down --timeout 1"))
+            .expect_code(1);
+        pair.client
+            .on(lab.router())
+            .run(format!("test {target} --bytes 64K --down --timeout 1"))
+            .expect_code(1);
     });
     pair.server.wait_for_line("does not allow this address");
 }
@@ -80,7 +99,10 @@ fn every_step_of_a_session_has_a_deadline_and_a_size_limit() {
             (vec![], vec![]),
             (b"abcdef".to_vec(), vec![]),
             (cookie(b'b'), vec![9]),
-            ([cookie(b'c'), 9000u32.to_be_bytes().to_vec()].concat(), [vec![9], error(114)].concat()),
+            (
+                [cookie(b'c'), 9000u32.to_be_bytes().to_vec()].concat(),
+                [vec![9], error(114)].concat(),
+            ),
             ([cookie(b'd'), frame("{]")].concat(), [vec![9], error(114)].concat()),
             ([cookie(b'e'), frame(r#"{"tcp":true}"#)].concat(), [vec![9, 10], error(204)].concat()),
         ],
@@ -119,8 +141,11 @@ fn running_out_of_threads_refuses_one_test_and_not_all() {
     let (goodput, port) = (lab::goodput!(), lab::free_port());
     let binary = goodput.binary().display();
     // Each thread may start seven more: enough for one stream, not for eight.
-    let strace = "strace -f -o /dev/null -e trace=clone,clone3 -e inject=clone,clone3:error=EAGAIN:when=8+";
-    let server = Process::spawn(&mut lab::command(&format!("{strace} {binary} serve --only iperf3 --bind 127.0.0.1 --port {port}")));
+    let strace =
+        "strace -f -o /dev/null -e trace=clone,clone3 -e inject=clone,clone3:error=EAGAIN:when=8+";
+    let server = Process::spawn(&mut lab::command(&format!(
+        "{strace} {binary} serve --only iperf3 --bind 127.0.0.1 --port {port}"
+    )));
     server.wait_for_line("Listening");
     test(&goodput, &format!("127.0.0.1:{port}"), "--bytes 1K");
     goodput.run(format!("test 127.0.0.1:{port} --udp --streams 8 --bytes 1K")).expect_code(1);
@@ -132,7 +157,11 @@ fn running_out_of_threads_refuses_one_test_and_not_all() {
 fn a_port_that_is_taken_costs_a_warning_and_not_the_others() {
     let (goodput, port) = (lab::goodput!(), lab::free_ports(3));
     let _taken = TcpListener::bind(("127.0.0.1", port + 1)).unwrap();
-    let flags = format!("serve --bind 127.0.0.1 --port {port} --iperf2-port {} --nuttcp-port {}", port + 1, port + 2);
+    let flags = format!(
+        "serve --bind 127.0.0.1 --port {port} --iperf2-port {} --nuttcp-port {}",
+        port + 1,
+        port + 2
+    );
     let server = goodput.spawn(&flags);
     server.wait_for_line(&format!("run: goodput test 127.0.0.1:{port}"));
     server.wait_for_line("choose another with --iperf2-port");

@@ -7,7 +7,10 @@ fn only_a_valid_login_is_served_and_every_failure_looks_the_same() {
     let goodput = lab::goodput!();
     let folder = goodput.folder();
     let run = |arguments: &str, password: &str| -> Output {
-        Process::spawn(goodput.command(arguments).current_dir(folder).env("GOODPUT_PASSWORD", password)).wait()
+        Process::spawn(
+            goodput.command(arguments).current_dir(folder).env("GOODPUT_PASSWORD", password),
+        )
+        .wait()
     };
     run("auth keygen", "").success();
     assert_fails(run("auth keygen", ""), 1, "exists already");
@@ -22,12 +25,17 @@ fn only_a_valid_login_is_served_and_every_failure_looks_the_same() {
     // As Notepad would save them.
     for name in ["server.pem", "server.pub.pem", "users"] {
         let text = fs::read_to_string(folder.join(name)).unwrap();
-        fs::write(folder.join(name), format!("\u{feff}\r\n{}\r\n", text.replace('\n', " \r\n"))).unwrap();
+        fs::write(folder.join(name), format!("\u{feff}\r\n{}\r\n", text.replace('\n', " \r\n")))
+            .unwrap();
     }
     let pair = Pair::local(&format!("--key {0}/server.pem --users {0}/users", folder.display()));
-    let test = |flags: &str, password| run(&format!("test {} --bytes 1K {flags}", pair.target()), password);
+    let test = |flags: &str, password| {
+        run(&format!("test {} --bytes 1K {flags}", pair.target()), password)
+    };
     for padding in ["", "--pkcs1-padding"] {
-        let output = test(&format!("--username ops --server-key server.pub.pem --json {padding}"), "s3cret").success();
+        let output =
+            test(&format!("--username ops --server-key server.pub.pem --json {padding}"), "s3cret")
+                .success();
         assert!(!output.stdout.contains("s3cret"));
     }
     assert_eq!(pair.served(1).plan.username.as_deref(), Some("ops"));
@@ -46,7 +54,13 @@ fn only_a_valid_login_is_served_and_every_failure_looks_the_same() {
     // No other protocol is a way round it, on its own port or on this one.
     for port in [pair.server.port, pair.server.iperf2_port, pair.server.nuttcp_port] {
         side_by_side([("iperf2", ""), ("iperf2", "--udp"), ("nuttcp", "")], |(scheme, flags)| {
-            run(&format!("test {scheme}://127.0.0.1:{port} --down --bytes 64K --timeout 0.5 {flags}"), "").expect_code(1);
+            run(
+                &format!(
+                    "test {scheme}://127.0.0.1:{port} --down --bytes 64K --timeout 0.5 {flags}"
+                ),
+                "",
+            )
+            .expect_code(1);
         });
     }
     assert_eq!(pair.server.stdout().lines().count(), 2);
@@ -54,6 +68,10 @@ fn only_a_valid_login_is_served_and_every_failure_looks_the_same() {
 
     run("auth add-user late", "pw").success();
     test("--username late --server-key server.pub.pem", "pw").success();
-    assert_fails(test("--username ops --server-key users", "pw"), 1, "is not an unencrypted RSA public key");
+    assert_fails(
+        test("--username ops --server-key users", "pw"),
+        1,
+        "is not an unencrypted RSA public key",
+    );
     assert_fails(run("serve --key server.pem --users server.pem", ""), 1, "line 2");
 }

@@ -1,11 +1,7 @@
 //! The client's side of a test, step by step.
 
 use super::{
-    Detail, Error, Extras,
-    control::Control,
-    dial::Dial,
-    probe,
-    traffic::{Terms, Traffic},
+    Detail, Error, Extras, control::Control, dial::Dial, probe, terms::Terms, traffic::Traffic,
 };
 use crate::{Record, auth};
 use engine::Cancel;
@@ -271,7 +267,8 @@ fn exchange_results(
         } else {
             Duration::ZERO
         };
-        let asked = control.expect(STEP, &mut |note| traffic.hear_note(note, record));
+        let asked =
+            control.expect(STEP, &mut |note| traffic.counted.intervals.hear(note, terms, record));
         control.timeout = timeout;
         asked?;
     }

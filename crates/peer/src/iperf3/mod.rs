@@ -6,10 +6,14 @@ mod datagrams;
 mod dial;
 mod drain;
 mod error;
+mod health;
+mod intervals;
+mod nudge;
 mod probe;
 pub(crate) mod relay;
 mod report;
 mod server;
+mod terms;
 mod traffic;
 
 pub use client::{ClientOptions, run_client};

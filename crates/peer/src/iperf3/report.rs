@@ -2,11 +2,12 @@
 
 use super::{
     Detail,
-    traffic::{READING_GRACE, Terms},
+    intervals::Intervals,
+    terms::{READING_GRACE, Terms},
 };
 use crate::{Record, server::Ticket};
 use engine::Outcome;
-use model::{Cpu, Direction, Flow, Interval, Latency, Link, Plan, Role, Side};
+use model::{Cpu, Direction, Flow, Latency, Link, Plan, Role, Side};
 use std::time::Duration;
 use wire::iperf3::{Results, StreamResults, extension::Report};
 
@@ -17,8 +18,7 @@ pub(super) struct Counted {
     pub received: Option<Outcome>,
     pub congestion: Option<String>,
     pub latency: Option<Latency>,
-    /// The server's intervals, up and down.
-    pub remote_intervals: [Vec<Interval>; 2],
+    pub intervals: Intervals,
     /// Whether the end signal was held back for [`READING_GRACE`].
     pub graced: bool,
 }
@@ -82,7 +82,7 @@ impl Counted {
     ) {
         let mut with_intervals = |side: Option<Side>, direction: Direction| {
             side.map(|side| Side {
-                intervals: std::mem::take(&mut self.remote_intervals[direction as usize]),
+                intervals: std::mem::take(&mut self.intervals.remote[direction as usize]),
                 ..side
             })
         };

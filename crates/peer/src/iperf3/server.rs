@@ -1,11 +1,7 @@
 //! The server's side of a test, step by step.
 
 use super::{
-    Detail, Error,
-    control::Control,
-    dial::hello_wait,
-    probe, relay,
-    traffic::{Terms, Traffic},
+    Detail, Error, control::Control, dial::hello_wait, probe, relay, terms::Terms, traffic::Traffic,
 };
 use crate::{
     Record,

@@ -5,39 +5,21 @@ use super::{
     control::Control,
     datagrams::{Reader, Writer},
     drain::{Drain, Expect},
+    health::{Health, STEP},
+    nudge::Nudge,
     probe::Probe,
     report::Counted,
+    terms::{READING_GRACE, Terms, jobs},
 };
-use crate::{Record, StallWatch, server::Ticket};
+use crate::{Record, server::Ticket};
 use engine::{Cancel, Group, Job};
-use model::{
-    Basis, Direction, Directions, Event, Interval, IntervalEvent, Plan, Role, TcpSample,
-    units::time_from_seconds,
-};
+use model::{Direction, Directions, Event, Plan, Role, units::time_from_seconds};
 use os::Socket;
 use std::{
-    collections::VecDeque,
     sync::Arc,
     time::{Duration, Instant},
 };
 use wire::iperf3::{Message, Parameters, State, extension::Note, stream_id};
-
-const STEP: &str = "the test to end";
-/// An iperf3 server stops counting at the end signal, even with data unread in its sockets.
-pub(super) const READING_GRACE: Duration = Duration::from_millis(50);
-/// A sending server's intervals travel with its data, so they go seldom and together.
-const INTERVALS_PER_NOTE: usize = 64;
-
-/// What the two ends agreed on, and what this end makes of it.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Terms {
-    pub role: Role,
-    pub extended: bool,
-    /// Whether the server sends its intervals to the client.
-    pub shares_intervals: bool,
-    /// Whether the client reports the server's intervals, as the receiver's, in place of its own.
-    pub shows_receiver: bool,
-}
 
 pub(super) struct Traffic<'a> {
     terms: Terms,
@@ -46,17 +28,11 @@ pub(super) struct Traffic<'a> {
     sending: Option<Group>,
     receiving: Option<Group>,
     sending_tcp: Vec<Arc<Socket>>,
-    stalls: [StallWatch; 2],
-    probing: bool,
-    /// When a stream was first seen to have failed.
-    failed_at: Option<Instant>,
+    health: Health,
+    nudge: Option<Nudge>,
     drain: Option<Drain>,
     pub counted: Counted,
     pub probe: Option<Probe>,
-    /// The server's intervals that wait to be sent.
-    unshared: Vec<IntervalEvent>,
-    /// The client's TCP samples that wait for the receiver's interval.
-    samples: VecDeque<Option<TcpSample>>,
     began: Instant,
     /// Whether the end signal has been sent or received.
     ended: bool,
@@ -64,35 +40,6 @@ pub(super) struct Traffic<'a> {
     pub results_due: bool,
     /// Which end stopped the test early.
     stopped_by: Option<Role>,
-}
-
-fn jobs(terms: Terms, plan: &Plan, round_trip: Duration) -> (Job, Job) {
-    let mut send = Job::sending(terms.role.sends(), plan);
-    let mut receive = Job::receiving(terms.role.receives(), plan);
-    send.split_amount = true;
-    if terms.extended {
-        send.settle |= plan.rate_bits_per_second.is_none();
-        return (send, receive);
-    }
-    // iperf3 does not expect a stream to close, but needs it to count a last, partial block.
-    send.close_when_done = send.settle;
-    match terms.role {
-        // An iperf3 server sends on past the amount.
-        Role::Client => receive.amount_bytes = plan.amount_bytes().filter(|_| !plan.is_udp()),
-        // An iperf3 client ends the test by its own clock and count, and waits for ever for
-        // datagrams that were lost.
-        Role::Server => {
-            send.stop_at_time = false;
-            send.close_when_done = false;
-            send.run_on_after = Some(2 * round_trip + READING_GRACE);
-            let block = u64::from(plan.block_bytes());
-            let amount = send.amount_bytes.filter(|_| plan.omit.is_zero());
-            send.amount_bytes = amount.map(|bytes| bytes.div_ceil(block).saturating_mul(block));
-            // It reads and counts whole blocks.
-            send.length_bytes = send.length_bytes.or(send.amount_bytes.map(|_| plan.block_bytes()));
-        }
-    }
-    (send, receive)
 }
 
 impl<'a> Traffic<'a> {
@@ -135,14 +82,14 @@ impl<'a> Traffic<'a> {
             sending,
             receiving,
             sending_tcp,
-            stalls: Default::default(),
-            probing: false,
-            failed_at: None,
+            health: Health::default(),
+            nudge: (parameters.threaded_client
+                && plan.direction == Directions::Down
+                && plan.amount_bytes().is_some())
+            .then(Nudge::default),
             drain: None,
             counted: Counted { congestion, ..Counted::default() },
             probe: None,
-            unshared: Vec::new(),
-            samples: VecDeque::new(),
             began: Instant::now(),
             ended: false,
             results_due: false,
@@ -177,7 +124,7 @@ impl<'a> Traffic<'a> {
         cancel: &Cancel,
     ) -> Result<(), Error> {
         control.cancel = None;
-        (self.began, self.stalls) = (Instant::now(), Default::default());
+        (self.began, self.health) = (Instant::now(), Health::default());
         self.sending.iter_mut().chain(&mut self.receiving).for_each(Group::start);
         self.probe.iter_mut().for_each(|probe| probe.start(self.plan.omit));
         let result = self.drive(control, record, cancel);
@@ -207,7 +154,7 @@ impl<'a> Traffic<'a> {
         cancel: &Cancel,
     ) -> Result<(), Error> {
         loop {
-            // Bounded, so that a peer that never stops talking cannot keep the limits from being checked.
+            // Bounded, so that a peer that never stops talking cannot hold off the checks.
             for _ in 0..64 {
                 let Some(message) = control.poll(STEP)? else { break };
                 self.hear(message, control, record);
@@ -216,17 +163,20 @@ impl<'a> Traffic<'a> {
             if cancel.is_cancelled() && self.stopped_by.is_none() {
                 self.interrupt(control)?;
             }
-            let mut intervals = Vec::new();
             let groups = self.sending.iter_mut().chain(&mut self.receiving);
-            let mut wake = groups
-                .filter_map(|group| group.poll(&mut |interval| intervals.push(interval)))
-                .min();
-            self.report(intervals, record);
-            self.check_health(control)?;
+            let mut take = |interval| self.counted.intervals.take(interval, self.terms, record);
+            let mut wake = groups.filter_map(|group| group.poll(&mut take)).min();
+            let groups = [self.sending.as_ref(), self.receiving.as_ref()];
+            self.health.check(self.plan, groups, self.ended, self.drain.is_some(), control)?;
+            self.check_limits(control)?;
             self.steer_probe();
             self.advance(control, record)?;
-            self.share_intervals(control)?;
-            if self.ended && self.groups().next().is_none() {
+            let counted_all = self.groups().next().is_none();
+            self.counted.intervals.share(control, counted_all)?;
+            if let Some(nudge) = self.nudge.as_mut().filter(|_| !self.ended) {
+                wake = wake.into_iter().chain(nudge.poll(self.sending.as_ref(), control)?).min();
+            }
+            if self.ended && counted_all {
                 return Ok(());
             }
             if self.drain.as_ref().is_some_and(Drain::needs_polling) {
@@ -270,7 +220,7 @@ impl<'a> Traffic<'a> {
                 );
             }
             Message::Note(Note::Stop) => self.stop_early(control.peer, control),
-            Message::Note(note) => self.hear_note(note, record),
+            Message::Note(note) => self.counted.intervals.hear(note, self.terms, record),
             Message::State(State::TestEnd) => {
                 self.ended = true;
                 self.sending.iter().for_each(Group::stop);
@@ -291,33 +241,6 @@ impl<'a> Traffic<'a> {
                 self.begin_drain(Expect::Pause, self.time_so_far(), control);
             }
             _ => {}
-        }
-    }
-
-    /// Takes the server's intervals, which may also come after the data has stopped.
-    pub fn hear_note(&mut self, note: Note, record: &mut Record) {
-        let (Note::Intervals { direction, omitted, intervals }, Role::Client) =
-            (note, self.terms.role)
-        else {
-            return;
-        };
-        for mut total in intervals {
-            if direction == Direction::Up && self.terms.shows_receiver {
-                total.basis = Basis::Receiver;
-                total.tcp = self.samples.pop_front().flatten();
-                record.emit(&Event::Interval(IntervalEvent {
-                    direction,
-                    omitted,
-                    total: total.clone(),
-                    streams: Vec::new(),
-                }));
-            }
-            if !omitted {
-                engine::keep_interval(
-                    &mut self.counted.remote_intervals[direction as usize],
-                    total,
-                );
-            }
         }
     }
 
@@ -343,84 +266,19 @@ impl<'a> Traffic<'a> {
         }
     }
 
-    fn report(&mut self, intervals: Vec<IntervalEvent>, record: &mut Record) {
-        const MOST_SAMPLES: usize = 16;
-        for event in intervals {
-            if self.terms.role == Role::Server && self.terms.shares_intervals {
-                self.unshared.push(IntervalEvent { streams: Vec::new(), ..event.clone() });
-            }
-            if self.terms.shows_receiver && event.direction == Direction::Up {
-                self.samples.truncate(MOST_SAMPLES);
-                self.samples.push_back(event.total.tcp);
-            } else {
-                record.emit(&Event::Interval(event));
-            }
-        }
-    }
-
-    fn share_intervals(&mut self, control: &mut Control) -> Result<(), Error> {
-        let (received, mut sent): (Vec<_>, Vec<_>) =
-            self.unshared.drain(..).partition(|event| event.direction == Direction::Up);
-        for IntervalEvent { direction, omitted, total, .. } in received {
-            control.send(Note::Intervals { direction, omitted, intervals: vec![total] })?;
-        }
-        sent.retain(|event| !event.omitted && event.total.tcp.is_some());
-        if sent.len() >= INTERVALS_PER_NOTE || (self.groups().next().is_none() && !sent.is_empty())
-        {
-            let intervals: Vec<Interval> = sent.drain(..).map(|event| event.total).collect();
-            control.send(Note::Intervals {
-                direction: Direction::Down,
-                omitted: false,
-                intervals,
-            })?;
-        }
-        self.unshared = sent;
-        Ok(())
-    }
-
-    fn check_health(&mut self, control: &mut Control) -> Result<(), Error> {
-        let peer = control.peer;
-        let failure = self.groups().find_map(Group::error).map(os::describe);
-        if let Some(failure) = failure.filter(|_| !self.ended) {
-            return self.stream_failed(failure, control);
-        }
+    fn check_limits(&self, control: &Control) -> Result<(), Error> {
         if let Some(ticket) = self.ticket {
             ticket.police(self.groups().map(|group| group.progress().bytes).max().unwrap_or(0))?;
         }
-        let [send_idle, receive_idle] = [(0, &self.sending), (1, &self.receiving)]
-            .map(|(index, group)| group.as_ref().map(|group| self.stalls[index].idle(group)));
-        let waited = self.plan.timeout;
-        let idle = match self.plan.is_udp() {
-            // A timed UDP test that loses everything has a result: 100% loss.
-            true => receive_idle.filter(|_| self.plan.time.is_none() && self.drain.is_none()),
-            false => send_idle.max(receive_idle),
-        };
-        if idle.is_some_and(|idle| idle > waited) {
-            return Err(Error::Stalled { peer, waited });
-        }
-        // Only arriving datagrams show that a UDP peer is still there. While they do, probes
-        // could fail falsely in the congestion that the test itself makes.
-        let probe =
-            self.plan.is_udp() && receive_idle.is_none_or(|idle| idle > Duration::from_secs(1));
-        if probe != std::mem::replace(&mut self.probing, probe) {
-            control.probe(probe.then_some(waited));
-        }
+        let plan = self.plan;
         let allowed = match self.stopped_by {
             Some(_) => Some(control.timeout),
-            None => self.plan.time.map(|time| self.plan.omit + time + waited + Drain::LONGEST),
+            None => plan.time.map(|time| plan.omit + time + plan.timeout + Drain::LONGEST),
         };
         if allowed.is_some_and(|allowed| self.began.elapsed() > allowed) {
-            return Err(control.silent(STEP));
-        }
-        Ok(())
-    }
-
-    /// Streams break when the other end finishes or fails, which the control connection explains.
-    fn stream_failed(&mut self, failure: String, control: &mut Control) -> Result<(), Error> {
-        let first_seen = *self.failed_at.get_or_insert_with(Instant::now);
-        match first_seen.elapsed() > (2 * control.round_trip()).max(Duration::from_millis(200)) {
-            true => Err(Error::Stream(failure)),
-            false => Ok(()),
+            Err(control.silent(STEP))
+        } else {
+            Ok(())
         }
     }
 
@@ -516,10 +374,8 @@ impl<'a> Traffic<'a> {
     }
 
     fn finish_sending(&mut self, record: &mut Record) -> Option<Note> {
-        let mut intervals = Vec::new();
-        let outcome =
-            self.sending.take()?.finish(Duration::ZERO, &mut |interval| intervals.push(interval));
-        self.report(intervals, record);
+        let mut take = |interval| self.counted.intervals.take(interval, self.terms, record);
+        let outcome = self.sending.take()?.finish(Duration::ZERO, &mut take);
         let datagrams = outcome
             .side
             .streams
@@ -536,9 +392,7 @@ impl<'a> Traffic<'a> {
         let sent_for =
             self.drain.as_ref().map_or_else(|| self.time_so_far(), |drain| drain.sent_for);
         let Some(group) = self.receiving.take() else { return };
-        let mut intervals = Vec::new();
-        self.counted.received =
-            Some(group.finish(sent_for, &mut |interval| intervals.push(interval)));
-        self.report(intervals, record);
+        let mut take = |interval| self.counted.intervals.take(interval, self.terms, record);
+        self.counted.received = Some(group.finish(sent_for, &mut take));
     }
 }

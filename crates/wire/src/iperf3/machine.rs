@@ -101,6 +101,14 @@ impl Machine {
                 self.takes_notes = parameters.offer.is_some();
                 Message::Parameters(Box::new(parameters))
             }
+            // A client that was told "running" just as it ended, ends again.
+            (_, Some(Step::Results))
+                if first == State::TestEnd as u8 && self.role == Role::Server =>
+            {
+                let repeats = self.buffer.iter().take_while(|byte| **byte == first).count();
+                self.buffer.drain(..repeats);
+                return self.next_message();
+            }
             (0, Some(Step::Results)) => {
                 let Some(value) = self.frame(0, self.limit)? else { return Ok(None) };
                 Message::Results(Box::new(
@@ -191,6 +199,17 @@ mod tests {
     fn an_error_without_its_errno_is_read_at_the_close() {
         let error = Message::Error { code: ErrorCode::AUTHENTICATION, errno: 0 };
         assert_eq!(decode(Role::Client, &[0xfe, 0, 0, 0, 142], 9), Ok(vec![error]));
+    }
+
+    #[test]
+    fn a_repeated_end_signal_counts_once_and_a_newer_client_is_known() {
+        let bytes =
+            [framed(r#"{"client_version":"3.21+"}"#), vec![4, 4], framed(r#"{"streams":[]}"#)]
+                .concat();
+        let messages = decode(Role::Server, &bytes, 1).unwrap();
+        assert!(
+            matches!(&messages[..], [Message::Parameters(asked), Message::State(State::TestEnd), Message::Results(_)] if asked.threaded_client)
+        );
     }
 
     #[test]

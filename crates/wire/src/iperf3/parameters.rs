@@ -25,6 +25,8 @@ pub struct Parameters {
     pub extras: Extras,
     pub auth_token: Option<Secret>,
     pub offer: Option<Offer>,
+    /// Whether the client is iperf3 3.16 or later, whose streams run on threads.
+    pub threaded_client: bool,
 }
 
 /// iperf3 takes whole seconds.
@@ -47,7 +49,7 @@ impl Parameters {
             exclusive: plan.exclusive,
             ..Offer::default()
         };
-        Self { plan: plan.clone(), extras, auth_token, offer: Some(offer) }
+        Self { plan: plan.clone(), extras, auth_token, offer: Some(offer), threaded_client: false }
     }
 
     /// The warm-up as a server without the extension sees it.
@@ -180,6 +182,15 @@ impl Parameters {
             refine(&mut plan, offer);
         }
         settle(&mut plan, offer.as_ref().is_some_and(|offer| offer.fixed_length))?;
+        let minor = |version: String| {
+            version
+                .strip_prefix("3.")?
+                .split(|c: char| !c.is_ascii_digit())
+                .next()?
+                .parse::<u32>()
+                .ok()
+        };
+        let threaded_client = fields.text("client_version", 16).and_then(minor) >= Some(16);
         let extras = Extras {
             title: fields.text("title", 200),
             extra_data: fields.text("extra_data", 8192),
@@ -191,6 +202,7 @@ impl Parameters {
             extras,
             auth_token: fields.text("authtoken", 4096).map(Secret::new),
             offer,
+            threaded_client,
         })
     }
 }

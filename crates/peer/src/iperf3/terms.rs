@@ -1,0 +1,49 @@
+//! What the two ends agreed on, and the engine's jobs that follow from it.
+
+use engine::Job;
+use model::{Plan, Role};
+use std::time::Duration;
+
+/// An iperf3 server stops counting at the end signal, even with data unread in its sockets.
+pub(super) const READING_GRACE: Duration = Duration::from_millis(50);
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Terms {
+    pub role: Role,
+    /// Whether the other end is goodput too.
+    pub extended: bool,
+    /// Whether the server sends its intervals to the client.
+    pub shares_intervals: bool,
+    /// Whether the client reports the server's intervals, as the receiver's, in place of its own.
+    pub shows_receiver: bool,
+}
+
+/// The sending and the receiving job.
+pub(super) fn jobs(terms: Terms, plan: &Plan, round_trip: Duration) -> (Job, Job) {
+    let mut send = Job::sending(terms.role.sends(), plan);
+    let mut receive = Job::receiving(terms.role.receives(), plan);
+    send.split_amount = true;
+    if terms.extended {
+        send.settle |= plan.rate_bits_per_second.is_none();
+        return (send, receive);
+    }
+    // iperf3 does not expect a stream to close, but needs it to count a last, partial block.
+    send.close_when_done = send.settle;
+    match terms.role {
+        // An iperf3 server sends on past the amount.
+        Role::Client => receive.amount_bytes = plan.amount_bytes().filter(|_| !plan.is_udp()),
+        // An iperf3 client ends the test by its own clock and count, and waits for ever for
+        // datagrams that were lost.
+        Role::Server => {
+            send.stop_at_time = false;
+            send.close_when_done = false;
+            send.run_on_after = Some(2 * round_trip + READING_GRACE);
+            let block = u64::from(plan.block_bytes());
+            let amount = send.amount_bytes.filter(|_| plan.omit.is_zero());
+            send.amount_bytes = amount.map(|bytes| bytes.div_ceil(block).saturating_mul(block));
+            // It reads and counts whole blocks.
+            send.length_bytes = send.length_bytes.or(send.amount_bytes.map(|_| plan.block_bytes()));
+        }
+    }
+    (send, receive)
+}
