@@ -30,6 +30,7 @@ const PATIENCE: Duration = Duration::from_secs(600);
 /// A server with one file, and the client that moves it.
 struct Rig {
     lab: Lab,
+    client: Host,
     server: FileServer,
     bytes: u64,
 }
@@ -37,17 +38,20 @@ struct Rig {
 impl Rig {
     fn new(scheme: Scheme, scenario: &str, bytes: u64) -> Self {
         let lab = Lab::new(format!("congestion='cubic'\n{scenario}"));
-        let server = FileServer::start(scheme, &lab.server, "");
+        // Unpinned, the rate depends most on whether the two ends happen to share a core.
+        let last_core = thread::available_parallelism().map_or(0, |cores| cores.get() - 1);
+        let (client, server) = (lab.client.pinned(0), lab.server.pinned(last_core));
+        let server = FileServer::start(scheme, &server, "");
         // Or writing it out to disk would disturb the first rounds.
         let synced = fs::File::open(server.add_file("file", bytes)).and_then(|f| f.sync_all());
         synced.expect("writing the file");
-        Self { lab, server, bytes }
+        Self { lab, client, server, bytes }
     }
 
     fn goodput_rate(&self, goodput: &Goodput, direction: Direction) -> f64 {
         let (url, way) = (self.server.url("file"), direction.name());
         let args = format!("test {url} --{way} --bytes {} --json", self.bytes);
-        let mut command = self.server.client(&goodput.on(&self.lab.client), args);
+        let mut command = self.server.client(&goodput.on(&self.client), args);
         let run: Run = lab::run_within(&mut command, PATIENCE).success().parse();
         run.flow(direction).expect("a result").total.bits_per_second
     }
@@ -68,7 +72,7 @@ impl Rig {
             Direction::Down => "get file /dev/null".into(),
             Direction::Up => format!("put {} copy", sshd.root().join("file").display()),
         };
-        let mut command = self.lab.client.command("sftp -q -b - -F");
+        let mut command = self.client.command("sftp -q -b - -F");
         command.arg(sshd.client_config()).arg(sshd.address());
         let script = format!("@!date +%s.%N\n@{transfer}\n@!date +%s.%N\n");
         two_times(Process::spawn_with_input(&mut command, script))
@@ -76,7 +80,7 @@ impl Rig {
 
     /// A download from its first byte; an upload from its request to the server's confirmation.
     fn time_curl(&self, direction: Direction) -> (f64, f64) {
-        let mut command = self.lab.client.command("curl -q -sSf --noproxy * -o /dev/null");
+        let mut command = self.client.command("curl -q -sSf --noproxy * -o /dev/null");
         let (name, start) = match direction {
             Direction::Down => ("file", "starttransfer"),
             Direction::Up => {
