@@ -119,7 +119,14 @@ impl Case {
                     false => assert_eq!(theirs.sent, ours.sent, "{context}"),
                 }
             }
-            assert!(ours.received > 0 && (self.omit || ours.received <= ours.sent), "{context}");
+            // iperf3's threads can also be stopped between a send and its count.
+            let uncounted = if we_send {
+                0
+            } else {
+                self.streams * if self.udp { DATAGRAM } else { 128 << 10 }
+            };
+            assert!(ours.received > 0, "{context}");
+            assert!(self.omit || ours.received <= ours.sent + uncounted, "{context}");
             if !self.timed && we_send && real == Role::Server {
                 assert_eq!(ours.sent, AMOUNT, "{context}");
             }

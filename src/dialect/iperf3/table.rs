@@ -34,7 +34,7 @@ pub enum Key {
     IdleTimeout,
     RateLimit,
     DurationLimit,
-    PrivateKey,
+    PrivatePem,
     Users,
     Skew,
     Client,
@@ -67,7 +67,7 @@ pub enum Key {
     RepeatingPayload,
     DontFragment,
     Username,
-    PublicKey,
+    PublicPem,
     /// Asks for what goodput always does.
     AlwaysOn,
 }
@@ -108,7 +108,7 @@ const FLAGS: &[Flag<Key>] = &[
     Flag::new(Key::IdleTimeout, "--idle-timeout=SECONDS", "With -1, exit if no test has begun after this long.").server(),
     Flag::new(Key::RateLimit, "--server-bitrate-limit=RATE[/SECONDS]", "Refuse or stop a test that is faster than this, averaged over SECONDS (5).").server(),
     Flag::new(Key::DurationLimit, "--server-max-duration=SECONDS", "Refuse a test that is longer than this.").server(),
-    Flag::new(Key::PrivateKey, "--rsa-private-key-path=FILE", "Require a login; this PEM key decrypts it.").server(),
+    Flag::new(Key::PrivatePem, "--rsa-private-key-path=FILE", "Require a login; this PEM key decrypts it.").server(),
     Flag::new(Key::Users, "--authorized-users-path=FILE", "Who may log in: lines of name,hash.").server(),
     Flag::new(Key::Skew, "--time-skew-threshold=SECONDS", "How far the clock of a client that logs in may be off (10).").server(),
 
@@ -145,7 +145,7 @@ const FLAGS: &[Flag<Key>] = &[
     Flag::new(Key::RepeatingPayload, "--repeating-payload", "Send digits, which compress, instead of random bytes.").client(),
     Flag::new(Key::DontFragment, "--dont-fragment", "Forbid fragmenting IPv4 datagrams.").client().native("--dont-fragment"),
     Flag::new(Key::Username, "--username=NAME", "Log in, with the password from IPERF3_PASSWORD or a prompt.").client().native("--username"),
-    Flag::new(Key::PublicKey, "--rsa-public-key-path=FILE", "The server's PEM key, which encrypts the login.").client().native("--server-key"),
+    Flag::new(Key::PublicPem, "--rsa-public-key-path=FILE", "The server's PEM key, which encrypts the login.").client().native("--server-key"),
 
     Flag::refused("--sctp", NO_SCTP),
     Flag::refused("--nstreams=COUNT", NO_SCTP),

@@ -94,7 +94,7 @@ fn apply(plan: &mut Plan, given: &Given<Key>) -> Outcome<()> {
         Key::RepeatingPayload => plan.payload = Payload::Digits,
         Key::DontFragment => plan.dont_fragment = true,
         Key::Username => plan.username = Some(text(given)?),
-        Key::PublicKey => plan.server_key = Some(given.path()?),
+        Key::PublicPem => plan.server_key = Some(given.path()?),
         Key::PacingTimer => drop(given.read("a number of microseconds", values::size)?),
         _ => {}
     }

@@ -307,7 +307,7 @@ fn server(flags: &Flags) -> Outcome<Server> {
     }
     let skew = value(flags, Key::Skew, |given| whole_seconds(given, 1..=DAY_SECONDS))?;
     let login =
-        match (value(flags, Key::PrivateKey, Given::path)?, value(flags, Key::Users, Given::path)?)
+        match (value(flags, Key::PrivatePem, Given::path)?, value(flags, Key::Users, Given::path)?)
         {
             (Some(private_key), Some(users)) => Some(Login { private_key, users, skew }),
             (None, None) => None,
