@@ -1,5 +1,6 @@
 //! goodput and its peers beside the known truth. `docs/benchmarks.md` gives the method.
 
+mod files;
 mod gap;
 mod links;
 mod loss;
@@ -8,7 +9,7 @@ mod rate;
 use lab::bench::{Options, Report, Tool};
 use std::process::ExitCode;
 
-const CASES: [&str; 10] = [
+const CASES: [&str; 14] = [
     "tcp-slow",
     "tcp-100M",
     "tcp-1G",
@@ -19,6 +20,10 @@ const CASES: [&str; 10] = [
     "loss-100M",
     "loss-1G",
     "gap",
+    "files-100M",
+    "files-1G",
+    "files-unshaped",
+    "files-memory",
 ];
 
 fn main() -> ExitCode {
@@ -32,5 +37,6 @@ fn main() -> ExitCode {
     if options.wants("gap") {
         gap::run(&options, &tools, &mut report);
     }
+    files::run(&options, &goodput, &mut report);
     report.finish()
 }
