@@ -65,6 +65,6 @@ pub fn run(options: &Options, tools: &[Tool], report: &mut Report) {
         ]);
     }
     report.heading("Pacing");
-    report.print(format!("Error of a 100 µs gap, over {} runs of {seconds} s.", options.rounds));
+    report.print(format!("Error of a 100 µs gap, over {} × {seconds} s.", options.rounds));
     report.print(table);
 }

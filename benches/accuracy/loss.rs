@@ -57,7 +57,7 @@ pub fn run(options: &Options, tools: &[Tool], report: &mut Report) {
     }
     report.heading("UDP loss");
     report.print(format!(
-        "Datagrams reported lost, of those dropped: the worst of {} runs of {seconds} s.",
+        "Datagrams reported lost, of those dropped: the worst of {} × {seconds} s.",
         options.rounds
     ));
     report.print(table);

@@ -81,7 +81,7 @@ pub fn run(transport: Transport, options: &Options, tools: &[Tool], report: &mut
     }
     report.heading(title);
     report.print(format!(
-        "Error of the receiver's rate: the median of {} runs of {} s, after {WARM_UP_SECONDS} s of \
+        "Error of the receiver's rate: the median of {} × {} s, each after {WARM_UP_SECONDS} s of \
          warm-up.",
         options.rounds, options.seconds
     ));

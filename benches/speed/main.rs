@@ -14,7 +14,7 @@ const CASES: [&str; 4] = ["tcp", "udp-1448", "udp-64", "memory"];
 
 fn main() -> ExitCode {
     let options = Options::from_args(&CASES, 7, 3);
-    let goodput = lab::goodput!();
+    let goodput = options.goodput(lab::goodput!());
     let mut report = Report::start();
     let (batched, unbatched) = (Pair::new(true), Pair::new(false));
     if options.wants("tcp") {

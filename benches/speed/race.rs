@@ -64,7 +64,7 @@ impl<'a> Race<'a> {
                 self.contenders[(round + turn) % count].measure(options.seconds);
             }
         }
-        report.print(format!("{} rounds of {} s.", options.rounds, options.seconds));
+        report.print(format!("Rounds: {}, of {} s each.", options.rounds, options.seconds));
         report.print(self.rates(options.seconds));
         let ratios = self.ratios(report);
         report.print(ratios);

@@ -1,5 +1,6 @@
 //! The arguments of a benchmark, so that it can be run in pieces.
 
+use crate::Goodput;
 use lexopt::prelude::*;
 use std::{env, path::PathBuf, process::exit};
 
@@ -64,8 +65,17 @@ impl Options {
 
     /// A newer iperf3 to measure as well, if `GOODPUT_BENCH_IPERF3` names one.
     pub fn newer_iperf3(&self) -> Option<PathBuf> {
-        env::var_os("GOODPUT_BENCH_IPERF3").filter(|path| !path.is_empty()).map(PathBuf::from)
+        path_in("GOODPUT_BENCH_IPERF3")
     }
+
+    /// The goodput to measure: another build if `GOODPUT_BENCH_BINARY` names one.
+    pub fn goodput(&self, built: Goodput) -> Goodput {
+        path_in("GOODPUT_BENCH_BINARY").map_or(built, Goodput::new)
+    }
+}
+
+fn path_in(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from)
 }
 
 fn selects(name: &str, case: &str) -> bool {
