@@ -13,11 +13,17 @@ use crate::Record;
 use engine::{Cancel, Job, Origin};
 use model::{Direction, Directions, Request};
 use std::time::Duration;
-use wire::iperf2::{Header, Layout, Mode, Reply};
+use wire::iperf2::{Header, Layout, Mode, Reply, Reporter};
+
+/// iperf 2.1.8 hangs for good if a test begins in the 250 ms for which it lingers after a report.
+const REST_AFTER_REPORT: Duration = Duration::from_millis(400);
 
 /// Runs a test in whichever modes suit its directions and its server.
 pub fn run_client(request: &Request, record: &mut Record, cancel: &Cancel) -> Result<(), Fault> {
-    run_client_with(request, &Extras::default(), record, cancel)
+    run_client_with(request, &Extras::default(), record, cancel).map_err(|fault| match fault {
+        Fault::Connect(error) => Fault::Impossible(crate::advice::explain(&error, request, cancel)),
+        fault => fault,
+    })
 }
 
 pub fn run_client_with(
@@ -30,6 +36,9 @@ pub fn run_client_with(
     let direction = std::mem::replace(&mut record.run.plan.direction, request.plan.direction);
     let mut client = Client { session: Session::new(record, cancel), extras };
     let result = client.test();
+    if client.session.reporter == Some(Reporter::Current) {
+        cancel.sleep(REST_AFTER_REPORT);
+    }
     let result = client.session.close(result);
     record.run.plan.direction = direction;
     result

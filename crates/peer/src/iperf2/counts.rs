@@ -7,7 +7,7 @@ use model::{
     UdpSample, Warning, text::counted, units::rate_of,
 };
 use std::time::Duration;
-use wire::iperf2::{Report, Version};
+use wire::iperf2::{Report, Reporter, Version};
 
 /// A direction that has ended.
 pub(super) struct Ended {
@@ -17,6 +17,7 @@ pub(super) struct Ended {
     pub peer_version: Option<Version>,
     /// The sender stopped well before the time or the amount that was agreed.
     pub fell_short: bool,
+    pub reporter: Option<Reporter>,
 }
 
 pub(super) fn add_bytes(interval: &mut Interval, bytes: u64) {
@@ -26,7 +27,8 @@ pub(super) fn add_bytes(interval: &mut Interval, bytes: u64) {
 
 /// From the first datagram of any stream to the last final one.
 pub(super) fn datagram_span(streams: &[Stream]) -> Option<Duration> {
-    let first = streams.iter().filter_map(|stream| stream.tap.first.get()).map(|d| d.arrival).min();
+    let first =
+        streams.iter().filter_map(|stream| stream.tap.first.get()).map(|d| d.true_arrival()).min();
     let last = streams.iter().filter_map(|stream| stream.tap.last.get()).map(|d| d.arrival).max();
     Some(last?.saturating_duration_since(first?))
 }
@@ -64,6 +66,11 @@ pub(super) fn conclude(
                 .for_each(|first| add_bytes(first, stream.preface_bytes));
         }
     }
+    // The engine gives every stream the time of all, but a server may start them far apart.
+    for (count, stream) in own.streams.iter_mut().zip(&streams).filter(|_| streams.len() > 1) {
+        let span = datagram_span(std::slice::from_ref(stream)).filter(|span| *span > job.omit);
+        count.seconds = span.map_or(count.seconds, |span| (span - job.omit).as_secs_f64());
+    }
     let mut warnings = Vec::new();
     let mut warn = |code: &str, message| warnings.push(Warning { code: code.into(), message });
     let (flow, theirs) = match job.work {
@@ -95,6 +102,7 @@ pub(super) fn conclude(
         // A test that ended in its warm-up measured nothing.
         flow: flow.filter(|_| own.seconds > 0.0),
         fell_short: job.work == Work::Receive && fell_short(job, own, &streams),
+        reporter: streams.iter().find_map(|stream| stream.parting.reporter),
         outcome,
         warnings,
         peer_version: streams.iter().find_map(version),
@@ -130,7 +138,7 @@ fn reported_side(
         let (report, own) = (stream.parting.report.as_ref()?, sent.sent?);
         let datagrams = report.total.saturating_sub(report.lost).min(own.datagrams);
         let bytes = datagrams * u64::from(own.datagram_bytes?);
-        if report.bytes < bytes - bytes / 100 && report.bytes.saturating_add(65_536) < bytes {
+        if report.bytes < bytes - bytes / 100 {
             let message = "the server reads only the start of each datagram, so its own figure is \
                            too low; start it with the same -l";
             warn("server-truncates", message.into());

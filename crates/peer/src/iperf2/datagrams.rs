@@ -76,6 +76,7 @@ pub(super) struct Reader {
     lead_left: usize,
     /// While it is set, ids up to it were in the lead already.
     overlap: Option<u64>,
+    compared: Option<Instant>,
 }
 
 impl Reader {
@@ -86,6 +87,7 @@ impl Reader {
             listened_for: lead.listened_for,
             lead_left: lead.datagrams.len(),
             overlap: lead.overlaps.then_some(0),
+            compared: None,
         }
     }
 
@@ -96,7 +98,8 @@ impl Reader {
         let rate = opening.header.as_ref().and_then(|header| header.rate_bits_per_second);
         let ran_for = unseen as f64 * length as f64 * 8.0 / rate.unwrap_or(USUAL_RATE) as f64;
         let came_late = self.listened_for.is_some_and(|time| ran_for > time.as_secs_f64());
-        Some(FirstDatagram { opening, arrival, length, missed: if came_late { unseen } else { 0 } })
+        let missed = if came_late { unseen } else { 0 };
+        Some(FirstDatagram { opening, arrival, length, missed, late_micros: 0.into() })
     }
 
     /// Whether this datagram of the socket's was in the lead too.
@@ -125,7 +128,9 @@ impl DatagramReader for Reader {
                 self.tap.reply.get_or_init(|| reply);
                 return Datagram::Ignore;
             }
-            self.begin(front, length, arrival).map(|first| self.tap.first.set(first));
+            if let Some(first) = self.begin(front, length, arrival) {
+                self.tap.first.get_or_init(|| first);
+            }
         }
         let Some(first) = self.tap.first.get() else { return Datagram::Ignore };
         let (from_one, missed) = (first.opening.numbers_from_one, first.missed);
@@ -133,6 +138,10 @@ impl DatagramReader for Reader {
         let Some(Prefix { id, sent }) = prefix.filter(|_| self.tap.last.get().is_none()) else {
             return Datagram::Ignore;
         };
+        // Once for each batch is enough.
+        if self.compared.replace(arrival) != Some(arrival) {
+            first.compare(sent, arrival);
+        }
         if self.is_repeat(id, in_lead) {
             return Datagram::Ignore;
         }
@@ -179,6 +188,20 @@ mod tests {
     fn ids_pass_2_to_the_31_and_32_without_a_jump() {
         let ids = [(1 << 31) - 1, 1 << 31, (1 << 32) - 1, 1 << 32];
         assert_eq!(numbers(Lead::default(), &ids), ids.map(|id| Some(id + 1)));
+    }
+
+    #[test]
+    fn a_late_start_of_the_reading_thread_does_not_shorten_the_test() {
+        let (tap, read_at) = (Arc::<Tap>::default(), Instant::now());
+        let mut reader = Reader::new(tap.clone(), &Lead::default(), false);
+        for (id, sent_ms, arrival_ms) in [(0, 0, 0), (1, 100, 1), (2, 200, 50), (3, 300, 170)] {
+            let sent = Duration::from_millis(5000 + sent_ms).into();
+            let mut datagram = [0; 16];
+            Layout::Wide.write(&mut datagram, Prefix { id: DatagramId::Data(id), sent });
+            reader.read(&datagram, 16, read_at + Duration::from_millis(arrival_ms));
+        }
+        let late = read_at - tap.first.get().unwrap().true_arrival();
+        assert!(late.abs_diff(Duration::from_millis(150)) < Duration::from_micros(2), "{late:?}");
     }
 
     #[test]

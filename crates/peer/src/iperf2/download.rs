@@ -9,7 +9,7 @@ use super::{
     intake::Intake,
     parting::Parting,
     peek::{self, Heard},
-    session::{link, udp_stagger},
+    session::{Session, link, udp_stagger},
 };
 use engine::ByteStream;
 use model::{Direction, Plan};
@@ -172,19 +172,31 @@ impl Client<'_, '_> {
         let mut door = Door::open(&plan, local, self.extras.listen_port, server.port())?;
         header.port = door.port();
         self.session.record.watcher.iperf2(&Detail::Listening(header.port));
-        let uploads = plan.direction.includes(Direction::Up);
+        let uploads = plan.direction.includes(Direction::Up) && self.session.reporter.is_none();
         // The sockets of a request stay open for the answers that the server sends to them.
         let _requests = match uploads {
             true => self.upload(&header, links, layout).map(|()| Vec::new())?,
             false => self.ask_without_upload(&header, links, layout)?,
         };
+        // Only its report shows that a server cannot have found the request in our datagrams.
+        let unread = |session: &Session| {
+            layout == Layout::Wide && session.reporter == Some(Reporter::Narrow)
+        };
         if mode == Mode::Tradeoff {
             self.session.run_to_end()?;
+            if unread(&self.session) {
+                drop(door);
+                return self.fall_back(mode, Layout::Narrow);
+            }
         }
         self.expect_download(0);
         let deadline = Instant::now() + plan.timeout;
         while self.admit(&mut door, &header, server)? < plan.streams as usize {
-            if Instant::now() > deadline {
+            if unread(&self.session) {
+                let reason =
+                    "a server before iperf 2.0.13 does not find -d in these datagrams; use -r";
+                return Err(Fault::Impossible(reason.into()));
+            } else if Instant::now() > deadline {
                 let (transport, port) = (plan.transport.name(), header.port);
                 return Err(Fault::NoConnectBack { transport, port, waited: plan.timeout });
             }
@@ -278,7 +290,7 @@ fn first_datagram(socket: &Socket) -> io::Result<Answer> {
             Answer::Old(Layout::Wide)
         }
         (_, Some((_, Reporter::Narrow))) => Answer::Old(Layout::Narrow),
-        (_, Some((_, Reporter::Current))) => {
+        (_, Some((_, Reporter::Current | Reporter::Goodput))) => {
             socket.receive(&mut buffer, false).map(|_| Answer::Nothing)?
         }
         (None, None) => Answer::Data,

@@ -223,8 +223,10 @@ impl Half {
 
     /// A port that closes later belonged to a server that has gone.
     fn is_fresh_upload(&self) -> bool {
-        let young = self.started.is_some_and(|at| at.elapsed() < 2 * FINAL_WAIT);
-        self.role == Role::Client && young
+        let answer_time = self.job().refusal_grace + Duration::from_millis(250);
+        let young = self.started.is_some_and(|at| at.elapsed() < answer_time);
+        let hardly_begun = self.group.progress().datagrams <= 3 * self.streams.len() as u64;
+        self.role == Role::Client && (young || hardly_begun)
     }
 
     fn hear(&mut self) -> Result<(), Fault> {

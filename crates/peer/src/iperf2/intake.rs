@@ -121,7 +121,10 @@ impl Intake {
             let (from, to, answer) = (arrival.from, arrival.to, Arc::<Answer>::default());
             let (weak, heard) = (Arc::downgrade(&socket), Instant::now());
             self.sources.insert(from, Source { socket: weak, answer: answer.clone(), heard });
-            let (listened_for, overlaps) = (Some(self.opened.elapsed()), to.ip().is_multicast());
+            let overlaps = to.ip().is_multicast();
+            // Joining a running stream is usual for a group. Elsewhere, doubt counts as loss.
+            let doubt = if overlaps { Duration::ZERO } else { Duration::from_secs(1) };
+            let listened_for = Some(self.opened.elapsed() + doubt);
             let lead = Lead { datagrams: vec![arrival.data], listened_for, overlaps };
             if self.fresh.is_empty() {
                 self.fresh_since = heard;

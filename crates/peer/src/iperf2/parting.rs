@@ -7,7 +7,7 @@ use std::{
     io,
     time::{Duration, Instant},
 };
-use wire::iperf2::{DatagramId, Reply, Report, TcpReply, Version};
+use wire::iperf2::{DatagramId, Reply, Report, Reporter, TcpReply, Version};
 
 /// The receiver's time ends with the first final datagram that arrives, so early retries are quick.
 const PAUSES: std::ops::RangeInclusive<Duration> =
@@ -28,6 +28,7 @@ pub(super) struct Parting {
     next: Option<Instant>,
     pub version: Option<Version>,
     pub report: Option<Report>,
+    pub reporter: Option<Reporter>,
 }
 
 impl Parting {
@@ -77,8 +78,11 @@ impl Parting {
     }
 
     fn take_datagram(&mut self, datagram: &[u8]) -> Option<Reply> {
-        self.report = Report::decode(datagram).map(|(report, _)| report).filter(|_| self.sent > 0);
+        (self.report, self.reporter) = Report::decode(datagram).filter(|_| self.sent > 0).unzip();
         self.answered = self.report.is_some();
+        if self.reporter == Some(Reporter::Goodput) {
+            self.version = Some(Version::GOODPUT);
+        }
         Reply::from_datagram(datagram)
     }
 

@@ -32,6 +32,8 @@ use wire::iperf2::{Amount, Bounce, Header, Layout, Mode, Reply, Version};
 /// An iperf2 client cannot be told to wait, and its clock is running. This much lets the test
 /// before it on a queueing server wind up.
 const LONGEST_QUEUE: Duration = Duration::from_millis(100);
+/// iperf's client may open the port for a connect-back only after it has asked for one.
+const LISTEN_WAIT: Duration = Duration::from_secs(2);
 const LONGEST_HOLD: Duration = Duration::from_secs(10);
 
 pub(super) fn serve(context: &Context, gathering: Gathering) {
@@ -260,8 +262,8 @@ impl Test<'_, '_> {
             // The client reads a stream's first word as flags, which random bytes might be.
             None => job.opening = FILLER,
         }
-        if self.header.mode.connects_back() && job.streams > 1 {
-            job.refusal_grace = Duration::from_millis(500);
+        if self.header.mode.connects_back() {
+            job.refusal_grace = LISTEN_WAIT;
         }
         self.session.open(job, self.detailed);
     }
@@ -308,6 +310,11 @@ impl Test<'_, '_> {
             }
             Kind::Udp { .. } if mode == Mode::Reverse => {}
             Kind::Udp { lead, answer } => {
+                // 2.0.13 waits for an ack, which 2.1 would take for the report.
+                if header.version.is_some_and(|version| version.minor == 0) && !header.no_report {
+                    let ack = Reply::Ack { version: Some(Version::GOODPUT), times: None };
+                    peek::say(&link.socket, &ack.encode(), "client")?;
+                }
                 self.session.half(Direction::Up)?.add_udp_receiver(link, lead)?;
                 let reports = !header.no_report && mode != Mode::FullDuplex;
                 self.session.answers.push(reports.then_some(answer));
@@ -348,8 +355,19 @@ impl Test<'_, '_> {
             (self.dialled.clone(), self.session.bell.clone(), dialling.over);
         thread::Builder::new().spawn_scoped(dialling.scope, move || {
             over.sleep(pause);
+            let (began, mut pause) = (Instant::now(), Duration::from_millis(10));
+            let connected = loop {
+                match dialer.connect(client, &|| over.is_cancelled()) {
+                    Err(ConnectError::Refused { .. })
+                        if began.elapsed() < LISTEN_WAIT && over.sleep(pause) =>
+                    {
+                        pause *= 2
+                    }
+                    connected => break connected,
+                }
+            };
             // The session may have ended meanwhile.
-            let _ = dialled.send(dialer.connect(client, &|| over.is_cancelled()));
+            let _ = dialled.send(connected);
             bell.ring();
         })?;
         Ok(())

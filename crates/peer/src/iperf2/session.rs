@@ -18,7 +18,7 @@ use std::{
     },
     time::{Duration, Instant},
 };
-use wire::iperf2::{Header, Version};
+use wire::iperf2::{Header, Reporter, Version};
 
 /// Before 2.2 a server needs a moment after each new UDP stream to open its port again.
 pub(super) fn udp_stagger(streams: u32) -> Duration {
@@ -59,12 +59,24 @@ pub(super) struct Session<'a, 'w> {
     /// Of the directions that ran side by side.
     outcomes: Vec<Outcome>,
     fell_short: bool,
+    /// Which release wrote the server reports.
+    pub reporter: Option<Reporter>,
 }
 
 impl<'a, 'w> Session<'a, 'w> {
     pub fn new(record: &'a mut Record<'w>, cancel: &'a Cancel) -> Self {
         let (bell, halves, answers, announced, outcomes, fell_short) = Default::default();
-        Self { record, cancel, bell, halves, answers, announced, outcomes, fell_short }
+        Self {
+            record,
+            cancel,
+            bell,
+            halves,
+            answers,
+            announced,
+            outcomes,
+            fell_short,
+            reporter: None,
+        }
     }
 
     /// Begins a direction, which then waits for its streams.
@@ -163,10 +175,11 @@ impl<'a, 'w> Session<'a, 'w> {
         answer(&half, &self.answers);
         let (ended, mut rows) = half.finish();
         pass_on(&mut rows, self.record, true);
-        let Ended { flow, outcome, warnings, peer_version, fell_short } = ended;
+        let Ended { flow, outcome, warnings, peer_version, fell_short, reporter } = ended;
         let run = &mut self.record.run;
         *run.flow_mut(direction) = flow;
         warnings.into_iter().for_each(|warning| run.warn(&warning.code, warning.message));
+        self.reporter = self.reporter.or(reporter);
         self.fell_short |= fell_short;
         self.outcomes.push(outcome);
         run.end_mut(run.role).cpu = engine::cpu_use(&self.outcomes);

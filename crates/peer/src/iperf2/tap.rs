@@ -6,8 +6,11 @@ use engine::ByteStream;
 use os::Socket;
 use std::{
     io,
-    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
-    time::{Instant, SystemTime, UNIX_EPOCH},
+    sync::{
+        Arc, Mutex, MutexGuard, OnceLock, PoisonError,
+        atomic::{AtomicU32, Ordering},
+    },
+    time::{Duration, Instant, SystemTime, UNIX_EPOCH},
 };
 use wire::iperf2::{BlockReader, BlockWriter, Opening, Reply, Stamp};
 
@@ -40,6 +43,25 @@ pub(super) struct FirstDatagram {
     pub length: usize,
     /// Datagrams that were sent before this end listened, and so are not lost.
     pub missed: u64,
+    /// By how much `arrival` is known to be too late.
+    pub late_micros: AtomicU32,
+}
+
+impl FirstDatagram {
+    /// The first datagrams wait for their stream's thread, and carry no arrival time. Later ones
+    /// show how long that was: none can have travelled faster than the first by much.
+    pub fn compare(&self, sent: Stamp, arrival: Instant) {
+        let sent_after = sent.seconds_since(self.opening.prefix.sent);
+        if (0.0..1.0).contains(&sent_after) {
+            let late = sent_after - (arrival.saturating_duration_since(self.arrival)).as_secs_f64();
+            self.late_micros.fetch_max((late * 1e6) as u32, Ordering::Relaxed);
+        }
+    }
+
+    pub fn true_arrival(&self) -> Instant {
+        let late = Duration::from_micros(self.late_micros.load(Ordering::Relaxed).into());
+        self.arrival.checked_sub(late).unwrap_or(self.arrival)
+    }
 }
 
 pub(super) struct FinalDatagram {

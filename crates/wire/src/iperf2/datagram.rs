@@ -3,11 +3,13 @@
 use super::{
     Header, Stamp,
     fields::{half_word, joined, put_word, word},
-    header::{HAS_LENGTH, WIDE_IDS},
+    header::WIDE_IDS,
 };
 
 /// In place of a header, in a `--trip-times` datagram too short for one.
 const TINY_TRIP_TIMES: u16 = 0x0002;
+/// 2.0.13 leaves this in the id's high word of the datagram with which it asks for an ack.
+const FILLER_AT_12: u32 = u32::from_be_bytes(*b"2345");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Layout {
@@ -42,7 +44,10 @@ impl Layout {
         let low = word(datagram, 0)?;
         let id = match self {
             Self::Narrow => i64::from(low as i32),
-            Self::Wide => joined(word(datagram, 12)?, low) as i64,
+            Self::Wide => match word(datagram, 12)? {
+                FILLER_AT_12 => low.into(),
+                high => joined(high, low) as i64,
+            },
         };
         let id = match id {
             ..0 => DatagramId::Final(id.unsigned_abs()),
@@ -69,10 +74,18 @@ impl Layout {
     fn of(datagram: &[u8]) -> Self {
         match (word(datagram, 12).map(|high| high as i32), word(datagram, 16)) {
             (Some(0), Some(1..=0xFFFF)) => Self::Narrow,
+            (Some(high), Some(flags)) if high as u32 == FILLER_AT_12 && is_2_0_13(flags) => {
+                Self::Wide
+            }
             (Some(-0xFFFF..=0xFFFF), _) => Self::Wide,
             _ => Self::Narrow,
         }
     }
+}
+
+/// Later releases state the header's length, and filler has none of this.
+fn is_2_0_13(flags: u32) -> bool {
+    flags & (WIDE_IDS | 0x00FF_0000) == WIDE_IDS
 }
 
 /// What a receiver learns from the first datagram that it sees of a stream.
@@ -99,10 +112,9 @@ impl Opening {
             _ => Header::decode(rest, true),
         };
         let version = header.as_ref().and_then(|header| header.version);
-        let old_flags = |flags| flags & (0x00FE_0000 | WIDE_IDS | HAS_LENGTH) == WIDE_IDS;
         let numbers_from_zero = layout == Layout::Narrow
             || prefix.id == DatagramId::Data(0)
-            || word(rest, 0).is_some_and(old_flags)
+            || word(rest, 0).is_some_and(is_2_0_13)
             || version.is_some_and(|version| version.is_goodput());
         Some(Self { layout, prefix, numbers_from_one: !numbers_from_zero, header })
     }

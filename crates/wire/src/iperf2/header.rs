@@ -14,7 +14,7 @@ pub(super) const WIDE_IDS: u32 = 0x0800_0000;
 const SAME_SOCKET: u32 = 0x0400_0000;
 const WANTS_ACK: u32 = 0x0200_0000;
 pub(super) const BOUNCEBACK: u32 = 0x0080_0000;
-pub(super) const HAS_LENGTH: u32 = 0x0001_0000;
+const HAS_LENGTH: u32 = 0x0001_0000;
 const AT_ONCE: u32 = 1;
 
 const ISOCHRONOUS: u16 = 0x0001;

@@ -1,7 +1,7 @@
 //! The server report: the receiver's counts, sent in answer to a UDP stream's final datagram.
 
 use super::{
-    Layout, Stamp,
+    Layout, Stamp, Version,
     fields::{joined, put_word, word},
 };
 use std::time::Duration;
@@ -96,6 +96,8 @@ pub enum Reporter {
     /// 2.0.13, which echoes the final datagram's prefix.
     Echoing,
     Current,
+    /// goodput, which names itself in the prefix that 2.1 leaves empty.
+    Goodput,
 }
 
 impl Report {
@@ -106,6 +108,9 @@ impl Report {
         let is_flags = |at| word(datagram, at).is_some_and(|flags| flags & !0x4800_0000 == PRESENT);
         let (at, reporter) = match (is_flags(12), is_flags(16), word(datagram, 0)?) {
             (true, ..) => (12, Reporter::Narrow),
+            (_, true, 0) if Version::read(datagram, 4).is_some_and(Version::is_goodput) => {
+                (16, Reporter::Goodput)
+            }
             (_, true, 0) => (16, Reporter::Current),
             (_, true, 0x8000_0000..) => (16, Reporter::Echoing),
             _ => return None,
@@ -131,6 +136,7 @@ impl Report {
     /// The report where a client that sends in `layout` looks for it.
     pub fn encode(&self, layout: Layout) -> [u8; Self::DATAGRAM_BYTES] {
         let mut datagram = [0; Self::DATAGRAM_BYTES];
+        Version::GOODPUT.write(&mut datagram, 4);
         let bytes = &mut datagram[layout.prefix_bytes()..];
         let mut flags = PRESENT;
         put_word(bytes, 4, (self.bytes >> 32) as u32);

@@ -125,6 +125,14 @@ fn each_release_s_first_datagram_gives_its_layout_and_numbering() {
 }
 
 #[test]
+fn a_2_0_13_request_for_an_ack_has_filler_in_its_id() {
+    let front = [0, 9, 9, 0x3233_3435, 0xC800_0001, 1, 5002, 0, FILLER, TEN_SECONDS];
+    let opening = Opening::decode(&datagram(&front)).unwrap();
+    assert_eq!((opening.layout, opening.prefix.id), (Layout::Wide, DatagramId::Data(0)));
+    assert_eq!(opening.header.unwrap().mode, Mode::Dual);
+}
+
+#[test]
 fn a_2_0_5_datagram_has_its_header_and_rate_at_12() {
     let bytes = datagram(&[0, 9, 9, 0x8000_0001, 1, 5002, 0, 2_000_000, TEN_SECONDS]);
     let header = Opening::decode(&bytes).unwrap().header.unwrap();
@@ -204,8 +212,8 @@ fn a_report_carries_counts_past_32_bits_and_a_negative_transit() {
     [-1.5, -1.499, -1.498].into_iter().for_each(|seconds| transit.add(seconds));
     let report =
         Report { total: 5 << 32, lost: 1 << 32, transit: Some(transit), ..Report::default() };
-    let (read, _) = Report::decode(&report.encode(Layout::Wide)).unwrap();
-    assert_eq!((read.total, read.lost), (5 << 32, 1 << 32));
+    let (read, reporter) = Report::decode(&report.encode(Layout::Wide)).unwrap();
+    assert_eq!((read.total, read.lost, reporter), (5 << 32, 1 << 32, Reporter::Goodput));
     let transit = read.transit.unwrap();
     assert!((transit.mean + 1.499).abs() < 1e-6 && (transit.deviation() - 0.001).abs() < 1e-6);
 }

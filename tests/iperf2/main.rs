@@ -1,0 +1,10 @@
+//! iperf2 and multicast, against Debian's `iperf` and against older layouts written out by hand.
+
+mod drop_in;
+mod field_cases;
+mod limits;
+mod matrix;
+mod multicast;
+mod native;
+mod old_layouts;
+mod support;
