@@ -15,11 +15,13 @@ pub struct Dimension {
 
 impl Dimension {
     /// The values as numbers, if this is a setting that takes amounts.
+    #[cfg(feature = "history")]
     pub fn amounts(&self) -> Option<Vec<f64>> {
         self.values.iter().map(|value| analysis::study::magnitude(&self.name, value)).collect()
     }
 
     /// The name with its unit, for an axis.
+    #[cfg(feature = "history")]
     pub fn title(&self) -> String {
         let unit = match self.amounts().and(crate::study::vary::value_kind(&self.name)) {
             Some("SIZE") if self.name == "bytes" => return "transfer size (bytes)".into(),

@@ -149,7 +149,8 @@ pub fn findings(grid: &Grid, unit: Unit) -> Vec<String> {
             entry.cell.checks.iter().filter(|c| !c.passed && c.direction == entry.direction);
         failed.map(|check| check_note(check, unit)).reduce(|a, b| format!("{a} {b}"))
     };
-    let kinds: [&dyn Fn(&Entry) -> Option<String>; 4] = [
+    type Note<'a> = &'a dyn Fn(&Entry) -> Option<String>;
+    let kinds: [Note; 4] = [
         &failed_checks,
         &failure_note,
         &|entry| outlier_note(entry, entry.summary?, unit),

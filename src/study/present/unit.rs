@@ -1,6 +1,6 @@
 //! The one unit in which a table or plot shows all its rates.
 
-use model::{series::Summary, units::parse_rate};
+use model::units::parse_rate;
 use std::str::FromStr;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -50,7 +50,8 @@ impl Unit {
     }
 
     /// "94.13 ± 0.21", or only the mean of a single run.
-    pub fn mean_and_margin(self, summary: &Summary) -> String {
+    #[cfg(feature = "history")]
+    pub fn mean_and_margin(self, summary: &model::series::Summary) -> String {
         let margin =
             summary.ci95.map(|[_, high]| self.number_like(high - summary.mean, summary.mean));
         margin
