@@ -2,8 +2,8 @@
 
 use super::args::Client;
 use model::{Event, Role, Run};
-use peer::nuttcp::{Detail, opening_lines};
-use wire::nuttcp::{Format, Loss, Megabytes, Span, Speaker};
+use peer::nuttcp::{Detail, datagram_loss, opening_lines, result_line};
+use wire::nuttcp::{Loss, Span, Speaker};
 
 pub struct Renderer<'a> {
     client: &'a Client,
@@ -45,10 +45,7 @@ impl<'a> Renderer<'a> {
     /// Whatever follows the intervals.
     pub fn results(&self, run: &Run, detail: &Detail) -> String {
         let mut text = String::new();
-        let loss = run.flows().find_map(|(_, flow)| {
-            let udp = flow.total.udp.as_ref()?;
-            Some(Loss { lost: udp.lost?, sent: udp.sent? })
-        });
+        let loss = datagram_loss(run);
         let sends = Role::Client.sends() == detail.params.direction;
         if let (true, Some(own)) = (self.client.verbose, &detail.own) {
             let speaker = self.speaker(detail);
@@ -56,7 +53,7 @@ impl<'a> Renderer<'a> {
             text.extend(loss.filter(|_| !sends).map(|loss| speaker.loss(loss)));
             text += &own.detail_lines(&speaker);
         }
-        if let (true, Some(line)) = (self.client.brief, result_line(run, detail, loss)) {
+        if let (true, Some(line)) = (self.client.brief, result_line(run, detail)) {
             if self.client.verbose || detail.params.interval.is_some() {
                 text += "\n";
             }
@@ -84,40 +81,4 @@ impl<'a> Renderer<'a> {
         }
         text
     }
-}
-
-/// A figure that was not measured loses its column.
-fn result_line(run: &Run, detail: &Detail, loss: Option<Loss>) -> Option<String> {
-    let (params, format) = (&detail.params, detail.params.format);
-    let total = &run.flow(params.direction)?.total;
-    let retransmits = total.tcp.as_ref().and_then(|tcp| tcp.retransmits);
-    let span = Span { bytes: total.received_bytes?, seconds: total.seconds, loss, retransmits };
-    let parse = format.has(Format::PARSE);
-    let mut line = span.rate_columns(format, ["megabytes", "real_seconds", "rate_Mbps"]);
-
-    let own_cpu = detail.own.as_ref().and_then(|own| own.cpu).map(|cpu| cpu.total_percent);
-    let mut cpu = [own_cpu, detail.server.cpu_percent];
-    if Role::sender_of(params.direction) == Role::Server {
-        cpu.reverse();
-    }
-    for (percent, (key, unit)) in cpu.into_iter().zip([("tx_cpu", "%TX"), ("rx_cpu", "%RX")]) {
-        line.extend(percent.map(|percent| match parse {
-            true => format!(" {key}={}", percent as u64),
-            false => format!(" {} {unit}", percent as u64),
-        }));
-    }
-    line += &span.count_columns(format, false);
-
-    let sent = total.sent_bytes.filter(|_| params.udp && format.has(Format::SENT_TOO));
-    line.extend(sent.map(|sent| match parse {
-        true => format!(" tx_megabytes={:.4}", Megabytes::of(sent).0),
-        false => format!(" Trans: {:.4} MB", Megabytes::of(sent).0),
-    }));
-    let connect = detail.connect_time.map(|time| time.as_secs_f64());
-    let rtt = connect.or(detail.server.connect_seconds).filter(|_| format.has(Format::RTT));
-    line.extend(rtt.map(|seconds| match parse {
-        true => format!(" rtt_ms={:.2}", seconds * 1e3),
-        false => format!(" {:.2} msRTT", seconds * 1e3),
-    }));
-    Some(line)
 }

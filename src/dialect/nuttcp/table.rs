@@ -80,8 +80,7 @@ pub const TABLE: Table<Key> = Table {
         .client()
         .native("--rate"),
         Flag::new(Key::Burst, "--packet-burst=COUNT", "buffers sent back to back, with -t")
-            .client()
-            .native("--burst"),
+            .client(),
         Flag::new(Key::Interval, "-i[=TIME]", "report the receiver's figures this often")
             .client()
             .native("--interval"),
@@ -145,7 +144,10 @@ pub const TABLE: Table<Key> = Table {
         Flag::new(Key::DoNotMapIpv4, "--disable-v4-mapped", "it does not (the default)"),
         Flag::new(Key::Version, "-V", "print the version").native("--version"),
         Flag::new(Key::Help, "-h --help", "print this help").native("--help"),
-        Flag::refused("-s[=dz]", "use 'goodput test nuttcp://HOST' with --input or --output"),
+        Flag::refused(
+            "-s[=dz]",
+            "goodput measures with its own payload; 'goodput test --output' keeps a download",
+        ),
         Flag::refused("-m[=TTL]", "for multicast use 'goodput test GROUP' or 'goodput iperf'"),
         Flag::refused("-g[=GROUP]", "for multicast use 'goodput test GROUP' or 'goodput iperf'"),
         Flag::refused("-j[=LEVEL]", "for jitter use 'goodput test HOST --udp'"),

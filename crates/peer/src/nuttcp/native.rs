@@ -26,14 +26,14 @@ fn refuse(plan: &Plan) -> Result<(), Failure> {
     let cannot_tell = [
         (down && plan.congestion.is_some(), "--congestion"),
         (down && plan.fq_rate_bits_per_second.is_some(), "--fq-rate"),
-        (down && plan.burst.is_some(), "--burst"),
+        (down && plan.burst.is_some(), "bursts"),
         (down && plan.dont_fragment, "--dont-fragment"),
-        (down && plan.flow_label.is_some(), "--flow-label"),
-        (down && plan.payload != Plan::default().payload, "--payload"),
-        (down && plan.input.is_some(), "--input"),
+        (down && plan.flow_label.is_some(), "a flow label"),
+        (down && plan.payload != Plan::default().payload, "a kind of payload"),
+        (down && plan.input.is_some(), "a file to send"),
         (down && rate.is_some_and(|rate| rate < 1000), "a --rate under 1 kbit/s"),
-        (down && udp && plan.local_port.is_some(), "--local-port (use --data-port)"),
-        (plan.server_affinity.is_some(), "--server-affinity"),
+        (down && udp && plan.local_port.is_some(), "a local UDP port other than --data-port"),
+        (plan.server_affinity.is_some(), "a CPU to run on"),
         (up && udp && omits, "--omit for UDP that it receives"),
         (
             udp && omits && plan.length_bytes.is_some_and(|n| (n as usize) < STAMPED_BYTES),
@@ -52,7 +52,8 @@ fn refuse(plan: &Plan) -> Result<(), Failure> {
         return Err(Failure::Refused("--data-port leaves no port for each stream".into()));
     }
     if plan.streams > 1 && (plan.input.is_some() || plan.output.is_some()) {
-        let reason = "--input and --output need one stream with nuttcp, whose streams take turns";
+        let reason =
+            "a file such as --output needs one stream with nuttcp, whose streams take turns";
         return Err(Failure::Refused(reason.into()));
     }
     Ok(())
@@ -112,6 +113,7 @@ fn describe(plan: &Plan, direction: Direction, port: u16, mss_bytes: Option<u32>
         no_delay: plan.no_delay,
         format: Format::NO_RETRANSMITS,
         from_goodput: true,
+        third_party: None,
     }
 }
 

@@ -5,6 +5,7 @@ use super::{
     account::{self, Account, CODE_END, opening_lines},
     control::Control,
     exchange::{Exchange, Farewell},
+    relay,
     streams::Doors,
 };
 use crate::{
@@ -32,8 +33,8 @@ pub(crate) fn serve_tcp(context: &Arc<Context>, connection: Connection) {
     let Ok(mut control) = Control::new(connection.socket, Role::Server, timeout) else { return };
     // This fails only on a connection that has ended, which the first read shows.
     let _ = control.socket().set_tcp_nodelay(true);
-    match admit(context, &mut control) {
-        Ok((session, doors)) => session.serve(&mut control, doors),
+    match serve(context, &mut control) {
+        Ok(()) => {}
         // Health checks and scanners leave like this.
         Err(Failure::Closed { .. } | Failure::Silent { .. } | Failure::Interrupted) => {}
         Err(failure) => {
@@ -54,11 +55,8 @@ struct Session<'a> {
     ticket: Option<Ticket>,
 }
 
-/// The handshake, up to the point where only the server's "OK" is missing.
-fn admit<'a>(
-    context: &'a Context,
-    control: &mut Control,
-) -> Result<(Session<'a>, Option<Doors>), Failure> {
+/// An error means that the test was not accepted.
+fn serve(context: &Context, control: &mut Control) -> Result<(), Failure> {
     const REPEAT_PLACE: Duration = Duration::from_millis(400);
     let cancel = &context.cancel;
     let Message::Greeting(version) = control.expect("the greeting", cancel)? else {
@@ -80,8 +78,15 @@ fn admit<'a>(
         .or(context.config.local.interval);
     plan.data_port = Some(params.port);
 
+    let relayed = params
+        .third_party
+        .as_ref()
+        .map(|host| relay::permit(context, &params, host))
+        .transpose()?;
+    let admitted = relayed.as_ref().map_or(&plan, |request| &request.plan);
+
     let mut told: Option<Instant> = None;
-    let ticket = context.admit(control.remote, &plan, false, &mut |position| {
+    let ticket = context.admit(control.remote, admitted, false, &mut |position| {
         if told.is_none_or(|at| at.elapsed() >= REPEAT_PLACE) {
             told = Some(Instant::now());
             control.probe(true);
@@ -91,13 +96,18 @@ fn admit<'a>(
         }
         control.listen(Duration::ZERO).is_ok() && !control.closed
     })?;
+    if let Some(request) = relayed {
+        relay::run(context, control, &params, &request, ticket);
+        return Ok(());
+    }
     // Nothing else would tell a UDP sender that its client has vanished.
     control.probe(params.udp && params.direction == Direction::Down);
     let doors = (params.opener() == Role::Client)
         .then(|| Doors::reserve(Some(context), control, &params, &plan, cancel))
         .transpose()?;
     let speaker = Speaker::new(&params, Role::Server, None);
-    Ok((Session { context, version, params, plan, speaker, ticket: Some(ticket) }, doors))
+    Session { context, version, params, plan, speaker, ticket: Some(ticket) }.serve(control, doors);
+    Ok(())
 }
 
 impl Session<'_> {

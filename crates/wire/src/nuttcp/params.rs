@@ -4,6 +4,7 @@ use super::{OLD_DATA_PORT, STAMPED_BYTES, Version};
 use model::{Direction, Directions, Plan, Role, Transport, text::printable, units};
 use std::{ops::RangeInclusive, str::FromStr, time::Duration};
 
+const NO_HOST: &str = "_NULL_";
 const NO_BUFFER_LIMIT: u64 = i32::MAX as u64;
 const NO_RATE_LIMIT: u64 = u32::MAX as u64;
 
@@ -56,6 +57,8 @@ pub struct Params {
     pub format: Format,
     /// The client will give its own account after the test, if the server is goodput too.
     pub from_goodput: bool,
+    /// The server is asked to be the client of this host, and to relay the output.
+    pub third_party: Option<String>,
 }
 
 impl Default for Params {
@@ -78,6 +81,7 @@ impl Default for Params {
             no_delay: false,
             format: Format::RTT,
             from_goodput: false,
+            third_party: None,
         }
     }
 }
@@ -88,8 +92,6 @@ pub enum ParamsError {
     Missing(&'static str),
     #[error("'{key} = {value}' is not valid")]
     Invalid { key: &'static str, value: String },
-    #[error("third-party tests are not allowed")]
-    ThirdParty,
     #[error("{0} is not supported")]
     Unsupported(&'static str),
 }
@@ -144,9 +146,11 @@ impl Params {
 
     pub fn parse(line: &str) -> Result<Self, ParamsError> {
         let fields = Fields(line);
-        if fields.text("thirdparty").is_some_and(|host| host != "_NULL_") {
-            return Err(ParamsError::ThirdParty);
-        }
+        let host = |text: &str| {
+            let plain = |c: char| c.is_ascii_alphanumeric() || "-.:_".contains(c);
+            ((1..=255).contains(&text.len()) && text.chars().all(plain)).then(|| text.to_owned())
+        };
+        let third_party = fields.read("thirdparty", host)?.filter(|host| host != NO_HOST);
         for (key, name) in [("traceroute", "traceroute (-xt)"), ("multicast", "multicast (-m)")] {
             if fields.is_set(key)? {
                 return Err(ParamsError::Unsupported(name));
@@ -158,20 +162,39 @@ impl Params {
             return Err(ParamsError::Unsupported("flipping (-F) a UDP test"));
         }
         let buffer_bytes = if udp { Self::DATAGRAM_BYTES } else { 1..=i32::MAX as u32 };
-        let buffer_bytes = fields.within("buflen", buffer_bytes)?;
+        let relayed = third_party.is_some();
+        let buffer_bytes = match (relayed && fields.text("buflen") == Some("0"), udp) {
+            (true, true) => 1024,
+            (true, false) => Self::default().buffer_bytes,
+            (false, _) => fields.within("buflen", buffer_bytes)?,
+        };
         let streams = fields.within("nstream", 1..=Plan::MAX_STREAMS as u16)?;
         let up = fields.within("trans", 0..=1)? == 1;
-        let rate = fields.within("rate", 0..=u64::MAX / 1000)?;
+        let mut rate = Some(fields.within("rate", 0..=NO_RATE_LIMIT)?)
+            .filter(|rate| ![0, NO_RATE_LIMIT].contains(rate));
+        let mut buffers =
+            Some(fields.within("nbuf", 1..=u64::MAX)?).filter(|n| *n != NO_BUFFER_LIMIT);
+        // A client leaves these two conversions to a third party, which chooses the buffer size.
+        let size = u64::from(buffer_bytes);
+        if relayed && fields.is_set("rate_pps")? {
+            rate = rate.map(|packets| (packets * size / 125).clamp(1, Self::FASTEST_KILOBITS));
+        }
+        if relayed && fields.is_set("nbuf_bytes")? {
+            // This one count would read as "no limit".
+            buffers = buffers
+                .map(|bytes| (bytes / size).max(1))
+                .map(|n| n - u64::from(n == NO_BUFFER_LIMIT));
+        }
         Ok(Self {
             direction: if up { Direction::Up } else { Direction::Down },
             udp,
             buffer_bytes,
-            buffers: Some(fields.within("nbuf", 1..=u64::MAX)?).filter(|n| *n != NO_BUFFER_LIMIT),
+            buffers,
             time: fields.time("timeout")?,
             streams,
             port: fields.within("port", 1024..=u16::MAX - (streams - 1))?,
             flipped,
-            kilobits_per_second: Some(rate).filter(|rate| ![0, NO_RATE_LIMIT].contains(rate)),
+            kilobits_per_second: rate,
             instantaneous: fields.is_set("irate")?,
             interval: fields.time("interval")?,
             window_bytes: fields.count("win", i32::MAX as u32)?,
@@ -180,6 +203,7 @@ impl Params {
             no_delay: fields.is_set("nodelay")?,
             format: Format(fields.count("format", u32::MAX)?.unwrap_or(0)),
             from_goodput: fields.is_set("goodput")?,
+            third_party,
         })
     }
 
@@ -189,7 +213,7 @@ impl Params {
         format!(
             "buflen = {}, nbuf = {}, win = {}, nstream = {}, rate = {}, port = {}, trans = {}, \
              braindead = 0, timeout = {:.6}, udp = {}, vers = {}, interval = {:.6}, reverse = {}, \
-             format = {}, traceroute = 0, irate = {}, thirdparty = _NULL_ , multicast = 0 , \
+             format = {}, traceroute = 0, irate = {}, thirdparty = {} , multicast = 0 , \
              datamss = {} , tos = {:X} , nbuf_bytes = 0 , rate_pps = 0 , nodelay = {}{}\n",
             self.buffer_bytes,
             self.buffers.unwrap_or(NO_BUFFER_LIMIT),
@@ -205,6 +229,7 @@ impl Params {
             u8::from(self.flipped),
             self.format.0,
             u8::from(self.instantaneous),
+            self.third_party.as_ref().map_or(NO_HOST.into(), |host| format!("{host} , brief3 = 1")),
             self.mss_bytes.unwrap_or(0),
             self.tos.unwrap_or(0),
             u8::from(self.no_delay),
@@ -310,7 +335,7 @@ mod tests {
     #[test]
     fn what_cannot_be_served_is_named() {
         for (from, to, words) in [
-            ("_NULL_", "victim", "third-party"),
+            ("_NULL_", "a/b", "thirdparty = a/b"),
             ("multicast = 0", "multicast = 4", "multicast"),
             ("traceroute = 0", "traceroute = 1", "traceroute"),
             ("nstream = 1", "nstream = 129", "nstream = 129"),
