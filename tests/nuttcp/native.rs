@@ -52,6 +52,8 @@ fn every_plan_agrees_with_a_real_server() {
 fn every_plan_agrees_with_goodput() {
     let server = lab::goodput!().serve("");
     let duplex = [("--duplex --bytes 1M", Some(1 << 20)), ("--duplex --udp --time 0.3", None)];
+    let shared = format!("--both --bytes 1M --data-port {}", server.iperf2_port);
+    assert_measured(server.nuttcp_port, (&shared, Some(1 << 20)), "goodput");
     each(PLANS.iter().chain(&duplex), |plan| {
         assert_measured(server.nuttcp_port, **plan, "goodput")
     });

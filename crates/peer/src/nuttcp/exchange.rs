@@ -100,6 +100,9 @@ impl<'a> Exchange<'a> {
             let (sockets, took) = streams::open(control, params, plan, cancel)?;
             (opened, connect_time) = (sockets, Some(took).filter(|_| !params.udp));
         }
+        for socket in opened.iter().chain(arrived.iter().map(|(_, entry)| &entry.socket)) {
+            streams::knock(control, params, socket)?;
+        }
         let bell = Bell::new();
         let mut exchange = Self {
             group: Group::new(job(control, params, plan), bell.clone()),

@@ -8,19 +8,19 @@ use super::{
 };
 use crate::server::{Claim, ClaimKey, Context};
 use engine::Cancel;
-use model::Plan;
+use model::{Direction, Plan, Role};
 use os::{
     Socket,
     connect::{ConnectError, Dialer},
     options::SocketOptions,
 };
 use std::{
-    io,
+    io::{self, Read, Write},
     net::SocketAddr,
     sync::Arc,
     time::{Duration, Instant},
 };
-use wire::nuttcp::{Marker, Params, opens_datagram_stream};
+use wire::nuttcp::{Marker, Params, STREAM_START, opens_datagram_stream};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(5);
 /// What nuttcp allows between its first marker and its second.
@@ -84,6 +84,24 @@ fn wake(control: &mut Control, sockets: &[Arc<Socket>], cancel: &Cancel) -> Resu
     Ok(sockets.iter().all(|socket| matches!(socket.take_error(), Ok(None))))
 }
 
+/// A server must wait a while before it takes a silent connection on a shared port for nuttcp's,
+/// and the download's clock would run meanwhile. So goodput speaks first, to another goodput.
+pub fn knock(control: &Control, params: &Params, mut socket: &Socket) -> io::Result<()> {
+    match control.role {
+        _ if !(control.peer_is_goodput
+            && params.flipped
+            && params.direction == Direction::Down) =>
+        {
+            Ok(())
+        }
+        Role::Client => socket.write_all(STREAM_START),
+        Role::Server => {
+            socket.set_read_timeout(Some(control.timeout))?;
+            socket.read_exact(&mut [0; STREAM_START.len()])
+        }
+    }
+}
+
 /// The ports on which the far end's streams will arrive.
 pub struct Doors {
     doors: Vec<Door>,
@@ -143,7 +161,11 @@ impl Doors {
                 Some(server) => {
                     let key = match udp {
                         true => ClaimKey::NuttcpUdp { port, from },
-                        false => ClaimKey::NuttcpTcp { port, from, silent: params.flipped },
+                        false => ClaimKey::NuttcpTcp {
+                            port,
+                            from,
+                            silent: params.flipped && !control.peer_is_goodput,
+                        },
                     };
                     Way::Shared(Some(server.claim(key).ok_or_else(busy)?))
                 }
