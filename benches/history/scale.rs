@@ -1,16 +1,16 @@
 //! Whole commands, from start to exit, against a history of 100,000 runs.
 
 use analysis::stats::median;
-use history::Store;
 use jiff::SignedDuration;
 use lab::{
     Goodput,
     bench::{Options, Report, Table},
 };
 use model::Run;
+use serde_json::json;
 use std::{
     fs,
-    io::{self, BufRead, BufReader},
+    io::{self, BufRead, BufReader, BufWriter, Write},
     process::Stdio,
     time::Instant,
 };
@@ -69,19 +69,27 @@ pub fn run(options: &Options, report: &mut Report) {
 
 /// Hourly copies of a real run. One path is the hardest case for `predict`.
 fn fill(goodput: &Goodput, real: &Run) {
-    let store = Store::open(&goodput.history()).expect("opening the history");
-    let copy = |n: i64| {
+    let without_names = |variant: i32| {
         let mut run = real.clone();
-        run.id = format!("r{n:06}");
-        run.time -= SignedDuration::from_hours(RUNS - n);
-        run.label = Some(if n % 1000 == 7 { "rare" } else { "hourly" }.into());
-        run.tags.insert("site".into(), (n % 10).to_string());
-        run.up.as_mut().expect("a flow").total.bits_per_second *= 1.0 + (n as f64).sin() / 10.0;
-        run
+        let flow = run.up.as_mut().expect("a flow");
+        flow.total.bits_per_second *= 1.0 + f64::from(variant).sin() / 10.0;
+        let mut record = json!(run);
+        let members = record.as_object_mut().expect("an object");
+        members.retain(|name, _| !["id", "time", "label", "tags"].contains(&name.as_str()));
+        record.to_string().split_off(1)
     };
-    for first in (0..RUNS).step_by(5000) {
-        store.import(&(first..first + 5000).map(copy).collect::<Vec<_>>()).expect("storing runs");
+    let variants: Vec<_> = (0..97).map(without_names).collect();
+    let mut command = goodput.command("history import -");
+    let mut import = command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().expect("goodput");
+    let mut input = BufWriter::new(import.stdin.take().expect("a pipe"));
+    for (n, rest) in (0..RUNS).zip(variants.iter().cycle()) {
+        let time = real.time - SignedDuration::from_hours(RUNS - n);
+        let (label, site) = (if n % 1000 == 7 { "rare" } else { "hourly" }, n % 10);
+        let names = format!(r#""id":"r{n:06}","time":"{time}","label":"{label}""#);
+        writeln!(input, r#"{{{names},"tags":{{"site":"{site}"}},{rest}"#).expect("writing a run");
     }
+    drop(input);
+    assert!(import.wait().expect("an exit").success(), "the import failed");
 }
 
 /// Until the command's first line of output, and until its exit.

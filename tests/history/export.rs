@@ -1,5 +1,5 @@
 use crate::support::*;
-use model::{Basis, Interval, Run, Transport, UdpStats};
+use model::{Basis, Interval, Link, Run, Transport, UdpStats};
 use std::fs;
 
 const LABELS: [&str; 7] = ["=1+1", "@SUM(A1)", " -2", "'=x", "'tis", "a,\"b\";=c", "Büro 東京"];
@@ -10,7 +10,8 @@ fn varied_runs() -> Vec<Run> {
             run.label = Some(label.to_string());
             run.tags.insert("k=;".into(), label.to_string());
             run.plan.window_bytes = Some(65_536);
-            run.client.link.iter_mut().for_each(|l| (l.receive_drops, l.send_drops) = (None, None));
+            let (interface, network) = ("eth0".into(), Some("10.0.0.0/24".into()));
+            run.client.link = Some(Link { interface, network, ..Link::default() });
         })
     });
     let mut runs: Vec<_> = labelled.collect();

@@ -28,6 +28,8 @@ pub struct Sample {
     bytes_per_second: f64,
     round_trip_seconds: Option<f64>,
     first_window_bytes: f64,
+    /// An upload's clock also runs while its data crosses the path and the answer comes back.
+    idle_round_trips: f64,
     /// What the run itself moved, and how long that took without the set-up.
     pub bytes: f64,
     pub seconds: f64,
@@ -48,6 +50,7 @@ impl Sample {
             bytes_per_second: bytes / seconds,
             round_trip_seconds: round_trip(flow),
             first_window_bytes: INITIAL_WINDOW_BYTES * f64::from(run.plan.streams.max(1)),
+            idle_round_trips: if direction == Direction::Up { 1.0 } else { 0.0 },
             bytes,
             seconds,
             too_short: seconds < SHORTEST_RUN_SECONDS,
@@ -61,6 +64,8 @@ impl Sample {
                 Some(rate) => sample.settle_at(rate),
                 None => {
                     sample.settle_by_round_trip();
+                    sample.too_short |=
+                        sample.round_trip_seconds.is_none() && seconds < SHORTEST_STEADY_SECONDS;
                     sample.too_short |= tcp.and_then(|tcp| tcp.slow_start) == Some(true);
                 }
             }
@@ -99,7 +104,8 @@ impl Sample {
     fn slow_start_seconds(&self, bytes: f64) -> Option<f64> {
         let round_trip = self.round_trip_seconds?;
         let full_window = self.bytes_per_second * round_trip;
-        let (mut window, mut sent, mut lost) = (self.first_window_bytes, 0.0, 0.0);
+        let (mut window, mut sent) = (self.first_window_bytes, 0.0);
+        let mut lost = self.idle_round_trips * round_trip;
         while window < full_window && sent + window < bytes {
             lost += round_trip * (1.0 - window / full_window);
             sent += window;
@@ -143,7 +149,8 @@ fn round_trip(flow: &Flow) -> Option<f64> {
     let of_tcp =
         flow.total.tcp.as_ref().and_then(|tcp| tcp.base_rtt_seconds.or(tcp.min_rtt_seconds));
     // Only a sender has TCP's figure; a TCP handshake takes one round trip too.
-    let known = of_tcp.or(flow.startup.and_then(|startup| startup.connect_seconds));
+    let idle = flow.latency.and_then(|latency| Some(latency.idle?.median_seconds));
+    let known = of_tcp.or(idle).or(flow.startup.and_then(|startup| startup.connect_seconds));
     known.filter(|seconds| (1e-6..60.0).contains(seconds))
 }
 

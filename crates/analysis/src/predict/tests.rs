@@ -1,6 +1,9 @@
 use super::*;
 use jiff::tz::TimeZone;
-use model::{Basis, Direction, Flow, Interval, Request, Role, Run, Startup, TcpStats};
+use model::{
+    Basis, Direction, Flow, Interval, Latency, LatencySource, Quantiles, Request, Role, Run,
+    Startup, TcpStats,
+};
 
 const MB: u64 = 1_000_000;
 
@@ -79,12 +82,23 @@ fn a_slow_first_second_is_paid_once() {
 
 #[test]
 fn a_short_run_is_corrected_for_slow_start() {
-    // 16 first windows fill the path. The rounds of 1, 2, 4 and 8 lose 4 - 15/16 round trips.
-    let (rate, lost) = (16.0 * 14_480.0 / 0.1, 0.306_25);
+    // 16 first windows fill the path. The rounds of 1, 2, 4 and 8 lose 4 - 15/16 round trips,
+    // and the last answer takes one more.
+    let (rate, lost) = (16.0 * 14_480.0 / 0.1, 0.406_25);
     let tcp = TcpStats { base_rtt_seconds: Some(0.1), ..TcpStats::default() };
     let run = sample_with(0, 2 * MB, 2e6 / rate + lost, |flow| flow.total.tcp = Some(tcp));
     assert_within(predict(&[run], 500 * MB, &hour(1)).unwrap().seconds, 500e6 / rate + lost, 1e-3);
-    assert!(predict(&[run], 10_000, &hour(1)).unwrap().seconds < 0.1, "one window has no ramp");
+    assert!(predict(&[run], 10_000, &hour(1)).unwrap().seconds < 0.11, "one window has no ramp");
+}
+
+#[test]
+fn a_receiver_takes_the_round_trip_from_the_idle_latency() {
+    let latency =
+        Latency { source: LatencySource::TcpReceiver, idle: Quantiles::of([0.04]), loaded: None };
+    let tcp = TcpStats { base_rtt_seconds: Some(0.04), ..TcpStats::default() };
+    let receiver = sample_with(0, 20 * MB, 1.0, |flow| flow.latency = Some(latency));
+    assert_eq!(receiver, sample_with(0, 20 * MB, 1.0, |flow| flow.total.tcp = Some(tcp)));
+    assert!(!receiver.too_short && sample_with(0, 20 * MB, 1.0, |_| {}).too_short);
 }
 
 #[test]
