@@ -13,6 +13,8 @@
 mod api;
 mod commands;
 mod dialect;
+#[cfg(feature = "web")]
+mod discover;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod measure;
@@ -21,7 +23,11 @@ mod memory;
 mod render;
 #[cfg(feature = "history")]
 mod report;
+#[cfg(feature = "web")]
+mod site;
 mod study;
+#[cfg(feature = "web")]
+mod ui;
 
 pub use api::{InvalidTest, Test, TestResult};
 

@@ -63,6 +63,9 @@ enum Command {
     /// Say how long a transfer will take, from the runs stored for its path
     #[cfg(feature = "history")]
     Predict(Box<crate::memory::PredictArgs>),
+    /// List the servers that announce themselves on the local network
+    #[cfg(feature = "web")]
+    Discover(crate::discover::DiscoverArgs),
     /// Make the keys and the users file for a server that requires a login
     Auth(auth::AuthArgs),
     /// Act as iperf3, with its flags and output
@@ -104,7 +107,9 @@ impl Command {
             Self::History(args) => crate::memory::run_history(*args),
             #[cfg(feature = "history")]
             Self::Predict(args) => crate::memory::run_predict(*args),
-            Self::Auth(args) => args.run(),
+            #[cfg(feature = "web")]
+Self::Discover(args) => args.run(),
+Self::Auth(args) => args.run(),
             Self::Completions(args) => args.run(),
             Self::Man(args) => args.run(),
             Self::Iperf3(_) | Self::Iperf(_) | Self::Nuttcp(_) => {

@@ -13,7 +13,7 @@ use std::{
     fs::File,
     io::Read,
     path::{Path, PathBuf},
-    time::Duration,
+    collections::VecDeque, sync::Mutex, time::{Duration, Instant},
 };
 use subtle::ConstantTimeEq;
 use wire::iperf3::login::Login;
@@ -154,14 +154,58 @@ impl Authority {
         // Read each time, so that users can be added and removed without a restart.
         let users = read_users(&self.users_path).ok()?;
         let login = opened.iter().flatten().find_map(|plain| Login::parse(plain))?;
-        let hash = password_hash(&login.user, &login.password);
-        let known = users.iter().any(|(user, stored)| {
-            (*user == login.user) & bool::from(stored.as_bytes().ct_eq(hash.as_bytes()))
-        });
+        let known = is_listed(&users, &login.user, &login.password);
         let fresh =
             login.unix_seconds.abs_diff(jiff::Timestamp::now().as_second()) <= self.skew.as_secs();
         (known && fresh).then_some(login.user)
     }
+
+    /// Checks the credentials of HTTP's Basic scheme.
+    pub fn verify_basic(&self, credentials: &str) -> bool {
+        let check = || {
+            let text = String::from_utf8(BASE64.decode(credentials).ok()?).ok()?;
+            let (user, password) = text.split_once(':')?;
+            Some(is_listed(&read_users(&self.users_path).ok()?, user, &Secret::new(password)))
+        };
+        check() == Some(true)
+    }
+}
+
+fn is_listed(users: &[(String, String)], name: &str, password: &Secret) -> bool {
+    let hash = password_hash(name, password);
+    users.iter().any(|(user, stored)| (user == name) & same_secret(stored, &hash))
+}
+
+/// Random words that stand for a login for an hour.
+#[derive(Debug, Default)]
+pub struct Passes(Mutex<VecDeque<(String, Instant)>>);
+
+impl Passes {
+    const MOST: usize = 1024;
+    const LIFE: Duration = Duration::from_secs(3600);
+
+    pub fn issue(&self) -> Option<String> {
+        let pass = random_token().ok()?;
+        let mut passes = self.0.lock().ok()?;
+        passes.truncate(Self::MOST - 1);
+        passes.push_front((pass.clone(), Instant::now()));
+        Some(pass)
+    }
+
+    pub fn is_valid(&self, offered: &str) -> bool {
+        let fits = |(pass, issued): &(String, Instant)| same_secret(pass, offered) && issued.elapsed() < Self::LIFE;
+        self.0.lock().is_ok_and(|passes| passes.iter().any(fits))
+    }
+}
+
+/// 128 secret bits, in hexadecimal.
+pub fn random_token() -> std::io::Result<String> {
+    Ok(format!("{:032x}", u128::from_ne_bytes(crate::random()?)))
+}
+
+/// Compares in a time that does not depend on where two secrets differ.
+pub fn same_secret(one: &str, other: &str) -> bool {
+    one.as_bytes().ct_eq(other.as_bytes()).into()
 }
 
 /// Names and password hashes.

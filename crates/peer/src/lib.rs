@@ -6,8 +6,10 @@
 pub mod advice;
 pub mod auth;
 mod client;
+pub mod http;
 pub mod iperf2;
 pub mod iperf3;
+pub mod ndt7;
 pub mod nuttcp;
 mod record;
 pub mod server;

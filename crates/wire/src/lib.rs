@@ -2,9 +2,11 @@
 //!
 //! Internal to goodput: nothing here is a stable interface.
 
+pub mod http;
 pub mod iperf2;
 pub mod iperf3;
 pub mod nuttcp;
 mod recognize;
+pub mod websocket;
 
 pub use recognize::{Opening, recognize};

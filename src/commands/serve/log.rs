@@ -13,6 +13,8 @@ pub struct Log {
     pub json: bool,
     pub save: bool,
     pub stop_after_test: Option<Cancel>,
+    #[cfg(feature = "web")]
+    pub site: std::sync::Arc<crate::site::Site>,
 }
 
 fn stamp(time: jiff::Timestamp) -> String {
@@ -24,6 +26,11 @@ impl Observer for Log {
         Box::new(self.clone())
     }
 
+    #[cfg(feature = "web")]
+    fn http(&self, context: &peer::server::Context, connection: &peer::server::Connection) {
+        self.site.serve(context, connection);
+    }
+
     fn notice(&self, message: &str) {
         render::note(format_args!("{} {message}", stamp(jiff::Timestamp::now())));
     }
@@ -32,7 +39,9 @@ impl Observer for Log {
 impl Watcher for Log {
     fn event(&mut self, event: &Event) {
         let Event::Finished(run) = event else { return };
-        let mut run = run.clone();
+        #[cfg(feature = "web")]
+self.site.metrics.count(run);
+let mut run = run.clone();
         save(&mut run, &OutputArgs { no_save: !self.save, ..OutputArgs::default() });
         if self.json {
             render::say(render::json_line(&run));

@@ -1,11 +1,13 @@
 //! `goodput serve`.
 
+mod banner;
 mod limits;
 mod log;
 
 use super::{Exit, Failure, Outcome, interrupt};
 use crate::render;
-use model::{IpVersion, Plan, Scheme, Secret, Target, units};
+use banner::{advise, banner, public_address};
+use model::{IpVersion, Plan, Scheme, Secret, units};
 use os::{
     listen::ListenOn,
     multicast::{GroupPort, Membership},
@@ -13,11 +15,11 @@ use os::{
 use peer::{
     auth::Authority,
     server::{
-        Config, ListenError, Listening, Server,
+        Config, Server,
         third_party::{AllowedTarget, ThirdParty},
     },
 };
-use std::{io::ErrorKind, net::IpAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{net::IpAddr, path::PathBuf, sync::Arc, time::Duration};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -96,11 +98,16 @@ pub struct ServeArgs {
     token_file: Option<PathBuf>,
     #[command(flatten)]
     limits: limits::LimitArgs,
+    #[cfg(feature = "web")]
+    #[command(flatten)]
+    site: crate::site::SiteArgs,
 }
 
 impl ServeArgs {
     pub fn run(self) -> Outcome {
         let config = self.config()?;
+#[cfg(feature = "web")]
+let config = self.site.with_ports(config)?;
         let needs_login = config.auth.is_some();
         let (server, errors) = Server::bind(config);
         let listening = server.listening();
@@ -118,12 +125,19 @@ impl ServeArgs {
             .map(|group| self.join_group(*group, group_port))
             .collect::<Result<_, _>>()?;
         let cancel = interrupt();
-        let mut banner = banner(&listening, self.ipv6, needs_login);
+        let host = listening.first().and_then(|at| public_address(at, self.ipv6));
+let mut banner = banner(&listening, host, needs_login);
         banner.extend(
             self.join.iter().map(|group| {
                 format!("\nReceiving the multicast group {group} on port {group_port}")
             }),
         );
+        #[cfg(feature = "web")]
+        let site = Arc::new(self.site.site(&listening));
+        #[cfg(feature = "web")]
+        let _announcement = self.site.announce(&listening, &site);
+        #[cfg(feature = "web")]
+        banner.push_str(&site.banner(host));
         if self.json {
             render::note(banner)
         } else {
@@ -136,6 +150,8 @@ impl ServeArgs {
         let log = log::Log {
             json: self.json,
             save,
+#[cfg(feature = "web")]
+site,
             stop_after_test: self.one_off.then(|| cancel.clone()),
         };
         server
@@ -253,46 +269,3 @@ impl ServeArgs {
     }
 }
 
-fn advise(error: &ListenError) -> String {
-    let flag = match error.scheme {
-        Scheme::Iperf3 => "--port".into(),
-        other => format!("--{}-port", other.name()),
-    };
-    match error.source.kind() {
-        ErrorKind::AddrInUse | ErrorKind::PermissionDenied => {
-            format!("{error}; choose another with {flag}")
-        }
-        ErrorKind::AddrNotAvailable => format!("{error}; --bind needs an address of this host"),
-        _ => error.to_string(),
-    }
-}
-
-/// Where the server listens, and what to type at the other end.
-fn banner(listening: &[Listening], ipv6_only: bool, needs_login: bool) -> String {
-    let mut lines: Vec<_> = (listening.iter())
-        .map(|at| format!("Listening for {} on {} (TCP and UDP)", at.scheme.name(), at.address))
-        .collect();
-    if let Some(first) = listening.first() {
-        let bound = first.address.ip();
-        let suits =
-            |ip: &IpAddr| if bound.is_ipv4() { ip.is_ipv4() } else { !ipv6_only || ip.is_ipv6() };
-        let ip = if bound.is_unspecified() {
-            os::link::reachable_addresses().into_iter().find(suits)
-        } else {
-            Some(bound)
-        };
-        let port = Some(first.address.port()).filter(|port| *port != first.scheme.default_port());
-        let target = Target {
-            scheme: first.scheme,
-            host: ip.map_or("localhost".into(), |ip| ip.to_string()),
-            port,
-            ..Target::default()
-        };
-        let login = if needs_login { " --username NAME --server-key PUBLIC.pem" } else { "" };
-        lines.push(format!(
-            "At the other end, run: goodput test {}{login}",
-            target.to_string().trim_start_matches("iperf3://")
-        ));
-    }
-    lines.join("\n")
-}

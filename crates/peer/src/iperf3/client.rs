@@ -136,7 +136,6 @@ pub(super) fn connect(
     cookie: Cookie,
     cancel: &Cancel,
 ) -> Result<(Arc<Socket>, Control), Error> {
-    const RETRY_FOR: Duration = Duration::from_millis(400);
     let plan = &request.plan;
     let mut dialer = Dialer::for_control(plan);
     dialer.timeout = options.connect_timeout.unwrap_or(plan.timeout);
@@ -162,12 +161,22 @@ pub(super) fn connect(
     let (began, mut pause) = (Instant::now(), Duration::from_millis(10));
     loop {
         match attempt() {
-            Err(
-                Error::Connect(ConnectError::Refused { .. }) | Error::Busy | Error::Closed { .. },
-            ) if began.elapsed() + pause < RETRY_FOR && cancel.sleep(pause) => pause *= 2,
+            Err(error) if began.elapsed() + pause < patience_for(&error) && cancel.sleep(pause) => pause *= 2,
             result => return result,
         }
     }
+}
+
+/// How long to keep trying after this error. A refusal is most often final, and must be quick.
+fn patience_for(error: &Error) -> Duration {
+    use std::io::ErrorKind::{BrokenPipe, ConnectionReset};
+    Duration::from_millis(match error {
+        Error::Connect(ConnectError::Refused { .. }) => 400,
+        // Reopening its listener resets what waits in the backlog.
+        Error::Connect(ConnectError::Failed { source, .. }) | Error::Lost { source, .. } if matches!(source.kind(), ConnectionReset | BrokenPipe) => 1500,
+        Error::Busy | Error::Closed { .. } => 1500,
+        _ => 0,
+    })
 }
 
 fn choose_parameters(

@@ -80,6 +80,13 @@ pub(super) struct Admission {
 }
 
 impl Admission {
+    /// How many tests run, and how many wait.
+    pub fn counts(&self) -> (usize, usize) {
+        let line = lock(&self.line);
+        let running = line.entries.iter().filter(|entry| entry.running).count();
+        (running, line.entries.len() - running)
+    }
+
     pub fn admit(
         self: &Arc<Self>,
         address: IpAddr,

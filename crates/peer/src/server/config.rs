@@ -1,6 +1,6 @@
 //! How a server is set up, and who hears what it does.
 
-use super::{Limits, third_party::ThirdParty};
+use super::{Connection, Context, Limits, third_party::ThirdParty};
 use crate::{Watcher, auth::Authority};
 use model::{Plan, Scheme, Transport};
 use os::{listen::ListenOn, options::Keepalive};
@@ -55,4 +55,7 @@ pub trait Observer: Send + Sync {
 
     /// A refusal or a fault outside any test. A flood of them is thinned out first.
     fn notice(&self, message: &str);
+
+    /// Serves a connection to one of the server's HTTP ports.
+    fn http(&self, _context: &Context, _connection: &Connection) {}
 }

@@ -12,7 +12,7 @@ use std::{
     fmt::Display,
     io,
     net::SocketAddr,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, atomic::{AtomicUsize, Ordering}},
     thread,
     time::{Duration, Instant},
 };
@@ -25,13 +25,22 @@ pub struct Connection {
     pub remote: SocketAddr,
 }
 
+/// Tests now, and refusals since the start.
+#[derive(Debug, Clone, Copy)]
+pub struct Load {
+    pub running: usize,
+    pub queued: usize,
+    pub refusals: usize,
+}
+
 pub struct Context {
     pub config: Config,
     /// The server's own ports, where streams are had by [`Self::claim`].
     pub listening: Vec<Listening>,
     /// Set when the server is told to stop.
     pub cancel: Cancel,
-    observer: Arc<dyn Observer>,
+    pub(super) observer: Arc<dyn Observer>,
+    refusals: AtomicUsize,
     admission: Arc<Admission>,
     pub(super) claims: Arc<Claims>,
     pub(super) lobby: Lobby,
@@ -48,7 +57,7 @@ impl Context {
         observer: Arc<dyn Observer>,
         cancel: Cancel,
     ) -> Self {
-        let (admission, claims, lobby, threads) = Default::default();
+        let (admission, claims, lobby, threads, refusals) = Default::default();
         Self {
             config,
             listening,
@@ -58,6 +67,7 @@ impl Context {
             claims,
             lobby,
             threads,
+refusals,
             notices: Mutex::new((Instant::now(), 0)),
         }
     }
@@ -142,7 +152,13 @@ impl Context {
         self.claims.claim(key, self.config.local.timeout, &self.cancel)
     }
 
+    pub fn load(&self) -> Load {
+        let (running, queued) = self.admission.counts();
+        Load { running, queued, refusals: self.refusals.load(Ordering::Relaxed) }
+    }
+
     pub fn refused(&self, remote: SocketAddr, reason: impl Display) {
+        self.refusals.fetch_add(1, Ordering::Relaxed);
         self.notice(format_args!("refused {}: {reason}", remote.ip()));
     }
 

@@ -59,7 +59,8 @@ impl Server {
         let (mut ports, mut errors) = (Vec::<Port>::new(), Vec::new());
         for &(scheme, port) in &config.ports {
             // Every port serves every protocol, so two may share one.
-            if !ports.iter().any(|bound| bound.listening.address.port() == port) {
+            let shares = |bound: &Port| bound.listening.address.port() == port && bound.listening.scheme.is_peer() == scheme.is_peer();
+            if !ports.iter().any(shares) {
                 ports.extend(bind_port(&config, scheme, port, &mut errors));
             }
         }
@@ -160,7 +161,7 @@ fn bind_port(
             .ok()?;
         let listening = Listening { scheme, address: os::local_address(&tcp)? };
         let (port, tcp) = (listening.address.port(), Some(tcp));
-        if config.only.is_some() {
+        if config.only.is_some() || !scheme.is_peer() {
             return Some(Port { listening, tcp, udp: None });
         }
         let udp = match UdpPort::bind(&config.on, port) {

@@ -88,6 +88,9 @@ fn turn_away(socket: &Socket, scheme: Scheme) {
 }
 
 fn greet(context: &Arc<Context>, connection: Connection, port_scheme: Scheme, order: u64) {
+    if port_scheme == Scheme::Http {
+        return context.observer.http(context, &connection);
+    }
     let (port, from) = (connection.local.port(), connection.remote.ip());
     let deliver = |key| {
         let delivery = Delivery { socket: connection.socket.clone(), order, first: Vec::new() };

@@ -66,11 +66,42 @@ impl ThirdParty {
         proof(&self.token, nonce, target).ct_eq(offered).into()
     }
 
+    pub fn is_token(&self, offered: &str) -> bool {
+        crate::auth::same_secret(self.token.expose(), offered)
+    }
+
+    /// Only the traffic's shape: nothing that names this host's files, addresses or CPUs.
+    pub fn shape_of(asked: &Plan) -> Plan {
+        Plan {
+            transport: asked.transport,
+            direction: asked.direction,
+            time: asked.time,
+            bytes: asked.bytes,
+            blocks: asked.blocks,
+            streams: asked.streams.max(1),
+            rate_bits_per_second: asked.rate_bits_per_second,
+            length_bytes: asked.length_bytes.filter(|bytes| *bytes > 0),
+            window_bytes: asked.window_bytes.map(|bytes| bytes.min(Plan::MAX_WINDOW_BYTES)),
+            mss_bytes: asked.mss_bytes,
+            congestion: asked.congestion.clone(),
+            no_delay: asked.no_delay,
+            fq_rate_bits_per_second: asked.fq_rate_bits_per_second,
+            tos: asked.tos,
+            dont_fragment: asked.dont_fragment,
+            data_port: asked.data_port,
+            omit: asked.omit,
+            interval: asked.interval.map(|interval| interval.max(Plan::SHORTEST_INTERVAL)),
+            copy: asked.copy,
+            exclusive: asked.exclusive,
+            max_latency: asked.max_latency,
+            ..Plan::default()
+        }
+    }
+
     /// The request as this server will run it, or why it will not.
     ///
     /// The target becomes the very address that was checked, so that a name cannot resolve
-    /// elsewhere afterwards. Of the plan only the traffic's shape is kept: nothing that names
-    /// this host's files, addresses or CPUs.
+    /// elsewhere afterwards.
     pub fn permit(
         &self,
         target: &Target,
@@ -91,30 +122,11 @@ impl ThirdParty {
         let cap = Some(limits.rate_bits_per_second)
             .filter(|rate| *rate < Limits::DEFAULT_RATE && !asked.is_udp());
         let plan = Plan {
-            transport: asked.transport,
-            direction: asked.direction,
-            time: asked.time,
-            bytes: asked.bytes,
-            blocks: asked.blocks,
-            streams: asked.streams.max(1),
             rate_bits_per_second: asked.rate_bits_per_second.or(cap),
-            length_bytes: asked.length_bytes.filter(|bytes| *bytes > 0),
-            window_bytes: asked.window_bytes.map(|bytes| bytes.min(Plan::MAX_WINDOW_BYTES)),
-            mss_bytes: asked.mss_bytes,
-            congestion: asked.congestion.clone(),
-            no_delay: asked.no_delay,
-            fq_rate_bits_per_second: asked.fq_rate_bits_per_second,
-            tos: asked.tos,
-            dont_fragment: asked.dont_fragment,
-            data_port: asked.data_port,
-            omit: asked.omit,
-            interval: asked.interval.map(|interval| interval.max(Plan::SHORTEST_INTERVAL)),
             copy: asked.copy || local.copy,
-            exclusive: asked.exclusive,
-            max_latency: asked.max_latency,
             timeout: local.timeout,
             affinity: local.affinity.clone(),
-            ..Plan::default()
+            ..Self::shape_of(asked)
         };
         let target = Target::new(target.scheme, address.to_string(), port);
         model::settings::validate(&target, &plan).map_err(|error| error.to_string())?;

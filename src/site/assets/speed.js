@@ -1,0 +1,274 @@
+// @ts-check
+// An ndt7 client, with round trips timed on a second connection beside the load.
+
+/** @typedef {"download" | "upload"} Test */
+/** @typedef {{summary: string, evidence: string, advice: string}} Finding */
+/**
+ * @typedef {object} Result What the server adds to its last measurement.
+ * @property {number | null} bits_per_second
+ * @property {Record<string, number | string | null> | null} tcp
+ * @property {number | null} seconds
+ * @property {Finding[] | null} findings
+ * @property {boolean} overlapped
+ * @property {string | null} error
+ */
+
+const SECONDS = Math.min(10, Number(new URLSearchParams(location.search).get("duration")) || 10);
+
+/** @type {Set<WebSocket>} */
+const sockets = new Set();
+let running = false;
+
+/** @param {string} selector */
+function find(selector) {
+  return /** @type {HTMLElement} */ (document.querySelector(selector));
+}
+
+/**
+ * @param {Element} parent
+ * @param {string} tag
+ * @param {string} text
+ */
+function add(parent, tag, text = "", className = "") {
+  const element = Object.assign(document.createElement(tag), { textContent: text, className });
+  parent.append(element);
+  return element;
+}
+
+/** @param {number} value */
+function threeDigits(value) {
+  return value.toFixed(value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2);
+}
+
+/** @param {number} millis */
+function time(millis) {
+  return `${millis.toFixed(millis < 10 ? 1 : 0)} ms`;
+}
+
+/**
+ * By nearest rank, as the command line does.
+ * @param {number[]} samples
+ * @param {number} share
+ */
+function quantile(samples, share) {
+  return [...samples].sort((a, b) => a - b)[Math.ceil(samples.length * share) - 1];
+}
+
+/**
+ * @param {string} path
+ * @param {string} protocol
+ * @returns {Promise<WebSocket>}
+ */
+function connect(path, protocol) {
+  const url = new URL(path, location.href);
+  url.protocol = url.protocol.replace("http", "ws");
+  url.username = url.password = "";
+  url.search = `client_name=browser&duration=${SECONDS}`;
+  if (document.body.dataset.pass) url.searchParams.set("access_token", document.body.dataset.pass);
+  return new Promise((resolve, reject) => {
+    const socket = new WebSocket(url, protocol);
+    socket.binaryType = "arraybuffer";
+    sockets.add(socket);
+    socket.onopen = () => resolve(socket);
+    socket.onclose = () => reject(new Error("Cannot reach the server. Reload the page and try again."));
+  });
+}
+
+/**
+ * Times round trips, one at a time, until the returned function is called for them.
+ * @param {number} gap
+ */
+async function timeRoundTrips(gap) {
+  const socket = await connect("echo", "goodput.echo");
+  /** @type {number[]} */
+  const samples = [];
+  let sentAt = 0;
+  const ping = () => {
+    sentAt = performance.now();
+    if (socket.readyState === WebSocket.OPEN) socket.send("");
+  };
+  socket.onmessage = () => {
+    samples.push(performance.now() - sentAt);
+    setTimeout(ping, gap);
+  };
+  setTimeout(ping, gap);
+  return () => {
+    socket.close();
+    return samples;
+  };
+}
+
+/**
+ * @param {Test} test
+ * @param {number} bitsPerSecond
+ */
+function showRate(test, bitsPerSecond) {
+  const power = bitsPerSecond >= 999.5e6 ? 3 : bitsPerSecond >= 999.5e3 ? 2 : 1;
+  find(`#${test} .figure`).textContent = threeDigits(bitsPerSecond / 1000 ** power);
+  find(`#${test} .unit`).textContent = `${" kMG"[power]}bit/s`;
+}
+
+/**
+ * @param {Test} test
+ * @param {{seconds: number, bytes: number}[]} counts The server's totals so far.
+ */
+function showGraph(test, counts) {
+  const rates = counts.slice(1).map((count, n) => (count.bytes - counts[n].bytes) / (count.seconds - counts[n].seconds));
+  const highest = Math.max(1, ...rates);
+  const points = rates.map((rate, n) => `${(100 * counts[n + 1].seconds) / SECONDS},${29 - (27 * rate) / highest}`);
+  find(`#${test} polyline`).setAttribute("points", points.join(" "));
+}
+
+/**
+ * Keeps about a tenth of a second of data waiting in the browser, and no more.
+ * @param {WebSocket} socket
+ */
+function fill(socket) {
+  const noise = new Uint8Array(1 << 20);
+  for (let at = 0; at < noise.length; at += 65536) crypto.getRandomValues(noise.subarray(at, at + 65536));
+  const began = performance.now();
+  let queued = 0;
+  const topUp = () => {
+    if (socket.readyState !== WebSocket.OPEN) return;
+    const gone = queued - socket.bufferedAmount;
+    const wanted = Math.min(1 << 25, Math.max(1 << 17, (100 * gone) / Math.max(50, performance.now() - began)));
+    const size = Math.min(noise.length, 2 ** Math.floor(Math.log2(wanted / 8)));
+    for (let waiting = socket.bufferedAmount; waiting < wanted; waiting += size) {
+      socket.send(noise.subarray(0, size));
+      queued += size;
+    }
+    setTimeout(topUp, 4);
+  };
+  topUp();
+}
+
+/**
+ * Runs one direction. Its figure is the server's count of what was delivered.
+ * @param {Test} test
+ * @returns {Promise<Result>}
+ */
+async function transfer(test) {
+  const socket = await connect(`ndt/v7/${test}`, "net.measurementlab.ndt.v7");
+  const counts = [{ seconds: 0, bytes: 0 }];
+  if (test === "upload") fill(socket);
+  return new Promise((resolve, reject) => {
+    const silence = setTimeout(() => reject(new Error("The server stopped answering.")), (SECONDS + 15) * 1000);
+    socket.onmessage = ({ data }) => {
+      if (typeof data !== "string") return;
+      const { AppInfo: info, Goodput: result } = JSON.parse(data);
+      if (result) {
+        socket.close();
+        return result.error ? reject(new Error(`The test failed: ${result.error}.`)) : resolve(result);
+      }
+      counts.push({ seconds: info.ElapsedTime / 1e6, bytes: info.NumBytes });
+      showRate(test, (8e6 * info.NumBytes) / info.ElapsedTime);
+      showGraph(test, counts);
+    };
+    socket.onclose = ({ reason }) => {
+      clearTimeout(silence);
+      reject(new Error(reason ? `Refused: ${reason}.` : "The connection to the server was lost."));
+    };
+  });
+}
+
+/**
+ * @param {Test} test
+ * @param {Result} result
+ */
+function showVerdict(test, result) {
+  const card = add(find("#verdicts"), "section", "", "card");
+  add(card, "h2", `What the server saw of the ${test}`);
+  for (const finding of result.findings ?? []) {
+    add(card, "h3", finding.summary);
+    add(card, "p", finding.evidence);
+    add(card, "p", finding.advice, "advice");
+  }
+  if (result.overlapped) add(card, "p", "Another test ran on the server at the same time, and may have shared the path.");
+  /** @type {[string, string, (value: number) => string][]} */
+  const counters = [
+    ["retransmits", "Segments sent again", (count) => count.toLocaleString("en")],
+    ["base_rtt_seconds", "Quickest round trip", (seconds) => time(1000 * seconds)],
+    ["rtt_seconds", "Mean round trip", (seconds) => time(1000 * seconds)],
+    ["congestion_window_bytes", "Largest congestion window", (bytes) => `${threeDigits(bytes / 1024)} KiB`],
+    ["receive_window_limited_seconds", "Held back by this device", (seconds) => `${seconds.toFixed(1)} s`],
+    ["send_buffer_limited_seconds", "Held back by the server", (seconds) => `${seconds.toFixed(1)} s`],
+  ];
+  const list = result.tcp && add(card, "dl");
+  for (const [name, label, show] of counters) {
+    const value = result.tcp?.[name];
+    if (!list || typeof value !== "number") continue;
+    add(list, "dt", label);
+    add(list, "dd", show(value));
+  }
+}
+
+/** @param {Test} test */
+function clear(test) {
+  find(`#${test} .figure`).textContent = "–";
+  for (const part of ["unit", "latency"]) find(`#${test} .${part}`).textContent = "";
+  delete find(`#${test}`).dataset.bitsPerSecond;
+  showGraph(test, []);
+}
+
+/** @param {Test} test */
+async function measure(test) {
+  find("#status").textContent = `Measuring the ${test}…`;
+  const stopTiming = await timeRoundTrips(100);
+  const result = await transfer(test).catch((error) => {
+    // The running figure of a broken test is no result.
+    clear(test);
+    throw error;
+  });
+  const loaded = stopTiming();
+  if (result.bits_per_second !== null) {
+    showRate(test, result.bits_per_second);
+    find(`#${test}`).dataset.bitsPerSecond = String(result.bits_per_second);
+  }
+  if (loaded.length > 0) {
+    const [median, worst] = [0.5, 0.99].map((share) => time(quantile(loaded, share)));
+    find(`#${test} .latency`).textContent = `Latency under load ${median}, at worst ${worst}`;
+  }
+  showVerdict(test, result);
+}
+
+async function runAll() {
+  find("#status").textContent = "Measuring the idle latency…";
+  const stopTiming = await timeRoundTrips(20);
+  await new Promise((resolve) => setTimeout(resolve, 700));
+  const idle = stopTiming();
+  if (idle.length > 0) find("#idle").textContent = `Idle latency ${time(quantile(idle, 0.5))}`;
+  for (const test of /** @type {Test[]} */ (["download", "upload"])) {
+    if (running) await measure(test);
+  }
+}
+
+function closeAll() {
+  for (const socket of sockets) {
+    socket.close();
+    // A close behind megabytes of data takes long to be answered.
+    socket.dispatchEvent(new CloseEvent("close"));
+  }
+  sockets.clear();
+}
+
+async function toggle() {
+  const [button, status] = [find("#start"), find("#status")];
+  if (button.textContent === "Stop") {
+    running = false;
+    return closeAll();
+  }
+  running = true;
+  button.textContent = "Stop";
+  status.className = find("#idle").textContent = find("#verdicts").textContent = "";
+  clear("download");
+  clear("upload");
+  const failure = await runAll().catch((/** @type {Error} */ error) => error.message);
+  status.textContent = running ? failure ?? "Done." : "Stopped.";
+  status.className = running && failure ? "failed" : "";
+  running = false;
+  closeAll();
+  button.textContent = "Start again";
+}
+
+find("#server").textContent = location.hostname;
+find("#start").addEventListener("click", toggle);

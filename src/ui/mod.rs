@@ -1,0 +1,1 @@
+//! `goodput ui`: a page to run and watch tests.
