@@ -94,6 +94,10 @@ pub(crate) fn assemble(
 
 /// What TCP's own estimates say of the round trip.
 fn latency(job: &Job, streams: &[(&Sampler, &Remains, Duration)]) -> Option<Latency> {
+    // A receiver times its acknowledgement to the next data, so it would time a pacer's gaps.
+    if job.work == Work::Receive && job.rate_bits_per_second.is_some() {
+        return None;
+    }
     let loaded =
         Quantiles::of(streams.iter().flat_map(|(stream, ..)| stream.loaded_rtts.values()))?;
     Some(Latency {
