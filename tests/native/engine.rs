@@ -89,7 +89,7 @@ fn both_runs_one_direction_after_the_other() {
 fn the_tuned_path_is_the_default_and_copy_turns_it_off() {
     let pair = Pair::local("");
     for (flags, methods) in [
-        ("", ["sendfile", "discard"]),
+        ("--rate 100M", ["sendfile", "discard"]),
         ("--copy", ["copy", "copy"]),
         ("--udp --rate 0", ["gso", "gro"]),
         ("--udp --rate 0 --copy", ["copy", "copy"]),

@@ -6,6 +6,7 @@
 //!
 //! Internal to goodput: nothing here is a stable interface.
 
+mod copy_trial;
 mod counts;
 mod datagram;
 mod delay;
@@ -22,6 +23,7 @@ mod sampler;
 mod send_bytes;
 mod send_datagrams;
 mod signal;
+mod source;
 mod tcp_watch;
 mod thinned;
 mod timeline;

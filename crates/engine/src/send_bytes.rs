@@ -1,11 +1,11 @@
 //! The loop that fills a byte stream.
 
-use crate::{ByteStream, PATIENCE, Worker, payload};
+use crate::{ByteStream, PATIENCE, Worker, copy_trial::CopyTrial, source::Source};
 use model::Plan;
-use os::{Socket, tcp_queue, zero_copy};
+use os::{Socket, tcp_queue};
 use std::{
     fs::File,
-    io::{self, Read},
+    io,
 };
 
 pub(crate) fn run(
@@ -34,6 +34,7 @@ pub(crate) fn run(
 
 fn fill(worker: &mut Worker, stream: &dyn ByteStream, source: &mut Source) -> io::Result<()> {
     let mut backlog = Backlog::new(stream.tcp_socket());
+    let mut trial = CopyTrial::default();
     let fixed = fixed_write(worker);
     let burst = u64::from(worker.job().burst.unwrap_or(1));
     loop {
@@ -58,7 +59,9 @@ fn fill(worker: &mut Worker, stream: &dyn ByteStream, source: &mut Source) -> io
                 Err(error) if os::is_retry(&error) => {}
                 Err(error) => return Err(error),
             }
-            backlog.follow(worker.counts.bytes, worker.counts.last_at.unwrap_or(0));
+            let (bytes, now) = (worker.counts.bytes, worker.counts.last_at.unwrap_or(0));
+            backlog.follow(bytes, now);
+            source.prefer_copy(trial.prefers_copy(bytes, now, || Some(os::cpu::thread_time()?.total())));
             if left > 0 && worker.should_stop() {
                 return Ok(());
             }
@@ -150,87 +153,3 @@ impl<'a> Backlog<'a> {
     }
 }
 
-enum Source {
-    Payload {
-        opening: &'static [u8],
-        bytes: &'static [u8],
-        offset: usize,
-        zero_copy: Option<&'static zero_copy::SendSource>,
-    },
-    File {
-        file: File,
-        buffer: Vec<u8>,
-        unsent: std::ops::Range<usize>,
-    },
-}
-
-impl Source {
-    fn new(worker: &Worker, socket: Option<&Socket>, file: Option<File>) -> Self {
-        // Below a few pages, pinning them costs more than copying them.
-        const WORTH_SENDFILE: u64 = 8 * 1024;
-        let job = worker.job();
-        if let Some(file) = file {
-            let length = job.length_bytes.unwrap_or(Plan::DEFAULT_BLOCK_BYTES);
-            return Self::File { file, buffer: vec![0; length as usize], unsent: 0..0 };
-        }
-        let large = [job.length_bytes.map(u64::from), job.amount_bytes]
-            .iter()
-            .flatten()
-            .all(|n| *n >= WORTH_SENDFILE);
-        let zero_copy = (socket.is_some() && !job.copy && large)
-            .then(|| payload::source(job.payload))
-            .flatten();
-        Self::Payload {
-            opening: job.opening,
-            bytes: payload::bytes(job.payload),
-            offset: 0,
-            zero_copy,
-        }
-    }
-
-    fn method(&self) -> &'static str {
-        match self {
-            Self::Payload { zero_copy: Some(_), .. } => "sendfile",
-            Self::Payload { .. } => "copy",
-            Self::File { .. } => "file",
-        }
-    }
-
-    /// Sends up to `length` bytes; 0 means that the file has ended.
-    fn send(&mut self, stream: &dyn ByteStream, length: usize) -> io::Result<usize> {
-        match self {
-            Self::Payload { opening, .. } if !opening.is_empty() => {
-                let sent = stream.send(&opening[..length.min(opening.len())])?;
-                *opening = &opening[sent..];
-                Ok(sent)
-            }
-            Self::Payload { bytes, offset, zero_copy, .. } => {
-                let length = length.min(bytes.len() - *offset);
-                let fast = zero_copy
-                    .zip(stream.tcp_socket())
-                    .map(|(source, socket)| source.send(socket, *offset, length));
-                let sent = match fast {
-                    Some(Ok(sent)) => sent,
-                    Some(Err(error)) if !zero_copy::is_unsupported(&error) => return Err(error),
-                    _ => {
-                        *zero_copy = None;
-                        stream.send(&bytes[*offset..][..length])?
-                    }
-                };
-                *offset = (*offset + sent) % bytes.len();
-                Ok(sent)
-            }
-            Self::File { file, buffer, unsent } => {
-                if unsent.start == unsent.end {
-                    *unsent = 0..file.read(buffer)?;
-                }
-                let sent = match &buffer[unsent.clone()] {
-                    [] => 0,
-                    data => stream.send(&data[..length.min(data.len())])?,
-                };
-                unsent.start += sent;
-                Ok(sent)
-            }
-        }
-    }
-}

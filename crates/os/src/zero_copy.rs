@@ -34,6 +34,7 @@ mod system {
             // SAFETY: the descriptor is new, and nothing else owns it.
             let mut file = unsafe { File::from_raw_fd(descriptor) };
             file.write_all(content)?;
+            gather_into_huge_page(&file, content.len());
             Ok(Self(file))
         }
 
@@ -44,6 +45,31 @@ mod system {
             sys::check(unsafe {
                 libc::sendfile(socket.as_raw_fd(), self.0.as_raw_fd(), &mut offset, length)
             })
+        }
+    }
+
+    /// From one huge page, a segment is one fragment and not sixteen. MADV_COLLAPSE (Linux 6.1)
+    /// works whatever `shmem_enabled` says; where it fails, small pages serve.
+    fn gather_into_huge_page(file: &File, length: usize) {
+        const HUGE: usize = 2 << 20;
+        const MADV_COLLAPSE: libc::c_int = 25;
+        if length > HUGE || file.set_len(HUGE as u64).is_err() {
+            return;
+        }
+        // SAFETY: the file is mapped over an aligned part of a range reserved here, no byte of it
+        // is touched, and the whole range is unmapped again.
+        unsafe {
+            let private = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+            let range = libc::mmap(std::ptr::null_mut(), 2 * HUGE, libc::PROT_NONE, private, -1, 0);
+            if range == libc::MAP_FAILED {
+                return;
+            }
+            let aligned = range.map_addr(|address| address.next_multiple_of(HUGE));
+            let (access, shared) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_FIXED);
+            if libc::mmap(aligned, HUGE, access, shared, file.as_raw_fd(), 0) == aligned {
+                libc::madvise(aligned, HUGE, MADV_COLLAPSE);
+            }
+            libc::munmap(range, 2 * HUGE);
         }
     }
 

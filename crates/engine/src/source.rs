@@ -1,0 +1,100 @@
+//! Where a byte sender's data comes from, and how it reaches the stream.
+
+use crate::{ByteStream, Worker, payload};
+use model::Plan;
+use os::{Socket, zero_copy};
+use std::{fs::File, io::{self, Read}};
+
+pub(crate) enum Source {
+    Payload {
+        opening: &'static [u8],
+        bytes: &'static [u8],
+        offset: usize,
+        zero_copy: Option<&'static zero_copy::SendSource>,
+        /// Whether to leave `zero_copy` unused for now.
+        copying: bool,
+    },
+    File {
+        file: File,
+        buffer: Vec<u8>,
+        unsent: std::ops::Range<usize>,
+    },
+}
+
+impl Source {
+    pub fn new(worker: &Worker, socket: Option<&Socket>, file: Option<File>) -> Self {
+        // Below a few pages, pinning them costs more than copying them.
+        const WORTH_SENDFILE: u64 = 8 * 1024;
+        let job = worker.job();
+        if let Some(file) = file {
+            let length = job.length_bytes.unwrap_or(Plan::DEFAULT_BLOCK_BYTES);
+            return Self::File { file, buffer: vec![0; length as usize], unsent: 0..0 };
+        }
+        let large = [job.length_bytes.map(u64::from), job.amount_bytes]
+            .iter()
+            .flatten()
+            .all(|n| *n >= WORTH_SENDFILE);
+        let zero_copy = (socket.is_some() && !job.copy && large)
+            .then(|| payload::source(job.payload))
+            .flatten();
+        Self::Payload {
+            opening: job.opening,
+            bytes: payload::bytes(job.payload),
+            offset: 0,
+            zero_copy,
+            copying: false,
+        }
+    }
+
+    pub fn prefer_copy(&mut self, copy: bool) {
+        if let Self::Payload { copying, .. } = self {
+            *copying = copy;
+        }
+    }
+
+    pub fn method(&self) -> &'static str {
+        match self {
+            Self::Payload { zero_copy: Some(_), copying: false, .. } => "sendfile",
+            Self::Payload { .. } => "copy",
+            Self::File { .. } => "file",
+        }
+    }
+
+    /// Sends up to `length` bytes; 0 means that the file has ended.
+    pub fn send(&mut self, stream: &dyn ByteStream, length: usize) -> io::Result<usize> {
+        match self {
+            Self::Payload { opening, .. } if !opening.is_empty() => {
+                let sent = stream.send(&opening[..length.min(opening.len())])?;
+                *opening = &opening[sent..];
+                Ok(sent)
+            }
+            Self::Payload { bytes, offset, zero_copy, copying, .. } => {
+                let length = length.min(bytes.len() - *offset);
+                let fast = zero_copy.filter(|_| !*copying)
+                    .zip(stream.tcp_socket())
+                    .map(|(source, socket)| source.send(socket, *offset, length));
+                let sent = match fast {
+                    Some(Ok(sent)) => sent,
+                    Some(Err(error)) if !zero_copy::is_unsupported(&error) => return Err(error),
+                    refused => {
+                        *zero_copy = zero_copy.filter(|_| refused.is_none());
+                        stream.send(&bytes[*offset..][..length])?
+                    }
+                };
+                *offset = (*offset + sent) % bytes.len();
+                Ok(sent)
+            }
+            Self::File { file, buffer, unsent } => {
+                if unsent.start == unsent.end {
+                    *unsent = 0..file.read(buffer)?;
+                }
+                let sent = match &buffer[unsent.clone()] {
+                    [] => 0,
+                    data => stream.send(&data[..length.min(data.len())])?,
+                };
+                unsent.start += sent;
+                Ok(sent)
+            }
+        }
+    }
+}
