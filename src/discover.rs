@@ -28,16 +28,31 @@ pub fn announce(listening: &[Listening], web_port: Option<u16>) -> Result<Announ
     let first = listening.first().ok_or("the server listens nowhere")?.address;
     let host = os::process::host_name();
     let host = printable(host.split('.').next().unwrap_or_default(), 40);
-    let ports = listening.iter().filter(|at| at.scheme.is_peer()).map(|at| (at.scheme.name(), at.address.port().to_string()));
-    let mut properties: Vec<_> = ports.chain(web_port.map(|port| ("web", port.to_string()))).collect();
+    let ports = listening
+        .iter()
+        .filter(|at| at.scheme.is_peer())
+        .map(|at| (at.scheme.name(), at.address.port().to_string()));
+    let mut properties: Vec<_> =
+        ports.chain(web_port.map(|port| ("web", port.to_string()))).collect();
     properties.push(("program", model::PROGRAM.into()));
     // Routers and cloned machines share host names, so the id keeps two of them apart.
     let name = format!("{host}-{}", &peer::new_id()[..4]);
-    let addresses: Vec<IpAddr> = Some(first.ip()).filter(|ip| !ip.is_unspecified()).into_iter().collect();
+    let addresses: Vec<IpAddr> =
+        Some(first.ip()).filter(|ip| !ip.is_unspecified()).into_iter().collect();
     let register = || {
-        let service = ServiceInfo::new(SERVICE, &name, &format!("{name}.local."), &addresses[..], first.port(), &properties[..])?;
+        let service = ServiceInfo::new(
+            SERVICE,
+            &name,
+            &format!("{name}.local."),
+            &addresses[..],
+            first.port(),
+            &properties[..],
+        )?;
         let service = if addresses.is_empty() { service.enable_addr_auto() } else { service };
-        let announcement = Announcement { daemon: ServiceDaemon::new()?, full_name: service.get_fullname().into() };
+        let announcement = Announcement {
+            daemon: ServiceDaemon::new()?,
+            full_name: service.get_fullname().into(),
+        };
         announcement.daemon.register(service).map(|()| announcement)
     };
     register().map_err(|error| error.to_string())
@@ -67,14 +82,18 @@ pub struct Found {
 
 impl Found {
     fn of(service: &ResolvedService) -> Option<Self> {
-        let mut addresses: Vec<_> = service.addresses.iter().map(|address| address.to_ip_addr()).collect();
+        let mut addresses: Vec<_> =
+            service.addresses.iter().map(|address| address.to_ip_addr()).collect();
         // A link-local IPv6 address is of no use without its interface.
         addresses.retain(|ip| !matches!(ip, IpAddr::V6(ip) if ip.is_unicast_link_local()));
         addresses.sort_by_key(|ip| (ip.is_loopback(), *ip));
         let host = addresses.first()?.to_string();
         let text = |key: &str| service.txt_properties.get_property_val_str(key);
-        let at = |scheme, key: &str| Some(Target::new(scheme, &host, text(key)?.parse().ok().filter(|port| *port != 0)?));
-        let targets: Vec<_> = PROTOCOLS.into_iter().filter_map(|scheme| at(scheme, scheme.name())).collect();
+        let at = |scheme, key: &str| {
+            Some(Target::new(scheme, &host, text(key)?.parse().ok().filter(|port| *port != 0)?))
+        };
+        let targets: Vec<_> =
+            PROTOCOLS.into_iter().filter_map(|scheme| at(scheme, scheme.name())).collect();
         Some(Self {
             name: printable(service.fullname.trim_end_matches(SERVICE).trim_end_matches('.'), 63),
             program: text("program").map(|program| printable(program, 40)),
@@ -93,9 +112,13 @@ pub fn find(wait: Duration) -> Result<Vec<Found>, String> {
     let daemon = ServiceDaemon::new().map_err(failed)?;
     let events = daemon.browse(SERVICE).map_err(failed)?;
     let (deadline, mut found) = (Instant::now() + wait, BTreeMap::new());
-    while let (Ok(event), true) = (events.recv_deadline(deadline), found.len() < MOST && Instant::now() < deadline) {
+    while let (Ok(event), true) =
+        (events.recv_deadline(deadline), found.len() < MOST && Instant::now() < deadline)
+    {
         match event {
-            ServiceEvent::ServiceResolved(service) => found.extend(Found::of(&service).map(|server| (service.fullname, server))),
+            ServiceEvent::ServiceResolved(service) => {
+                found.extend(Found::of(&service).map(|server| (service.fullname, server)))
+            }
             ServiceEvent::ServiceRemoved(_, name) => drop(found.remove(&name)),
             _ => {}
         }
@@ -105,7 +128,9 @@ pub fn find(wait: Duration) -> Result<Vec<Found>, String> {
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  goodput serve --announce     On the far host\n  goodput discover             Here")]
+#[command(
+    after_help = "Example:\n  goodput serve --announce     On the far host\n  goodput discover             Here"
+)]
 pub struct DiscoverArgs {
     /// How long to listen
     #[arg(long, short, value_name = "TIME", default_value = "2s", value_parser = units::parse_time)]
@@ -121,10 +146,13 @@ impl DiscoverArgs {
         if self.json {
             render::print_json(&found);
         } else if found.is_empty() {
-            render::note("No server answered. Start one on this network with 'goodput serve --announce'.");
+            render::note(
+                "No server answered. Start one on this network with 'goodput serve --announce'.",
+            );
         }
         for server in found.iter().filter(|_| !self.json) {
-            let web = server.web.as_ref().map(|page| format!("  or open {page}")).unwrap_or_default();
+            let web =
+                server.web.as_ref().map(|page| format!("  or open {page}")).unwrap_or_default();
             render::say(format_args!("{:<24} goodput test {}{web}", server.name, server.target));
         }
         Ok(Exit::Measured)

@@ -108,8 +108,8 @@ impl Command {
             #[cfg(feature = "history")]
             Self::Predict(args) => crate::memory::run_predict(*args),
             #[cfg(feature = "web")]
-Self::Discover(args) => args.run(),
-Self::Auth(args) => args.run(),
+            Self::Discover(args) => args.run(),
+            Self::Auth(args) => args.run(),
             Self::Completions(args) => args.run(),
             Self::Man(args) => args.run(),
             Self::Iperf3(_) | Self::Iperf(_) | Self::Nuttcp(_) => {

@@ -5,14 +5,14 @@ mod metrics;
 mod probe;
 mod speed_page;
 
-use metrics::Metrics;
-use probe::NamedPlan;
 use crate::{commands::Failure, render};
+use metrics::Metrics;
 use model::{Scheme, Target};
 use peer::{
     http::{self, Response},
     server::{Config, Connection, Context, Listening},
 };
+use probe::NamedPlan;
 use std::net::IpAddr;
 
 #[derive(clap::Args)]
@@ -40,7 +40,10 @@ pub struct SiteArgs {
 
 impl SiteArgs {
     pub fn with_ports(&self, mut config: Config) -> Result<Config, Failure> {
-        for (wanted, port, flag) in [(self.web, self.web_port, "--web-port"), (self.metrics, self.metrics_port, "--metrics-port")] {
+        for (wanted, port, flag) in [
+            (self.web, self.web_port, "--web-port"),
+            (self.metrics, self.metrics_port, "--metrics-port"),
+        ] {
             if wanted && port == 0 {
                 return Err(Failure::usage(format_args!("{flag} must be from 1 to 65535")));
             }
@@ -51,7 +54,14 @@ impl SiteArgs {
 
     /// The site on those of its ports that could be bound.
     pub fn site(&self, listening: &[Listening]) -> Site {
-        let bound = |wanted: bool, port: u16| Some(port).filter(|port| wanted && listening.iter().any(|at| at.scheme == Scheme::Http && at.address.port() == *port));
+        let bound = |wanted: bool, port: u16| {
+            Some(port).filter(|port| {
+                wanted
+                    && listening
+                        .iter()
+                        .any(|at| at.scheme == Scheme::Http && at.address.port() == *port)
+            })
+        };
         Site {
             web_port: bound(self.web, self.web_port),
             metrics_port: bound(self.metrics, self.metrics_port),
@@ -62,9 +72,16 @@ impl SiteArgs {
     }
 
     /// A failure costs a warning: the server is of use without it.
-    pub fn announce(&self, listening: &[Listening], site: &Site) -> Option<crate::discover::Announcement> {
-        let announced = self.announce.then(|| crate::discover::announce(listening, site.web_port))?;
-        announced.map_err(|error| render::warn(format_args!("cannot announce the server: {error}"))).ok()
+    pub fn announce(
+        &self,
+        listening: &[Listening],
+        site: &Site,
+    ) -> Option<crate::discover::Announcement> {
+        let announced =
+            self.announce.then(|| crate::discover::announce(listening, site.web_port))?;
+        announced
+            .map_err(|error| render::warn(format_args!("cannot announce the server: {error}")))
+            .ok()
     }
 }
 
@@ -79,7 +96,9 @@ pub struct Site {
 impl Site {
     /// The site's addresses, and a QR code for a phone.
     pub fn banner(&self, host: Option<IpAddr>) -> String {
-        let url = |port| Target::new(Scheme::Http, host.map_or("localhost".into(), |ip| ip.to_string()), port);
+        let url = |port| {
+            Target::new(Scheme::Http, host.map_or("localhost".into(), |ip| ip.to_string()), port)
+        };
         let mut text = String::new();
         if let Some(port) = self.metrics_port {
             text += &format!("\nMetrics for Prometheus: {}/metrics", url(port));
@@ -95,9 +114,13 @@ impl Site {
         let Some(request) = http::read_request(&connection.socket, timeout) else { return };
         let port = Some(connection.local.port());
         let response = match request.path.as_str() {
-            _ if request.method != "GET" => Some(Response::text(405, "only GET is served here").header("Allow", "GET")),
+            _ if request.method != "GET" => {
+                Some(Response::text(405, "only GET is served here").header("Allow", "GET"))
+            }
             "/metrics" if port == self.metrics_port => Some(self.metrics.respond(context)),
-            "/probe" if port == self.metrics_port => Some(self.prober.respond(context, connection, &request)),
+            "/probe" if port == self.metrics_port => {
+                Some(self.prober.respond(context, connection, &request))
+            }
             _ if port == self.web_port => self.page.respond(context, connection, &request),
             _ => Some(Response::text(404, "this port has /metrics and /probe")),
         };

@@ -3,7 +3,9 @@
 use super::exposition::{Exposition, Labels};
 use crate::measure::measure;
 use engine::Cancel;
-use model::{Directions, Event, Flow, Plan, Request, Run, Target, settings::Settings, text::printable, units};
+use model::{
+    Directions, Event, Flow, Plan, Request, Run, Target, settings::Settings, text::printable, units,
+};
 use peer::{
     http::{self, Response},
     server::{Connection, Context, third_party::ThirdParty},
@@ -31,11 +33,16 @@ impl FromStr for NamedPlan {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (name, list) = text.split_once(':').filter(|(name, _)| !name.is_empty()).ok_or("write it as NAME:SETTING,..., such as udp:udp,rate=10M,time=2")?;
+        let (name, list) = text
+            .split_once(':')
+            .filter(|(name, _)| !name.is_empty())
+            .ok_or("write it as NAME:SETTING,..., such as udp:udp,rate=10M,time=2")?;
         let mut settings = Settings::default();
         for setting in list.split(',').map(str::trim).filter(|setting| !setting.is_empty()) {
             let (setting, value) = setting.split_once('=').unwrap_or((setting, ""));
-            settings.set(setting.trim_start_matches('-'), value).map_err(|error| error.to_string())?;
+            settings
+                .set(setting.trim_start_matches('-'), value)
+                .map_err(|error| error.to_string())?;
         }
         let plan = settings.request(Target::default()).map_err(|error| error.to_string())?.plan;
         match ThirdParty::shape_of(&plan) == plan {
@@ -53,13 +60,26 @@ pub struct Prober {
 impl Prober {
     pub fn new(plans: &[NamedPlan]) -> Self {
         let plans = DEFAULT_PLAN.parse().into_iter().chain(plans.iter().cloned());
-        Self { plans: plans.map(|plan: NamedPlan| (plan.name, plan.settings)).collect(), turn: Mutex::new(()) }
+        Self {
+            plans: plans.map(|plan: NamedPlan| (plan.name, plan.settings)).collect(),
+            turn: Mutex::new(()),
+        }
     }
 
-    pub fn respond(&self, context: &Context, connection: &Connection, asked: &http::Request) -> Response {
+    pub fn respond(
+        &self,
+        context: &Context,
+        connection: &Connection,
+        asked: &http::Request,
+    ) -> Response {
         let began = Instant::now();
-        let timeout = asked.header("x-prometheus-scrape-timeout-seconds").and_then(|text| units::parse_time(text).ok());
-        let budget = timeout.unwrap_or(DEFAULT_TIMEOUT).min(context.config.limits.duration + MARGIN).saturating_sub(MARGIN);
+        let timeout = asked
+            .header("x-prometheus-scrape-timeout-seconds")
+            .and_then(|text| units::parse_time(text).ok());
+        let budget = timeout
+            .unwrap_or(DEFAULT_TIMEOUT)
+            .min(context.config.limits.duration + MARGIN)
+            .saturating_sub(MARGIN);
         let request = match self.permit(context, asked, budget) {
             Ok(request) => request,
             Err((status, reason)) => {
@@ -69,11 +89,17 @@ impl Prober {
         };
         // Waiting for a turn is not silence, and must not be evicted as such.
         context.adopt(connection.remote);
-        let (deadline, last_start) = (began + budget, began + (budget - planned_time(&request.plan)));
+        let (deadline, last_start) =
+            (began + budget, began + (budget - planned_time(&request.plan)));
         let Some(_turn) = self.await_turn(last_start, &context.cancel) else {
-            return Response::text(503, "other probes took this one's time; scrape less often, or allow a longer timeout");
+            return Response::text(
+                503,
+                "other probes took this one's time; scrape less often, or allow a longer timeout",
+            );
         };
-        match context.admit(connection.remote, &request.plan, true, &mut |_| Instant::now() < last_start) {
+        match context
+            .admit(connection.remote, &request.plan, true, &mut |_| Instant::now() < last_start)
+        {
             Ok(ticket) => {
                 let mut run = run_until(deadline, &request, context);
                 ticket.note_overlap(&mut run);
@@ -83,22 +109,35 @@ impl Prober {
         }
     }
 
-    fn permit(&self, context: &Context, asked: &http::Request, budget: Duration) -> Result<Request, (u16, String)> {
+    fn permit(
+        &self,
+        context: &Context,
+        asked: &http::Request,
+        budget: Duration,
+    ) -> Result<Request, (u16, String)> {
         let config = &context.config;
         let policy = config.third_party.as_ref().ok_or((403, ThirdParty::OFF.to_owned()))?;
         if !asked.credentials("Bearer").is_some_and(|token| policy.is_token(token)) {
             context.cancel.sleep(MARGIN);
-            return Err((401, "a probe needs the server's token, as 'Authorization: Bearer TOKEN'".into()));
+            return Err((
+                401,
+                "a probe needs the server's token, as 'Authorization: Bearer TOKEN'".into(),
+            ));
         }
         let bad = |reason: &dyn std::fmt::Display| (400, reason.to_string());
-        let target: Target = asked.parameter("target").unwrap_or_default().parse().map_err(|error| bad(&error))?;
+        let target: Target =
+            asked.parameter("target").unwrap_or_default().parse().map_err(|error| bad(&error))?;
         let name = asked.parameter("plan").or(asked.parameter("module")).unwrap_or("default");
         let known = || self.plans.keys().cloned().collect::<Vec<_>>().join(", ");
-        let settings = self.plans.get(name).ok_or_else(|| bad(&format_args!("no plan is named '{}'; there are: {}", printable(name, 40), known())))?;
+        let settings = self.plans.get(name).ok_or_else(|| {
+            bad(&format_args!("no plan is named '{}'; there are: {}", printable(name, 40), known()))
+        })?;
         let plan = settings.request(target.clone()).map_err(|error| bad(&error))?.plan;
         if planned_time(&plan) >= budget {
             let needed = units::format_time((planned_time(&plan) + MARGIN).as_secs_f64());
-            return Err(bad(&format_args!("the plan '{name}' needs a scrape timeout of more than {needed}")));
+            return Err(bad(&format_args!(
+                "the plan '{name}' needs a scrape timeout of more than {needed}"
+            )));
         }
         policy.permit(&target, &plan, &config.local, &config.limits).map_err(|reason| (403, reason))
     }
@@ -108,7 +147,8 @@ impl Prober {
             match self.turn.try_lock() {
                 Ok(turn) => return Some(turn),
                 Err(TryLockError::Poisoned(turn)) => return Some(turn.into_inner()),
-                Err(TryLockError::WouldBlock) if Instant::now() < last_start && cancel.sleep(Duration::from_millis(20)) => {}
+                Err(TryLockError::WouldBlock)
+                    if Instant::now() < last_start && cancel.sleep(Duration::from_millis(20)) => {}
                 Err(TryLockError::WouldBlock) => return None,
             }
         }
@@ -116,7 +156,8 @@ impl Prober {
 }
 
 fn planned_time(plan: &Plan) -> Duration {
-    (plan.omit + plan.time.unwrap_or_default()) * if plan.direction == Directions::Both { 2 } else { 1 }
+    (plan.omit + plan.time.unwrap_or_default())
+        * if plan.direction == Directions::Both { 2 } else { 1 }
 }
 
 /// Measures on a thread of its own, so that the answer keeps to the deadline even where
@@ -124,14 +165,22 @@ fn planned_time(plan: &Plan) -> Duration {
 fn run_until(deadline: Instant, request: &Request, context: &Context) -> Run {
     let (stop, (done, result)) = (Cancel::new(), std::sync::mpsc::channel());
     let (mut log, own, cancel) = (context.watch(), request.clone(), stop.clone());
-    let spawned = context.spawn(move || drop(done.send(measure(&own, &cancel, &mut |event: &Event| log.event(event)))));
+    let spawned = context.spawn(move || {
+        drop(done.send(measure(&own, &cancel, &mut |event: &Event| log.event(event))))
+    });
     while spawned.is_ok() && !context.cancel.is_cancelled() && Instant::now() < deadline {
         if let Ok(run) = result.recv_timeout(Cancel::CHECK_EVERY) {
             return run;
         }
     }
     stop.cancel();
-    let mut run = Run::new(peer::new_id(), jiff::Timestamp::now(), model::Role::Client, String::new(), request);
+    let mut run = Run::new(
+        peer::new_id(),
+        jiff::Timestamp::now(),
+        model::Role::Client,
+        String::new(),
+        request,
+    );
     run.error = Some("the probe did not finish within the scrape timeout".into());
     run
 }
@@ -139,27 +188,56 @@ fn run_until(deadline: Instant, request: &Request, context: &Context) -> Run {
 type Figure = (&'static str, &'static str, fn(&Flow) -> Option<f64>);
 
 const FIGURES: [Figure; 8] = [
-    ("probe_rate_bytes_per_second", "Payload delivered; times 8 for bit/s.", |flow| Some(flow.total.bits_per_second / 8.0)),
-    ("probe_received_bytes", "Payload that arrived.", |flow| Some(flow.total.received_bytes? as f64)),
-    ("probe_retransmits", "TCP segments sent again.", |flow| Some(flow.total.tcp.as_ref()?.retransmits? as f64)),
-    ("probe_loss_ratio", "Share of UDP datagrams lost.", |flow| Some(flow.total.udp.as_ref()?.loss_percent()? / 100.0)),
+    ("probe_rate_bytes_per_second", "Payload delivered; times 8 for bit/s.", |flow| {
+        Some(flow.total.bits_per_second / 8.0)
+    }),
+    ("probe_received_bytes", "Payload that arrived.", |flow| {
+        Some(flow.total.received_bytes? as f64)
+    }),
+    ("probe_retransmits", "TCP segments sent again.", |flow| {
+        Some(flow.total.tcp.as_ref()?.retransmits? as f64)
+    }),
+    ("probe_loss_ratio", "Share of UDP datagrams lost.", |flow| {
+        Some(flow.total.udp.as_ref()?.loss_percent()? / 100.0)
+    }),
     ("probe_jitter_seconds", "RFC 3550 jitter.", |flow| flow.total.udp.as_ref()?.jitter_seconds),
-    ("probe_idle_latency_seconds", "Median round trip before the load.", |flow| Some(flow.latency?.idle?.median_seconds)),
-    ("probe_loaded_latency_seconds", "Median round trip under load.", |flow| Some(flow.latency?.loaded?.median_seconds)),
-    ("probe_loaded_latency_p99_seconds", "99th percentile of the round trip under load.", |flow| Some(flow.latency?.loaded?.p99_seconds)),
+    ("probe_idle_latency_seconds", "Median round trip before the load.", |flow| {
+        Some(flow.latency?.idle?.median_seconds)
+    }),
+    ("probe_loaded_latency_seconds", "Median round trip under load.", |flow| {
+        Some(flow.latency?.loaded?.median_seconds)
+    }),
+    ("probe_loaded_latency_p99_seconds", "99th percentile of the round trip under load.", |flow| {
+        Some(flow.latency?.loaded?.p99_seconds)
+    }),
 ];
 
 fn figures(run: &Run, took: Duration) -> Exposition {
     let mut page = Exposition::default();
-    page.add_one("probe_success", "Whether the test ran to its end.", f64::from(u8::from(run.is_complete())));
-    page.add_one("probe_duration_seconds", "Time that the probe took, with waiting.", took.as_secs_f64());
+    page.add_one(
+        "probe_success",
+        "Whether the test ran to its end.",
+        f64::from(u8::from(run.is_complete())),
+    );
+    page.add_one(
+        "probe_duration_seconds",
+        "Time that the probe took, with waiting.",
+        took.as_secs_f64(),
+    );
     // Part of a test is not the plan's figure.
     let flows = || run.flows().filter(|_| run.is_complete());
     for (name, help, figure) in FIGURES {
-        let sample = |(direction, flow): (model::Direction, &Flow)| Some((vec![("direction", direction.name().to_owned())], figure(flow)?));
+        let sample = |(direction, flow): (model::Direction, &Flow)| {
+            Some((vec![("direction", direction.name().to_owned())], figure(flow)?))
+        };
         page.add(name, help, flows().filter_map(sample));
     }
-    let codes: std::collections::BTreeSet<Labels> = run.warnings.iter().map(|warning| vec![("code", warning.code.clone())]).collect();
-    page.add("probe_warning", "A warning of the test, by its code.", codes.into_iter().map(|labels| (labels, 1.0)));
+    let codes: std::collections::BTreeSet<Labels> =
+        run.warnings.iter().map(|warning| vec![("code", warning.code.clone())]).collect();
+    page.add(
+        "probe_warning",
+        "A warning of the test, by its code.",
+        codes.into_iter().map(|labels| (labels, 1.0)),
+    );
     page
 }

@@ -11,7 +11,8 @@ use serde_json::json;
 use std::time::Duration;
 
 const PAGE: &str = include_str!("assets/index.html");
-const POLICY: &str = "default-src 'self'; connect-src 'self' ws: wss:; img-src data:; frame-ancestors 'none'";
+const POLICY: &str =
+    "default-src 'self'; connect-src 'self' ws: wss:; img-src data:; frame-ancestors 'none'";
 
 #[derive(Default)]
 pub struct SpeedPage {
@@ -20,8 +21,14 @@ pub struct SpeedPage {
 
 impl SpeedPage {
     /// `None` where the connection became a WebSocket.
-    pub fn respond(&self, context: &Context, connection: &Connection, request: &Request) -> Option<Response> {
-        let asset = |kind: &str, text: &str| Response::new(200, &format!("{kind}; charset=utf-8"), text);
+    pub fn respond(
+        &self,
+        context: &Context,
+        connection: &Connection,
+        request: &Request,
+    ) -> Option<Response> {
+        let asset =
+            |kind: &str, text: &str| Response::new(200, &format!("{kind}; charset=utf-8"), text);
         let direction = match request.path.as_str() {
             "/speed.js" => return Some(asset("text/javascript", include_str!("assets/speed.js"))),
             "/speed.css" => return Some(asset("text/css", include_str!("assets/speed.css"))),
@@ -31,15 +38,28 @@ impl SpeedPage {
             _ => return Some(Response::text(404, "there is no such page; the test is at /")),
         };
         if !self.may_enter(context, connection, request) {
-            return Some(Response::text(401, "this server needs a user name and password").header("WWW-Authenticate", "Basic realm=\"goodput\", charset=\"UTF-8\""));
+            return Some(
+                Response::text(401, "this server needs a user name and password")
+                    .header("WWW-Authenticate", "Basic realm=\"goodput\", charset=\"UTF-8\""),
+            );
         }
         match direction {
-            Some(direction) => ndt7::serve(context, connection, request, direction, true, conclusion),
+            Some(direction) => {
+                ndt7::serve(context, connection, request, direction, true, conclusion)
+            }
             None if request.path == "/echo" => ndt7::echo(context, connection, request),
             None => {
                 // Not every browser repeats a login for a WebSocket, so the page carries a pass.
-                let pass = context.config.auth.as_ref().and_then(|_| self.passes.issue()).unwrap_or_default();
-                return Some(asset("text/html", &PAGE.replace("{pass}", &pass)).header("Content-Security-Policy", POLICY));
+                let pass = context
+                    .config
+                    .auth
+                    .as_ref()
+                    .and_then(|_| self.passes.issue())
+                    .unwrap_or_default();
+                return Some(
+                    asset("text/html", &PAGE.replace("{pass}", &pass))
+                        .header("Content-Security-Policy", POLICY),
+                );
             }
         }
         None
@@ -76,6 +96,8 @@ fn conclusion(run: &Run) -> serde_json::Value {
 
 /// Drawn light on dark, as most terminals are. Phones read either.
 pub fn qr_code(text: &str) -> String {
-    let draw = |code: QrCode| code.render::<Dense1x2>().dark_color(Dense1x2::Light).light_color(Dense1x2::Dark).build();
+    let draw = |code: QrCode| {
+        code.render::<Dense1x2>().dark_color(Dense1x2::Light).light_color(Dense1x2::Dark).build()
+    };
     QrCode::new(text).map(draw).unwrap_or_default()
 }

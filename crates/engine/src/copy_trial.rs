@@ -24,7 +24,12 @@ pub(crate) struct CopyTrial {
 
 impl CopyTrial {
     /// Whether to copy, given the bytes sent by `now`.
-    pub fn prefers_copy(&mut self, bytes: u64, now: u64, cpu_time: impl Fn() -> Option<Duration>) -> bool {
+    pub fn prefers_copy(
+        &mut self,
+        bytes: u64,
+        now: u64,
+        cpu_time: impl Fn() -> Option<Duration>,
+    ) -> bool {
         if self.turns == TURNS {
             return self.rates[1] > WORTHWHILE_GAIN * self.rates[0];
         }
@@ -51,7 +56,9 @@ mod tests {
     fn copied_millis(cpu_share: f64, copy_speed: u64) -> usize {
         let (mut trial, mut bytes) = (CopyTrial::default(), 0);
         let copies = |millis: &u64| {
-            let copy = trial.prefers_copy(bytes, millis * 1_000_000, || Some(Duration::from_millis(*millis).mul_f64(cpu_share)));
+            let copy = trial.prefers_copy(bytes, millis * 1_000_000, || {
+                Some(Duration::from_millis(*millis).mul_f64(cpu_share))
+            });
             bytes += if copy { copy_speed } else { 100 };
             copy
         };

@@ -3,10 +3,7 @@
 use crate::{ByteStream, PATIENCE, Worker, copy_trial::CopyTrial, source::Source};
 use model::Plan;
 use os::{Socket, tcp_queue};
-use std::{
-    fs::File,
-    io,
-};
+use std::{fs::File, io};
 
 pub(crate) fn run(
     worker: &mut Worker,
@@ -61,7 +58,9 @@ fn fill(worker: &mut Worker, stream: &dyn ByteStream, source: &mut Source) -> io
             }
             let (bytes, now) = (worker.counts.bytes, worker.counts.last_at.unwrap_or(0));
             backlog.follow(bytes, now);
-            source.prefer_copy(trial.prefers_copy(bytes, now, || Some(os::cpu::thread_time()?.total())));
+            source.prefer_copy(
+                trial.prefers_copy(bytes, now, || Some(os::cpu::thread_time()?.total())),
+            );
             if left > 0 && worker.should_stop() {
                 return Ok(());
             }
@@ -152,4 +151,3 @@ impl<'a> Backlog<'a> {
         }
     }
 }
-

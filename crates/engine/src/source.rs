@@ -3,7 +3,10 @@
 use crate::{ByteStream, Worker, payload};
 use model::Plan;
 use os::{Socket, zero_copy};
-use std::{fs::File, io::{self, Read}};
+use std::{
+    fs::File,
+    io::{self, Read},
+};
 
 pub(crate) enum Source {
     Payload {
@@ -70,7 +73,8 @@ impl Source {
             }
             Self::Payload { bytes, offset, zero_copy, copying, .. } => {
                 let length = length.min(bytes.len() - *offset);
-                let fast = zero_copy.filter(|_| !*copying)
+                let fast = zero_copy
+                    .filter(|_| !*copying)
                     .zip(stream.tcp_socket())
                     .map(|(source, socket)| source.send(socket, *offset, length));
                 let sent = match fast {

@@ -5,6 +5,7 @@
 #![cfg(target_os = "linux")]
 
 pub mod bench;
+mod browser;
 mod check;
 pub mod file_servers;
 mod host;
@@ -16,6 +17,7 @@ mod program;
 mod sys;
 mod usage;
 
+pub use browser::Browser;
 pub use check::{PATIENCE, assert_near, wait_for, wait_until};
 pub use host::Host;
 pub use model::Direction;

@@ -65,7 +65,8 @@ mod system {
                 return;
             }
             let aligned = range.map_addr(|address| address.next_multiple_of(HUGE));
-            let (access, shared) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_FIXED);
+            let (access, shared) =
+                (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_FIXED);
             if libc::mmap(aligned, HUGE, access, shared, file.as_raw_fd(), 0) == aligned {
                 libc::madvise(aligned, HUGE, MADV_COLLAPSE);
             }

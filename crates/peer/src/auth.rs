@@ -10,10 +10,12 @@ use rsa::{
 };
 use sha1::Sha1;
 use std::{
+    collections::VecDeque,
     fs::File,
     io::Read,
     path::{Path, PathBuf},
-    collections::VecDeque, sync::Mutex, time::{Duration, Instant},
+    sync::Mutex,
+    time::{Duration, Instant},
 };
 use subtle::ConstantTimeEq;
 use wire::iperf3::login::Login;
@@ -193,7 +195,9 @@ impl Passes {
     }
 
     pub fn is_valid(&self, offered: &str) -> bool {
-        let fits = |(pass, issued): &(String, Instant)| same_secret(pass, offered) && issued.elapsed() < Self::LIFE;
+        let fits = |(pass, issued): &(String, Instant)| {
+            same_secret(pass, offered) && issued.elapsed() < Self::LIFE
+        };
         self.0.lock().is_ok_and(|passes| passes.iter().any(fits))
     }
 }

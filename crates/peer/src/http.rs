@@ -16,8 +16,12 @@ pub fn read_request(socket: &Socket, timeout: Duration) -> Option<Request> {
     let deadline = Instant::now() + timeout;
     let (mut bytes, mut piece) = (Vec::new(), [0; 4096]);
     let refusal = loop {
-        match Request::parse(&bytes).and_then(|head| head.map(|(head, at)| Ok((head.body_length()?, head, at))).transpose()) {
-            Ok(Some((length, ..))) if length > MOST_BODY_BYTES => break Response::text(413, "the request is larger than 256 KiB"),
+        match Request::parse(&bytes)
+            .and_then(|head| head.map(|(head, at)| Ok((head.body_length()?, head, at))).transpose())
+        {
+            Ok(Some((length, ..))) if length > MOST_BODY_BYTES => {
+                break Response::text(413, "the request is larger than 256 KiB");
+            }
             Ok(Some((length, head, at))) if bytes.len() >= at + length => {
                 let mut request = head;
                 request.body = bytes[at..at + length].to_vec();
@@ -63,5 +67,9 @@ pub fn respond(socket: &Socket, response: &Response, timeout: Duration) {
 pub(crate) fn close(socket: &Socket, patience: Duration) {
     socket.finish_sending();
     let (deadline, mut unread) = (Instant::now() + patience, [0; 16 * 1024]);
-    while Instant::now() < deadline && socket.receive(&mut unread, true).map_or_else(|error| os::is_retry(&error), |length| length > 0) {}
+    while Instant::now() < deadline
+        && socket
+            .receive(&mut unread, true)
+            .map_or_else(|error| os::is_retry(&error), |length| length > 0)
+    {}
 }

@@ -35,7 +35,9 @@ impl Request {
             let (name, value) = pair.split_once('=').unwrap_or((&pair, ""));
             (decode(name), decode(value))
         };
-        let header = |header: &httparse::Header| (header.name.to_owned(), String::from_utf8_lossy(header.value).trim().to_owned());
+        let header = |header: &httparse::Header| {
+            (header.name.to_owned(), String::from_utf8_lossy(header.value).trim().to_owned())
+        };
         let request = Self {
             method: head.method.unwrap_or_default().into(),
             path: decode(path),
@@ -47,12 +49,16 @@ impl Request {
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+        self.headers
+            .iter()
+            .find(|(key, _)| key.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value.as_str())
     }
 
     /// Whether a header that is a list has this entry.
     pub fn lists(&self, name: &str, entry: &str) -> bool {
-        self.header(name).is_some_and(|list| list.split(',').any(|item| item.trim().eq_ignore_ascii_case(entry)))
+        self.header(name)
+            .is_some_and(|list| list.split(',').any(|item| item.trim().eq_ignore_ascii_case(entry)))
     }
 
     /// The first value of a query parameter.
@@ -142,12 +148,18 @@ mod tests {
         assert_eq!(Request::parse(&bytes[..30]), Ok(None));
         let (request, length) = Request::parse(bytes).unwrap().unwrap();
         assert_eq!((request.path.as_str(), &bytes[length..]), ("/a b", &b"rest"[..]));
-        assert_eq!([request.parameter("target"), request.parameter("x"), request.credentials("Bearer")], ["[::1]", "1 2", "t"].map(Some));
+        assert_eq!(
+            [request.parameter("target"), request.parameter("x"), request.credentials("Bearer")],
+            ["[::1]", "1 2", "t"].map(Some)
+        );
     }
 
     #[test]
     fn an_endless_head_is_refused_and_a_header_stays_one_line() {
-        assert_eq!(Request::parse(&[&b"GET /"[..], &[b'a'; MOST_HEAD_BYTES]].concat()), Err(Malformed));
+        assert_eq!(
+            Request::parse(&[&b"GET /"[..], &[b'a'; MOST_HEAD_BYTES]].concat()),
+            Err(Malformed)
+        );
         let answer = Response::text(200, "").header("Name", "a\r\nEvil: 1").encode();
         assert!(String::from_utf8(answer).unwrap().contains("Name: a  Evil: 1\r\n"));
     }

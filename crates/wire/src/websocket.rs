@@ -19,8 +19,13 @@ pub fn accept(request: &Request, subprotocol: &str) -> Option<Response> {
         && request.lists("sec-websocket-protocol", subprotocol);
     let key = request.header("sec-websocket-key").filter(|_| asked)?;
     let digest = Sha1::digest(format!("{key}258EAFA5-E914-47DA-95CA-C5AB0DC85B11"));
-    let response = Response::switching().header("Upgrade", "websocket").header("Connection", "Upgrade");
-    Some(response.header("Sec-WebSocket-Accept", BASE64.encode(digest)).header("Sec-WebSocket-Protocol", subprotocol))
+    let response =
+        Response::switching().header("Upgrade", "websocket").header("Connection", "Upgrade");
+    Some(
+        response
+            .header("Sec-WebSocket-Accept", BASE64.encode(digest))
+            .header("Sec-WebSocket-Protocol", subprotocol),
+    )
 }
 
 /// What precedes a payload of `length` bytes.
@@ -92,12 +97,26 @@ impl Reader {
         };
         let Some((length, rest)) = rest.split_at_checked(extended) else { return Ok(()) };
         let Some((mask, payload)) = rest.split_first_chunk::<4>() else { return Ok(()) };
-        let length = length.iter().map(|byte| u64::from(*byte)).reduce(|sum, byte| sum << 8 | byte).unwrap_or(short.into());
+        let length = length
+            .iter()
+            .map(|byte| u64::from(*byte))
+            .reduce(|sum, byte| sum << 8 | byte)
+            .unwrap_or(short.into());
         match opcode {
-            0..=BINARY => (self.left, heard.frames) = (length, heard.frames + u32::from(length == 0)),
+            0..=BINARY => {
+                (self.left, heard.frames) = (length, heard.frames + u32::from(length == 0))
+            }
             _ if length > LONGEST_CONTROL => return Err(Broken),
             _ if (payload.len() as u64) < length => return Ok(()),
-            PING => heard.ping = Some(payload.iter().zip(mask.iter().cycle()).map(|(byte, mask)| byte ^ mask).collect()),
+            PING => {
+                heard.ping = Some(
+                    payload
+                        .iter()
+                        .zip(mask.iter().cycle())
+                        .map(|(byte, mask)| byte ^ mask)
+                        .collect(),
+                )
+            }
             _ => heard.closed |= opcode == CLOSE,
         }
         self.held.clear();
@@ -121,17 +140,34 @@ mod tests {
         let head = "GET / HTTP/1.1\r\nUpgrade: WebSocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Protocol: a, b\r\n\
                     Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n\r\n";
         let (request, _) = Request::parse(head.as_bytes()).unwrap().unwrap();
-        assert!(String::from_utf8(accept(&request, "b").unwrap().encode()).unwrap().contains("s3pPLMBiTxaQ9kYGzzhZRbK+xOo="));
+        assert!(
+            String::from_utf8(accept(&request, "b").unwrap().encode())
+                .unwrap()
+                .contains("s3pPLMBiTxaQ9kYGzzhZRbK+xOo=")
+        );
         assert_eq!(accept(&request, "c"), None);
     }
 
     #[test]
     fn frames_of_every_size_are_counted_however_they_are_split() {
-        let stream = [masked(BINARY, &[7; 70_000]), masked(PING, b"hi"), masked(TEXT, &[7; 300]), masked(BINARY, &[]), masked(CLOSE, &[3, 232])].concat();
+        let stream = [
+            masked(BINARY, &[7; 70_000]),
+            masked(PING, b"hi"),
+            masked(TEXT, &[7; 300]),
+            masked(BINARY, &[]),
+            masked(CLOSE, &[3, 232]),
+        ]
+        .concat();
         for piece in [1, 7, 100_000] {
             let mut reader = Reader::default();
-            let heard: Vec<_> = stream.chunks(piece).map(|piece| reader.feed(piece).unwrap()).collect();
-            assert_eq!(heard.iter().fold((0, 0), |sum, heard| (sum.0 + heard.payload_bytes, sum.1 + heard.frames)), (70_300, 3));
+            let heard: Vec<_> =
+                stream.chunks(piece).map(|piece| reader.feed(piece).unwrap()).collect();
+            assert_eq!(
+                heard
+                    .iter()
+                    .fold((0, 0), |sum, heard| (sum.0 + heard.payload_bytes, sum.1 + heard.frames)),
+                (70_300, 3)
+            );
             assert_eq!(heard.iter().find_map(|heard| heard.ping.as_deref()), Some(&b"hi"[..]));
             assert!(heard.last().unwrap().closed);
         }

@@ -11,7 +11,9 @@ pub fn advise(error: &ListenError) -> String {
         other => format!("--{}-port", other.name()),
     };
     match error.source.kind() {
-        ErrorKind::AddrInUse | ErrorKind::PermissionDenied => format!("{error}; choose another with {flag}"),
+        ErrorKind::AddrInUse | ErrorKind::PermissionDenied => {
+            format!("{error}; choose another with {flag}")
+        }
         ErrorKind::AddrNotAvailable => format!("{error}; --bind needs an address of this host"),
         _ => error.to_string(),
     }
@@ -20,19 +22,34 @@ pub fn advise(error: &ListenError) -> String {
 /// An address at which others can probably reach a listener.
 pub fn public_address(at: &Listening, ipv6_only: bool) -> Option<IpAddr> {
     let bound = at.address.ip();
-    let suits = |ip: &IpAddr| if bound.is_ipv4() { ip.is_ipv4() } else { !ipv6_only || ip.is_ipv6() };
-    if bound.is_unspecified() { os::link::reachable_addresses().into_iter().find(suits) } else { Some(bound) }
+    let suits =
+        |ip: &IpAddr| if bound.is_ipv4() { ip.is_ipv4() } else { !ipv6_only || ip.is_ipv6() };
+    if bound.is_unspecified() {
+        os::link::reachable_addresses().into_iter().find(suits)
+    } else {
+        Some(bound)
+    }
 }
 
 /// Where the test protocols listen, and what to type at the other end.
 pub fn banner(listening: &[Listening], host: Option<IpAddr>, needs_login: bool) -> String {
     let peers = || listening.iter().filter(|at| at.scheme.is_peer());
-    let mut lines: Vec<_> = peers().map(|at| format!("Listening for {} on {} (TCP and UDP)", at.scheme.name(), at.address)).collect();
+    let mut lines: Vec<_> = peers()
+        .map(|at| format!("Listening for {} on {} (TCP and UDP)", at.scheme.name(), at.address))
+        .collect();
     if let Some(first) = peers().next() {
         let port = Some(first.address.port()).filter(|port| *port != first.scheme.default_port());
-        let target = Target { scheme: first.scheme, host: host.map_or("localhost".into(), |ip| ip.to_string()), port, ..Target::default() };
+        let target = Target {
+            scheme: first.scheme,
+            host: host.map_or("localhost".into(), |ip| ip.to_string()),
+            port,
+            ..Target::default()
+        };
         let login = if needs_login { " --username NAME --server-key PUBLIC.pem" } else { "" };
-        lines.push(format!("At the other end, run: goodput test {}{login}", target.to_string().trim_start_matches("iperf3://")));
+        lines.push(format!(
+            "At the other end, run: goodput test {}{login}",
+            target.to_string().trim_start_matches("iperf3://")
+        ));
     }
     lines.join("\n")
 }

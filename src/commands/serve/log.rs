@@ -40,8 +40,8 @@ impl Watcher for Log {
     fn event(&mut self, event: &Event) {
         let Event::Finished(run) = event else { return };
         #[cfg(feature = "web")]
-self.site.metrics.count(run);
-let mut run = run.clone();
+        self.site.metrics.count(run);
+        let mut run = run.clone();
         save(&mut run, &OutputArgs { no_save: !self.save, ..OutputArgs::default() });
         if self.json {
             render::say(render::json_line(&run));

@@ -106,8 +106,8 @@ pub struct ServeArgs {
 impl ServeArgs {
     pub fn run(self) -> Outcome {
         let config = self.config()?;
-#[cfg(feature = "web")]
-let config = self.site.with_ports(config)?;
+        #[cfg(feature = "web")]
+        let config = self.site.with_ports(config)?;
         let needs_login = config.auth.is_some();
         let (server, errors) = Server::bind(config);
         let listening = server.listening();
@@ -126,7 +126,7 @@ let config = self.site.with_ports(config)?;
             .collect::<Result<_, _>>()?;
         let cancel = interrupt();
         let host = listening.first().and_then(|at| public_address(at, self.ipv6));
-let mut banner = banner(&listening, host, needs_login);
+        let mut banner = banner(&listening, host, needs_login);
         banner.extend(
             self.join.iter().map(|group| {
                 format!("\nReceiving the multicast group {group} on port {group_port}")
@@ -150,8 +150,8 @@ let mut banner = banner(&listening, host, needs_login);
         let log = log::Log {
             json: self.json,
             save,
-#[cfg(feature = "web")]
-site,
+            #[cfg(feature = "web")]
+            site,
             stop_after_test: self.one_off.then(|| cancel.clone()),
         };
         server
@@ -268,4 +268,3 @@ site,
         })
     }
 }
-

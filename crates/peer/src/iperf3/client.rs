@@ -161,7 +161,9 @@ pub(super) fn connect(
     let (began, mut pause) = (Instant::now(), Duration::from_millis(10));
     loop {
         match attempt() {
-            Err(error) if began.elapsed() + pause < patience_for(&error) && cancel.sleep(pause) => pause *= 2,
+            Err(error) if began.elapsed() + pause < patience_for(&error) && cancel.sleep(pause) => {
+                pause *= 2
+            }
             result => return result,
         }
     }
@@ -173,7 +175,11 @@ fn patience_for(error: &Error) -> Duration {
     Duration::from_millis(match error {
         Error::Connect(ConnectError::Refused { .. }) => 400,
         // Reopening its listener resets what waits in the backlog.
-        Error::Connect(ConnectError::Failed { source, .. }) | Error::Lost { source, .. } if matches!(source.kind(), ConnectionReset | BrokenPipe) => 1500,
+        Error::Connect(ConnectError::Failed { source, .. }) | Error::Lost { source, .. }
+            if matches!(source.kind(), ConnectionReset | BrokenPipe) =>
+        {
+            1500
+        }
         Error::Busy | Error::Closed { .. } => 1500,
         _ => 0,
     })

@@ -37,7 +37,20 @@ impl Channel {
     pub fn new(socket: Arc<Socket>, direction: Direction, timeout: Duration) -> Self {
         let buffer = vec![0; if direction == Direction::Up { 128 * 1024 } else { 1024 }];
         let (reader, head, filler, written, counted, elapsed, client_closed) = Default::default();
-        Self { socket, id: crate::new_id(), direction, timeout, reader, buffer, head, filler, written, counted, elapsed, client_closed }
+        Self {
+            socket,
+            id: crate::new_id(),
+            direction,
+            timeout,
+            reader,
+            buffer,
+            head,
+            filler,
+            written,
+            counted,
+            elapsed,
+            client_closed,
+        }
     }
 
     pub fn run(&mut self, worker: &mut Worker) -> io::Result<()> {
@@ -48,8 +61,11 @@ impl Channel {
         while !worker.should_stop() && !self.client_closed {
             let (received, ping) = self.read(!downloads)?;
             self.elapsed = began.elapsed();
-            let acknowledged = || self.written.saturating_sub(tcp_queue::unacknowledged(&self.socket).unwrap_or(0));
-            let moved = if downloads { acknowledged().saturating_sub(self.counted) } else { received };
+            let acknowledged = || {
+                self.written.saturating_sub(tcp_queue::unacknowledged(&self.socket).unwrap_or(0))
+            };
+            let moved =
+                if downloads { acknowledged().saturating_sub(self.counted) } else { received };
             if moved > 0 {
                 self.counted += moved;
                 worker.count(moved);
@@ -99,7 +115,8 @@ impl Channel {
     /// Writes as much of the current frame as the socket takes.
     fn write(&mut self) -> io::Result<()> {
         let parts = [io::IoSlice::new(&self.head), io::IoSlice::new(self.filler)];
-        if parts.iter().all(|part| part.is_empty()) || !os::wait::writable(&self.socket, PATIENCE)? {
+        if parts.iter().all(|part| part.is_empty()) || !os::wait::writable(&self.socket, PATIENCE)?
+        {
             return Ok(());
         }
         let sent = match self.socket.send_vectored(&parts) {
@@ -125,7 +142,10 @@ impl Channel {
         let code = if error.is_some() { POLICY } else { NORMAL };
         // A close frame holds 125 bytes.
         let reason = error.unwrap_or_default().bytes().filter(u8::is_ascii).take(123);
-        let closing = websocket::frame(CLOSE, &code.to_be_bytes().into_iter().chain(reason).collect::<Vec<_>>());
+        let closing = websocket::frame(
+            CLOSE,
+            &code.to_be_bytes().into_iter().chain(reason).collect::<Vec<_>>(),
+        );
         let rest = [&self.head, self.filler, &last.unwrap_or_default(), &closing].concat();
         let _ = self.socket.set_tcp_nodelay(true);
         if http::write_all(&self.socket, &rest, self.timeout).is_ok() {

@@ -6,7 +6,13 @@ use serde_json::{Value, json};
 use std::time::Duration;
 
 /// `bytes` are those received or, of a download, acknowledged.
-pub(super) fn measurement(socket: &Socket, id: &str, direction: Direction, elapsed: Duration, bytes: u64) -> Value {
+pub(super) fn measurement(
+    socket: &Socket,
+    id: &str,
+    direction: Direction,
+    elapsed: Duration,
+    bytes: u64,
+) -> Value {
     let micros = |time: Duration| time.as_micros() as u64;
     let text = |address: Option<std::net::SocketAddr>| address.map(|address| address.to_string());
     let mut message = json!({
@@ -29,7 +35,8 @@ pub(super) fn measurement(socket: &Socket, id: &str, direction: Direction, elaps
             ("RWndLimited", info.receive_window_limited.map(micros)),
             ("SndBufLimited", info.send_buffer_limited.map(micros)),
         ];
-        message["TCPInfo"] = counters.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+        message["TCPInfo"] =
+            counters.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
     }
     message
 }

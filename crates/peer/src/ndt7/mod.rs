@@ -4,13 +4,15 @@ mod channel;
 mod measurement;
 
 use crate::{
+    Record, StallWatch,
     http::{self, Request, Response},
     server::{Connection, Context, Refusal, Ticket},
-    Record, StallWatch,
 };
 use channel::Channel;
 use engine::{Bell, ByteStream, Group, Job};
-use model::{Basis, Direction, Directions, Event, Flow, Plan, Role, Run, Scheme, Started, units::parse_time};
+use model::{
+    Basis, Direction, Directions, Event, Flow, Plan, Role, Run, Scheme, Started, units::parse_time,
+};
 use std::{
     sync::{Arc, Mutex, PoisonError},
     time::{Duration, Instant},
@@ -33,9 +35,14 @@ pub fn serve(
 ) {
     let Connection { socket, local, remote } = connection;
     let timeout = context.config.local.timeout;
-    let refuse = |status, reason: &dyn std::fmt::Display| http::respond(socket, &Response::text(status, reason), timeout);
+    let refuse = |status, reason: &dyn std::fmt::Display| {
+        http::respond(socket, &Response::text(status, reason), timeout)
+    };
     let Some(opening) = websocket::accept(request, SUBPROTOCOL) else {
-        return refuse(400, &format_args!("this address takes a WebSocket with the subprotocol {SUBPROTOCOL}"));
+        return refuse(
+            400,
+            &format_args!("this address takes a WebSocket with the subprotocol {SUBPROTOCOL}"),
+        );
     };
     let plan = plan(context, request, direction);
     // A client says nothing until it is answered, so anything readable is its leaving.
@@ -46,7 +53,8 @@ pub fn serve(
         // A browser's script cannot read a refused handshake, but can read why a connection closed.
         Err(refusal) if request.header("origin").is_some() => {
             let _ = http::write_all(socket, &opening.encode(), timeout);
-            return Channel::new(socket.clone(), direction, timeout).close(None, Some(&refusal.to_string()));
+            return Channel::new(socket.clone(), direction, timeout)
+                .close(None, Some(&refusal.to_string()));
         }
         Err(refusal) => return refuse(503, &refusal),
     };
@@ -56,7 +64,8 @@ pub fn serve(
     let mut watcher = context.watch();
     let mut record = context.record(Scheme::Http, &plan, *local, *remote, &mut *watcher);
     record.run.target.path = request.path.clone();
-    record.run.client.program = Some(model::text::printable(request.parameter("client_name").unwrap_or("ndt7"), 60));
+    record.run.client.program =
+        Some(model::text::printable(request.parameter("client_name").unwrap_or("ndt7"), 60));
     let channel = Arc::new(Mutex::new(Channel::new(socket.clone(), direction, timeout)));
     if let Err(error) = measure(context, connection, &channel, &ticket, &mut record) {
         record.fail(error);
@@ -64,7 +73,10 @@ pub fn serve(
     ticket.note_overlap(&mut record.run);
     drop(ticket);
     let run = record.finish();
-    channel.lock().unwrap_or_else(PoisonError::into_inner).close(Some(conclude(&run)), run.error.as_deref());
+    channel
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .close(Some(conclude(&run)), run.error.as_deref());
 }
 
 fn plan(context: &Context, request: &Request, direction: Direction) -> Plan {
@@ -80,7 +92,13 @@ fn plan(context: &Context, request: &Request, direction: Direction) -> Plan {
     plan
 }
 
-fn measure(context: &Context, connection: &Connection, channel: &Arc<Mutex<Channel>>, ticket: &Ticket, record: &mut Record) -> Result<(), String> {
+fn measure(
+    context: &Context,
+    connection: &Connection,
+    channel: &Arc<Mutex<Channel>>,
+    ticket: &Ticket,
+    record: &mut Record,
+) -> Result<(), String> {
     let plan = record.run.plan.clone();
     let (direction, bell) = (plan.direction.each()[0], Bell::new());
     let job = match direction {
@@ -89,8 +107,12 @@ fn measure(context: &Context, connection: &Connection, channel: &Arc<Mutex<Chann
     };
     let mut group = Group::new(job, bell.clone());
     let channel = channel.clone();
-    let run = move |worker: &mut engine::Worker| channel.lock().unwrap_or_else(PoisonError::into_inner).run(worker);
-    group.add_custom(1, Some(connection.socket.clone()), Basis::Acknowledged, run).map_err(|error| os::describe(&error))?;
+    let run = move |worker: &mut engine::Worker| {
+        channel.lock().unwrap_or_else(PoisonError::into_inner).run(worker)
+    };
+    group
+        .add_custom(1, Some(connection.socket.clone()), Basis::Acknowledged, run)
+        .map_err(|error| os::describe(&error))?;
     record.emit(&Event::Started(Box::new(Started {
         id: record.run.id.clone(),
         role: Role::Server,
@@ -106,17 +128,25 @@ fn measure(context: &Context, connection: &Connection, channel: &Arc<Mutex<Chann
         bell.wait(group.poll(&mut |interval| record.emit(&Event::Interval(interval))));
         failure = (ticket.police(group.progress().bytes).err().map(|refusal| refusal.to_string()))
             .or(context.cancel.is_cancelled().then(|| Refusal::Stopping.to_string()))
-            .or((stall.idle(&group) > plan.timeout).then(|| "no data moved; the client or the path has gone".into()));
+            .or((stall.idle(&group) > plan.timeout)
+                .then(|| "no data moved; the client or the path has gone".into()));
     }
-    let failure = failure.or(group.error().map(|error| format!("lost the connection: {}", os::describe(error))));
-    let outcome = group.finish(Duration::ZERO, &mut |interval| record.emit(&Event::Interval(interval)));
+    let failure = failure
+        .or(group.error().map(|error| format!("lost the connection: {}", os::describe(error))));
+    let outcome =
+        group.finish(Duration::ZERO, &mut |interval| record.emit(&Event::Interval(interval)));
     let side = Some(&outcome.side).filter(|side| side.bytes() > 0);
-    let mut flow = if direction == Direction::Down { Flow::from_sides(side, None) } else { Flow::from_sides(None, side) };
+    let mut flow = if direction == Direction::Down {
+        Flow::from_sides(side, None)
+    } else {
+        Flow::from_sides(None, side)
+    };
     // Only what was acknowledged was counted.
     flow.iter_mut().for_each(|flow| flow.total.sent_bytes = None);
     *record.run.flow_mut(direction) = flow;
     record.run.end_mut(Role::Server).cpu = engine::cpu_use([&outcome]);
-    record.run.cut_short |= plan.time.is_some_and(|time| outcome.side.seconds < 0.8 * time.as_secs_f64());
+    record.run.cut_short |=
+        plan.time.is_some_and(|time| outcome.side.seconds < 0.8 * time.as_secs_f64());
     failure.map_or(Ok(()), Err)
 }
 
@@ -126,14 +156,23 @@ pub fn echo(context: &Context, connection: &Connection, request: &Request) {
     const LONGEST: Duration = Duration::from_secs(60);
     let (socket, timeout) = (&connection.socket, context.config.local.timeout);
     let Some(opening) = websocket::accept(request, ECHO_SUBPROTOCOL) else {
-        return http::respond(socket, &Response::text(400, "this address takes a WebSocket"), timeout);
+        return http::respond(
+            socket,
+            &Response::text(400, "this address takes a WebSocket"),
+            timeout,
+        );
     };
     let (began, mut reader, mut piece) = (Instant::now(), websocket::Reader::default(), [0; 256]);
     let _ = socket.set_tcp_nodelay(true);
     let mut answer = opening.encode();
     while http::write_all(socket, &answer, timeout).is_ok() && began.elapsed() < LONGEST {
-        answer = match socket.receive(&mut piece, true).map(|length| (length, reader.feed(&piece[..length]))) {
-            Ok((1.., Ok(heard))) if !heard.closed && heard.payload_bytes == 0 => websocket::frame(websocket::TEXT, &[]).repeat(heard.frames as usize),
+        answer = match socket
+            .receive(&mut piece, true)
+            .map(|length| (length, reader.feed(&piece[..length])))
+        {
+            Ok((1.., Ok(heard))) if !heard.closed && heard.payload_bytes == 0 => {
+                websocket::frame(websocket::TEXT, &[]).repeat(heard.frames as usize)
+            }
             Err(error) if os::is_retry(&error) => Vec::new(),
             _ => break,
         };

@@ -12,7 +12,10 @@ use std::{
     fmt::Display,
     io,
     net::SocketAddr,
-    sync::{Arc, Mutex, atomic::{AtomicUsize, Ordering}},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering},
+    },
     thread,
     time::{Duration, Instant},
 };
@@ -67,7 +70,7 @@ impl Context {
             claims,
             lobby,
             threads,
-refusals,
+            refusals,
             notices: Mutex::new((Instant::now(), 0)),
         }
     }

@@ -59,7 +59,10 @@ impl Server {
         let (mut ports, mut errors) = (Vec::<Port>::new(), Vec::new());
         for &(scheme, port) in &config.ports {
             // Every port serves every protocol, so two may share one.
-            let shares = |bound: &Port| bound.listening.address.port() == port && bound.listening.scheme.is_peer() == scheme.is_peer();
+            let shares = |bound: &Port| {
+                bound.listening.address.port() == port
+                    && bound.listening.scheme.is_peer() == scheme.is_peer()
+            };
             if !ports.iter().any(shares) {
                 ports.extend(bind_port(&config, scheme, port, &mut errors));
             }

@@ -1,0 +1,60 @@
+use lab::{Browser, Direction, Lab};
+
+const STATUS: &str = "document.querySelector('#status').textContent";
+
+fn start(browser: &Browser) {
+    browser.eval("document.querySelector('#start').click()");
+}
+
+#[test]
+fn a_browser_measures_both_directions_with_latency_and_a_verdict() {
+    let lab = Lab::new("rate = '20M' \n delay = '10ms' \n congestion = 'cubic'");
+    let server = lab::goodput!().on(&lab.server).serve("--web --json");
+    let browser = Browser::start(&lab.client);
+    browser.open(&format!("http://{}:8080/?duration=2", lab.server.ipv4()));
+    start(&browser);
+    browser.wait_until(&format!("{STATUS} == 'Done.'"));
+    let served = server.wait_for_lines(r#"{"schema""#, 2);
+    for ((test, direction), line) in
+        [("download", Direction::Down), ("upload", Direction::Up)].into_iter().zip(served)
+    {
+        let run: model::Run = serde_json::from_str(&line).unwrap();
+        let shown = browser
+            .eval(&format!("Number(document.querySelector('#{test}').dataset.bitsPerSecond)"))
+            .as_f64()
+            .unwrap();
+        assert_eq!(shown, run.flow(direction).unwrap().total.bits_per_second);
+        // Loosely: the accuracy benchmark holds it to the truth.
+        lab::assert_near(shown, lab.scenario.tcp_bits_per_second(direction), 0.5);
+        assert_eq!(
+            browser.eval(&format!(
+                "document.querySelector('#{test} .latency').textContent.includes(' ms')"
+            )),
+            true
+        );
+    }
+    let text = browser.eval("document.body.innerText").to_string();
+    assert!(text.contains("Idle latency") && text.contains("Segments sent again"), "{text}");
+    assert_eq!(browser.eval("document.querySelectorAll('#verdicts .card:has(h3)').length"), 2);
+    browser.resize(360, 740);
+    assert_eq!(browser.eval("document.documentElement.scrollWidth <= 360"), true);
+}
+
+#[test]
+fn a_refusal_appears_in_words_and_stop_leaves_no_figure() {
+    let (goodput, port) = (lab::goodput!(), lab::free_port());
+    let server = goodput.serve(&format!("--web --web-port {port} --max-tests 1"));
+    let busy = goodput.spawn(format!("test 127.0.0.1:{} --time 600 --rate 1M", server.port));
+    busy.wait_for_line("Testing");
+    let browser = Browser::start(&lab::Host::local());
+    browser.open(&format!("http://127.0.0.1:{port}/"));
+    start(&browser);
+    browser.wait_until(&format!("{STATUS}.includes('the server is busy')"));
+    busy.stop(lab::Signal::Interrupt);
+    start(&browser);
+    browser.wait_until("document.querySelector('#download .unit').textContent != ''");
+    start(&browser);
+    browser.wait_until(&format!("{STATUS} == 'Stopped.'"));
+    assert_eq!(browser.eval("document.querySelector('#download .figure').textContent"), "–");
+    server.wait_for_line("http TCP");
+}
