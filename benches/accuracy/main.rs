@@ -1,5 +1,6 @@
 //! goodput and its peers beside the known truth. `docs/benchmarks.md` gives the method.
 
+mod browser;
 mod files;
 mod gap;
 mod links;
@@ -9,7 +10,7 @@ mod rate;
 use lab::bench::{Options, Report, Tool};
 use std::process::ExitCode;
 
-const CASES: [&str; 14] = [
+const CASES: [&str; 15] = [
     "tcp-slow",
     "tcp-100M",
     "tcp-1G",
@@ -20,6 +21,7 @@ const CASES: [&str; 14] = [
     "loss-100M",
     "loss-1G",
     "gap",
+    "browser",
     "files-100M",
     "files-1G",
     "files-unshaped",
@@ -36,6 +38,9 @@ fn main() -> ExitCode {
     loss::run(&options, &tools, &mut report);
     if options.wants("gap") {
         gap::run(&options, &tools, &mut report);
+    }
+    if options.wants("browser") {
+        browser::run(&options, &goodput, &mut report);
     }
     files::run(&options, &goodput, &mut report);
     report.finish()
