@@ -6,7 +6,8 @@ use lab::{
 };
 
 pub fn run(options: &Options, goodput: &Goodput, report: &mut Report) {
-    let mut table = Table::new(["Link", "Test", "Read, Mbit/s", "Truth, Mbit/s", "Error", "Target"]);
+    let mut table =
+        Table::new(["Link", "Test", "Read, Mbit/s", "Truth, Mbit/s", "Error", "Target"]);
     for delay in ["0ms", "20ms"] {
         let lab = Lab::new(format!("rate = '100M' \n delay = '{delay}' \n congestion = 'cubic'"));
         let _server = goodput.on(&lab.server).serve("--web");

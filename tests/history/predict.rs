@@ -80,7 +80,8 @@ fn with_no_data_it_names_the_test_to_run_and_the_nearest_runs() {
 
 #[test]
 fn weak_grounds_are_named() {
-    let changes: [(&str, fn(&mut Run)); 4] = [
+    type Change = fn(&mut Run);
+    let changes: [(&str, Change); 4] = [
         ("path-unconfirmed", |run| run.client.link = None),
         ("rate-limited", |run| run.plan.rate_bits_per_second = Some(80_000_000)),
         ("short-runs", |run| run.up.as_mut().unwrap().total.seconds = 0.01),

@@ -233,6 +233,7 @@ impl Sampler {
             missing: numbered.then(|| end.missing().saturating_sub(base.missing())),
             omitted: (job.omit.is_zero() || base.highest > 0).then_some(base.highest),
             omitted_missing: base.missing(),
+            uncounted: 0,
             reordered: numbered.then(|| end.reordered - base.reordered),
             duplicated: numbered.then(|| end.duplicated - base.duplicated),
             dropped: drops.filter(|drops| *drops == 0 || remains.knows_drops).map(u64::from),

@@ -69,6 +69,9 @@ pub struct DatagramsReceived {
     /// How many datagrams, arrived or not, this end assigned to the warm-up.
     pub omitted: Option<u64>,
     pub omitted_missing: u64,
+    /// The last datagrams, which came or not after this end had stopped counting.
+    #[serde(skip)]
+    pub uncounted: u64,
     pub reordered: Option<u64>,
     pub duplicated: Option<u64>,
     /// Dropped at the socket. `None` where unknown, as after an overflow under GRO.
@@ -177,7 +180,9 @@ fn udp_stats(sent: Option<DatagramsSent>, received: Option<DatagramsReceived>) -
         None => sent.datagrams,
     });
     let lost = received.and_then(|received| match count {
-        Some(count) => Some(count.saturating_sub(received.datagrams)),
+        Some(count) => {
+            Some(count.saturating_sub(received.datagrams).saturating_sub(received.uncounted))
+        }
         None => received.missing,
     });
     // A host's counter that exceeds the loss counted something else, such as duplicates.

@@ -1,7 +1,7 @@
 //! The making of one [`Run`], the same for every protocol and at either end.
 
 use crate::{iperf2, iperf3, nuttcp};
-use model::{Check, Event, Link, Request, Role, Run};
+use model::{Check, CheckKind, Event, Link, Request, Role, Run};
 use os::link::LinkWatch;
 use std::hash::{BuildHasher, RandomState};
 
@@ -102,7 +102,11 @@ impl<'a> Record<'a> {
             run.error = Some("the test was stopped before anything was measured".into());
         }
         analysis::warnings::add_host_warnings(run);
-        run.checks = Check::all(&run.plan, |kind, direction| kind.figure(run, direction));
+        // What was measured before a failure passes nothing.
+        let figure = |kind: CheckKind, direction| {
+            kind.figure(run, direction).filter(|_| run.error.is_none())
+        };
+        run.checks = Check::all(&run.plan, figure);
         run
     }
 

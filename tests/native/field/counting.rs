@@ -161,7 +161,9 @@ fn served_after(datagrams: impl Iterator<Item = (u32, Duration)>) -> model::Run 
         control.write_all(&[&(text.len() as u32).to_be_bytes(), text.as_bytes()].concat()).unwrap();
     };
     let expect = |control: &mut TcpStream, state: u8| {
-        assert_eq!(control.bytes().next().unwrap().unwrap(), state)
+        let mut byte = [0];
+        control.read_exact(&mut byte).unwrap();
+        assert_eq!(byte, [state]);
     };
     control.write_all(b"abcdefghijklmnopqrstuvwxyz234567abcd\0").unwrap();
     expect(&mut control, 9);

@@ -139,7 +139,7 @@ fn case_20_ctrl_c_at_either_end_leaves_both_with_what_was_measured() {
     side_by_side(cases, |(flags, at_client)| {
         let pair = Pair::local("");
         let client = pair.running(&format!("--rate 5M --time 600 {flags}"));
-        if at_client { &client } else { &*pair.server }.signal(if at_client {
+        if at_client { &client } else { &pair.server }.signal(if at_client {
             Signal::Interrupt
         } else {
             Signal::Terminate
@@ -188,4 +188,27 @@ fn case_22_a_client_behind_nat_can_receive() {
         assert!(flow(&run, Down).total.received_bytes >= Some(128 * 1024), "{target} {flags}");
     }
     pair.iperf3("-u -R -k 20 -b 10M").wait().success();
+}
+
+#[test]
+fn a_path_that_dies_keeps_neither_its_early_rate_nor_a_passed_check() {
+    side_by_side(
+        (0..3).flat_map(|protocol| [(protocol, ""), (protocol, "--udp")]),
+        |(protocol, flags)| {
+            let lab = Lab::new("");
+            let pair = Pair::in_lab(&lab, "");
+            let target = &pair.targets()[protocol];
+            let flags = format!(
+                "--down --rate 4M --time 8 --timeout 3 --interval 100ms --min-rate 1k --json-stream {flags}"
+            );
+            let client = pair.client.spawn(format!("test {target} {flags}"));
+            client.wait_for_line(r#""event":"interval""#);
+            lab.cut_off(&lab.server);
+            let run = finished(&client.wait().expect_code(1));
+            assert!(
+                flow(&run, Down).total.bits_per_second < 3e6 && !run.checks[0].passed,
+                "{target} {flags}: {run:#?}"
+            );
+        },
+    );
 }

@@ -143,7 +143,7 @@ fn running_out_of_threads_refuses_one_test_and_not_all() {
     // Each thread may start seven more: enough for one stream, not for eight.
     let strace =
         "strace -f -o /dev/null -e trace=clone,clone3 -e inject=clone,clone3:error=EAGAIN:when=8+";
-    let server = Process::spawn(&mut lab::command(&format!(
+    let server = Process::spawn(&mut lab::command(format!(
         "{strace} {binary} serve --only iperf3 --bind 127.0.0.1 --port {port}"
     )));
     server.wait_for_line("Listening");

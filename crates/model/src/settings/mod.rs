@@ -103,6 +103,13 @@ impl Settings {
         if plan.is_udp() && !self.has("rate") {
             plan.rate_bits_per_second = Some(Plan::DEFAULT_UDP_RATE);
         }
+        // The two ends' warm-ups end at different bytes, so the amount could not be exact.
+        if request.target.scheme.is_peer() && !plan.omit.is_zero() && plan.amount_bytes().is_some()
+        {
+            return Err(SettingError::Conflict(
+                "--omit cannot be used with --bytes or --blocks; use --time".into(),
+            ));
+        }
         validate(&request.target, plan)?;
         Ok(request)
     }
@@ -149,6 +156,7 @@ mod tests {
             ("nas", &[("up", ""), ("down", "")][..], "--up and --down"),
             ("nas", &[("time", "1"), ("bytes", "1M")], "--time"),
             ("nas", &[("streams", "0")], "--streams"),
+            ("nas", &[("omit", "1"), ("bytes", "1M")], "--omit"),
             ("nas", &[("interval", "10ms")], "--interval"),
             ("nas", &[("udp", ""), ("length", "8")], "--length"),
             ("nas", &[("udp", ""), ("congestion", "bbr")], "--congestion"),

@@ -62,6 +62,8 @@ pub(super) struct Half {
     moved: (u64, Instant),
     /// How long the measured period had run when the last stream ended.
     ended_after: Option<Duration>,
+    /// The measured time when the data was found to have stopped, silence included.
+    stalled_after: Option<Duration>,
 }
 
 impl Half {
@@ -80,6 +82,7 @@ impl Half {
             started: None,
             moved: (0, Instant::now()),
             ended_after: None,
+            stalled_after: None,
         }
     }
 
@@ -303,6 +306,8 @@ impl Half {
         }
         let waits_for_input = self.sends() && progress.delivered_bytes == progress.bytes;
         if quiet > job.timeout && !waits_for_input {
+            self.stalled_after =
+                progress.measured.map(|time| time.min(job.time.unwrap_or(Duration::MAX)));
             let step = if self.sends() { "was acknowledged" } else { "arrived" };
             return Err(Fault::Stalled {
                 step,
@@ -353,9 +358,10 @@ impl Half {
         };
         let dropped: Vec<_> = self.group.stream_progress().map(|stream| stream.dropped).collect();
         let (rows, streams) = (&mut self.rows, &mut self.streams);
-        let outcome = self.group.finish(sent_for.unwrap_or_default(), &mut |event| {
-            rows.report(event, streams, &dropped)
-        });
+        let outcome =
+            self.group.finish(sent_for.max(self.stalled_after).unwrap_or_default(), &mut |event| {
+                rows.report(event, streams, &dropped)
+            });
         (counts::conclude(&job, outcome, self.streams, &mut self.rows.details), self.rows)
     }
 }

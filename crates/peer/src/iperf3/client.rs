@@ -106,7 +106,13 @@ pub fn run_client(
     let outcome = traffic
         .run(&mut control, record, cancel)
         .and_then(|()| exchange_results(terms, &mut traffic, &mut control, record));
-    traffic.counted.record(Role::Client, plan, outcome.as_ref().ok(), control.round_trip(), record);
+    traffic.counted.record(
+        Role::Client,
+        plan,
+        outcome.as_ref().ok(),
+        control.idle_round_trip(),
+        record,
+    );
     match outcome {
         Ok(results) => {
             if let Some(output) = results.server_output {

@@ -60,6 +60,15 @@ impl Control {
         self.stream.tcp_socket().map_or(Duration::from_millis(50), crate::round_trip)
     }
 
+    /// The round trip with empty queues, which is how the test's start signal travelled.
+    pub fn idle_round_trip(&self) -> Duration {
+        self.stream
+            .tcp_socket()
+            .and_then(os::tcp_info::read)
+            .and_then(|info| info.min_rtt)
+            .unwrap_or_default()
+    }
+
     pub fn mss_bytes(&self) -> Option<u32> {
         self.stream.tcp_socket().and_then(os::options::mss)
     }

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{Record, server::Ticket};
 use engine::Outcome;
-use model::{Cpu, Direction, Flow, Latency, Link, Plan, Role, Side};
+use model::{Cpu, Direction, Flow, Latency, Link, Plan, Role, Side, StreamCount};
 use std::time::Duration;
 use wire::iperf3::{Results, StreamResults, extension::Report};
 
@@ -97,7 +97,16 @@ impl Counted {
             role.receives(),
         );
         if let (Some(receiver), Some(own), true) = (&mut receiver, own_sent, self.graced) {
-            remove_idle_time(receiver, own, plan, rtt);
+            remove_idle_time(receiver, own, rtt);
+        }
+        let from_iperf3_client =
+            theirs.filter(|theirs| role == Role::Server && theirs.report.is_none());
+        if let (Some(receiver), Some(own), Some(theirs)) =
+            (&mut receiver, own_sent, from_iperf3_client)
+            && let excused @ 1.. = excuse_tail(receiver, own, theirs)
+        {
+            let last = model::text::counted(excused, "datagram");
+            record.run.warn("tail-uncounted", format!("iperf3 stopped counting with {last} unaccounted for, which may still have been in flight and are not counted as lost"));
         }
         let probed = self.latency.or(theirs.and_then(|theirs| theirs.report.as_ref()?.latency));
         let run = &mut record.run;
@@ -131,10 +140,89 @@ impl Counted {
 }
 
 /// An iperf3 server's time runs from its start signal to our end signal, so it holds a round
-/// trip and the grace in which nothing was sent. It may also hold a queue draining, which counts.
-fn remove_idle_time(receiver: &mut Side, own: &Side, plan: &Plan, rtt: f64) {
-    let draining =
-        plan.is_udp() && receiver.seconds - rtt - 2.0 * READING_GRACE.as_secs_f64() > own.seconds;
-    receiver.seconds = if draining { receiver.seconds - rtt } else { own.seconds };
+/// trip and the grace in which nothing was sent. But datagrams may have been leaving a queue all
+/// through the grace, which a longer time or any loss betrays. Then that time counts.
+fn remove_idle_time(receiver: &mut Side, own: &Side, rtt: f64) {
+    const TIMING_NOISE_SECONDS: f64 = 0.01;
+    let busy = receiver.seconds - rtt;
+    let late = busy > own.seconds + READING_GRACE.as_secs_f64() + TIMING_NOISE_SECONDS;
+    let is_udp = own.streams.iter().any(|stream| stream.sent.is_some());
+    let all = |count: &StreamCount| count.sent.map_or(0, |sent| sent.datagrams + sent.omitted);
+    let settled = |count: &StreamCount| {
+        count.received.map_or(0, |got| got.datagrams.saturating_add(got.omitted.unwrap_or(0)))
+    };
+    let lossy =
+        own.streams.iter().zip(&receiver.streams).any(|(sent, got)| settled(got) < all(sent));
+    receiver.seconds = if is_udp && (late || lossy) { busy.max(own.seconds) } else { own.seconds };
     receiver.streams.iter_mut().for_each(|stream| stream.seconds = receiver.seconds);
+}
+
+/// An iperf3 client stops counting when its own time is up, so what is still on its way is not
+/// lost. Leaves only the gaps that it saw as loss, and returns how many datagrams that excuses.
+fn excuse_tail(receiver: &mut Side, own: &Side, results: &Results) -> u64 {
+    let mut excused = 0;
+    for (count, sent) in receiver.streams.iter_mut().zip(&own.streams) {
+        let (Some(received), Some(sent), Some(theirs)) =
+            (&mut count.received, sent.sent, results.stream(count.id))
+        else {
+            continue;
+        };
+        let tail = (sent.datagrams + sent.omitted).saturating_sub(theirs.packets);
+        received.uncounted = tail;
+        excused += tail;
+    }
+    excused
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use model::{DatagramsReceived, DatagramsSent};
+    use wire::iperf3::StreamResults;
+
+    /// 100 datagrams sent in a second, and what an iperf3 receiver made of them.
+    fn sides(received: u64, seconds: f64) -> (Side, Side) {
+        let side = |seconds, sent, received| Side {
+            seconds,
+            streams: vec![StreamCount { id: 1, sent, received, ..Default::default() }],
+            ..Default::default()
+        };
+        (
+            side(1.0, Some(DatagramsSent { datagrams: 100, ..Default::default() }), None),
+            side(
+                seconds,
+                None,
+                Some(DatagramsReceived {
+                    datagrams: received,
+                    omitted: Some(0),
+                    ..Default::default()
+                }),
+            ),
+        )
+    }
+
+    #[test]
+    fn the_grace_is_idle_time_only_where_no_queue_can_have_been_draining() {
+        for (received, reported, seconds) in
+            [(100, 1.052, 1.0), (100, 1.08, 1.08), (60, 1.052, 1.052)]
+        {
+            let (own, mut receiver) = sides(received, reported);
+            remove_idle_time(&mut receiver, &own, 0.0);
+            assert_eq!(receiver.seconds, seconds);
+        }
+    }
+
+    #[test]
+    fn what_was_in_flight_when_an_iperf3_client_stopped_is_not_lost() {
+        let (own, mut receiver) = sides(77, 1.0);
+        let results = Results {
+            streams: vec![StreamResults { id: 1, packets: 80, lost: 3, ..Default::default() }],
+            ..Default::default()
+        };
+        assert_eq!(excuse_tail(&mut receiver, &own, &results), 20);
+        assert_eq!(
+            Flow::from_sides(Some(&own), Some(&receiver)).unwrap().total.udp.unwrap().lost,
+            Some(3)
+        );
+    }
 }

@@ -229,7 +229,7 @@ impl Session<'_> {
             Role::Server,
             &parameters.plan,
             theirs.as_deref().ok(),
-            control.round_trip(),
+            control.idle_round_trip(),
             record,
         );
         let theirs = theirs?;
