@@ -1,0 +1,68 @@
+//! TCP passes and UDP does not.
+
+use crate::{
+    diagnosis::{Draft, Path, path::tried},
+    reading::UdpReading,
+};
+use model::{
+    Direction, Scheme,
+    diagnosis::{Cause, Experiment, Purpose},
+};
+
+fn arrived(experiment: &Experiment) -> bool {
+    let udp = UdpReading::of(&experiment.run, experiment.direction);
+    udp.is_some_and(|udp| udp.lost < udp.datagrams)
+}
+
+/// Whether datagrams were sent and none came, as opposed to a server that refused the test.
+fn vanished(experiment: &Experiment) -> bool {
+    const SILENCES: [&str; 4] =
+        ["UDP set-up", "no datagram came", "no datagram arrived", "no server report"];
+    let error = experiment.run.error.as_deref().unwrap_or_default();
+    let counted = UdpReading::of(&experiment.run, experiment.direction).is_some();
+    !arrived(experiment) && (counted || SILENCES.iter().any(|words| error.contains(words)))
+}
+
+fn trickles(all: &[Experiment]) -> impl Iterator<Item = &Experiment> {
+    all.iter().filter(|experiment| experiment.purpose == Purpose::Idle)
+}
+
+/// Once in each direction, and a second time after a silence, which one lost datagram can cause.
+pub(in crate::diagnosis) fn is_worth_trying(all: &[Experiment], direction: Direction) -> bool {
+    let mut own = tried(all, direction, Purpose::Idle);
+    let never_set_up = trickles(all).filter(|e| vanished(e) && e.run.flows().count() == 0).count();
+    match (own.next(), own.next()) {
+        _ if never_set_up >= 2 => false,
+        (None, _) => true,
+        (Some(first), None) => vanished(first),
+        _ => false,
+    }
+}
+
+pub(in crate::diagnosis) fn passes(path: &Path) -> bool {
+    path.tried(Purpose::Idle).any(arrived)
+}
+
+pub(super) fn rule(path: &Path) -> Option<Draft> {
+    let target = &path.one.run.target;
+    // Where set-up failed twice, the other direction was not tried.
+    let own = |e: &&Experiment| e.direction == path.direction || e.run.flows().count() == 0;
+    let silences = trickles(path.experiments()).filter(own).filter(|e| vanished(e)).count();
+    if passes(path) || silences < 2 {
+        return None;
+    }
+    let port = match target.scheme {
+        Scheme::Nuttcp => "the data ports".to_owned(),
+        _ => format!("port {}", target.port_or_default()),
+    };
+    let evidence =
+        format!("TCP works, but {silences} tries with small datagrams got nothing through.");
+    let draft = Draft::new(path, Cause::UdpBlocked, "UDP is blocked".into(), evidence)
+        .aside()
+        .weighing(0.25)
+        .gain("UDP tests, and perhaps calls, games and QUIC, which may be blocked in the same way.")
+        .advise(format!(
+            "Allow UDP to and from {port} in the firewalls of both hosts and on the way."
+        ));
+    Some(if trickles(path.experiments()).any(arrived) { draft } else { draft.both_ways() })
+}

@@ -1,0 +1,105 @@
+//! The rules on runs that were recorded in the lab.
+
+use crate::{
+    case,
+    support::{self, recording},
+};
+use analysis::diagnosis::{conclude, conclude_from_run};
+use model::{
+    Role,
+    diagnosis::{Cause, Conclusion, Purpose, Verdict},
+};
+use std::collections::BTreeSet;
+
+fn concluded(name: &str) -> Conclusion {
+    conclude(&recording::load(&case(name)).expect("a recording"))
+}
+
+#[test]
+fn the_first_finding_is_the_planted_fault_and_a_healthy_path_has_none() {
+    let mut wrong = Vec::new();
+    for case in support::case::all() {
+        let conclusion = concluded(&case.name);
+        if !case.is_met_by(&conclusion) {
+            wrong.push(format!("{}: {:#?}", case.name, conclusion.findings));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn the_scenarios_cover_every_cause_that_a_lab_can_plant() {
+    let cases = support::case::all();
+    let planted: BTreeSet<_> = cases.iter().flat_map(|case| case.expect.clone()).collect();
+    // All but local-link, wifi and unknown.
+    assert_eq!(planted.len(), 14, "{planted:?}");
+    let healthy = cases.iter().filter(|case| case.is_healthy()).count();
+    assert!(healthy >= 8 && cases.len() - healthy >= 40);
+}
+
+#[test]
+fn every_fault_has_figures_a_gain_and_advice_that_holds_its_commands() {
+    for case in support::case::all() {
+        for finding in concluded(&case.name).findings {
+            assert!(finding.evidence.contains(|c: char| c.is_ascii_digit()), "{finding:?}");
+            assert!(finding.gain.is_some() || !finding.cause.is_fault(), "{finding:?}");
+            assert!(!finding.advice.is_empty(), "{finding:?}");
+            assert!(finding.commands.iter().all(|c| finding.advice.contains(&c.command)));
+        }
+    }
+}
+
+#[test]
+fn a_small_window_is_explained_by_the_bandwidth_delay_product() {
+    let finding = concluded("window-receive-up-100M-50ms-cubic").findings.remove(0);
+    let needed = finding.evidence.split("needs ").nth(1).unwrap().split(' ').next().unwrap();
+    lab::assert_near(needed.replace(',', "").parse().unwrap(), 625_000.0, 0.03);
+    let remedy = &finding.commands[0];
+    let limit = remedy.command.strip_prefix("sysctl -w net.ipv4.tcp_rmem='4096 131072 ").unwrap();
+    assert!(limit.trim_end_matches('\'').parse::<u64>().unwrap() >= 2 * 625_000);
+    assert_eq!(remedy.at, Some(Role::Server));
+}
+
+#[test]
+fn a_shared_path_is_called_shared_and_not_faulty() {
+    assert_eq!(concluded("shared-udp-up-50M-10ms-cubic").verdict, Verdict::Shared);
+}
+
+#[test]
+fn a_foreign_server_leaves_a_list_of_what_was_not_checked() {
+    let gaps = concluded("healthy-iperf3-both-40M-10ms-cubic").not_checked.join("\n");
+    assert!(gaps.contains("Queueing delay") && gaps.contains("server's own link"), "{gaps}");
+}
+
+#[test]
+fn a_healthy_path_shows_no_fault_wherever_its_diagnosis_is_stopped() {
+    for case in support::case::all() {
+        let experiments = recording::load(&case).expect("a recording");
+        for count in 0..experiments.len() {
+            let conclusion = conclude(&experiments[..count]);
+            assert!(!case.is_false_alarm(&conclusion), "{} {count}: {conclusion:#?}", case.name);
+        }
+    }
+}
+
+#[test]
+fn one_tcp_run_alone_gives_what_it_can_and_no_guess() {
+    for (name, cause) in [
+        ("window-receive-up-100M-50ms-cubic", Cause::ReceiveWindow),
+        ("window-send-up-100M-40ms-bbr", Cause::SendBuffer),
+        ("queue-up-10M-10ms-cubic", Cause::Bufferbloat),
+        ("healthy-up-100M-50ms-cubic", Cause::LinkRate),
+        ("loss-up-100M-30ms-cubic", Cause::Unknown),
+    ] {
+        let experiments = recording::load(&case(name)).unwrap();
+        let one = experiments.iter().find(|e| e.purpose == Purpose::OneStream).unwrap();
+        assert_eq!(conclude_from_run(&one.run).findings[0].cause, cause, "{name}");
+    }
+}
+
+#[test]
+fn a_recording_reads_back_as_it_was_written() {
+    let case = case("healthy-asymmetric");
+    let written = std::fs::read_to_string(recording::path(&case)).unwrap();
+    assert_eq!(recording::text(&recording::parse(&written)), written);
+}

@@ -1,0 +1,61 @@
+//! A scenario's experiments as a file: one to a line, without what no rule reads.
+
+use super::case::{Case, folder};
+use model::{Plan, diagnosis::Experiment};
+use serde_json::Value;
+use std::{fs, path::PathBuf};
+
+pub fn path(case: &Case) -> PathBuf {
+    folder("recorded").join(format!("{}.jsonl", case.name))
+}
+
+pub fn load(case: &Case) -> Option<Vec<Experiment>> {
+    Some(parse(&fs::read_to_string(path(case)).ok()?))
+}
+
+pub fn parse(text: &str) -> Vec<Experiment> {
+    text.lines().map(|line| serde_json::from_str(line).expect("a recorded experiment")).collect()
+}
+
+pub fn text(experiments: &[Experiment]) -> String {
+    let defaults = serde_json::to_value(Plan::default()).expect("JSON");
+    let line = |experiment: &Experiment| {
+        let mut experiment = experiment.clone();
+        let run = &mut experiment.run;
+        (run.source, run.warnings) = ("client".into(), Vec::new());
+        (run.plan.identity, run.plan.ca_file) = (None, None);
+        for flow in run.up.iter_mut().chain(&mut run.down) {
+            (flow.streams, flow.pacing) = (Vec::new(), None);
+            let last = flow.intervals.iter().rposition(|interval| interval.tcp.is_some());
+            for (index, interval) in flow.intervals.iter_mut().enumerate() {
+                interval.tcp = interval.tcp.filter(|_| Some(index) == last);
+                if let Some(udp) = &mut interval.udp {
+                    (udp.reordered, udp.jitter_seconds, udp.batch_jitter_seconds) =
+                        (None, None, None);
+                }
+            }
+        }
+        let mut value = serde_json::to_value(experiment).expect("JSON");
+        let plan = value["run"]["plan"].as_object_mut().expect("a plan");
+        plan.retain(|key, value| defaults[key] != *value);
+        shorten(&mut value);
+        format!("{value}\n")
+    };
+    experiments.iter().map(line).collect()
+}
+
+/// Leaves out what reads back the same when absent, and keeps four digits of a fraction.
+fn shorten(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|key, value| !value.is_null() && (key != "basis" || value != "receiver"));
+            fields.values_mut().for_each(shorten);
+        }
+        Value::Array(items) => items.iter_mut().for_each(shorten),
+        Value::Number(number) if number.is_f64() => {
+            let rounded = format!("{:.3e}", number.as_f64().unwrap_or_default());
+            *value = rounded.parse::<f64>().expect("a number").into();
+        }
+        _ => {}
+    }
+}
