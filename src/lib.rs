@@ -12,6 +12,7 @@
 
 mod api;
 mod commands;
+mod diagnose;
 mod dialect;
 #[cfg(feature = "web")]
 mod discover;

@@ -15,7 +15,7 @@ mod trace;
 
 pub use outcome::{Exit, Failure, Outcome};
 pub use plan_args::{OutputArgs, PlanArgs};
-pub use terminal::{ask_password, interrupt};
+pub use terminal::{ask_password, interrupt, token_from_environment};
 
 use crate::{dialect, render};
 use clap::{Parser, Subcommand};
@@ -26,6 +26,7 @@ Examples:
   goodput selftest                    What this machine can measure at most
   goodput serve                       On the far host: answer iperf3, iperf2 and nuttcp
   goodput test HOST --both            Measure up, then down
+  goodput diagnose HOST               Find out why it is not faster
   goodput test sftp://me@HOST         Measure where nothing can be installed
   goodput -c HOST -R                  iperf3's own flags work too
 
@@ -45,6 +46,10 @@ enum Command {
     Serve(Box<serve::ServeArgs>),
     /// Measure the path to a test server or a file server
     Test(Box<test::TestArgs>),
+    /// Say why a path is slow, and where
+    Diagnose(Box<crate::diagnose::DiagnoseArgs>),
+    /// Find the highest UDP rate without loss, and how much of it is free
+    Capacity(Box<crate::diagnose::CapacityArgs>),
     /// Vary settings, and name the best and the cheapest
     Sweep(Box<crate::study::SweepArgs>),
     /// Measure several targets in turn, and tell real differences from noise
@@ -96,6 +101,8 @@ impl Command {
         match self {
             Self::Serve(args) => args.run(),
             Self::Test(args) => args.run(),
+            Self::Diagnose(args) => args.run(),
+            Self::Capacity(args) => args.run(),
             Self::Sweep(args) => args.run(),
             Self::Compare(args) => args.run(),
             #[cfg(feature = "history")]

@@ -37,23 +37,15 @@ pub fn text(run: &Run) -> String {
 }
 
 pub fn diagnosis_text(diagnosis: &Diagnosis) -> String {
-    let Diagnosis { id, time, conclusion, .. } = diagnosis;
+    let Diagnosis { id, time, .. } = diagnosis;
     let facts = [
         ("Target", Some(diagnosis.target.to_string())),
         ("Label", diagnosis.label.clone()),
         ("Tags", tags_text(&diagnosis.tags)),
         ("Failed", diagnosis.error.clone()),
-        ("Verdict", Some(conclusion.verdict.sentence().into())),
     ];
-    let findings = conclusion.findings.iter().flat_map(|finding| {
-        let advice = finding.advice.lines().map(|line| ("", Some(line.to_owned())));
-        [("Finding", Some(finding.summary.clone()))].into_iter().chain(advice)
-    });
-    format!(
-        "Diagnosis {id} at {}\n{}",
-        local_time(*time),
-        labelled(facts.into_iter().chain(findings))
-    )
+    let (facts, findings) = (labelled(facts), crate::diagnose::describe(diagnosis));
+    format!("Diagnosis {id} at {}\n{facts}\n\n{findings}", local_time(*time))
 }
 
 fn settings(run: &Run) -> String {

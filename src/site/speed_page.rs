@@ -83,7 +83,7 @@ impl SpeedPage {
 /// and stays here.
 fn conclusion(run: &Run) -> serde_json::Value {
     let flow = run.flows().next().map(|(_, flow)| &flow.total);
-    let findings = run.is_complete().then(|| Vec::<model::diagnosis::Finding>::new());
+    let findings = run.is_complete().then(|| analysis::diagnosis::conclude_from_run(run).findings);
     json!({
         "bits_per_second": flow.map(|flow| flow.bits_per_second),
         "seconds": flow.map(|flow| flow.seconds),

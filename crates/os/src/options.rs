@@ -44,7 +44,7 @@ impl SocketOptions {
     pub fn for_data(plan: &Plan) -> Self {
         Self {
             window_bytes: plan.window_bytes,
-            mss_bytes: plan.mss_bytes,
+            mss_bytes: plan.mss_bytes.filter(|_| !plan.is_udp()),
             congestion: plan.congestion.clone(),
             no_delay: plan.no_delay,
             fq_rate_bits_per_second: plan.fq_rate_bits_per_second,
