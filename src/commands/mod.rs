@@ -68,6 +68,9 @@ enum Command {
     /// Say how long a transfer will take, from the runs stored for its path
     #[cfg(feature = "history")]
     Predict(Box<crate::memory::PredictArgs>),
+    /// Serve a page on which to run and watch tests and browse the history
+    #[cfg(feature = "web")]
+    Ui(crate::ui::UiArgs),
     /// List the servers that announce themselves on the local network
     #[cfg(feature = "web")]
     Discover(crate::discover::DiscoverArgs),
@@ -114,6 +117,8 @@ impl Command {
             Self::History(args) => crate::memory::run_history(*args),
             #[cfg(feature = "history")]
             Self::Predict(args) => crate::memory::run_predict(*args),
+            #[cfg(feature = "web")]
+            Self::Ui(args) => args.run(),
             #[cfg(feature = "web")]
             Self::Discover(args) => args.run(),
             Self::Auth(args) => args.run(),

@@ -137,7 +137,7 @@ fn show(store: &Store, id: &str, json: bool) -> Result<(), Failure> {
     Ok(())
 }
 
-fn request_of(store: &Store, id: &str) -> Result<Request, Failure> {
+pub fn request_of(store: &Store, id: &str) -> Result<Request, Failure> {
     let run = store.run(id)?;
     if run.role == Role::Server {
         let message =

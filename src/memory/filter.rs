@@ -49,7 +49,7 @@ pub(super) fn parse_moment(text: &str) -> Result<Moment, String> {
     Moment::parse(text, &ZonedDateTime::now())
 }
 
-fn parse_tag(text: &str) -> Result<(String, Option<String>), &'static str> {
+pub fn parse_tag(text: &str) -> Result<(String, Option<String>), &'static str> {
     let (name, value) = match text.split_once('=') {
         Some((name, value)) => (name.trim(), Some(value.trim().to_owned())),
         None => (text.trim(), None),

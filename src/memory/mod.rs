@@ -15,6 +15,8 @@ pub use command::{HistoryArgs, run_history};
 pub use filter::FilterArgs;
 pub use predict::{PredictArgs, run_predict};
 pub use recorder::Recorder;
+#[cfg(feature = "web")]
+pub use {command::request_of, filter::parse_tag};
 
 use crate::commands::Failure;
 

@@ -116,7 +116,7 @@ fn graph(rates: &VecDeque<f64>) -> String {
     rates.iter().map(|rate| LEVELS[(rate / highest * 7.0).round() as usize]).collect()
 }
 
-fn headline(started: &Started) -> String {
+pub fn headline(started: &Started) -> String {
     let plan = &started.plan;
     let way = match plan.direction {
         Directions::Up => "up to",
@@ -139,7 +139,7 @@ fn headline(started: &Started) -> String {
     format!("Testing {} {way} {}: {}", plan.transport.name(), started.target, parts.join(", "))
 }
 
-fn interval_line(event: &IntervalEvent) -> String {
+pub fn interval_line(event: &IntervalEvent) -> String {
     let interval = &event.total;
     let mut details = Vec::new();
     if let Some(tcp) = &interval.tcp {

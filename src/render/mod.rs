@@ -5,6 +5,8 @@ mod live;
 mod summary;
 
 pub use live::Live;
+#[cfg(feature = "web")]
+pub use live::{headline, interval_line};
 pub use summary::{one_line, summary};
 
 use model::Run;

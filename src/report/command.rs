@@ -73,6 +73,20 @@ fn is_history(file: &Path) -> bool {
     real(file).is_some_and(|file| history::location().is_ok_and(|path| real(&path) == Some(file)))
 }
 
+/// A path gets its history if it was measured on `fewest_days`.
+pub fn sections(selection: &Selection, fewest_days: usize, unit: Option<Unit>) -> Vec<Section> {
+    let Selection { diagnoses, studies, runs, .. } = selection;
+    let mut sections = Vec::new();
+    sections.extend(diagnoses.iter().map(|found| diagnosis::section(found, unit)));
+    sections.extend(studies.iter().map(|study| section::study(study, unit)));
+    sections.extend((!runs.is_empty()).then(|| section::runs(runs, unit)));
+    // A sweep tries bad settings on purpose, which says nothing about the path.
+    let plain = studies.iter().filter(|study| study.design.vary.is_empty());
+    let runs = plain.flat_map(Series::runs).chain(runs);
+    sections.extend(section::paths(runs, fewest_days, unit));
+    sections
+}
+
 impl ReportArgs {
     fn file(&self) -> Option<&Path> {
         self.output.as_deref().filter(|path| *path != "-")
@@ -121,19 +135,6 @@ impl ReportArgs {
         Ok(group(tagged.collect(), &tags))
     }
 
-    fn sections(&self, Selection { diagnoses, studies, runs, .. }: &Selection) -> Vec<Section> {
-        let mut sections = Vec::new();
-        sections.extend(diagnoses.iter().map(|found| diagnosis::section(found, self.unit)));
-        sections.extend(studies.iter().map(|study| section::study(study, self.unit)));
-        sections.extend((!runs.is_empty()).then(|| section::runs(runs, self.unit)));
-        // A sweep tries bad settings on purpose, which says nothing about the path.
-        let plain = studies.iter().filter(|study| study.design.vary.is_empty());
-        let wanted = self.ids.is_empty() || self.plot.contains(&Plot::History);
-        let runs = plain.flat_map(Series::runs).chain(runs);
-        sections.extend(section::paths(runs, if wanted { 1 } else { 2 }, self.unit));
-        sections
-    }
-
     fn render(&self, format: Format, selection: Selection) -> Result<String, Failure> {
         let mut sections = match (format, &self.by[..]) {
             (Format::Csv, []) => {
@@ -145,7 +146,10 @@ impl ReportArgs {
                 let series = self.by_tags(selection.into_runs())?;
                 return csv::table(&[series], "tag_").map_err(Failure::failed);
             }
-            (_, []) => self.sections(&selection),
+            (_, []) => {
+                let wanted = self.ids.is_empty() || self.plot.contains(&Plot::History);
+                sections(&selection, if wanted { 1 } else { 2 }, self.unit)
+            }
             _ => vec![section::conditions(&self.by_tags(selection.into_runs())?, self.unit)],
         };
         for section in &mut sections {

@@ -162,10 +162,18 @@ pub struct SweepArgs {
 }
 
 impl SweepArgs {
+    fn asked(&self) -> Result<Asked, Failure> {
+        let asked = Asked::new(&self.targets, &self.plan, REPEAT_SWEEP)?;
+        Ok(Asked { vary: self.vary.clone(), ..asked })
+    }
+
     pub fn run(self) -> Outcome {
-        let asked = Asked::new(&self.targets, &self.plan, REPEAT_SWEEP);
-        let asked = asked.map(|asked| Asked { vary: self.vary, ..asked });
-        command::run(asked, &self.repeat, &self.output)
+        command::run(self.asked(), &self.repeat, &self.output)
+    }
+
+    #[cfg(feature = "web")]
+    pub fn design(&self) -> Result<Design, Failure> {
+        self.repeat.design(self.asked()?).map_err(Failure::usage)
     }
 }
 
@@ -191,11 +199,19 @@ pub struct CompareArgs {
 }
 
 impl CompareArgs {
-    pub fn run(self) -> Outcome {
-        let asked = match self.targets.len() {
+    fn asked(&self) -> Result<Asked, Failure> {
+        match self.targets.len() {
             1 => Err(Failure::usage("compare needs two targets; for one, use 'test --repeat N'")),
             _ => Asked::new(&self.targets, &self.plan, REPEAT_COMPARE),
-        };
-        command::run(asked, &self.repeat, &self.output)
+        }
+    }
+
+    pub fn run(self) -> Outcome {
+        command::run(self.asked(), &self.repeat, &self.output)
+    }
+
+    #[cfg(feature = "web")]
+    pub fn design(&self) -> Result<Design, Failure> {
+        self.repeat.design(self.asked()?).map_err(Failure::usage)
     }
 }

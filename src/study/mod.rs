@@ -11,5 +11,7 @@ mod terminal;
 mod vary;
 
 pub use args::{CompareArgs, RepeatArgs, SweepArgs};
+#[cfg(feature = "web")]
+pub use runner::{Study, StudyEvent};
 #[cfg(feature = "history")]
 pub use {runner::conclude, terminal::series_text};

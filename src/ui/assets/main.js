@@ -1,0 +1,19 @@
+// @ts-check
+
+import { setUpForm } from "./form.js";
+import { listRuns } from "./history.js";
+import { follow } from "./live.js";
+import { attempt, byId } from "./page.js";
+
+function showView() {
+  const shown = location.hash === "#history" ? "history" : "run";
+  for (const name of ["run", "history"]) {
+    byId(`${name}-view`).hidden = name !== shown;
+    byId(`to-${name}`).ariaCurrent = name === shown ? "page" : null;
+  }
+  if (shown === "history") listRuns();
+}
+
+addEventListener("hashchange", showView);
+showView();
+attempt("trouble", () => setUpForm().then(follow));

@@ -1,0 +1,102 @@
+//! The page as a server: the few flags of `goodput serve` that it offers, and what it shows.
+
+use super::{desk::Desk, job};
+use crate::{memory::Recorder, render};
+use engine::Cancel;
+use model::{Event, Scheme};
+use os::listen::ListenOn;
+use peer::{
+    Watcher,
+    server::{Config, Observer, Server},
+};
+use std::{
+    net::IpAddr,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+#[derive(clap::Args)]
+pub struct ServeFlags {
+    /// Listen on this address only [default: all]
+    #[arg(long, value_name = "ADDR")]
+    bind: Option<IpAddr>,
+    /// Port for iperf3 and goodput [default: 5201]
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
+    /// Port for iperf2 [default: 5001]
+    #[arg(long, value_name = "N")]
+    iperf2_port: Option<u16>,
+    /// Control port for nuttcp [default: 5000]
+    #[arg(long, value_name = "N")]
+    nuttcp_port: Option<u16>,
+    /// Run one test at a time; the others wait in order
+    #[arg(long)]
+    queue: bool,
+    /// Keep each test in the history
+    #[arg(long)]
+    save: bool,
+}
+
+impl ServeFlags {
+    pub fn serve(self, desk: &Arc<Desk>, cancel: &Cancel) -> Result<(), String> {
+        let ports = [
+            (Scheme::Iperf3, self.port),
+            (Scheme::Iperf2, self.iperf2_port),
+            (Scheme::Nuttcp, self.nuttcp_port),
+        ];
+        let (server, errors) = Server::bind(Config {
+            on: ListenOn { address: self.bind.map(|ip| (ip, 0).into()), ..ListenOn::default() },
+            ports: ports
+                .map(|(scheme, port)| (scheme, port.unwrap_or(scheme.default_port())))
+                .into(),
+            queue: self.queue,
+            ..Config::default()
+        });
+        let listening = server.listening();
+        if let (None, Some(error)) = (listening.first(), errors.first()) {
+            return Err(error.to_string());
+        }
+        errors.iter().for_each(|error| desk.log(format_args!("Warning: {error}")));
+        for at in listening {
+            desk.log(format_args!("Listening for {} on {}", at.scheme.name(), at.address));
+        }
+        let recorder = Recorder::new(self.save);
+        let onlooker = Onlooker { desk: desk.clone(), recorder, newest: Arc::default() };
+        server.run(Arc::new(onlooker), cancel).map_err(|error| os::describe(&error))
+    }
+}
+
+#[derive(Clone)]
+struct Onlooker {
+    desk: Arc<Desk>,
+    recorder: Recorder,
+    /// Counts the tests that have started. The chart follows the newest, the log all.
+    newest: Arc<AtomicU64>,
+}
+
+impl Observer for Onlooker {
+    fn watch(&self) -> Box<dyn Watcher + Send> {
+        let (Self { desk, recorder, newest }, mut number) = (self.clone(), None);
+        Box::new(move |event: &Event| {
+            if let Event::Started(_) = event {
+                number = Some(newest.fetch_add(1, Ordering::Relaxed) + 1);
+            }
+            if number == Some(newest.load(Ordering::Relaxed)) {
+                job::draw(&desk, event);
+            }
+            if let Event::Finished(run) = event {
+                let mut run = run.clone();
+                recorder.record(&mut run);
+                let client = run.client.address.map_or(run.source.clone(), |at| at.to_string());
+                let (protocol, result) = (run.target.scheme.name(), render::one_line(&run));
+                desk.log(format_args!("{:.0} {protocol} {client}: {result}", run.time));
+            }
+        })
+    }
+
+    fn notice(&self, message: &str) {
+        self.desk.log(message);
+    }
+}

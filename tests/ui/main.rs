@@ -1,0 +1,6 @@
+//! `goodput ui`, through its API and in a browser.
+#![cfg(all(target_os = "linux", feature = "web"))]
+
+mod api;
+mod page;
+mod support;
