@@ -12,3 +12,8 @@ pub use capacity_command::CapacityArgs;
 pub use command::DiagnoseArgs;
 #[cfg(feature = "history")]
 pub use text::describe;
+#[cfg(feature = "web")]
+pub use {
+    running::{Progress, diagnose},
+    text::experiment,
+};
