@@ -2,7 +2,7 @@
 
 use analysis::reading::{TcpReading, UdpReading};
 use model::{
-    diagnosis::{Diagnosis, Experiment, Finding, Purpose, Segment},
+    diagnosis::{Cause, Diagnosis, Experiment, Finding, Purpose, Segment},
     text::{counted, printable},
     units::{format_percent, format_rate, format_time},
 };
@@ -111,7 +111,13 @@ pub fn describe(diagnosis: &Diagnosis) -> String {
         conclusion.rtt_seconds.map(|time| format!("round trip {}", format_time(time))),
     ];
     let figures = figures.into_iter().flatten().collect::<Vec<_>>().join(", ");
-    let mut blocks = vec![format!("{}: {figures}.", conclusion.verdict.sentence())];
+    let verdict = match conclusion.findings.first().map(|finding| finding.cause) {
+        Some(Cause::Application | Cause::SenderCpu | Cause::ReceiverCpu) => {
+            "The network is not the limit"
+        }
+        _ => conclusion.verdict.sentence(),
+    };
+    let mut blocks = vec![format!("{verdict}: {figures}.")];
     if diagnosis.cut_short {
         blocks[0] += "\nThe diagnosis was stopped early, so it may have missed a cause.";
     }

@@ -5,7 +5,7 @@ use crate::{
     case,
     support::{case::Case, rig::Rig},
 };
-use lab::Signal;
+use lab::{Process, Signal};
 use model::diagnosis::{Cause, Diagnosis, Purpose, Verdict};
 
 pub fn rig(toml: &str) -> Rig {
@@ -55,6 +55,24 @@ fn a_slow_file_server_and_the_limiting_segment_are_told_from_the_network() {
     assert_eq!(segments[1]["target"], format!("iperf3://{}", rig.target));
     assert!(segments.iter().all(|segment| segment["bits_per_second"].as_f64() < Some(10e6)));
     assert_eq!(segments[1]["bottleneck"], false, "{segments:?}");
+}
+
+#[test]
+fn a_server_on_the_way_tests_the_far_segment_when_it_is_allowed() {
+    let (rig, goodput) = (rig("lab={rate='4M'}"), lab::goodput!());
+    let (router, port) = (rig.lab.router(), lab::free_ports(3));
+    let with_token = |host, args: String| {
+        Process::spawn(goodput.on(host).command(args).env("GOODPUT_TOKEN", "a-long-token"))
+    };
+    let ports = format!("--port {port} --iperf2-port {} --nuttcp-port {}", port + 1, port + 2);
+    let via = with_token(router, format!("serve {ports} --allow-target {}", rig.target));
+    via.wait_for_line(&port.to_string());
+    let flags = format!("--up --no-udp --time 1 --json --via {}:{port}", router.ipv4());
+    let output = with_token(&rig.lab.client, format!("diagnose {} {flags}", rig.target)).wait();
+    assert!(!output.stdout.contains("a-long-token"));
+    let segments = output.success().parse::<Diagnosis>().conclusion.segments;
+    assert!(segments[1].own_bits_per_second.is_some_and(|rate| rate < 5e6), "{segments:#?}");
+    assert!(segments[1].bottleneck, "{segments:#?}");
 }
 
 #[test]

@@ -25,7 +25,7 @@ pub struct Case {
     pub app: Option<(String, String)>,
     /// Whether each router runs a test server.
     pub via: bool,
-    /// `client`, `server` or `router`: it gets what a busy loop leaves of a core.
+    /// `client` or `server`: it gets what a busy loop leaves of a core.
     pub starve: String,
     /// Whether the server is stopped for a moment, again and again.
     pub pauses: bool,

@@ -5,6 +5,21 @@ use model::{Plan, diagnosis::Experiment};
 use serde_json::Value;
 use std::{fs, path::PathBuf};
 
+const UNREAD: [&str; 12] = [
+    "network",
+    "gateway",
+    "receive_drops",
+    "send_drops",
+    "user_percent",
+    "system_percent",
+    "method",
+    "reorder_events",
+    "duplicated",
+    "reordered",
+    "sent_bytes",
+    "received_bytes",
+];
+
 pub fn path(case: &Case) -> PathBuf {
     folder("recorded").join(format!("{}.jsonl", case.name))
 }
@@ -30,8 +45,7 @@ pub fn text(experiments: &[Experiment]) -> String {
             for (index, interval) in flow.intervals.iter_mut().enumerate() {
                 interval.tcp = interval.tcp.filter(|_| Some(index) == last);
                 if let Some(udp) = &mut interval.udp {
-                    (udp.reordered, udp.jitter_seconds, udp.batch_jitter_seconds) =
-                        (None, None, None);
+                    (udp.jitter_seconds, udp.batch_jitter_seconds) = (None, None);
                 }
             }
         }
@@ -49,6 +63,7 @@ fn shorten(value: &mut Value) {
     match value {
         Value::Object(fields) => {
             fields.retain(|key, value| !value.is_null() && (key != "basis" || value != "receiver"));
+            fields.retain(|key, _| !UNREAD.contains(&key.as_str()));
             fields.values_mut().for_each(shorten);
         }
         Value::Array(items) => items.iter_mut().for_each(shorten),

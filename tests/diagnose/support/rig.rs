@@ -66,9 +66,6 @@ impl Rig {
             let via = self.serve(router, "router");
             self.vias.push(via);
         }
-        if !self.case.starve.is_empty() {
-            self.processes.push(server.pinned(0).spawn("md5sum /dev/zero"));
-        }
     }
 
     fn start_cross_traffic(&mut self) {
@@ -93,7 +90,9 @@ impl Rig {
         if self.case.starve != role {
             return self.goodput.on(host).command(args);
         }
-        let mut command = host.pinned(0).command("nice -n 15");
+        // In one session with the loop, or the kernel would give each session an equal share.
+        let mut command = host.pinned(0).command("sh -c");
+        command.args(["md5sum /dev/zero >/dev/null 2>&1 & exec nice -n 15 \"$@\"", "sh"]);
         command.arg(self.goodput.binary()).args(args.split_whitespace());
         command.env("GOODPUT_HISTORY", self.goodput.history());
         command

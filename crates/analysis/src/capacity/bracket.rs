@@ -13,7 +13,7 @@ const MOST_CONFIRMATIONS: usize = 4;
 const MARGIN: f64 = 0.996;
 const RESOLUTION: f64 = 0.988;
 /// Cautious near TCP's rate, which is usually right; bolder once it has proved far too low.
-const GROWTH: [f64; 4] = [1.15, 1.35, 1.7, 2.0];
+const GROWTH: [f64; 4] = [1.15, 1.4, 2.0, 2.5];
 const SMALL_OVERLOAD: f64 = 1.06;
 
 pub(super) enum Move<'a> {
@@ -133,7 +133,8 @@ pub(super) fn advance(steps: &[Step], start: f64, most: f64) -> Move<'_> {
         return Move::Try(Phase::Refine, rate.max(low * 1.004));
     }
     let probes = since[1..].iter().filter(|step| step.phase == Phase::Bracket).count();
-    if failures.len() < 2 && probes < 2 {
+    let borne_out = failures.iter().filter(|step| ceiling(step) < 1.06 * high).count() >= 2;
+    if !borne_out && probes < 2 {
         let overload = high * SMALL_OVERLOAD.powi(1 + 2 * probes as i32);
         return Move::Try(Phase::Bracket, overload.min(most));
     }
@@ -142,9 +143,13 @@ pub(super) fn advance(steps: &[Step], start: f64, most: f64) -> Move<'_> {
 
 fn grow(steps: &[Step], most: f64) -> Move<'_> {
     let Some(best) = fastest_passed(steps, f64::INFINITY) else { return Move::GiveUp };
-    let short = |step: &&Step| step.sent_bits_per_second < 0.9 * step.bits_per_second;
     let asked = steps.iter().filter(|s| !s.failed()).map(|s| s.bits_per_second).fold(0.0, f64::max);
-    if steps.iter().rev().take_while(short).count() >= 2 {
+    // A busy sender falls short at any rate, but sends more when asked for more.
+    let at_its_limit = steps.split_last().is_some_and(|(last, earlier)| {
+        let as_fast = |step: &Step| 1.05 * step.sent_bits_per_second > last.sent_bits_per_second;
+        last.sent_bits_per_second < 0.7 * last.bits_per_second && earlier.iter().any(as_fast)
+    });
+    if at_its_limit {
         return Move::Try(Phase::Confirm, best.sent_bits_per_second);
     }
     if asked >= most {

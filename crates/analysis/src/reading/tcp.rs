@@ -100,6 +100,6 @@ impl<'a> TcpReading<'a> {
 
     /// Whether an end's thread hardly ever waited for the network.
     pub fn is_busy(&self, role: Role) -> bool {
-        self.cpu(role).is_some_and(|cpu| cpu + self.waiting(role) >= 0.85)
+        self.cpu(role).is_some_and(|cpu| cpu + self.waiting(role) >= 0.8)
     }
 }

@@ -63,19 +63,14 @@ fn queues_below_ceiling(path: &Path) -> bool {
         && policer::from_udp(path).is_none()
 }
 
-/// The link's rate and the other traffic's. Beside X on a link C, a rate R arrives as R·C/(R+X).
-fn shares(path: &Path) -> Option<(f64, f64)> {
+/// What the other traffic leaves. Beside X on a link C, a rate R arrives as R·C/(R+X).
+pub(super) fn free_rate(path: &Path) -> Option<f64> {
     let (mild, hard) = unequal_overloads(path).filter(|_| is_shared(path))?;
     let excess = |step: &UdpReading| step.sent / step.plateau;
     let link = (hard.sent - mild.sent) / (excess(&hard) - excess(&mild));
     let other = link * excess(&hard) - hard.sent;
     (link >= hard.plateau && link < 4.0 * hard.plateau && other > 0.0 && other < link)
-        .then_some((link, other))
-}
-
-/// What the other traffic leaves.
-pub(super) fn free_rate(path: &Path) -> Option<f64> {
-    shares(path).map(|(link, other)| link - other)
+        .then_some(link - other)
 }
 
 /// Whether one stream takes what the others leave, so that nothing else need be holding it.
@@ -103,18 +98,15 @@ pub(super) fn rule(path: &Path) -> Option<Draft> {
             format!("UDP forced {forced} through, yet at {sent} it already {trouble}.")
         }
     };
-    let link = shares(path).map_or(room, |(link, _)| link);
-    if let Some((link, other)) = shares(path) {
-        evidence += &format!(
-            " That fits a link of roughly {}, of which others hold {}.",
-            format_rate(link),
-            format_rate(other)
-        );
-    }
+    evidence.extend(free_rate(path).map(|free| format!(" About {} is free.", format_rate(free))));
     let summary = "Other traffic shares the slowest link".to_owned();
     let target = crate::diagnosis::draft::shell_word(&path.one.run.target.to_string());
     let mut draft = Draft::new(path, Cause::CompetingTraffic, summary, evidence)
-        .promising(path.one.rate, Some(0.98 * link))
+        .promising(path.one.rate, Some(room))
+        .gain(format!(
+            "At least {} without the other traffic.",
+            format_rate(room.max(path.one.rate))
+        ))
         .weighing(0.1)
         .advise(format!(
             "Nothing is broken. Find the other traffic at the router, or test at a quieter time; \

@@ -43,7 +43,9 @@ pub(super) fn rule(path: &Path) -> Option<Draft> {
     let summary = format!("The {}'s CPU is the limit, not the network", end.name());
     let evidence = format!("One stream got {}. {seen}", format_rate(one.rate));
     let draft = Draft::new(path, cause, summary, evidence).weighing(0.35);
-    if let Some(several) = path.several.filter(|several| several.rate > 1.3 * one.rate) {
+    // On a busy host the rate wanders, so only a clear gain is promised.
+    let alone = one.rate.max(one.flow.total.bits_per_second);
+    if let Some(several) = path.several.filter(|several| several.rate > 1.5 * alone) {
         let command = path.test_command(&format!("--streams {}", several.run.plan.streams));
         let lead = "Spread the work over more threads";
         return Some(draft.promising(one.rate, Some(several.rate)).command(

@@ -1,7 +1,10 @@
 //! The path is full and nothing is wrong. This is asked only once no fault explains the rate.
 
 use super::{application, local_link};
-use crate::diagnosis::{Draft, Path};
+use crate::{
+    diagnosis::{Draft, Path},
+    reading::TcpReading,
+};
 use model::{
     Role,
     diagnosis::{Cause, Purpose},
@@ -19,7 +22,9 @@ pub(super) fn rule(path: &Path) -> Option<Draft> {
         && path.best_tcp() >= BEHIND_A_SHORT_QUEUE * room
         && (backed_off || one >= BEHIND_A_SHORT_QUEUE * room)
         && one >= 0.4 * room;
-    let level = path.several.is_some() && !path.has_gap();
+    let busy =
+        |several: TcpReading| [Role::Client, Role::Server].iter().any(|r| several.is_busy(*r));
+    let level = path.several.is_some_and(|several| !busy(several)) && !path.has_gap();
     if path.one.stalled() || application::is_too_short(&path.one) {
         return None;
     }
@@ -52,6 +57,6 @@ pub(super) fn rule(path: &Path) -> Option<Draft> {
         Some(role) => format!("Nothing to fix. The {}'s own port is the limit.", role.name()),
         None => "Nothing to fix. Only a faster link would give more.".to_owned(),
     };
-    let summary = format!("The path is full at {}", format_rate(room));
+    let summary = format!("The path is full at {}", format_rate(room.max(one)));
     Some(Draft::new(path, Cause::LinkRate, summary, evidence).advise(advice))
 }
