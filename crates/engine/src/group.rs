@@ -6,7 +6,9 @@ use crate::{
     outcome::{self, Outcome},
     receive_bytes, receive_datagrams,
     sampler::{Carrier, Sampler},
-    send_bytes, send_datagrams, tcp_watch,
+    send_bytes, send_datagrams,
+    source::Source,
+    tcp_watch,
     timeline::{Timeline, keep_interval},
     worker::{Remains, Shared},
 };
@@ -99,10 +101,14 @@ impl Group {
     pub fn add_bytes(&mut self, id: u32, stream: Arc<dyn ByteStream>) -> io::Result<()> {
         stream.prepare()?;
         let file = self.open_file()?;
-        self.spawn(id, Carrier::Bytes(stream.clone()), move |worker| match worker.job().work {
-            Work::Send => send_bytes::run(worker, &*stream, file),
-            Work::Receive => receive_bytes::run(worker, &*stream, file),
-        })
+        let carrier = Carrier::Bytes(stream.clone());
+        if self.job().work == Work::Receive {
+            return self
+                .spawn(id, carrier, move |worker| receive_bytes::run(worker, &*stream, file));
+        }
+        // Here and not on the thread, so that making the payload is never in a test's time.
+        let source = Source::new(self.job(), stream.tcp_socket(), file);
+        self.spawn(id, carrier, move |worker| send_bytes::run(worker, &*stream, source))
     }
 
     /// Adds a connected UDP socket that sends datagrams of the job's length.

@@ -34,7 +34,7 @@ pub fn source(kind: Payload) -> Option<&'static SendSource> {
     })
 }
 
-/// Makes the filler ahead of time, as a server does so that no test pays for it.
+/// Makes the filler ahead of time, so that no transfer pays for it.
 pub fn prepare(kind: Payload) {
     source(kind);
 }

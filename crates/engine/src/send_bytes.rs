@@ -3,15 +3,14 @@
 use crate::{ByteStream, PATIENCE, Worker, copy_trial::CopyTrial, source::Source};
 use model::Plan;
 use os::{Socket, tcp_queue};
-use std::{fs::File, io};
+use std::io;
 
 pub(crate) fn run(
     worker: &mut Worker,
     stream: &dyn ByteStream,
-    file: Option<File>,
+    mut source: Source,
 ) -> io::Result<()> {
     let socket = stream.tcp_socket();
-    let mut source = Source::new(worker, socket, file);
     worker.wait_for_start();
     let mut result = fill(worker, stream, &mut source);
     worker.set_method(source.method());

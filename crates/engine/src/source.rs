@@ -1,6 +1,6 @@
 //! Where a byte sender's data comes from, and how it reaches the stream.
 
-use crate::{ByteStream, Worker, payload};
+use crate::{ByteStream, Job, payload};
 use model::Plan;
 use os::{Socket, zero_copy};
 use std::{
@@ -25,10 +25,9 @@ pub(crate) enum Source {
 }
 
 impl Source {
-    pub fn new(worker: &Worker, socket: Option<&Socket>, file: Option<File>) -> Self {
+    pub fn new(job: &Job, socket: Option<&Socket>, file: Option<File>) -> Self {
         // Below a few pages, pinning them costs more than copying them.
         const WORTH_SENDFILE: u64 = 8 * 1024;
-        let job = worker.job();
         if let Some(file) = file {
             let length = job.length_bytes.unwrap_or(Plan::DEFAULT_BLOCK_BYTES);
             return Self::File { file, buffer: vec![0; length as usize], unsent: 0..0 };

@@ -98,7 +98,6 @@ impl Server {
         let context =
             Arc::new(Context::new(self.config.clone(), self.listening(), observer, cancel.clone()));
         prepare(&context)?;
-        engine::payload::prepare(model::Payload::Random);
         let mut acceptor = tcp::Acceptor::new(context.clone());
         let udp_ports =
             self.ports.iter().filter_map(|port| Some((port.udp.clone()?, port.listening)));
