@@ -6,6 +6,7 @@ mod iperf2;
 mod iperf3;
 mod nuttcp;
 mod typed;
+mod web;
 
 use std::{env, fs, path::Path, process, sync::OnceLock};
 
@@ -17,8 +18,14 @@ pub struct Target {
     seeds: fn() -> Vec<Vec<u8>>,
 }
 
-const TARGETS: &[&[Target]] =
-    &[import::TARGETS, iperf2::TARGETS, iperf3::TARGETS, nuttcp::TARGETS, typed::TARGETS];
+const TARGETS: &[&[Target]] = &[
+    import::TARGETS,
+    iperf2::TARGETS,
+    iperf3::TARGETS,
+    nuttcp::TARGETS,
+    typed::TARGETS,
+    web::TARGETS,
+];
 
 static CHOSEN: OnceLock<&Target> = OnceLock::new();
 
