@@ -5,7 +5,9 @@ mod notes;
 mod table;
 mod unit;
 
-pub use grid::{Dimension, Entry, Grid, cell_names};
+pub use grid::{Entry, Grid, cell_names};
 pub use notes::{facts, findings, title, warnings};
-pub use table::{Table, difference_text, summary_table};
+pub use table::{difference_text, summary_table};
 pub use unit::Unit;
+#[cfg(feature = "history")]
+pub use {grid::Dimension, table::Table};
