@@ -19,7 +19,8 @@ const SILENT: usize = 25;
 pub fn soak() {
     let goodput = lab::goodput!();
     let server = goodput.serve("");
-    honest(&goodput, &server, 0);
+    // The first download opens the payload, which then stays open.
+    goodput.run(format!("test 127.0.0.1:{} --no-save --down --bytes 100K", server.port)).success();
     lab::wait_until("the server to be idle", || server.usage().threads() == 2);
     let held = || (server.usage().descriptors(), server.usage().threads());
     let (idle, began) = (held(), Instant::now());

@@ -28,7 +28,8 @@ fn case_02_a_vanished_client_is_freed_and_others_never_notice() {
         let lab = Lab::new("clients = 2");
         let pair = Pair::in_lab(&lab, "--timeout 2");
         let other = pair.client.on(&lab.clients[1]);
-        test(&other, &pair.target(), "--bytes 100K");
+        // Both ways, because the first download opens the payload, which then stays open.
+        test(&other, &pair.target(), "--bytes 100K --duplex");
         let held = || (pair.server.usage().threads(), pair.server.usage().descriptors());
         lab::wait_until("the server to be idle", || held().0 == 2);
         let idle = held();
