@@ -1,8 +1,8 @@
 //! The library's interface. It is opaque, so that the types behind it stay free to change.
 
-use crate::measure::measure;
 use engine::Cancel;
 use model::{Direction, Event, Run, Target, settings::Settings};
+use runner::measure;
 use std::ops::ControlFlow;
 
 /// A target or setting that makes no sense. Its text says why.

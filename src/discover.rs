@@ -6,7 +6,7 @@ use crate::{
 };
 use mdns_sd::{ResolvedService, ServiceDaemon, ServiceEvent, ServiceInfo};
 use model::{Scheme, Target, text::printable, units};
-use peer::server::Listening;
+use protocols::server::Listening;
 use serde::Serialize;
 use std::{
     collections::BTreeMap,
@@ -36,7 +36,7 @@ pub fn announce(listening: &[Listening], web_port: Option<u16>) -> Result<Announ
         ports.chain(web_port.map(|port| ("web", port.to_string()))).collect();
     properties.push(("program", model::PROGRAM.into()));
     // Routers and cloned machines share host names, so the id keeps two of them apart.
-    let name = format!("{host}-{}", &peer::new_id()[..4]);
+    let name = format!("{host}-{}", &protocols::new_id()[..4]);
     let addresses: Vec<IpAddr> =
         Some(first.ip()).filter(|ip| !ip.is_unspecified()).into_iter().collect();
     let register = || {
@@ -107,13 +107,13 @@ impl Found {
 
 /// The servers that answer within `wait`, by name.
 pub fn find(wait: Duration) -> Result<Vec<Found>, String> {
-    const MOST: usize = 1000;
+    const MAX: usize = 1000;
     let failed = |error: mdns_sd::Error| format!("cannot use mDNS: {error}");
     let daemon = ServiceDaemon::new().map_err(failed)?;
     let events = daemon.browse(SERVICE).map_err(failed)?;
     let (deadline, mut found) = (Instant::now() + wait, BTreeMap::new());
     while let (Ok(event), true) =
-        (events.recv_deadline(deadline), found.len() < MOST && Instant::now() < deadline)
+        (events.recv_deadline(deadline), found.len() < MAX && Instant::now() < deadline)
     {
         match event {
             ServiceEvent::ServiceResolved(service) => {

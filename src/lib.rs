@@ -19,7 +19,6 @@ mod dialect;
 mod discover;
 #[cfg(fuzzing)]
 pub mod fuzzing;
-mod measure;
 #[cfg(feature = "history")]
 mod memory;
 mod render;

@@ -25,7 +25,7 @@ const UNSHAPED_BYTES_PER_SECOND: u64 = 50_000_000;
 const ALLOWED_PERCENT: f64 = 5.0;
 /// Peak memory may differ by this much and still be flat.
 const ALLOWED_GROWTH_BYTES: u64 = 1 << 20;
-const PATIENCE: Duration = Duration::from_secs(600);
+const TIMEOUT: Duration = Duration::from_secs(600);
 
 /// A server with one file, and the client that moves it.
 struct Rig {
@@ -52,7 +52,7 @@ impl Rig {
         let (url, way) = (self.server.url("file"), direction.name());
         let args = format!("test {url} --{way} --bytes {} --json", self.bytes);
         let mut command = self.server.client(&goodput.on(&self.client), args);
-        let run: Run = lab::run_within(&mut command, PATIENCE).success().parse();
+        let run: Run = lab::run_within(&mut command, TIMEOUT).success().parse();
         run.flow(direction).expect("a result").total.bits_per_second
     }
 
@@ -111,7 +111,7 @@ impl Rig {
 }
 
 fn two_times(process: Process) -> (f64, f64) {
-    let output = process.wait_within(PATIENCE).success();
+    let output = process.wait_within(TIMEOUT).success();
     let times: Vec<f64> = output.stdout.split_whitespace().filter_map(|t| t.parse().ok()).collect();
     let [start, end] = times[..] else { panic!("expected two times: {output:?}") };
     (start, end)

@@ -7,7 +7,7 @@ use model::units::{format_rate, parse_rate};
 
 const CAPACITY_PERCENT: f64 = 2.0;
 const AVAILABLE_PERCENT: f64 = 10.0;
-const MOST_SECONDS: f64 = 20.0;
+const MAX_SECONDS: f64 = 20.0;
 
 /// A name, the lab, flags, the server, and the rate of paced cross traffic.
 #[rustfmt::skip]
@@ -85,7 +85,7 @@ pub fn run(links: &[Link], options: &Options, report: &mut Report) {
         };
         let [capacity, available] = errors.map(|e| e.map_or("-".into(), |e| format!("{e:+.1}%")));
         let (name, time) = (&link.case.name, format!("{seconds:.1} s"));
-        let verdict = report.verdict(name, close && seconds < MOST_SECONDS);
+        let verdict = report.verdict(name, close && seconds < MAX_SECONDS);
         table.row([
             name.replace("capacity-", ""),
             format_rate(truth),

@@ -7,7 +7,7 @@ use model::diagnosis::{Cause, Conclusion};
 use std::collections::BTreeMap;
 
 const RIGHT_PERCENT: f64 = 95.0;
-const MOST_SECONDS: f64 = 60.0;
+const MAX_SECONDS: f64 = 60.0;
 
 pub struct Trial<'a> {
     pub case: &'a Case,
@@ -89,9 +89,9 @@ fn targets(trials: &[Trial], report: &mut Report) {
     ));
     let times: Vec<_> = trials.iter().map(|trial| trial.seconds).collect();
     let longest = times.iter().copied().fold(0.0, f64::max);
-    let verdict = report.verdict("under a minute", longest < MOST_SECONDS);
+    let verdict = report.verdict("under a minute", longest < MAX_SECONDS);
     let usual = median(&times).unwrap_or_default();
     report.print(format!(
-        "Time: median {usual:.0} s, longest {longest:.0} s (target {MOST_SECONDS} s: {verdict})."
+        "Time: median {usual:.0} s, longest {longest:.0} s (target {MAX_SECONDS} s: {verdict})."
     ));
 }

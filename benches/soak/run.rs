@@ -12,7 +12,7 @@ use std::{
 const AT_ONCE: usize = 200;
 const SHORT: usize = 5000;
 const WORKERS: usize = 8;
-const MOST_MEMORY: u64 = 64_000_000;
+const MAX_MEMORY: u64 = 64_000_000;
 /// Connections that each worker holds open and silent.
 const SILENT: usize = 25;
 
@@ -48,7 +48,7 @@ pub fn soak() {
     let (memory, peak) = (server.usage().rss_bytes(), server.usage().peak_rss_bytes());
     println!("Afterwards: {} descriptors and {} threads, as when idle", idle.0, idle.1);
     println!("Memory: {:.1} MB, and {:.1} MB at the peak", memory as f64 / 1e6, peak as f64 / 1e6);
-    assert!(memory < MOST_MEMORY, "the server holds {memory} bytes");
+    assert!(memory < MAX_MEMORY, "the server holds {memory} bytes");
     assert!(!server.stop(Signal::Terminate).success().stderr.contains("panicked"));
 }
 

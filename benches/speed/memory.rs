@@ -7,10 +7,10 @@ use lab::{
 };
 use std::{thread::sleep, time::Duration};
 
-const MOST_IDLE_BYTES: u64 = 10_000_000;
-const MOST_BUSY_BYTES: u64 = 32_000_000;
+const MAX_IDLE_BYTES: u64 = 10_000_000;
+const MAX_BUSY_BYTES: u64 = 32_000_000;
 /// Pages that are touched late, and a few more intervals, are not growth with the bytes sent.
-const MOST_GROWTH_BYTES: u64 = 500_000;
+const MAX_GROWTH_BYTES: u64 = 500_000;
 
 fn megabytes(bytes: u64) -> String {
     format!("{:.1} MB", bytes as f64 / 1e6)
@@ -20,7 +20,7 @@ pub fn run(options: &Options, goodput: &Goodput, pair: &Pair, report: &mut Repor
     let server = goodput.on(&pair.server).serve("");
     let mut table = Table::new(["When", "Client, peak", "Server, peak", "Target"]);
     let idle = server.usage().peak_rss_bytes();
-    let verdict = report.verdict("an idle server under 10 MB", idle < MOST_IDLE_BYTES);
+    let verdict = report.verdict("an idle server under 10 MB", idle < MAX_IDLE_BYTES);
     table.row(["Idle".into(), "-".into(), megabytes(idle), format!("under 10 MB, {verdict}")]);
 
     for (transport, flags) in [("TCP", ""), ("UDP", "--udp --rate 0")] {
@@ -40,7 +40,7 @@ pub fn run(options: &Options, goodput: &Goodput, pair: &Pair, report: &mut Repor
         };
         let (early, late) = (sample(1), sample(4 * options.seconds));
         client.stop(Signal::Interrupt);
-        let flat = early.1.iter().zip(late.1).all(|(early, late)| late < early + MOST_GROWTH_BYTES);
+        let flat = early.1.iter().zip(late.1).all(|(early, late)| late < early + MAX_GROWTH_BYTES);
         let moved = late.0 > 2 * early.0;
         let verdict = report.verdict(&format!("flat memory under {transport}"), flat && moved);
         let targets = ["-".into(), format!("flat, {verdict}")];
@@ -65,7 +65,7 @@ pub fn run(options: &Options, goodput: &Goodput, pair: &Pair, report: &mut Repor
         }
         client.wait().success();
         let peaks = [client_peak.expect("the client ran"), server.usage().peak_rss_bytes()];
-        let met = peaks.iter().all(|peak| *peak < MOST_BUSY_BYTES);
+        let met = peaks.iter().all(|peak| *peak < MAX_BUSY_BYTES);
         let verdict = report.verdict(&format!("{streams} streams in under 32 MB"), met);
         let [client, server] = peaks.map(megabytes);
         table.row([

@@ -4,7 +4,7 @@ use crate::Study;
 use std::{fs, path::Path};
 
 /// Beyond this many rows a table is folded away, and the plot speaks for it.
-const MOST_OPEN_ROWS: usize = 6;
+const MAX_OPEN_ROWS: usize = 6;
 
 fn commands(study: &Study) -> String {
     let run = match study.rates {
@@ -25,7 +25,7 @@ fn results(markdown: &str) -> String {
     let at = blocks.iter().position(|block| block.starts_with('|')).expect("a table");
     let (caption, table) = (blocks[at - 1], blocks[at]);
     match table.lines().count() - 2 {
-        ..=MOST_OPEN_ROWS => format!("{caption}\n\n{table}"),
+        ..=MAX_OPEN_ROWS => format!("{caption}\n\n{table}"),
         _ => {
             let caption = caption.trim_end_matches(':');
             format!("<details><summary>{caption}</summary>\n\n{table}\n\n</details>")

@@ -7,7 +7,7 @@ use lab::{
 use std::time::Duration;
 
 const FILE_BYTES: u64 = 200_000_000;
-const LONGEST_STUDY: Duration = Duration::from_secs(3600);
+const MAX_STUDY: Duration = Duration::from_secs(3600);
 
 pub struct Site {
     goodput: Goodput,
@@ -60,6 +60,6 @@ impl Site {
         };
         let words: Vec<_> = shown.split_whitespace().map(real).collect();
         let mut command = self.goodput.command(words.join(" "));
-        lab::run_within(self.sshd.client(&mut command), LONGEST_STUDY).success().stdout
+        lab::run_within(self.sshd.client(&mut command), MAX_STUDY).success().stdout
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Exit, Failure, Outcome, terminal::read_password};
 use crate::render;
-use peer::auth;
+use protocols::auth;
 use std::{
     fs::{self, OpenOptions},
     io::{self, Write},
@@ -107,7 +107,7 @@ fn add_user(name: &str, path: &Path) -> Result<(), Failure> {
         old.lines().filter(is_other).chain([line.as_str()]).flat_map(|line| [line, "\n"]).collect();
     // Replaced in one step, so that a running server never reads half a file.
     let target = fs::canonicalize(path).unwrap_or(path.into());
-    let draft = target.with_extension(format!("{}.new", peer::new_id()));
+    let draft = target.with_extension(format!("{}.new", protocols::new_id()));
     let replace = || {
         create(&draft, &text, true)?;
         if let Some(existing) = &existing {

@@ -3,5 +3,5 @@
 use std::process::ExitCode;
 
 pub fn run() -> ExitCode {
-    if agentless::pass_socket().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if transfer::pass_socket().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

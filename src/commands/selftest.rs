@@ -1,17 +1,18 @@
 //! `goodput selftest`: this machine against itself, to show what it can measure at most.
 
 use super::{Exit, Failure, Outcome, interrupt};
-use crate::{measure::measure, render};
+use crate::render;
 use engine::Cancel;
 use model::{
     Event, Plan, Request, Run, Scheme, Target, Transport,
     units::{self, format_rate, three_digits},
 };
 use os::{features::Feature, listen::ListenOn, options::SocketOptions};
-use peer::{
+use protocols::{
     Watcher,
     server::{Config, Observer, Server},
 };
+use runner::measure;
 use serde_json::json;
 use std::{net::Ipv4Addr, sync::Arc, time::Duration};
 
@@ -47,7 +48,7 @@ impl Observer for Quiet {
 
 impl SelftestArgs {
     pub fn run(self) -> Outcome {
-        if self.time < Plan::SHORTEST_INTERVAL {
+        if self.time < Plan::MIN_INTERVAL {
             return Err(Failure::usage("--time must be at least 100 ms"));
         }
         let no_loopback = |error: &dyn std::fmt::Display| {

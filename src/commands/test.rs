@@ -1,11 +1,9 @@
 //! `goodput test`.
 
 use super::{Failure, Outcome, OutputArgs, PlanArgs, ask_password, interrupt, outcome};
-use crate::{
-    measure::measure,
-    render::{self, Live},
-};
+use crate::render::{self, Live};
 use model::{Event, Request, Run};
+use runner::measure;
 
 const EXAMPLES: &str = "\
 Examples:

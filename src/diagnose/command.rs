@@ -26,7 +26,7 @@ Examples:
 It takes about half a minute, fills the path meanwhile, and changes nothing on either host.
 With GOODPUT_TOKEN set, each --via server that allows it also tests the segment after it.";
 
-const MOST_VIAS: usize = 8;
+const MAX_VIAS: usize = 8;
 const TCP_SECONDS: std::ops::RangeInclusive<f64> = 1.0..=60.0;
 const FOR_TEST_SERVERS: [&str; 5] =
     ["username", "server-key", "pkcs1-padding", "exclusive", "data-port"];
@@ -132,7 +132,7 @@ impl DiagnoseArgs {
                 vias.iter().any(|via| !via.scheme.is_peer()),
                 "--via needs a test server, such as HOST or iperf2://HOST",
             ),
-            (vias.len() > MOST_VIAS, "--via can be given at most 8 times"),
+            (vias.len() > MAX_VIAS, "--via can be given at most 8 times"),
         ];
         if let Some((_, message)) = mistakes.into_iter().find(|(made, _)| *made) {
             return Err(Failure::usage(message));

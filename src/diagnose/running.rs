@@ -1,6 +1,5 @@
 //! Runs the tests that a capacity search or a diagnosis asks for.
 
-use crate::measure::measure;
 use analysis::{
     capacity::{Capacity, Options, Phase, Search, Step},
     diagnosis::{Brief, Trial, conclude, next_trial},
@@ -10,6 +9,7 @@ use model::{
     Event, Interval, Request, Run,
     diagnosis::{Diagnosis, Experiment, Purpose, Verdict},
 };
+use runner::measure;
 use serde::Serialize;
 use std::{
     sync::mpsc::{self, RecvTimeoutError},
@@ -95,7 +95,7 @@ pub fn diagnose(
     on_progress: &mut dyn FnMut(Progress),
 ) -> Diagnosis {
     let (now, host) = (jiff::Timestamp::now(), os::process::host_name());
-    let mut diagnosis = Diagnosis::new(peer::new_id(), now, host, &brief.request);
+    let mut diagnosis = Diagnosis::new(protocols::new_id(), now, host, &brief.request);
     while let Some(trial) = next_trial(brief, &diagnosis.experiments) {
         let experiment = run_trial(&trial, cancel, on_progress);
         if cancel.is_cancelled() {

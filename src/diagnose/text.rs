@@ -9,7 +9,7 @@ use model::{
 
 const WIDTH: usize = 92;
 /// Far more than any rule writes. A stored or imported diagnosis may hold anything.
-const LONGEST_LINE: usize = 2000;
+const MAX_LINE: usize = 2000;
 
 /// One line of progress.
 pub fn experiment(Experiment { purpose, direction, run, .. }: &Experiment) -> String {
@@ -53,7 +53,7 @@ pub fn experiment(Experiment { purpose, direction, run, .. }: &Experiment) -> St
 fn hanging(lead: &str, text: &str) -> String {
     let indent = lead.chars().count();
     let mut lines: Vec<String> = Vec::new();
-    for paragraph in text.lines().map(|line| printable(line, LONGEST_LINE)) {
+    for paragraph in text.lines().map(|line| printable(line, MAX_LINE)) {
         if paragraph.starts_with(' ') {
             lines.push(paragraph);
             continue;

@@ -26,7 +26,7 @@ use std::{
 /// Runs to a transaction: few enough that a test which ends meanwhile soon gets its turn.
 const BATCH_RUNS: usize = 1000;
 /// Of each file's notes, and of its errors, only so many are kept and shown.
-const MOST_REMARKS: usize = 20;
+const MAX_REMARKS: usize = 20;
 const IPERF2: &str = "What iperf's CSV leaves unsaid";
 
 #[derive(Debug, clap::Args)]
@@ -139,14 +139,12 @@ fn import_file(
         }
         Found::Note { line, message } => {
             notes += 1;
-            tally
-                .notes
-                .extend((notes <= MOST_REMARKS).then(|| format!("{name}:{line}: {message}")));
+            tally.notes.extend((notes <= MAX_REMARKS).then(|| format!("{name}:{line}: {message}")));
         }
         Found::Unreadable { line, message } => {
             (errors, tally.unreadable) = (errors + 1, tally.unreadable + 1);
             let error = || format!("{name}:{line}: {}", printable(&message, 400));
-            tally.errors.extend((errors <= MOST_REMARKS).then(error));
+            tally.errors.extend((errors <= MAX_REMARKS).then(error));
         }
     });
     stored?;

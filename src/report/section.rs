@@ -13,8 +13,8 @@ use model::{
 };
 use std::collections::BTreeMap;
 
-const MOST_LISTED_RUNS: usize = 100;
-const MOST_PATHS: usize = 20;
+const MAX_LISTED_RUNS: usize = 100;
+const MAX_PATHS: usize = 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Plot {
@@ -177,7 +177,7 @@ fn rates(runs: &[Run]) -> impl Iterator<Item = f64> {
 /// Single runs, newest first.
 pub fn runs(oldest_first: &[Run], unit: Option<Unit>) -> Section {
     let unit = unit.unwrap_or_else(|| Unit::suiting(rates(oldest_first)));
-    let listed = || oldest_first.iter().rev().take(MOST_LISTED_RUNS);
+    let listed = || oldest_first.iter().rev().take(MAX_LISTED_RUNS);
     let mut table = Table::new(format!("Rate in {}", unit.name));
     table.words("id", listed().map(|run| Some(run.id.clone())));
     table.words("time", listed().map(|run| Some(minute(run.time))));
@@ -195,8 +195,8 @@ pub fn runs(oldest_first: &[Run], unit: Option<Unit>) -> Section {
     let problem = |run: &Run| run.error.clone().or(run.cut_short.then(|| "cut short".into()));
     table.words("problem", listed().map(problem));
     let facts = match oldest_first.len() {
-        all @ ..=MOST_LISTED_RUNS => counted(all as u64, "run"),
-        all => format!("The newest {MOST_LISTED_RUNS} of {}", counted(all as u64, "run")),
+        all @ ..=MAX_LISTED_RUNS => counted(all as u64, "run"),
+        all => format!("The newest {MAX_LISTED_RUNS} of {}", counted(all as u64, "run")),
     };
     let lines = listed().flat_map(|run| {
         let name = run.label.as_ref().unwrap_or(&run.id);
@@ -238,7 +238,7 @@ pub fn paths<'a>(
         let days = days.into_iter().filter_map(|(date, rates)| Some((date, summarize(&rates)?)));
         path_by_day(&path, service, &days.collect::<Vec<_>>(), unit)
     };
-    pools.into_iter().take(MOST_PATHS).map(section).collect()
+    pools.into_iter().take(MAX_PATHS).map(section).collect()
 }
 
 fn path_by_day(

@@ -5,8 +5,8 @@ use model::{Run, diagnosis::Diagnosis, series::Series};
 use std::collections::HashSet;
 
 /// Each brings a table and several plots.
-const MOST_STUDIES: usize = 20;
-const MOST_DIAGNOSES: u64 = 20;
+const MAX_STUDIES: usize = 20;
+const MAX_DIAGNOSES: u64 = 20;
 
 #[derive(Default)]
 pub struct Selection {
@@ -65,18 +65,18 @@ impl Selection {
     /// The matching runs, with the newest studies among them as wholes, and the newest diagnoses.
     pub fn of_filter(store: &Store, filter: &Filter) -> Result<Self, Error> {
         let mut selection = Self::of_runs(store, filter)?;
-        let newest = Filter { limit: Some(MOST_DIAGNOSES), ..filter.clone() };
+        let newest = Filter { limit: Some(MAX_DIAGNOSES), ..filter.clone() };
         selection.diagnoses = store.diagnoses(&newest)?.into_iter().rev().collect();
         let mut seen = HashSet::new();
         let mut studies: Vec<_> = store.list(filter)?.into_iter().filter_map(|e| e.study).collect();
         studies.retain(|id| seen.insert(id.clone()));
-        for id in studies.iter().take(MOST_STUDIES) {
+        for id in studies.iter().take(MAX_STUDIES) {
             selection.add_study(store, id)?;
         }
-        if studies.len() > MOST_STUDIES {
+        if studies.len() > MAX_STUDIES {
             let all = studies.len();
             let omission =
-                format!("only the newest {MOST_STUDIES} of {all} studies are shown as studies");
+                format!("only the newest {MAX_STUDIES} of {all} studies are shown as studies");
             selection.omissions.push(omission);
         }
         let shown: HashSet<_> =

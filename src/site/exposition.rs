@@ -1,6 +1,6 @@
 //! Prometheus's text format.
 
-use peer::http::Response;
+use protocols::http::Response;
 use std::fmt::Write;
 
 pub type Labels = Vec<(&'static str, String)>;

@@ -2,7 +2,7 @@
 
 use super::exposition::{Exposition, Labels};
 use model::{Role, Run, Scheme};
-use peer::{http::Response, server::Context};
+use protocols::{http::Response, server::Context};
 use std::{
     collections::BTreeMap,
     sync::{Mutex, MutexGuard, PoisonError},

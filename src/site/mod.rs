@@ -8,11 +8,11 @@ mod speed_page;
 use crate::{commands::Failure, render};
 use metrics::Metrics;
 use model::{Scheme, Target};
-use peer::{
+use probe::NamedPlan;
+use protocols::{
     http::{self, Response},
     server::{Config, Connection, Context, Listening},
 };
-use probe::NamedPlan;
 use std::net::IpAddr;
 
 #[derive(clap::Args)]

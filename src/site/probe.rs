@@ -1,15 +1,15 @@
 //! `/probe`: runs a named plan against an allowed target, in the manner of the blackbox exporter.
 
 use super::exposition::{Exposition, Labels};
-use crate::measure::measure;
 use engine::Cancel;
 use model::{
     Directions, Event, Flow, Plan, Request, Run, Target, settings::Settings, text::printable, units,
 };
-use peer::{
+use protocols::{
     http::{self, Response},
     server::{Connection, Context, third_party::ThirdParty},
 };
+use runner::measure;
 use std::{
     collections::BTreeMap,
     str::FromStr,
@@ -175,7 +175,7 @@ fn run_until(deadline: Instant, request: &Request, context: &Context) -> Run {
     }
     stop.cancel();
     let mut run = Run::new(
-        peer::new_id(),
+        protocols::new_id(),
         jiff::Timestamp::now(),
         model::Role::Client,
         String::new(),

@@ -1,7 +1,7 @@
 //! The page that tests from a browser, and the routes that it uses.
 
 use model::{Direction, Run};
-use peer::{
+use protocols::{
     http::{Request, Response},
     ndt7,
     server::{Connection, Context},
@@ -16,7 +16,7 @@ const POLICY: &str =
 
 #[derive(Default)]
 pub struct SpeedPage {
-    passes: peer::auth::Passes,
+    passes: protocols::auth::Passes,
 }
 
 impl SpeedPage {

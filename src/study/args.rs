@@ -1,6 +1,6 @@
 //! The flags of studies, and the design that they ask for.
 
-use super::{command, prepare::MOST_RUNS, present::Unit, vary};
+use super::{command, prepare::MAX_RUNS, present::Unit, vary};
 use crate::commands::{Failure, Outcome, OutputArgs, PlanArgs};
 use clap::value_parser;
 use model::{
@@ -20,13 +20,13 @@ const REPEAT_COMPARE: u32 = 5;
 pub struct RepeatArgs {
     /// Runs of each target and setting; with --until, the most [default: 3 for sweep, 5 for
     /// compare, 30 with --until]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(MOST_RUNS)))]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(MAX_RUNS)))]
     repeat: Option<u32>,
     /// Repeat until the 95% interval lies within this much of the mean (2%)
     #[arg(long, value_name = "PERCENT", value_parser = parse_until)]
     until: Option<f64>,
     /// Runs of each target and setting that come first and are not kept
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=i64::from(MOST_RUNS)))]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=i64::from(MAX_RUNS)))]
     warmup: Option<u32>,
     /// Wait this long between runs
     #[arg(long, value_name = "TIME", value_parser = units::parse_time)]

@@ -9,14 +9,16 @@ use super::{
 };
 use crate::{
     commands::{Exit, Failure, Outcome, OutputArgs, ask_password, interrupt},
-    measure::measure,
     render,
 };
 use model::series::{Design, Series};
+use runner::measure;
 
 fn prepare(asked: Asked, args: &RepeatArgs, recorder: Recorder) -> Result<Study, Failure> {
     let study = match &args.resume {
-        None => args.design(asked).and_then(|design| Study::new(peer::new_id(), design, recorder)),
+        None => {
+            args.design(asked).and_then(|design| Study::new(protocols::new_id(), design, recorder))
+        }
         Some(id) => {
             let stored = keeping::load(id).map_err(Failure::failed)?;
             let design = args.resumed_design(asked, stored.design.clone());
@@ -76,7 +78,8 @@ fn outcome(series: &Series, saved: bool) -> Outcome {
 pub fn run(asked: Result<Asked, Failure>, args: &RepeatArgs, output: &OutputArgs) -> Outcome {
     let recorder = Recorder::new(!output.no_save);
     let study = asked.and_then(|asked| prepare(asked, args, recorder)).inspect_err(|failure| {
-        let empty = Series::new(peer::new_id(), jiff::Timestamp::now(), Design::default(), vec![]);
+        let empty =
+            Series::new(protocols::new_id(), jiff::Timestamp::now(), Design::default(), vec![]);
         print(&Series { error: Some(failure.to_string()), ..empty }, args, output);
     })?;
     let cancel = interrupt();

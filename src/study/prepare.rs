@@ -8,8 +8,8 @@ use model::{
 };
 use std::collections::BTreeMap;
 
-pub const MOST_RUNS: u32 = 10_000;
-const MOST_CELLS: usize = 1_000;
+pub const MAX_RUNS: u32 = 10_000;
+const MAX_CELLS: usize = 1_000;
 
 const DIRECTION_SETTINGS: [&str; 5] = ["up", "down", "both", "duplex", "direction"];
 
@@ -40,14 +40,14 @@ fn check_size(design: &Design) -> Result<(), String> {
     let runs = (cells as u64).saturating_mul(u64::from(design.repeat) + u64::from(design.warmup));
     if cells == 0 {
         Err("a study needs a target".into())
-    } else if cells > MOST_CELLS || runs > MOST_RUNS.into() {
+    } else if cells > MAX_CELLS || runs > MAX_RUNS.into() {
         Err(format!(
             "this study has {} combinations and {} runs, and the limits are {} and {}; vary or \
              repeat less",
             format_count(cells as u64),
             format_count(runs),
-            format_count(MOST_CELLS as u64),
-            format_count(MOST_RUNS.into()),
+            format_count(MAX_CELLS as u64),
+            format_count(MAX_RUNS.into()),
         ))
     } else {
         Ok(())

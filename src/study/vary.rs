@@ -7,7 +7,7 @@ use model::{
     text::printable,
 };
 
-const MOST_VALUES: usize = 200;
+const MAX_VALUES: usize = 200;
 
 const SIZES: &[(&str, f64)] = &[
     ("G", 1073741824.0),
@@ -96,8 +96,8 @@ pub fn parse(text: &str) -> Result<Vary, String> {
                 values.push(value);
             }
         }
-        if values.len() > MOST_VALUES {
-            return Err(format!("a setting can take at most {MOST_VALUES} values"));
+        if values.len() > MAX_VALUES {
+            return Err(format!("a setting can take at most {MAX_VALUES} values"));
         }
     }
     match values.is_empty() {

@@ -1,6 +1,6 @@
 //! Who may use the API: this page, and programs that are not a page at all.
 
-use peer::{
+use protocols::{
     auth::{random_token, same_secret},
     http::Request,
 };

@@ -13,7 +13,7 @@ use std::{
 };
 
 /// Beyond this the oldest are dropped, so that an endless test takes bounded memory.
-const MOST_EVENTS: usize = 20_000;
+const MAX_EVENTS: usize = 20_000;
 const SHUTDOWN_WAIT: Duration = Duration::from_secs(10);
 
 /// How a job ended.
@@ -34,7 +34,7 @@ struct State {
 
 impl State {
     fn push(&mut self, name: &str, data: &impl Serialize) {
-        if self.events.len() >= MOST_EVENTS {
+        if self.events.len() >= MAX_EVENTS {
             self.events.remove(1);
         }
         self.last_number += 1;
@@ -123,8 +123,8 @@ impl Desk {
 fn a_full_journal_keeps_its_job_and_its_newest_events() {
     let desk = Desk::default();
     desk.tell("job", &0);
-    (1..=MOST_EVENTS + 5).for_each(|number| desk.tell("log", &number));
+    (1..=MAX_EVENTS + 5).for_each(|number| desk.tell("log", &number));
     let events = desk.events_after(&mut 0, Duration::ZERO);
     assert!(events.starts_with("event: job\ndata: 0\n\nevent: log\ndata: 7\n\n"));
-    assert_eq!(events.matches("event:").count(), MOST_EVENTS);
+    assert_eq!(events.matches("event:").count(), MAX_EVENTS);
 }

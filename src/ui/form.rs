@@ -156,7 +156,7 @@ impl Form {
     }
 
     fn study(&self, design: Design) -> Checked<Job> {
-        let mut study = Study::new(peer::new_id(), design, Recorder::new(true))?;
+        let mut study = Study::new(protocols::new_id(), design, Recorder::new(true))?;
         study.requests_mut().try_for_each(|request| self.admit(request))?;
         Ok(Job::Study(Box::new(study)))
     }

@@ -6,7 +6,6 @@ use super::{
 };
 use crate::{
     diagnose::{self, Progress},
-    measure::measure,
     memory::Recorder,
     render,
     study::{Study, StudyEvent, present, series_text},
@@ -14,6 +13,7 @@ use crate::{
 use analysis::diagnosis::Brief;
 use engine::Cancel;
 use model::{Event, IntervalEvent, Request, Run, Warning};
+use runner::measure;
 use serde_json::json;
 use std::sync::Arc;
 

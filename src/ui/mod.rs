@@ -21,7 +21,7 @@ use std::{
     thread,
 };
 
-const MOST_CONNECTIONS: usize = 64;
+const MAX_CONNECTIONS: usize = 64;
 
 #[derive(clap::Args)]
 pub struct UiArgs {
@@ -63,7 +63,7 @@ impl UiArgs {
                 .and_then(|_| os::listen::accept(&listener));
             match accepted {
                 // Each connection's thread holds one reference.
-                Ok(Some((socket, _))) if Arc::strong_count(&routes) <= MOST_CONNECTIONS => {
+                Ok(Some((socket, _))) if Arc::strong_count(&routes) <= MAX_CONNECTIONS => {
                     let routes = routes.clone();
                     // Without a thread the connection closes, and the page says so.
                     let _ = thread::Builder::new().spawn(move || routes.serve(&socket));

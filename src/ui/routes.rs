@@ -8,7 +8,7 @@ use super::{
 use crate::{discover, memory, render, report};
 use history::{Filter, Kinds, Moment};
 use os::Socket;
-use peer::{
+use protocols::{
     http::{Request, Response, read_request, respond},
     write_all,
 };
@@ -20,9 +20,9 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 /// Only a write shows that a page has gone.
 const HEARTBEAT: Duration = Duration::from_secs(2);
 const DISCOVERY: Duration = Duration::from_secs(2);
-const MOST_LISTED: u64 = 200;
-const MOST_REPORTED: usize = 20;
-const MOST_IN_TREND: u64 = 10_000;
+const MAX_LISTED: u64 = 200;
+const MAX_REPORTED: usize = 20;
+const MAX_IN_TREND: u64 = 10_000;
 const POLICY: &str = "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'";
 
 const FILES: [(&str, &str, &str); 9] = [
@@ -90,7 +90,7 @@ impl Routes {
             }
             ("GET", "/api/servers") => document(&discover::find(DISCOVERY)?),
             ("GET", "/api/history") => {
-                let filter = Filter { kinds: Kinds::Both, ..filter(request, MOST_LISTED)? };
+                let filter = Filter { kinds: Kinds::Both, ..filter(request, MAX_LISTED)? };
                 let store = memory::open()?;
                 document(&json!({"runs": store.list(&filter)?, "matching": store.count(&filter)?}))
             }
@@ -100,13 +100,13 @@ impl Routes {
             }
             ("GET", "/api/report") => {
                 let ids: Vec<_> = id()?.split(',').map(String::from).collect();
-                if ids.len() > MOST_REPORTED {
-                    return Err(format!("a report here has at most {MOST_REPORTED} runs").into());
+                if ids.len() > MAX_REPORTED {
+                    return Err(format!("a report here has at most {MAX_REPORTED} runs").into());
                 }
                 page(report::page_of(&memory::open()?, &ids)?)
             }
             ("GET", "/api/trend") => {
-                page(report::trend_of(&memory::open()?.runs(&filter(request, MOST_IN_TREND)?)?))
+                page(report::trend_of(&memory::open()?.runs(&filter(request, MAX_IN_TREND)?)?))
             }
             _ => error(404, "there is no such page or call"),
         })

@@ -5,7 +5,7 @@ use crate::{memory::Recorder, render};
 use engine::Cancel;
 use model::{Event, Scheme};
 use os::listen::ListenOn;
-use peer::{
+use protocols::{
     Watcher, rfcomm,
     server::{Config, Observer, Server},
 };

@@ -57,7 +57,7 @@ impl Release {
 
 fn udp_socket(host: &Host, port: u16) -> UdpSocket {
     let socket = host.udp_socket((if host.is_local() { HERE.into() } else { host.ipv4() }, port));
-    socket.set_read_timeout(Some(lab::PATIENCE)).unwrap();
+    socket.set_read_timeout(Some(lab::TIMEOUT)).unwrap();
     socket
 }
 

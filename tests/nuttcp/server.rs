@@ -157,7 +157,7 @@ fn every_step_has_a_deadline_and_garbage_gets_an_answer() {
     ];
     each(cases, |(said, words)| {
         let mut control = TcpStream::connect(("127.0.0.1", server.nuttcp_port)).unwrap();
-        control.set_read_timeout(Some(lab::PATIENCE)).unwrap();
+        control.set_read_timeout(Some(lab::TIMEOUT)).unwrap();
         control.write_all(said.as_bytes()).unwrap();
         let mut answer = String::new();
         control.read_to_string(&mut answer).unwrap();

@@ -1,4 +1,4 @@
-use lab::{Goodput, Host, PATIENCE, Process};
+use lab::{Goodput, Host, Process, TIMEOUT};
 use serde_json::Value;
 use std::{
     io::{BufRead, BufReader, Read, Write},
@@ -28,7 +28,7 @@ impl Ui {
 
     fn send(&self, line: &str, headers: &str, body: &str) -> impl Read + use<> {
         let mut stream = self.host.tcp_connect(self.address);
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(TIMEOUT)).unwrap();
         let own = format!("Host: {}\r\n", self.address);
         let (host, length) = (if headers.contains("Host:") { "" } else { &own }, body.len());
         let request =
@@ -58,7 +58,7 @@ impl Ui {
         let began = std::time::Instant::now();
         for line in BufReader::new(self.send("GET /api/events", "", "")).lines().map(Result::unwrap)
         {
-            assert!(began.elapsed() < PATIENCE, "no event with {text:?}: {events:?}");
+            assert!(began.elapsed() < TIMEOUT, "no event with {text:?}: {events:?}");
             if let Some(given) = line.strip_prefix("event: ") {
                 name = given.into();
             } else if let Some(data) = line.strip_prefix("data: ") {

@@ -10,7 +10,7 @@ const FAST_BYTES_PER_NANO: f64 = 0.0625;
 const PERIOD_NANOS: u64 = 500_000;
 const REVIEW_NANOS: u64 = 5_000_000;
 const WAIT_NANOS: RangeInclusive<u64> = 50_000..=1_000_000;
-const MOST_BYTES: u64 = 4 << 20;
+const MAX_BYTES: u64 = 4 << 20;
 
 pub(crate) struct Batching<'a> {
     socket: Option<&'a Socket>,
@@ -86,7 +86,7 @@ fn longest_wait(elapsed_nanos: u64) -> Duration {
 /// Waiting data comes out of the window, which is about half of the buffer. So a batch takes
 /// what the path does not need, and next to nothing where the window may be the limit.
 fn spare_room(buffer: u64, in_flight: u64) -> u64 {
-    1 << (buffer / 4).saturating_sub(in_flight).max(buffer / 128).clamp(1, MOST_BYTES).ilog2()
+    1 << (buffer / 4).saturating_sub(in_flight).max(buffer / 128).clamp(1, MAX_BYTES).ilog2()
 }
 
 #[cfg(test)]

@@ -18,7 +18,7 @@ pub struct Outcome {
 }
 
 /// Too short a time for CPU use to say anything: starting a thread would fill it.
-const SHORTEST_CPU_SPAN: Duration = Duration::from_millis(10);
+const MIN_CPU_SPAN: Duration = Duration::from_millis(10);
 
 /// The CPU use of one end, from the groups that ran there side by side.
 pub fn cpu_use<'a>(outcomes: impl IntoIterator<Item = &'a Outcome>) -> Option<Cpu> {
@@ -28,7 +28,7 @@ pub fn cpu_use<'a>(outcomes: impl IntoIterator<Item = &'a Outcome>) -> Option<Cp
             Some((time + outcome.cpu?, busy.max(outcome.busy)))
         })?;
     let percent = |time: Duration| 100.0 * time.as_secs_f64() / busy.as_secs_f64();
-    (busy >= SHORTEST_CPU_SPAN).then(|| Cpu {
+    (busy >= MIN_CPU_SPAN).then(|| Cpu {
         total_percent: percent(time.total()),
         user_percent: Some(percent(time.user)),
         system_percent: Some(percent(time.system)),
@@ -52,7 +52,7 @@ pub(crate) fn assemble(
         .max();
     let buffer_bytes = streams.iter().filter_map(buffer).min().map(|bytes| bytes as u64);
     let share = |time: Duration| {
-        (busy >= SHORTEST_CPU_SPAN)
+        (busy >= MIN_CPU_SPAN)
             .then(|| (100.0 * time.div_duration_f64(busy)).round().min(100.0) as u32)
     };
     let mut side = Side {

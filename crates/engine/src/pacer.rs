@@ -7,7 +7,7 @@
 use hdrhistogram::Histogram;
 
 /// Lateness beyond this, and beyond the slack, is a stall, and is not made up.
-const LONGEST_DEBT: f64 = 50e6;
+const MAX_DEBT: f64 = 50e6;
 /// This many late sends may go back to back: few enough for a queue of ten packets.
 const SLACK_GAPS: f64 = 3.0;
 /// How much faster than the rate a debt is repaid.
@@ -27,14 +27,14 @@ pub(crate) struct Pacer {
 
 impl Pacer {
     pub fn new(bits_per_second: f64, start: u64, slack: u64) -> Self {
-        const LONGEST_ERROR: u64 = 1_000_000_000;
+        const MAX_ERROR: u64 = 1_000_000_000;
         Self {
             nanos_per_byte: 8e9 / bits_per_second,
             slack: slack as f64,
             planned: start as f64,
             earliest: start as f64,
             last: None,
-            gap_errors: Histogram::new_with_bounds(16, LONGEST_ERROR, 2)
+            gap_errors: Histogram::new_with_bounds(16, MAX_ERROR, 2)
                 .expect("the bounds are constant and valid"),
         }
     }
@@ -57,7 +57,7 @@ impl Pacer {
         }
         let now = now as f64;
         let slack = self.slack.max(SLACK_GAPS * gap);
-        if now - self.planned > LONGEST_DEBT.max(slack) {
+        if now - self.planned > MAX_DEBT.max(slack) {
             self.planned = now;
         }
         self.planned += gap;
@@ -74,7 +74,7 @@ pub(crate) struct Oversleep {
 }
 
 impl Oversleep {
-    const MOST: u64 = 100_000;
+    const MAX: u64 = 100_000;
 
     pub fn new(shortest_sleep: u64) -> Self {
         Self { nanos: 20_000, shortest_sleep }
@@ -93,7 +93,7 @@ impl Oversleep {
     pub fn record(&mut self, late: u64) {
         let step = (self.nanos / 64).max(50);
         self.nanos = match late > self.nanos {
-            true => (self.nanos + 4 * step).min(Self::MOST),
+            true => (self.nanos + 4 * step).min(Self::MAX),
             false => self.nanos.saturating_sub(step),
         };
     }

@@ -1,6 +1,6 @@
 //! The loop that fills a byte stream.
 
-use crate::{ByteStream, PATIENCE, Worker, source::Source};
+use crate::{ByteStream, IO_TIMEOUT, Worker, source::Source};
 use model::Plan;
 use os::{Socket, tcp_queue};
 use std::io;
@@ -114,7 +114,9 @@ impl<'a> Backlog<'a> {
 
     fn wait_for_room(&self) -> io::Result<()> {
         match self.socket {
-            Some(socket) if self.limit < Self::SMALL && !os::wait::writable(socket, PATIENCE)? => {
+            Some(socket)
+                if self.limit < Self::SMALL && !os::wait::writable(socket, IO_TIMEOUT)? =>
+            {
                 Err(io::ErrorKind::WouldBlock.into())
             }
             _ => Ok(()),

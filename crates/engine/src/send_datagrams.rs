@@ -9,9 +9,9 @@ use os::{
 use std::{io, time::Instant};
 
 /// A batch is a burst on the wire, so a paced one holds at most this much time's data.
-const LONGEST_BATCH_SECONDS: f64 = 100e-6;
+const MAX_BATCH_SECONDS: f64 = 100e-6;
 /// An ICMP error fails one send and the next works. This many in a row is no such accident.
-const MOST_FAILURES: u32 = 16;
+const MAX_FAILURES: u32 = 16;
 
 pub(crate) fn run(
     worker: &mut Worker,
@@ -25,7 +25,7 @@ pub(crate) fn run(
     let per_turn = match (worker.job().stream_rate(), worker.job().burst) {
         (Some(_), Some(burst)) => burst as usize,
         (Some(rate), None) => {
-            ((rate / 8.0 * LONGEST_BATCH_SECONDS) as usize / length).clamp(1, sender.capacity())
+            ((rate / 8.0 * MAX_BATCH_SECONDS) as usize / length).clamp(1, sender.capacity())
         }
         (None, _) => sender.capacity(),
     };
@@ -91,7 +91,7 @@ fn send_turn(
             }
             Err(error) if os::is_retry(&error) && worker.should_stop() => return Ok(()),
             Err(error) if os::is_retry(&error) => continue,
-            Err(error) if failures < MOST_FAILURES && !is_closed_port(worker, &error) => {
+            Err(error) if failures < MAX_FAILURES && !is_closed_port(worker, &error) => {
                 failures += 1;
                 continue;
             }

@@ -43,14 +43,14 @@ impl Cancel {
 
 /// Wakes one waiting session. A ring while nobody waits is remembered. Clones share it.
 #[derive(Debug, Clone, Default)]
-pub struct Bell(Arc<(Mutex<bool>, Condvar)>);
+pub struct Notify(Arc<(Mutex<bool>, Condvar)>);
 
-impl Bell {
+impl Notify {
     pub fn new() -> Self {
         Self::default()
     }
 
-    pub fn ring(&self) {
+    pub fn wake(&self) {
         *self.0.0.lock().unwrap_or_else(PoisonError::into_inner) = true;
         self.0.1.notify_all();
     }

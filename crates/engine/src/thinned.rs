@@ -9,10 +9,10 @@ pub struct Thinned {
 }
 
 impl Thinned {
-    const MOST: usize = 2048;
+    const MAX: usize = 2048;
 
     pub fn push(&mut self, value: f64) {
-        if self.kept.len() >= Self::MOST {
+        if self.kept.len() >= Self::MAX {
             self.kept = self.kept.iter().copied().step_by(2).collect();
             self.halvings += 1;
         }

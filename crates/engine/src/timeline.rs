@@ -4,7 +4,7 @@ use crate::Job;
 use model::Interval;
 
 /// The most intervals that a result keeps. Beyond it, neighbours are joined.
-const MOST_INTERVALS: usize = 10_000;
+const MAX_INTERVALS: usize = 10_000;
 
 #[derive(Debug)]
 pub(crate) struct Timeline {
@@ -73,7 +73,7 @@ impl Timeline {
 
 /// Adds an interval to those kept, at half the resolution whenever there are too many.
 pub fn keep_interval(kept: &mut Vec<Interval>, interval: Interval) {
-    if kept.len() >= MOST_INTERVALS {
+    if kept.len() >= MAX_INTERVALS {
         let join = |pair: &[Interval]| {
             pair.get(1).map_or_else(|| pair[0].clone(), |next| pair[0].joined(next))
         };
@@ -118,7 +118,7 @@ mod tests {
         for n in 0..35_000 {
             keep_interval(&mut kept, Interval::new(n.into(), (n + 1).into(), 10, Basis::Receiver));
         }
-        assert!(kept.len() <= MOST_INTERVALS);
+        assert!(kept.len() <= MAX_INTERVALS);
         assert_eq!(kept.iter().map(|interval| interval.bytes).sum::<u64>(), 350_000);
     }
 }

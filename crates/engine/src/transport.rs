@@ -4,9 +4,9 @@ use os::Socket;
 use std::{io, net::Shutdown, sync::Arc, time::Duration};
 
 /// The longest that one read or write may block, so that a thread notices when to stop.
-pub const PATIENCE: Duration = Duration::from_millis(50);
+pub const IO_TIMEOUT: Duration = Duration::from_millis(50);
 
-/// A reliable byte stream. A call that makes no progress within about [`PATIENCE`] fails with
+/// A reliable byte stream. A call that makes no progress within about [`IO_TIMEOUT`] fails with
 /// an error for which `os::is_retry` holds.
 pub trait ByteStream: Send + Sync {
     /// Called once, before any other call.
@@ -45,8 +45,8 @@ pub trait ByteStream: Send + Sync {
 
 impl ByteStream for Socket {
     fn prepare(&self) -> io::Result<()> {
-        self.set_read_timeout(Some(PATIENCE))?;
-        self.set_write_timeout(Some(PATIENCE))
+        self.set_read_timeout(Some(IO_TIMEOUT))?;
+        self.set_write_timeout(Some(IO_TIMEOUT))
     }
 
     fn send(&self, data: &[u8]) -> io::Result<usize> {

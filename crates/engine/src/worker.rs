@@ -106,7 +106,7 @@ impl Worker {
             index,
             own_budget,
             pacer: None,
-            oversleep: Oversleep::new(os::timer::SHORTEST_SLEEP.as_nanos() as u64),
+            oversleep: Oversleep::new(os::timer::MIN_SLEEP.as_nanos() as u64),
             precise: false,
             _ticks: os::timer::FineTicks::hold(),
         }

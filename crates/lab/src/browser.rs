@@ -1,6 +1,6 @@
 //! Headless Chromium, driven through its DevTools pipe, which reaches into any namespace.
 
-use crate::{Host, PATIENCE, Process, program};
+use crate::{Host, Process, TIMEOUT, program};
 use serde_json::{Value, json};
 use std::{
     cell::{Cell, RefCell},
@@ -33,7 +33,7 @@ impl Browser {
     pub fn start(host: &Host) -> Self {
         let folder = TempDir::new().expect("making a folder for the browser");
         let (ours, theirs) = UnixStream::pair().expect("making the browser's pipe");
-        ours.set_read_timeout(Some(PATIENCE)).expect("setting a timeout");
+        ours.set_read_timeout(Some(TIMEOUT)).expect("setting a timeout");
         let mut command = Command::new(program("sh"));
         // Chromium reads commands from descriptor 3 and answers on 4.
         command.args(["-c", r#"exec "$@" 3<&0 4<&0 </dev/null"#, "sh"]).arg(program("chromium"));
@@ -86,7 +86,7 @@ impl Browser {
     pub fn wait_until(&self, condition: &str) {
         let script = format!("Boolean({condition})");
         let holds = || (self.try_eval(&script) == Ok(Value::Bool(true))).then_some(());
-        if crate::check::poll(PATIENCE, holds).is_none() {
+        if crate::check::poll(TIMEOUT, holds).is_none() {
             let (last, text) = (self.try_eval(&script), self.eval("document.body.innerText"));
             panic!("gave up waiting for `{condition}` ({last:?}) on this page: {text}");
         }

@@ -6,7 +6,7 @@ use std::{
 };
 
 /// How long to wait for something that should happen at once. Long, for loaded machines.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Asserts that `actual` is within `share` of `expected`: 0.05 allows 5% either way.
 #[track_caller]
@@ -35,9 +35,9 @@ pub(crate) fn poll<T>(limit: Duration, mut probe: impl FnMut() -> Option<T>) -> 
 /// Waits until `probe` gives a value. `what` completes "gave up waiting for".
 #[track_caller]
 pub fn wait_for<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
-    match poll(PATIENCE, probe) {
+    match poll(TIMEOUT, probe) {
         Some(value) => value,
-        None => panic!("gave up waiting for {what} after {PATIENCE:?}"),
+        None => panic!("gave up waiting for {what} after {TIMEOUT:?}"),
     }
 }
 

@@ -157,7 +157,7 @@ impl Host {
     pub fn tcp_connect(&self, address: impl Into<SocketAddr>) -> TcpStream {
         let address = address.into();
         let socket = self.socket(Domain::for_address(address), Type::STREAM);
-        socket.connect_timeout(&address.into(), crate::PATIENCE).expect("connecting");
+        socket.connect_timeout(&address.into(), crate::TIMEOUT).expect("connecting");
         socket.into()
     }
 

@@ -19,7 +19,7 @@ mod sys;
 mod usage;
 
 pub use browser::Browser;
-pub use check::{PATIENCE, assert_near, wait_for, wait_until};
+pub use check::{TIMEOUT, assert_near, wait_for, wait_until};
 pub use host::Host;
 pub use model::Direction;
 pub use network::{

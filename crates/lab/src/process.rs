@@ -1,6 +1,6 @@
 //! Child processes that cannot outlive their test.
 
-use crate::{PATIENCE, Usage, check::poll, ports, sys};
+use crate::{TIMEOUT, Usage, check::poll, ports, sys};
 use std::{
     fmt,
     fs::File,
@@ -47,7 +47,7 @@ pub struct Output {
     name: String,
 }
 
-/// Runs a command to its end, which must come within [`PATIENCE`].
+/// Runs a command to its end, which must come within [`TIMEOUT`].
 #[track_caller]
 pub fn run(command: &mut Command) -> Output {
     Process::spawn(command).wait()
@@ -153,7 +153,7 @@ impl Process {
     /// Waits until `probe` gives a value; fails at once, with the output, if the child ends first.
     #[track_caller]
     pub fn wait_for<T>(&self, what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-        let outcome = poll(PATIENCE, || {
+        let outcome = poll(TIMEOUT, || {
             let ended = !self.is_running();
             probe().map(Some).or(ended.then_some(None))
         });
@@ -166,7 +166,7 @@ impl Process {
 
     #[track_caller]
     pub fn wait(&self) -> Output {
-        self.wait_within(PATIENCE)
+        self.wait_within(TIMEOUT)
     }
 
     #[track_caller]

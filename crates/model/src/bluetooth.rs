@@ -72,10 +72,10 @@ pub fn only_match(nearby: &[Device], part: &str) -> Option<DeviceAddress> {
 
 /// Why [`only_match`] found none, with the devices to choose from.
 pub fn no_single_match(nearby: &[Device], part: &str) -> String {
-    const MOST_LISTED: usize = 20;
+    const MAX_LISTED: usize = 20;
     const CHOOSE: &str = "name one by its address, or by a part that only it has";
     let list = |devices: &[&Device]| {
-        let mut shown: Vec<_> = devices.iter().take(MOST_LISTED).map(ToString::to_string).collect();
+        let mut shown: Vec<_> = devices.iter().take(MAX_LISTED).map(ToString::to_string).collect();
         let more = devices.len() - shown.len();
         shown.extend((more > 0).then(|| format!("and {more} more")));
         shown.join(", ")

@@ -191,12 +191,12 @@ impl Plan {
     /// The same for an SCTP message, as in iperf3.
     pub const DEFAULT_MESSAGE_BYTES: u32 = 64 * 1024;
     /// Linux takes no smaller SCTP segment on every kind of path, and iperf3 sets none.
-    pub const LEAST_SCTP_SEGMENT_BYTES: u32 = 512;
+    pub const MIN_SCTP_SEGMENT_BYTES: u32 = 512;
     pub const MAX_STREAMS: u32 = 128;
     pub const MAX_BLOCK_BYTES: u32 = 1024 * 1024;
     pub const MAX_WINDOW_BYTES: u32 = 512 * 1024 * 1024;
     pub const DATAGRAM_BYTES: std::ops::RangeInclusive<u32> = 16..=65_507;
-    pub const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
+    pub const MIN_INTERVAL: Duration = Duration::from_millis(100);
 
     pub fn is_udp(&self) -> bool {
         self.transport == Transport::Udp

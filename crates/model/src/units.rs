@@ -75,7 +75,7 @@ pub fn parse_size(text: &str) -> Result<u64, UnitError> {
 }
 
 /// The longest time that any setting takes, so that adding times cannot overflow.
-pub const LONGEST_TIME: Duration = Duration::from_secs(366 * 86_400);
+pub const MAX_TIME: Duration = Duration::from_secs(366 * 86_400);
 
 /// Seconds, or a number with `us`, `ms`, `s`, `m`, `h` or `d`.
 pub fn parse_time(text: &str) -> Result<Duration, UnitError> {
@@ -95,9 +95,9 @@ pub fn parse_time(text: &str) -> Result<Duration, UnitError> {
     parse().ok_or_else(|| UnitError::new(text, "a time of up to a year, such as 10, 500ms or 2m"))
 }
 
-/// `None` for what is negative, not a number or longer than [`LONGEST_TIME`].
+/// `None` for what is negative, not a number or longer than [`MAX_TIME`].
 pub fn time_from_seconds(seconds: f64) -> Option<Duration> {
-    Duration::try_from_secs_f64(seconds).ok().filter(|time| *time <= LONGEST_TIME)
+    Duration::try_from_secs_f64(seconds).ok().filter(|time| *time <= MAX_TIME)
 }
 
 /// `1%` or `1`, from 0 to 100, as a percentage.

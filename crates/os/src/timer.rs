@@ -10,7 +10,7 @@ pub fn sharpen() {
 #[cfg(not(linux_kernel))]
 pub fn sharpen() {}
 
-pub use system::{FineTicks, SHORTEST_SLEEP, park, spin};
+pub use system::{FineTicks, MIN_SLEEP, park, spin};
 
 #[cfg(windows)]
 #[path = "timer/windows.rs"]
@@ -21,7 +21,7 @@ mod system {
     use std::time::Duration;
 
     /// A sleep may end this much later than asked, however short it is.
-    pub const SHORTEST_SLEEP: Duration = Duration::ZERO;
+    pub const MIN_SLEEP: Duration = Duration::ZERO;
 
     /// Like `thread::park_timeout`, it may return early. It may also overlook an `unpark` for
     /// some tens of milliseconds.

@@ -23,7 +23,7 @@ mod tests {
     use crate::{Socket, listen::ListenOn, wait};
     use std::{io::Read, net::UdpSocket, time::Duration};
 
-    const PATIENCE: Duration = Duration::from_secs(5);
+    const TIMEOUT: Duration = Duration::from_secs(5);
 
     fn loopback() -> ListenOn {
         ListenOn { address: Some(([127, 0, 0, 1], 0).into()), ..ListenOn::default() }
@@ -36,13 +36,13 @@ mod tests {
     }
 
     fn next(port: &UdpPort) -> Arrival {
-        assert_eq!(wait::any_readable(&[port.socket()], PATIENCE).unwrap(), [true]);
+        assert_eq!(wait::any_readable(&[port.socket()], TIMEOUT).unwrap(), [true]);
         port.receive().unwrap().unwrap()
     }
 
     fn read(mut socket: &Socket) -> Vec<u8> {
         let mut buffer = [0; 16];
-        socket.set_read_timeout(Some(PATIENCE)).unwrap();
+        socket.set_read_timeout(Some(TIMEOUT)).unwrap();
         let length = socket.read(&mut buffer).unwrap();
         buffer[..length].to_vec()
     }

@@ -3,7 +3,7 @@
 use percent_encoding::percent_decode_str;
 
 /// The longest request head.
-pub const MOST_HEAD_BYTES: usize = 16 * 1024;
+pub const MAX_HEAD_BYTES: usize = 16 * 1024;
 
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub struct Request {
@@ -25,7 +25,7 @@ impl Request {
         let mut headers = [httparse::EMPTY_HEADER; 64];
         let mut head = httparse::Request::new(&mut headers);
         let httparse::Status::Complete(length) = head.parse(bytes).map_err(|_| Malformed)? else {
-            return if bytes.len() > MOST_HEAD_BYTES { Err(Malformed) } else { Ok(None) };
+            return if bytes.len() > MAX_HEAD_BYTES { Err(Malformed) } else { Ok(None) };
         };
         let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let target = head.path.unwrap_or_default();
@@ -157,7 +157,7 @@ mod tests {
     #[test]
     fn an_endless_head_is_refused_and_a_header_stays_one_line() {
         assert_eq!(
-            Request::parse(&[&b"GET /"[..], &[b'a'; MOST_HEAD_BYTES]].concat()),
+            Request::parse(&[&b"GET /"[..], &[b'a'; MAX_HEAD_BYTES]].concat()),
             Err(Malformed)
         );
         let answer = Response::text(200, "").header("Name", "a\r\nEvil: 1").encode();

@@ -9,7 +9,7 @@ pub const BINARY: u8 = 2;
 pub const CLOSE: u8 = 8;
 const PING: u8 = 9;
 pub const PONG: u8 = 10;
-const LONGEST_CONTROL: u64 = 125;
+const MAX_CONTROL: u64 = 125;
 
 /// The answer that opens the connection, if `request` asks for one with this subprotocol.
 pub fn accept(request: &Request, subprotocol: &str) -> Option<Response> {
@@ -106,7 +106,7 @@ impl Reader {
             0..=BINARY => {
                 (self.left, heard.frames) = (length, heard.frames + u32::from(length == 0))
             }
-            _ if length > LONGEST_CONTROL => return Err(Broken),
+            _ if length > MAX_CONTROL => return Err(Broken),
             _ if (payload.len() as u64) < length => return Ok(()),
             PING => {
                 heard.ping = Some(

@@ -19,10 +19,10 @@ fn openings() -> Vec<Vec<u8>> {
 /// A decoder never waits for bytes that it has, or for more than its limit.
 fn stream(input: &[u8]) {
     if let TcpOpening::Needs(bytes) = TcpOpening::decode(input) {
-        assert!(bytes > input.len() && bytes <= TcpOpening::MOST_BYTES);
+        assert!(bytes > input.len() && bytes <= TcpOpening::MAX_BYTES);
     }
     if let TcpReply::Needs(bytes) = TcpReply::decode(input) {
-        assert!(bytes > input.len() && bytes <= Reply::MOST_BYTES);
+        assert!(bytes > input.len() && bytes <= Reply::MAX_BYTES);
     }
     if let Some(bounce) = Bounce::decode(input) {
         let mut echo = input.to_vec();

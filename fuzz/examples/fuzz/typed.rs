@@ -68,7 +68,7 @@ fn any_unit(input: &[u8]) {
         units::format_count(size);
     }
     if let Ok(time) = units::parse_time(&text) {
-        assert!(time <= units::LONGEST_TIME);
+        assert!(time <= units::MAX_TIME);
         units::format_time(time.as_secs_f64());
     }
     if let Ok(percent) = units::parse_percent(&text) {

@@ -1,7 +1,7 @@
 //! What a starting server says: where it listens, or why it cannot.
 
 use model::{Scheme, Target};
-use peer::{
+use protocols::{
     rfcomm,
     server::{ListenError, Listening},
 };

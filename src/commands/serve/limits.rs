@@ -2,7 +2,7 @@
 
 use ipnet::IpNet;
 use model::units;
-use peer::server::Limits;
+use protocols::server::Limits;
 use std::{error::Error, net::IpAddr, time::Duration};
 
 type Parsed<T> = Result<T, Box<dyn Error + Send + Sync>>;
@@ -84,9 +84,9 @@ fn rate(text: &str) -> Parsed<u64> {
 }
 
 fn size(text: &str) -> Parsed<u32> {
-    const MOST: u64 = 16 << 20;
+    const MAX: u64 = 16 << 20;
     match units::parse_size(text)? {
-        bytes @ 1..=MOST => Ok(bytes as u32),
+        bytes @ 1..=MAX => Ok(bytes as u32),
         _ => Err("must be from 1 byte to 16M".into()),
     }
 }

@@ -6,7 +6,7 @@ use crate::{
 };
 use engine::Cancel;
 use model::{Event, Role, Run};
-use peer::{Watcher, iperf3::ServerOutput, server::Observer};
+use protocols::{Watcher, iperf3::ServerOutput, server::Observer};
 
 #[derive(Clone)]
 pub struct Log {
@@ -27,7 +27,11 @@ impl Observer for Log {
     }
 
     #[cfg(feature = "web")]
-    fn http(&self, context: &peer::server::Context, connection: &peer::server::Connection) {
+    fn http(
+        &self,
+        context: &protocols::server::Context,
+        connection: &protocols::server::Connection,
+    ) {
         self.site.serve(context, connection);
     }
 

@@ -12,7 +12,7 @@ use os::{
     listen::ListenOn,
     multicast::{GroupPort, Membership},
 };
-use peer::{
+use protocols::{
     auth::Authority,
     rfcomm,
     server::{
@@ -168,7 +168,9 @@ impl ServeArgs {
         server
             .run_with(Arc::new(log), &cancel, |context| {
                 bluetooth.map_or(Ok(()), |listener| listener.serve(context))?;
-                groups.into_iter().try_for_each(|group| peer::iperf2::receive_group(context, group))
+                groups
+                    .into_iter()
+                    .try_for_each(|group| protocols::iperf2::receive_group(context, group))
             })
             .map_err(|error| Failure::failed(os::describe(&error)))?;
         Ok(Exit::Measured)
@@ -208,14 +210,14 @@ impl ServeArgs {
         let from_file = self
             .token_file
             .as_deref()
-            .map(peer::auth::read_text)
+            .map(protocols::auth::read_text)
             .transpose()
             .map_err(Failure::failed)?;
         match from_file
             .map(|text| Secret::new(text.trim()))
             .or_else(super::terminal::token_from_environment)
         {
-            Some(token) if token.expose().len() >= ThirdParty::SHORTEST_TOKEN => {
+            Some(token) if token.expose().len() >= ThirdParty::MIN_TOKEN => {
                 Ok(Some(ThirdParty { token, targets: self.allow_target.clone() }))
             }
             _ => Err(Failure::usage(

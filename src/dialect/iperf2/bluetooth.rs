@@ -5,7 +5,7 @@ use super::{
     printer::{Printer, explain},
 };
 use model::{Direction, Directions, Event, Interval, Role};
-use peer::{Watcher, iperf2::Tally, rfcomm::Ends};
+use protocols::{Watcher, iperf2::Tally, rfcomm::Ends};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 /// Prints one test, at either end.

@@ -1,9 +1,10 @@
 //! `goodput iperf -c`.
 
 use super::{bluetooth::ChannelPrinter, options::Client, printer::Printer};
-use crate::{commands::interrupt, dialect::output::Output, measure::measure_for};
+use crate::{commands::interrupt, dialect::output::Output};
 use model::{Direction, Role};
-use peer::Record;
+use protocols::RunBuilder;
+use runner::measure_for;
 use std::process::ExitCode;
 
 pub fn run(client: &Client, output: &Output) -> ExitCode {
@@ -13,8 +14,9 @@ pub fn run(client: &Client, output: &Output) -> ExitCode {
     let run = if request.plan.is_rfcomm() {
         measure_for(request, &cancel, &mut ChannelPrinter::new(printer, Role::Client))
     } else {
-        let mut record = Record::at_client(request, &mut printer);
-        let result = peer::iperf2::run_client_with(request, &client.extras, &mut record, &cancel);
+        let mut record = RunBuilder::at_client(request, &mut printer);
+        let result =
+            protocols::iperf2::run_client_with(request, &client.extras, &mut record, &cancel);
         result.unwrap_or_else(|fault| record.fail(fault));
         record.finish()
     };

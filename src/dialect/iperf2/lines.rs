@@ -3,7 +3,7 @@
 
 use crate::dialect::format::{Unit, significant};
 use model::{Basis, Interval, UdpSample, units::rate_of};
-use peer::iperf2::{Row, StreamInfo, Tally};
+use protocols::iperf2::{Row, StreamInfo, Tally};
 use wire::iperf2::Transit;
 
 const PLAIN: &str = " Interval       Transfer     Bandwidth";
@@ -101,7 +101,7 @@ impl Line {
     pub fn sum(rows: &[Row]) -> Option<Self> {
         let mut tally = Tally::default();
         rows.iter().for_each(|row| tally.merge(&row.tally));
-        let interval = peer::iperf2::sum_of(rows.iter().map(|row| &row.interval))?;
+        let interval = protocols::iperf2::sum_of(rows.iter().map(|row| &row.interval))?;
         Some(Self::new(interval, tally, true))
     }
 

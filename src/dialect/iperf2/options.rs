@@ -13,7 +13,7 @@ use crate::dialect::{
 use model::{
     Directions, IpVersion, Payload, Plan, Request, Role, Scheme, Target, Transport, bluetooth,
 };
-use peer::iperf2::{Bounceback, Extras};
+use protocols::iperf2::{Bounceback, Extras};
 use std::{ffi::OsString, net::IpAddr, ops::RangeInclusive, path::PathBuf, time::Duration};
 use wire::iperf2::{BlockWriter, Bounce, Header, Mode};
 
@@ -211,13 +211,12 @@ impl Flags {
         let lengths = match udp {
             true if trip_times => Header::TIMED_DATAGRAM_BYTES as u32..=*Plan::DATAGRAM_BYTES.end(),
             true => Plan::DATAGRAM_BYTES,
-            false if self.has(Key::Bounceback) => Bounce::SHORTEST as u32..=Plan::MAX_BLOCK_BYTES,
-            false if trip_times => BlockWriter::SHORTEST_BLOCK as u32..=Plan::MAX_BLOCK_BYTES,
+            false if self.has(Key::Bounceback) => Bounce::MIN as u32..=Plan::MAX_BLOCK_BYTES,
+            false if trip_times => BlockWriter::MIN_BLOCK as u32..=Plan::MAX_BLOCK_BYTES,
             false => 1..=Plan::MAX_BLOCK_BYTES,
         };
-        let interval = |text: &str| {
-            seconds(text).filter(|time| time.is_zero() || *time >= Plan::SHORTEST_INTERVAL)
-        };
+        let interval =
+            |text: &str| seconds(text).filter(|time| time.is_zero() || *time >= Plan::MIN_INTERVAL);
         let interval =
             self.get(Key::Interval, |given| given.read("0.1 seconds or more", interval))?;
         let name = |text: &str| {
@@ -289,7 +288,7 @@ impl Flags {
         }
         if plan.is_udp() && plan.length_bytes.is_none() {
             let ipv6 = self.has(Key::Ipv6) || target.host.contains(':');
-            plan.length_bytes = Some(peer::iperf2::default_datagram_bytes(ipv6));
+            plan.length_bytes = Some(protocols::iperf2::default_datagram_bytes(ipv6));
         }
         self.read_pace(&mut plan)?;
         plan.ttl = self.get(Key::Ttl, |given| given.number(0..=u8::MAX))?;

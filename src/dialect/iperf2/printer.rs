@@ -4,7 +4,7 @@ use super::lines::{Columns, Line, Units, size_text};
 use crate::dialect::output::{Output, complain};
 use engine::Cancel;
 use model::{Basis, Direction, Event, Interval, Plan, Run, UdpSample};
-use peer::{
+use protocols::{
     Watcher,
     iperf2::{Detail, Row, StreamInfo, Tally},
 };

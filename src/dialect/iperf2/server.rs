@@ -11,7 +11,7 @@ use os::{
     listen::ListenOn,
     multicast::{GroupPort, Membership},
 };
-use peer::{
+use protocols::{
     Watcher,
     iperf2::Detail,
     rfcomm::{self, Ends},
@@ -68,7 +68,7 @@ pub fn run(options: &options::Server, output: &Output) -> Result<ExitCode, Strin
     let log = Arc::new(Log { printer, streams_left, cancel: cancel.clone() });
     let receive = |context: &_| {
         bluetooth.map_or(Ok(()), |listener| listener.serve(context))?;
-        group.map_or(Ok(()), |port| peer::iperf2::receive_group(context, port))
+        group.map_or(Ok(()), |port| protocols::iperf2::receive_group(context, port))
     };
     server.run_with(log, &cancel, receive).map_err(|error| os::describe(&error))?;
     Ok(ExitCode::SUCCESS)

@@ -9,8 +9,8 @@ use super::{
 use engine::Cancel;
 use model::{Event, Role, Secret};
 use os::connect::ConnectError;
-use peer::{
-    Record, Watcher,
+use protocols::{
+    RunBuilder, Watcher,
     iperf3::{ClientOptions, Detail, Error, run_client},
     server::Refusal,
 };
@@ -42,7 +42,7 @@ pub(super) fn run(console: &Console, common: &Common, client: Client) -> Result<
     console.output.write(&console.introduction());
     let mut printer =
         Printer { console, report: Report::new(console.style.clone()), cancel: &cancel };
-    let mut record = Record::at_client(&request, &mut printer);
+    let mut record = RunBuilder::at_client(&request, &mut printer);
     let result = run_client(&request, &options, &mut record, &cancel);
     if let Err(error) = &result {
         record.fail(error);

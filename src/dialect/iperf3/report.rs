@@ -9,7 +9,7 @@ use super::{
 };
 use jiff::fmt::strtime::{BrokenDownTime, Config, PosixCustom};
 use model::{Event, IntervalEvent, Run, Started, text::printable};
-use peer::iperf3::{Detail, ServerOutput};
+use protocols::iperf3::{Detail, ServerOutput};
 use serde_json::{Value, json};
 
 /// The methods return the text to print now.

@@ -8,9 +8,9 @@ use super::{
     turns::Turns,
 };
 use engine::Cancel;
-use model::{Event, Plan, Role, Run, Scheme, units::LONGEST_TIME};
+use model::{Event, Plan, Role, Run, Scheme, units::MAX_TIME};
 use os::listen::ListenOn;
-use peer::{
+use protocols::{
     Watcher,
     auth::Authority,
     iperf3::{Detail, ServerOutput},
@@ -97,7 +97,7 @@ fn config(common: &Common, options: &options::Server) -> Result<Config, Failure>
         limits: Limits {
             // Two tests would also mix their data in the file of -F.
             tests: if options.one_off || common.style.file.is_some() { 1 } else { usual.tests },
-            duration: options.max_time.unwrap_or(LONGEST_TIME),
+            duration: options.max_time.unwrap_or(MAX_TIME),
             rate_bits_per_second: options.max_rate.unwrap_or(usual.rate_bits_per_second),
             rate_window: options.rate_window,
             ..usual

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use model::{Direction, Directions, Plan, Role, Started, StreamEnds, Transport};
-use peer::iperf3::Extras;
+use protocols::iperf3::Extras;
 use std::{net::SocketAddr, path::Path};
 
 /// The version whose output the drop-in follows, in the place where scripts look for it.

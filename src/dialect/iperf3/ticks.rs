@@ -4,7 +4,7 @@ use model::{Direction, Interval, IntervalEvent, TcpSample, UdpSample};
 use std::collections::VecDeque;
 
 /// Each direction has its own clock, but one that is further behind than this has ended.
-const LONGEST_LAG_SECONDS: f64 = 2.0;
+const MAX_LAG_SECONDS: f64 = 2.0;
 
 #[derive(Default)]
 pub struct Ticks {
@@ -23,7 +23,7 @@ impl Ticks {
         let is_whole = directions.iter().all(|way| !self.waiting[*way as usize].is_empty());
         let later = self.waiting.iter().flat_map(|queue| queue.iter().skip(1));
         let lag: f64 = later.map(|event| event.total.end - event.total.start).sum();
-        if !(is_whole || at_end || lag > LONGEST_LAG_SECONDS) {
+        if !(is_whole || at_end || lag > MAX_LAG_SECONDS) {
             return None;
         }
         // Scripts expect both sums in every interval, so a direction that has ended gets zeros.

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 /// Beyond this much held text, an endless test no longer keeps the others from the log.
-const MOST_HELD_BYTES: usize = 4 << 20;
+const MAX_HELD_BYTES: usize = 4 << 20;
 
 /// The first test to write owns the output until it ends.
 #[derive(Default)]
@@ -35,7 +35,7 @@ impl Turns {
             None => self.waiting.push_back(Held { test, text: text.into(), ended }),
         }
         let overfull =
-            self.waiting.iter().map(|held| held.text.len()).sum::<usize>() > MOST_HELD_BYTES;
+            self.waiting.iter().map(|held| held.text.len()).sum::<usize>() > MAX_HELD_BYTES;
         let mut printed = String::new();
         let mut has_turn = true;
         self.waiting.retain_mut(|held| {
@@ -77,7 +77,7 @@ mod tests {
     fn an_endless_test_cannot_make_the_held_text_grow_for_ever() {
         let mut turns = Turns::default();
         turns.add(1, "a", false, bar);
-        let much = "x".repeat(MOST_HELD_BYTES);
+        let much = "x".repeat(MAX_HELD_BYTES);
         assert_eq!(turns.add(2, &much, true, bar), "");
         assert_eq!(turns.add(3, "c", true, bar), format!("{much}|c|"));
         assert_eq!(turns.add(1, "a", false, bar), "a");

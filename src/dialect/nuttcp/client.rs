@@ -4,7 +4,7 @@ use super::{args::Client, remark, render::Renderer};
 use crate::dialect::output::{Output, complain};
 use engine::Cancel;
 use model::{Event, Role};
-use peer::{Record, Watcher, nuttcp::Detail};
+use protocols::{RunBuilder, Watcher, nuttcp::Detail};
 use std::{process::ExitCode, time::Duration};
 use wire::nuttcp::Speaker;
 
@@ -38,8 +38,8 @@ pub fn run(client: &Client, output: &Output) -> ExitCode {
     let cancel = &crate::commands::interrupt();
     let detail = Detail { params: client.params(None), ..Detail::default() };
     let mut printer = Printer { renderer: Renderer::new(client), detail, output, cancel };
-    let mut record = Record::at_client(&client.request(), &mut printer);
-    let session = peer::nuttcp::Client {
+    let mut record = RunBuilder::at_client(&client.request(), &mut printer);
+    let session = protocols::nuttcp::Client {
         describe: &|server| client.params(server.mss_bytes),
         retry_for: if client.retry { RETRY_TIME } else { Duration::ZERO },
         cancel,

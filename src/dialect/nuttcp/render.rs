@@ -2,7 +2,7 @@
 
 use super::args::Client;
 use model::{Event, Role, Run};
-use peer::nuttcp::{Detail, datagram_loss, opening_lines, result_line};
+use protocols::nuttcp::{Detail, datagram_loss, opening_lines, result_line};
 use wire::nuttcp::{Loss, Span, Speaker};
 
 pub struct Renderer<'a> {

@@ -4,7 +4,7 @@ use super::{args::Server, remark};
 use engine::Cancel;
 use model::{Event, IpVersion, Plan, Scheme};
 use os::listen::ListenOn;
-use peer::{
+use protocols::{
     Watcher,
     server::{self, Config, Observer},
 };

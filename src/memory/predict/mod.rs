@@ -18,7 +18,7 @@ use serde_json::json;
 use std::{collections::BTreeMap, time::Duration};
 
 /// The latest runs of a path that are read: three weeks of hourly tests.
-const MOST_RUNS: u32 = 500;
+const MAX_RUNS: u32 = 500;
 const LOOKUP_WAIT: Duration = Duration::from_secs(2);
 const SETTINGS: &str = "Rest on runs with these settings";
 
@@ -166,7 +166,7 @@ fn answer(
     target: &Target,
     args: &PredictArgs,
 ) -> Result<Option<Answer>, history::Error> {
-    let mut runs = store.pool_runs(pool, MOST_RUNS)?;
+    let mut runs = store.pool_runs(pool, MAX_RUNS)?;
     // A server may treat its files differently, so runs of this very file come first.
     if runs.iter().any(|run| run.target.path == target.path) {
         runs.retain(|run| run.target.path == target.path);

@@ -11,7 +11,7 @@ use model::units::three_digits;
 
 const RIGHT: f64 = WIDTH - 96.0;
 /// Along either side; a tag can have a new value in every run.
-const MOST_VALUES: usize = 60;
+const MAX_VALUES: usize = 60;
 const KEY_STEPS: usize = 20;
 
 /// Dark blue through green to yellow: lightness rises evenly, so it also reads in grey.
@@ -85,7 +85,7 @@ fn draw(figure: &mut Figure, grid: &Grid, entries: &[&Entry], scale: &Axis, unit
 /// on one scale.
 pub fn heat_maps(grid: &Grid, unit: Unit) -> Vec<Figure> {
     let [across, down, ..] = &grid.series.design.vary[..] else { return Vec::new() };
-    if across.values.len().max(down.values.len()) > MOST_VALUES {
+    if across.values.len().max(down.values.len()) > MAX_VALUES {
         return Vec::new();
     }
     let (_, highest) = extent(grid.measured().map(|(_, summary)| unit.scale(summary.mean)));

@@ -18,7 +18,7 @@ pub use svg::{Figure, escape, to_svg};
 pub use sweep::curves;
 
 /// Of one kind for one study, so that a sweep of many settings still gives a usable page.
-const MOST_PANELS: usize = 24;
+const MAX_PANELS: usize = 24;
 
 fn rate_title(unit: Unit) -> String {
     format!("rate ({})", unit.name)
@@ -45,8 +45,8 @@ fn panels<'g, 'a>(grid: &'g Grid<'a>, drawn: &[usize]) -> Vec<(String, Vec<&'g E
         panels.entry(others().map(|d| entry.place[d]).collect()).or_default().push(entry);
     }
     let all = panels.len();
-    let named = panels.into_values().take(MOST_PANELS).zip(1..).map(|(entries, number)| {
-        let cut = if all > MOST_PANELS { format!(" ({number} of {all})") } else { String::new() };
+    let named = panels.into_values().take(MAX_PANELS).zip(1..).map(|(entries, number)| {
+        let cut = if all > MAX_PANELS { format!(" ({number} of {all})") } else { String::new() };
         match grid.label_along(entries[0], others()) {
             shared if shared.is_empty() => (shared, entries),
             shared => (format!(": {shared}{cut}"), entries),

@@ -11,8 +11,8 @@ use jiff::civil::Date;
 use model::{Flow, Interval, series::Summary, text::counted};
 
 /// More steps than this would be narrower than two pixels.
-const MOST_STEPS: usize = 300;
-const MOST_LINES_OF_A_COLOUR: usize = 10;
+const MAX_STEPS: usize = 300;
+const MAX_LINES_OF_A_COLOUR: usize = 10;
 
 fn y_axis(traces: &[Trace], unit: Unit) -> Axis {
     let tops = traces.iter().flat_map(|t| &t.points).map(|p| p.bar.map_or(p.y, |[_, high]| high));
@@ -25,7 +25,7 @@ fn highest_x(traces: &[Trace]) -> f64 {
 
 /// Each interval as a level step, which is all that is known of it.
 fn steps(flow: &Flow, unit: Unit) -> Vec<Point> {
-    let chunks = flow.intervals.chunks(flow.intervals.len().div_ceil(MOST_STEPS).max(1));
+    let chunks = flow.intervals.chunks(flow.intervals.len().div_ceil(MAX_STEPS).max(1));
     let joined = chunks.filter_map(|chunk| chunk.iter().cloned().reduce(|a, b| a.joined(&b)));
     let step = |interval: Interval| {
         let y = unit.scale(interval.bits_per_second);
@@ -38,7 +38,7 @@ fn steps(flow: &Flow, unit: Unit) -> Vec<Point> {
 pub fn throughput(groups: &[(String, Vec<&Flow>)], unit: Unit) -> Option<Figure> {
     let shown = &groups[..groups.len().min(COLOURS)];
     let traces = shown.iter().enumerate().flat_map(|(colour, (_, flows))| {
-        let flows = flows.iter().take(MOST_LINES_OF_A_COLOUR);
+        let flows = flows.iter().take(MAX_LINES_OF_A_COLOUR);
         flows.map(move |flow| Trace { colour, points: steps(flow, unit) })
     });
     let traces: Vec<_> = traces.filter(|trace| !trace.points.is_empty()).collect();

@@ -10,8 +10,8 @@ use super::{
 use crate::study::present::{Entry, Grid, Unit};
 use model::series::Summary;
 
-const MOST_ROWS: usize = 60;
-const MOST_DOTS: usize = 200;
+const MAX_ROWS: usize = 60;
+const MAX_DOTS: usize = 200;
 const WIDEST_LABEL: f64 = 300.0;
 const ROW_HEIGHT: f64 = 28.0;
 
@@ -34,11 +34,11 @@ impl Rows<'_> {
         row: impl Fn(&mut Figure, (&Entry, &Summary), Place, f64),
     ) -> Option<Figure> {
         let Self { grid, unit, axis, right } = self;
-        let shown: Vec<_> = grid.measured().take(MOST_ROWS).collect();
+        let shown: Vec<_> = grid.measured().take(MAX_ROWS).collect();
         let mut figure = match grid.measured().count() {
             0 => return None,
-            1..=MOST_ROWS => Figure::new(title, subtitle),
-            all => Figure::new(&format!("{title} (the first {MOST_ROWS} of {all})"), subtitle),
+            1..=MAX_ROWS => Figure::new(title, subtitle),
+            all => Figure::new(&format!("{title} (the first {MAX_ROWS} of {all})"), subtitle),
         };
         let labels: Vec<_> = shown.iter().map(|(e, _)| fit(&grid.label(e), WIDEST_LABEL)).collect();
         let left = MARGIN + 12.0 + extent(labels.iter().map(|label| text_width(label))).1;
@@ -83,7 +83,7 @@ pub fn spread(grid: &Grid, unit: Unit) -> Option<Figure> {
         "A dot for each run, a ring for an outlier; the mean with its 95% confidence interval";
     let rows = Rows { grid, unit, axis, right: WIDTH - 36.0 };
     rows.draw("Spread of the runs", key, |figure, (entry, summary), place, y| {
-        let stride = summary.n.div_ceil(MOST_DOTS);
+        let stride = summary.n.div_ceil(MAX_DOTS);
         for (index, (run, rate)) in entry.cell.rates(entry.direction).enumerate() {
             let is_outlier = summary.outliers.contains(&run.id);
             if is_outlier || index % stride == 0 {

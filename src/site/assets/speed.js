@@ -6,7 +6,7 @@
 /**
  * @typedef {object} Result What the server adds to its last measurement.
  * @property {number | null} bits_per_second
- * @property {Record<string, number | string | null> | null} tcp
+ * @property {RunBuilder<string, number | string | null> | null} tcp
  * @property {number | null} seconds
  * @property {Finding[] | null} findings
  * @property {boolean} overlapped

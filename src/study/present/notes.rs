@@ -9,7 +9,7 @@ use model::{
 };
 
 /// Of each kind, so that a large sweep does not bury its result.
-const MOST_NOTES: usize = 8;
+const MAX_NOTES: usize = 8;
 
 fn listed<T: ToString>(items: impl Iterator<Item = T>, separator: &str) -> String {
     items.map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
@@ -85,7 +85,7 @@ fn choice_notes(grid: &Grid, choice: &Choice, unit: Unit) -> Option<Vec<String>>
                     && entry.direction == best.direction
                     && analysis::study::is_as_good(top, summary)
             });
-            match listed(equals.take(MOST_NOTES).map(|(entry, _)| name(entry)), "; ") {
+            match listed(equals.take(MAX_NOTES).map(|(entry, _)| name(entry)), "; ") {
                 equals if equals.is_empty() => "No other does as well.".into(),
                 equals => format!("It cannot be told from {equals}."),
             }
@@ -97,7 +97,7 @@ fn choice_notes(grid: &Grid, choice: &Choice, unit: Unit) -> Option<Vec<String>>
 fn outlier_note(entry: &Entry, summary: &Summary, unit: Unit) -> Option<String> {
     let numbered = entry.cell.runs.iter().zip(1..);
     let odd = numbered.filter(|(run, _)| summary.outliers.contains(&run.id));
-    let runs = odd.take(MOST_NOTES).filter_map(|(run, number)| {
+    let runs = odd.take(MAX_NOTES).filter_map(|(run, number)| {
         let rate = run.flow(entry.direction)?.total.bits_per_second;
         Some(format!("run {number} at {}", unit.rate(rate)))
     });
@@ -161,7 +161,7 @@ pub fn findings(grid: &Grid, unit: Unit) -> Vec<String> {
             0 => kind(entry),
             _ => Some(format!("{}: {}", grid.label(entry), kind(entry)?)),
         });
-        notes.extend(found.by_ref().take(MOST_NOTES));
+        notes.extend(found.by_ref().take(MAX_NOTES));
         notes.extend(
             Some(found.count()).filter(|n| *n > 0).map(|n| format!("And {n} more like these.")),
         );

@@ -13,7 +13,7 @@ use serde::Serialize;
 use std::time::{Duration, Instant};
 
 /// iperf3 closes its port for a moment after each test, so a run that follows at once is refused.
-const SHORTEST_PAUSE_FOR_PEER: Duration = Duration::from_millis(200);
+const MIN_PAUSE_FOR_PEER: Duration = Duration::from_millis(200);
 
 /// Serialised, each is one line of `--json-stream`.
 #[derive(Debug, Serialize)]
@@ -44,7 +44,7 @@ pub struct Progress {
     pub seconds_left: Option<f64>,
 }
 
-/// The step that a study repeats: `crate::measure::measure`.
+/// The step that a study repeats: `runner::measure`.
 pub type Measure<'a> = dyn FnMut(&Request, &Cancel, &mut dyn FnMut(&Event)) -> Run + 'a;
 
 struct Slot {
@@ -116,7 +116,7 @@ impl Study {
     fn pause_before(&self, cell: usize) -> Duration {
         let asked = time_from_seconds(self.series.design.pause_seconds).unwrap_or_default();
         match self.slots[cell].request.target.scheme.is_peer() {
-            true => asked.max(SHORTEST_PAUSE_FOR_PEER),
+            true => asked.max(MIN_PAUSE_FOR_PEER),
             false => asked,
         }
     }

@@ -46,7 +46,7 @@ function roundStep(span, count) {
   return power * ([1, 2, 5].find((factor) => factor * power * count >= span) ?? 10);
 }
 
-/** @param {string} tag @param {Record<string, string | number>} attributes */
+/** @param {string} tag @param {RunBuilder<string, string | number>} attributes */
 function shape(tag, attributes, text = "") {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
   Object.entries(attributes).forEach(([name, value]) => made.setAttribute(name, String(value)));
@@ -55,7 +55,7 @@ function shape(tag, attributes, text = "") {
 }
 
 export class Chart {
-  /** @type {Record<Direction, Step[]>} */
+  /** @type {RunBuilder<Direction, Step[]>} */
   #steps = { up: [], down: [] };
   #phaseStart = 0;
   #plannedEnd = 0;
@@ -109,7 +109,7 @@ export class Chart {
     );
   }
 
-  /** A stored run, in place of what is there. @param {{plan: {direction: string}} & Record<Direction, Flow | null>} run */
+  /** A stored run, in place of what is there. @param {{plan: {direction: string}} & RunBuilder<Direction, Flow | null>} run */
   showRun(run) {
     this.clear();
     for (const direction of DIRECTIONS) {

@@ -9,7 +9,7 @@ import { attempt, byId, element, get, post, showLine } from "./page.js";
  * @typedef {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} Control
  */
 
-/** @type {Record<string, {about: string, targets?: string}>} */
+/** @type {RunBuilder<string, {about: string, targets?: string}>} */
 const COMMANDS = {
   test: { about: "Measure the path to a test server or a file server.", targets: "nas, iperf2://router, sftp://me@nas" },
   diagnose: { about: "Find what limits the path. It takes about half a minute.", targets: "nas" },
@@ -18,13 +18,13 @@ const COMMANDS = {
   serve: { about: "Be the server for iperf3, iperf2, nuttcp and goodput clients." },
 };
 const WAYS = ["up", "down", "both", "duplex"];
-/** The fields that are always in sight, each with an example. @type {Record<string, string>} */
+/** The fields that are always in sight, each with an example. @type {RunBuilder<string, string>} */
 const BASIC = { time: "10s", vary: "streams=1,2,4", app: "sftp://me@nas", streams: "4", rate: "100M", repeat: "3", label: "", udp: "" };
 const SECRETS = { username: "password", from: "token", via: "token" };
 
 const form = /** @type {HTMLFormElement} */ (byId("form"));
 const targets = /** @type {HTMLInputElement} */ (byId("targets"));
-/** @type {Record<string, Field[]>} */
+/** @type {RunBuilder<string, Field[]>} */
 let fields = {};
 let command = "test";
 let isTouched = false;

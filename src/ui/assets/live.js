@@ -49,7 +49,7 @@ async function completeChart(id) {
   if (id === runId && DIRECTIONS.some((direction) => run[direction]?.intervals.length)) chart.showRun(run);
 }
 
-/** @type {Record<string, (data: any) => void>} */
+/** @type {RunBuilder<string, (data: any) => void>} */
 const EVENTS = {
   job(job) {
     [command, runId, failedChecks, pending] = [job.command, "", 0, []];

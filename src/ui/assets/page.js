@@ -12,7 +12,7 @@ export function byId(id) {
  * A new element. Strings among its children stay text.
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
- * @param {Record<string, unknown>} properties
+ * @param {RunBuilder<string, unknown>} properties
  * @param {(Node | string)[]} children
  */
 export function element(tag, properties = {}, ...children) {
@@ -22,7 +22,7 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
-/** @param {string} call @param {Record<string, string>} query */
+/** @param {string} call @param {RunBuilder<string, string>} query */
 export function address(call, query = {}) {
   return `/api/${call}?${new URLSearchParams(token ? { ...query, token } : query)}`;
 }
@@ -38,7 +38,7 @@ async function answer(url, options) {
   return response.json();
 }
 
-/** @param {string} call @param {Record<string, string>} [query] */
+/** @param {string} call @param {RunBuilder<string, string>} [query] */
 export function get(call, query) {
   return answer(address(call, query));
 }

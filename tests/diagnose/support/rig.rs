@@ -7,7 +7,7 @@ use lab::{
 use model::Target;
 use std::{process::Command, time::Duration};
 
-const PATIENCE: Duration = Duration::from_secs(180);
+const TIMEOUT: Duration = Duration::from_secs(180);
 
 pub struct Rig {
     pub lab: Lab,
@@ -107,7 +107,7 @@ impl Rig {
     }
 
     pub fn run(&self, args: &str) -> Output {
-        self.spawn(args).wait_within(PATIENCE)
+        self.spawn(args).wait_within(TIMEOUT)
     }
 
     pub fn diagnose(&self, flags: &str) -> Output {
@@ -122,6 +122,6 @@ impl Rig {
             std::thread::sleep(Duration::from_millis(50));
             server.signal(Signal::Continue);
         }
-        process.wait_within(PATIENCE)
+        process.wait_within(TIMEOUT)
     }
 }

@@ -155,7 +155,7 @@ fn what_the_sending_host_drops_is_not_the_paths_loss() {
 fn served_after(datagrams: impl Iterator<Item = (u32, Duration)>) -> model::Run {
     let pair = Pair::local("");
     let mut control = TcpStream::connect(pair.target()).unwrap();
-    control.set_read_timeout(Some(lab::PATIENCE)).unwrap();
+    control.set_read_timeout(Some(lab::TIMEOUT)).unwrap();
     let send = |control: &mut TcpStream, value: Value| {
         let text = value.to_string();
         control.write_all(&[&(text.len() as u32).to_be_bytes(), text.as_bytes()].concat()).unwrap();

@@ -79,7 +79,7 @@ fn the_lists_decide_who_is_served_in_every_protocol() {
 /// Reads until the server closes.
 fn answer_to(pair: &Pair, bytes: &[u8]) -> Vec<u8> {
     let mut connection = TcpStream::connect(pair.target()).unwrap();
-    connection.set_read_timeout(Some(lab::PATIENCE)).unwrap();
+    connection.set_read_timeout(Some(lab::TIMEOUT)).unwrap();
     connection.write_all(bytes).unwrap();
     let mut answer = Vec::new();
     if let Err(error) = connection.read_to_end(&mut answer) {

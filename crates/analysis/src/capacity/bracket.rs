@@ -7,8 +7,8 @@
 use super::{Limit, Phase, Step, Verdict};
 use crate::reading::UdpReading;
 
-const MOST_STEPS: usize = 24;
-const MOST_CONFIRMATIONS: usize = 4;
+const MAX_STEPS: usize = 24;
+const MAX_CONFIRMATIONS: usize = 4;
 /// How far below a ceiling to aim, and how near to it is near enough.
 const MARGIN: f64 = 0.996;
 const RESOLUTION: f64 = 0.988;
@@ -106,7 +106,7 @@ pub(super) fn advance(steps: &[Step], start: f64, most: f64) -> Move<'_> {
     if last.phase == Phase::Confirm && !last.failed() && !(held_up && confirmations < 3) {
         return Move::Found(last, limit(last, &failures, most));
     }
-    if steps.len() >= MOST_STEPS || confirmations >= MOST_CONFIRMATIONS {
+    if steps.len() >= MAX_STEPS || confirmations >= MAX_CONFIRMATIONS {
         return Move::GiveUp;
     }
     if last.phase == Phase::Confirm && held_up {

@@ -3,7 +3,7 @@
 use super::{Phase, Step, Verdict};
 use crate::reading::UdpReading;
 
-const MOST_TRAINS: usize = 7;
+const MAX_TRAINS: usize = 7;
 
 pub(super) fn judge(reading: &UdpReading, background_loss: f64) -> Verdict {
     // A short queue is full at once, and then shows as loss.
@@ -39,7 +39,7 @@ pub(super) fn next_rate(steps: &[Step], capacity: &Step) -> Option<f64> {
     let (free, whole, count) = (free?, capacity.sent_bits_per_second, trains(steps).count());
     match (count, queued) {
         (0, _) => Some(whole),
-        (MOST_TRAINS.., _) | (_, None) => None,
+        (MAX_TRAINS.., _) | (_, None) => None,
         // Mostly the whole is free, and the first train only stood at the very edge.
         (1, _) => Some(0.96 * whole),
         (2, _) if free == 0.0 => Some(0.92 * whole),

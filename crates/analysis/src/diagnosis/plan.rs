@@ -19,7 +19,7 @@ use std::time::Duration;
 
 const STREAMS: u32 = 4;
 const SMALL_DATAGRAM_BYTES: u32 = 160;
-const MOST_CEILING_STEPS: usize = 8;
+const MAX_CEILING_STEPS: usize = 8;
 /// After this long in one direction, experiments that only add certainty are left out.
 const DIRECTION_SECONDS: f64 = 22.0;
 /// Above this, a host that is busy with TCP cannot overfill the path with UDP either.
@@ -191,7 +191,7 @@ impl Planner<'_> {
         let steps = path.udp(Purpose::Ceiling);
         let busy = [Role::Client, Role::Server].iter().any(|role| path.one.is_busy(*role));
         let failures = self.count(Purpose::Ceiling) - steps.len();
-        if (busy && path.one.rate > BEYOND_UDP) || failures > 1 || steps.len() >= MOST_CEILING_STEPS
+        if (busy && path.one.rate > BEYOND_UDP) || failures > 1 || steps.len() >= MAX_CEILING_STEPS
         {
             return None;
         }
@@ -230,7 +230,7 @@ impl Planner<'_> {
 
     /// Small datagrams give more of them to count in the same time.
     fn loss(&self, path: &Path) -> Option<Trial> {
-        const MOST_PER_SECOND: f64 = 10_000.0;
+        const MAX_PER_SECOND: f64 = 10_000.0;
         let wanted = match self.count(Purpose::Loss) {
             0 => true,
             1 | 2 => self.has_time() && path_loss::is_in_doubt(path),
@@ -239,7 +239,7 @@ impl Planner<'_> {
         let room = path.room()?.min(path.ceiling.map_or(f64::INFINITY, |step| step.plateau));
         let share = if causes::is_shared(path) { 0.15 } else { 0.45 };
         let frame_bits = 8.0 * (f64::from(SMALL_DATAGRAM_BYTES) + DATAGRAM_OVERHEAD_BYTES);
-        let per_second = (share * room / frame_bits).min(MOST_PER_SECOND);
+        let per_second = (share * room / frame_bits).min(MAX_PER_SECOND);
         let rate = per_second * 8.0 * f64::from(SMALL_DATAGRAM_BYTES);
         let seconds = if per_second < 4000.0 { 2.0 } else { 1.2 };
         wanted.then(|| self.udp(Purpose::Loss, rate, seconds, Some(SMALL_DATAGRAM_BYTES)))

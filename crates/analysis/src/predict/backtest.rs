@@ -11,7 +11,7 @@ use serde::Serialize;
 
 /// A range needs two earlier runs.
 const FEWEST_EARLIER: usize = 2;
-const MOST_TRIALS: usize = 100;
+const MAX_TRIALS: usize = 100;
 /// With fewer runs, a weighting that does better was probably lucky.
 const FEWEST_TO_WEIGHT: usize = 12;
 /// A weighting must cut the mean error by this share, and by this many standard errors.
@@ -29,7 +29,7 @@ pub struct Backtest {
 
 /// The latest samples, each with the samples before it.
 fn trials(samples: &[Sample]) -> impl Iterator<Item = (&[Sample], &Sample)> {
-    let first = samples.len().saturating_sub(MOST_TRIALS).max(FEWEST_EARLIER);
+    let first = samples.len().saturating_sub(MAX_TRIALS).max(FEWEST_EARLIER);
     (first..samples.len()).map(|index| (&samples[..index], &samples[index]))
 }
 

@@ -10,11 +10,11 @@ use model::{Basis, Direction, Flow, Run};
 const INITIAL_WINDOW_BYTES: f64 = 14_480.0;
 /// Slow start and the recovery from its overshoot are over after about this many round trips.
 const SETTLING_ROUND_TRIPS: f64 = 20.0;
-const SHORTEST_SETTLING_SECONDS: f64 = 0.9;
+const MIN_SETTLING_SECONDS: f64 = 0.9;
 /// The rate is read from the intervals only if this much of the run came after settling.
-const SHORTEST_STEADY_SECONDS: f64 = 2.0;
+const MIN_STEADY_SECONDS: f64 = 2.0;
 /// In less time, a shaper's burst or one delay in scheduling decides the rate.
-const SHORTEST_RUN_SECONDS: f64 = 0.1;
+const MIN_RUN_SECONDS: f64 = 0.1;
 /// A run that was mostly slow start does not show what rate would have followed.
 const LARGEST_RAMP_SHARE: f64 = 0.6;
 
@@ -53,7 +53,7 @@ impl Sample {
             idle_round_trips: if direction == Direction::Up { 1.0 } else { 0.0 },
             bytes,
             seconds,
-            too_short: seconds < SHORTEST_RUN_SECONDS,
+            too_short: seconds < MIN_RUN_SECONDS,
         };
         if !(bytes >= 1.0 && bytes.is_finite() && seconds >= 1e-6) {
             return None;
@@ -65,7 +65,7 @@ impl Sample {
                 None => {
                     sample.settle_by_round_trip();
                     sample.too_short |=
-                        sample.round_trip_seconds.is_none() && seconds < SHORTEST_STEADY_SECONDS;
+                        sample.round_trip_seconds.is_none() && seconds < MIN_STEADY_SECONDS;
                     sample.too_short |= tcp.and_then(|tcp| tcp.slow_start) == Some(true);
                 }
             }
@@ -156,11 +156,11 @@ fn round_trip(flow: &Flow) -> Option<f64> {
 
 /// In bytes per second, from the intervals after the connection has settled.
 fn steady_rate(flow: &Flow, round_trip: Option<f64>) -> Option<f64> {
-    let settled = (SETTLING_ROUND_TRIPS * round_trip.unwrap_or(0.0)).max(SHORTEST_SETTLING_SECONDS);
+    let settled = (SETTLING_ROUND_TRIPS * round_trip.unwrap_or(0.0)).max(MIN_SETTLING_SECONDS);
     // A sender's own intervals show its buffer filling, not data arriving.
     let steady = flow.intervals.iter().filter(|i| i.start >= settled && i.basis != Basis::Sender);
     let (bytes, seconds) = steady.fold((0.0, 0.0), |(bytes, seconds), interval| {
         (bytes + interval.bytes as f64, seconds + interval.end - interval.start)
     });
-    (seconds >= SHORTEST_STEADY_SECONDS && bytes > 0.0).then(|| bytes / seconds)
+    (seconds >= MIN_STEADY_SECONDS && bytes > 0.0).then(|| bytes / seconds)
 }

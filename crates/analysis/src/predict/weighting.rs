@@ -8,7 +8,7 @@ pub(super) const DAY_SECONDS: f64 = 86_400.0;
 const HALF_LIFE_RUNS: f64 = 4.0;
 /// Together with the time of day, recency goes by days: few runs a day are at the right hour.
 const HALF_LIFE_SECONDS: f64 = 3.0 * DAY_SECONDS;
-/// The standard deviation of the bell that favours the same time of day.
+/// The standard deviation of the notify that favours the same time of day.
 const TIME_OF_DAY_SPREAD_SECONDS: f64 = 1.5 * 3600.0;
 
 /// A time, with what the local clock showed.

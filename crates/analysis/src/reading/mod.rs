@@ -43,7 +43,7 @@ pub fn udp_request(
     bits_per_second: f64,
     seconds: f64,
 ) -> Request {
-    let mut request = timed(base, direction, seconds, Plan::SHORTEST_INTERVAL);
+    let mut request = timed(base, direction, seconds, Plan::MIN_INTERVAL);
     let plan = &mut request.plan;
     (plan.transport, plan.congestion, plan.mss_bytes) = (Transport::Udp, None, None);
     plan.rate_bits_per_second = Some((bits_per_second as u64).max(1));

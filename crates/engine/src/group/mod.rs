@@ -6,7 +6,7 @@ mod streams;
 pub use progress::{Progress, StreamProgress};
 
 use crate::{
-    Bell, ByteStream, Job, Origin, Work,
+    ByteStream, Job, Notify, Origin, Work,
     outcome::{self, Outcome},
     sampler::{Carrier, Sampler},
     tcp_watch,
@@ -30,7 +30,7 @@ const SAMPLE_NANOS: std::ops::RangeInclusive<u64> = 5_000_000..=100_000_000;
 /// Dropping a group stops its threads and waits for them.
 pub struct Group {
     shared: Arc<Shared>,
-    bell: Bell,
+    notify: Notify,
     streams: Vec<Sampler>,
     threads: Vec<JoinHandle<Remains>>,
     output: Option<File>,
@@ -40,8 +40,8 @@ pub struct Group {
 }
 
 impl Group {
-    /// `bell` rings whenever a stream ends.
-    pub fn new(job: Job, bell: Bell) -> Self {
+    /// `notify` rings whenever a stream ends.
+    pub fn new(job: Job, notify: Notify) -> Self {
         let shared = Shared {
             budget: job.amount_bytes.unwrap_or(0).into(),
             job,
@@ -53,7 +53,7 @@ impl Group {
         let (streams, threads, intervals) = Default::default();
         Self {
             shared: Arc::new(shared),
-            bell,
+            notify,
             streams,
             threads,
             output: None,

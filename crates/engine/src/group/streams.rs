@@ -2,7 +2,7 @@
 
 use super::Group;
 use crate::{
-    ByteStream, DatagramReader, DatagramWriter, PATIENCE, Work, Worker, receive_bytes,
+    ByteStream, DatagramReader, DatagramWriter, IO_TIMEOUT, Work, Worker, receive_bytes,
     receive_datagrams,
     sampler::{Carrier, Sampler},
     send_bytes, send_datagrams,
@@ -49,7 +49,7 @@ impl Group {
             .length_bytes
             .filter(|length| *length > 0)
             .ok_or(io::ErrorKind::InvalidInput)?;
-        socket.set_write_timeout(Some(PATIENCE))?;
+        socket.set_write_timeout(Some(IO_TIMEOUT))?;
         self.spawn(id, Carrier::Datagrams(socket.clone()), move |worker| {
             send_datagrams::run(worker, &socket, length as usize, writer)
         })
@@ -64,7 +64,7 @@ impl Group {
         reader: impl DatagramReader,
         earlier: Vec<Vec<u8>>,
     ) -> io::Result<()> {
-        socket.set_read_timeout(Some(PATIENCE))?;
+        socket.set_read_timeout(Some(IO_TIMEOUT))?;
         if !self.job().fixed_window {
             os::udp_receive::enlarge_buffer(&socket);
         }
@@ -112,7 +112,7 @@ impl Group {
         let index = self.streams.len();
         let mut worker = Worker::new(self.shared.clone(), sampler.slot.clone(), index as u32);
         let cpu = self.job().affinity.iter().copied().cycle().nth(index);
-        let bell = self.bell.clone();
+        let notify = self.notify.clone();
         let body = move || {
             let pinned = cpu.map_or(Ok(()), |cpu| {
                 let refused = |_| {
@@ -130,7 +130,7 @@ impl Group {
                 worker.slot.error.get_or_init(|| error);
             }
             worker.slot.done.store(true, Ordering::Release);
-            bell.ring();
+            notify.wake();
             Remains {
                 cpu: os::cpu::thread_time(),
                 waited: os::cpu::thread_waiting_time(),

@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 /// A file is read whole, so its size is limited.
-const MOST_BYTES: u64 = 2 << 30;
+const MAX_BYTES: u64 = 2 << 30;
 const HEAD_BYTES: u64 = 512;
 
 #[derive(Debug, thiserror::Error)]
@@ -25,8 +25,8 @@ pub fn read_text(mut input: impl Read) -> Result<String, ReadError> {
     if head.chars().filter(odd).count() > 2 || (head.is_empty() && bytes.len() > 4) {
         return Err(ReadError::NotText);
     }
-    input.take(MOST_BYTES).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MOST_BYTES {
+    input.take(MAX_BYTES).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_BYTES {
         return Err(ReadError::TooLarge);
     }
     Ok(decode(bytes))

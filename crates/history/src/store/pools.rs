@@ -11,7 +11,7 @@ const IDENTITY: &str =
     "address, role, source, interface, network, gateway, direction, scheme, port, settings";
 
 /// Reading a pool's runs stops after this much JSON, so that day-long runs cannot make it slow.
-const MOST_RECORD_BYTES: usize = 8 << 20;
+const MAX_RECORD_BYTES: usize = 8 << 20;
 
 /// The runs that this host made on one path with one setup.
 #[derive(Debug, Clone, PartialEq)]
@@ -160,7 +160,7 @@ impl Store {
                 let (id, json): (String, String) = row?;
                 runs.push(parse_record(&id, &json)?);
                 bytes += json.len();
-                if bytes > MOST_RECORD_BYTES && runs.len() >= 10 {
+                if bytes > MAX_RECORD_BYTES && runs.len() >= 10 {
                     break;
                 }
             }

@@ -1,7 +1,7 @@
 //! What each tool's output says that the receiver got.
 
 use super::Load;
-use crate::{Output, PATIENCE, Process};
+use crate::{Output, Process, TIMEOUT};
 use model::Run;
 
 /// The receiver's rate, and the datagrams it counted as lost.
@@ -60,7 +60,7 @@ pub fn iperf2_sum(server: &Process, load: &Load) -> Figures {
         let streams: Vec<_> = iperf2_rows(server).into_iter().filter_map(stream).collect();
         (Some(streams.len()) >= load.streams.map(usize::from)).then_some(streams)
     };
-    let streams = crate::check::poll(PATIENCE, all_streams)?;
+    let streams = crate::check::poll(TIMEOUT, all_streams)?;
     let seconds = streams.iter().map(|(bits, rate)| bits / rate).fold(0.0, f64::max);
     Some((streams.iter().map(|(bits, _)| bits).sum::<f64>() / seconds, None))
 }
@@ -74,7 +74,7 @@ pub fn iperf2_figures(server: &Process, load: &Load) -> Figures {
         let mut from_zero = rows.iter().filter(|row| row[SPAN].starts_with("0.0-"));
         Some((from_zero.nth(spans_from_zero - 1)?.clone(), rows))
     };
-    let (summary, rows) = crate::check::poll(PATIENCE, with_summary)?;
+    let (summary, rows) = crate::check::poll(TIMEOUT, with_summary)?;
     let rates: Vec<f64> = rows.iter().filter_map(|row| row[RATE].parse().ok()).collect();
     let rate = match load.warm_up_seconds {
         0 => summary[RATE].parse().ok()?,

@@ -1,7 +1,7 @@
 //! One test from client to server by any of the four tools, and what its receiver reported.
 
 use super::figures::{goodput_figures, iperf2_figures, iperf2_sum, iperf3_figures, nuttcp_figures};
-use crate::{Goodput, Host, PATIENCE, Process, Server, free_port, free_ports};
+use crate::{Goodput, Host, Process, Server, TIMEOUT, free_port, free_ports};
 use std::{
     path::{Path, PathBuf},
     process::Command,
@@ -107,7 +107,7 @@ impl Tool {
         let sending = Process::spawn(&mut self.client(client, server, listening.port, load));
         let planned = Duration::from_secs((load.seconds + load.warm_up_seconds).into());
         let output = sending
-            .try_wait_within(planned + PATIENCE)
+            .try_wait_within(planned + TIMEOUT)
             .ok_or_else(|| format!("it never ended: {sending:?}"))?;
         let receiver_cpu_seconds = listening.usage().cpu_seconds() - cpu_before;
         let figures = match self {

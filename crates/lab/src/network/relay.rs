@@ -25,7 +25,7 @@ const LARGEST_FRAME_BYTES: usize = 80_000;
 /// The socket is emptied at least this often, since an ordinary user's buffer may be small.
 const READ_EVERY: Duration = Duration::from_micros(500);
 /// Bounds on memory, and on how long one step keeps the other waiting, under a flood.
-const MOST_HELD_BYTES: usize = 256 << 20;
+const MAX_HELD_BYTES: usize = 256 << 20;
 const FRAMES_IN_A_TURN: usize = 64;
 
 pub(super) struct Relay {
@@ -75,7 +75,7 @@ impl Shared {
             while read < FRAMES_IN_A_TURN {
                 let Some((length, arrived)) = from.receive(&mut buffer) else { break };
                 read += 1;
-                if length > buffer.len() || held_bytes + length > MOST_HELD_BYTES {
+                if length > buffer.len() || held_bytes + length > MAX_HELD_BYTES {
                     self.drops.fetch_add(1, Relaxed);
                     continue;
                 }

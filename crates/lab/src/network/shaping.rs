@@ -14,7 +14,7 @@ use std::time::Duration;
 const BURST: Duration = Duration::from_millis(4);
 /// Beyond the delay, so that the default queue holds a whole window and cubic can fill the link.
 const DEFAULT_QUEUE: Duration = Duration::from_millis(20);
-const SHORTEST_DEFAULT_QUEUE_FRAMES: u64 = 16;
+const MIN_DEFAULT_QUEUE_FRAMES: u64 = 16;
 
 fn bytes_in(time: Duration, bits_per_second: u64) -> u64 {
     (time.as_secs_f64() * bits_per_second as f64 / 8.0) as u64
@@ -31,7 +31,7 @@ pub(super) fn queue_commands(scenario: &Scenario, direction: Direction) -> Optio
         Some(Queue::Time(time)) => format!("bfifo limit {}", bytes_in(time, rate).max(frame)),
         None => {
             let bytes = bytes_in(DEFAULT_QUEUE + scenario.delay, rate);
-            format!("bfifo limit {}", bytes.max(SHORTEST_DEFAULT_QUEUE_FRAMES * frame))
+            format!("bfifo limit {}", bytes.max(MIN_DEFAULT_QUEUE_FRAMES * frame))
         }
     };
     Some(format!(

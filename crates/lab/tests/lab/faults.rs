@@ -1,6 +1,6 @@
 //! Loss and duplication are exact: checked by numbering datagrams.
 
-use goodput_lab::{Capture, DATAGRAMS, Direction, Lab, PATIENCE, wait_until};
+use goodput_lab::{Capture, DATAGRAMS, Direction, Lab, TIMEOUT, wait_until};
 use std::net::{IpAddr, UdpSocket};
 
 /// A sender and a receiver, connected.
@@ -8,7 +8,7 @@ fn sockets(lab: &Lab, direction: Direction, ipv6: bool) -> (UdpSocket, UdpSocket
     let [client, server] = [&lab.client, &lab.server].map(|host| {
         let address: IpAddr = if ipv6 { host.ipv6().into() } else { host.ipv4().into() };
         let socket = host.udp_socket((address, 0));
-        socket.set_read_timeout(Some(PATIENCE)).unwrap();
+        socket.set_read_timeout(Some(TIMEOUT)).unwrap();
         socket
     });
     client.connect(server.local_addr().unwrap()).unwrap();

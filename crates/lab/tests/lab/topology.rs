@@ -1,7 +1,7 @@
 //! The shapes that a lab can take, and that it leaves nothing behind.
 
 use crate::processes::has_ended;
-use goodput_lab::{Lab, PATIENCE, Process, Signal, wait_until};
+use goodput_lab::{Lab, Process, Signal, TIMEOUT, wait_until};
 use std::{env, net::Ipv4Addr, process::Command};
 
 #[test]
@@ -32,7 +32,7 @@ fn clients_on_the_bridge_hear_each_other_by_multicast() {
     let receivers = [1, 2].map(|index| lab.clients[index].udp_socket((group, 5001)));
     for receiver in &receivers {
         receiver.join_multicast_v4(&group, &Ipv4Addr::UNSPECIFIED).unwrap();
-        receiver.set_read_timeout(Some(PATIENCE)).unwrap();
+        receiver.set_read_timeout(Some(TIMEOUT)).unwrap();
     }
     lab.client.udp_socket((Ipv4Addr::UNSPECIFIED, 0)).send_to(b"hello", (group, 5001)).unwrap();
     for receiver in &receivers {

@@ -69,7 +69,7 @@ pub fn validate(target: &Target, plan: &Plan) -> Result<(), SettingError> {
             "--fq-rate does not pace --sctp; use --rate",
         ),
         (
-            sctp && plan.mss_bytes.is_some_and(|bytes| bytes < Plan::LEAST_SCTP_SEGMENT_BYTES),
+            sctp && plan.mss_bytes.is_some_and(|bytes| bytes < Plan::MIN_SCTP_SEGMENT_BYTES),
             "--mss must be at least 512 bytes with --sctp",
         ),
         (plan.is_rfcomm() != target.is_bluetooth(), "RFCOMM and an rfcomm:// target go together"),

@@ -160,7 +160,7 @@ pub const SETTINGS: &[Setting] = &[
     switch(LENGTH, "omit", "Run this long first, and leave it out of the result",
         |r, v| put(&mut r.plan.omit, units::parse_time(v)?)).takes("TIME"),
     switch(LENGTH, "interval", "Time between live figures, from 100ms; 0 for none [default: 1s]",
-        |r, v| put(&mut r.plan.interval, time_or_none(v, Plan::SHORTEST_INTERVAL)?)).takes("TIME").short('i'),
+        |r, v| put(&mut r.plan.interval, time_or_none(v, Plan::MIN_INTERVAL)?)).takes("TIME").short('i'),
     switch(LENGTH, "timeout", "Give up on a step, or on a silent peer, after this long [default: 10s]",
         |r, v| put(&mut r.plan.timeout, time_or_none(v, Duration::from_millis(10))?.ok_or("must be more than 0")?)).takes("TIME"),
 

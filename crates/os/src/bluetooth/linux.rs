@@ -231,7 +231,7 @@ pub fn ask_name(
     stop: &dyn Fn() -> bool,
 ) -> Option<String> {
     // A controller gives up paging after 5.12 s, and says so.
-    const LONGEST: Duration = Duration::from_secs(6);
+    const MAX: Duration = Duration::from_secs(6);
     const SOL_HCI: c_int = 0;
     const HCI_FILTER: c_int = 2;
     const SLOWEST_PAGE_SCAN: u8 = 2;
@@ -248,7 +248,7 @@ pub fn ask_name(
     let header = [&[COMMAND_PACKET][..], &REMOTE_NAME_REQUEST, &[parameters.len() as u8]].concat();
     socket.send(&[header, parameters].concat()).ok()?;
     let (began, mut packet) = (Instant::now(), [0; 260]);
-    while began.elapsed() < LONGEST && !stop() {
+    while began.elapsed() < MAX && !stop() {
         match socket.read(&mut packet).map(|length| name_in(&packet[..length], address)) {
             Ok(Some(answer)) => return answer,
             Err(error) if !crate::is_retry(&error) => break,

@@ -98,7 +98,7 @@ impl Adapter {
     /// The devices that answer an inquiry, which takes about ten seconds, in order of address.
     /// They may still lack their names.
     pub fn discover(&self, stop: &dyn Fn() -> bool) -> Result<Vec<Device>, BluetoothError> {
-        const LONGEST: Duration = Duration::from_secs(40);
+        const MAX: Duration = Duration::from_secs(40);
         // The call cannot be interrupted, so it runs on a thread that can be left behind.
         let ((answer, answers), adapter) = (mpsc::channel(), self.clone());
         thread::Builder::new()
@@ -109,7 +109,7 @@ impl Adapter {
             match answers.recv_timeout(STOP_CHECK) {
                 Ok(found) => break found.map_err(BluetoothError::Search)?,
                 Err(_) if stop() => return Err(BluetoothError::Stopped),
-                Err(RecvTimeoutError::Timeout) if began.elapsed() < LONGEST => {}
+                Err(RecvTimeoutError::Timeout) if began.elapsed() < MAX => {}
                 Err(_) => return Err(BluetoothError::Search(ErrorKind::TimedOut.into())),
             }
         };
@@ -124,9 +124,9 @@ impl Adapter {
         devices: impl Iterator<Item = &'a mut Device>,
         stop: &dyn Fn() -> bool,
     ) {
-        const LONGEST: Duration = Duration::from_secs(15);
+        const MAX: Duration = Duration::from_secs(15);
         let began = Instant::now();
-        let give_up = || stop() || began.elapsed() > LONGEST;
+        let give_up = || stop() || began.elapsed() > MAX;
         for device in devices.filter(|device| device.name.is_none()).take_while(|_| !give_up()) {
             device.name = system::ask_name(self, device.address, &give_up);
         }

@@ -86,7 +86,7 @@ pub fn adapters() -> Result<Vec<Adapter>, BluetoothError> {
 
 /// Windows lists paired devices too, in range or not. Winsock was started by [`adapters`].
 pub fn inquire(_: &Adapter) -> io::Result<Vec<Device>> {
-    const MOST_DEVICES: usize = 255;
+    const MAX_DEVICES: usize = 255;
     let flags = LUP_CONTAINERS | LUP_RETURN_NAME | LUP_RETURN_ADDR;
     let (size, mut lookup) = (size_of::<WSAQUERYSETW>() as u32, ptr::null_mut());
     let query = WSAQUERYSETW { dwSize: size, dwNameSpace: NS_BTH, ..Default::default() };
@@ -96,14 +96,14 @@ pub fn inquire(_: &Adapter) -> io::Result<Vec<Device>> {
         let found_none = error.raw_os_error() == Some(WSASERVICE_NOT_FOUND);
         return if found_none { Ok(Vec::new()) } else { Err(error) };
     }
-    let found = (0..MOST_DEVICES).map_while(|_| next_device(lookup, flags).transpose()).collect();
+    let found = (0..MAX_DEVICES).map_while(|_| next_device(lookup, flags).transpose()).collect();
     // SAFETY: the lookup is open, and is not used again.
     unsafe { WSALookupServiceEnd(lookup) };
     found
 }
 
 fn next_device(lookup: HANDLE, flags: u32) -> io::Result<Option<Device>> {
-    const MOST_NAME_UNITS: usize = 248;
+    const MAX_NAME_UNITS: usize = 248;
     // A result, followed by the name and addresses that it points to.
     let mut buffer = [0u64; 512];
     let (mut length, result) = (size_of_val(&buffer) as u32, buffer.as_mut_ptr().cast());
@@ -123,7 +123,7 @@ fn next_device(lookup: HANDLE, flags: u32) -> io::Result<Option<Device>> {
             .ok_or_else(|| io::Error::other("Windows listed a device without its address"))?;
         let text = result.lpszServiceInstanceName;
         let name = (!text.is_null()).then(|| {
-            let units = (0..MOST_NAME_UNITS).map(|index| text.add(index).read_unaligned());
+            let units = (0..MAX_NAME_UNITS).map(|index| text.add(index).read_unaligned());
             String::from_utf16_lossy(&units.take_while(|unit| *unit != 0).collect::<Vec<_>>())
         });
         Ok(Some(Device { address: from_number(remote.btAddr), name }))

@@ -8,7 +8,7 @@ use std::{
 use windows_sys::Win32::{Media, System::Threading as threads};
 
 /// Even a high-resolution timer fires only about every half millisecond.
-pub const SHORTEST_SLEEP: Duration = Duration::from_millis(1);
+pub const MIN_SLEEP: Duration = Duration::from_millis(1);
 
 /// Two default ticks: Windows 11 ignores the wish for finer ones from a hidden window.
 const PLAIN_WAIT_LATENESS: Duration = Duration::from_millis(32);

@@ -71,7 +71,7 @@ impl UdpPort {
     /// A blocking socket that receives whatever the source of `first` sends from now on. What
     /// it sent meanwhile still comes from [`Self::receive`].
     pub fn dedicate(&self, first: &Arrival) -> io::Result<Socket> {
-        const MOST_STRAYS: usize = 256;
+        const MAX_STRAYS: usize = 256;
         let socket = open(first.to, Transport::Udp)?;
         share(&socket)?;
         let options = SocketOptions { device: self.device.clone(), ..SocketOptions::default() };
@@ -83,7 +83,7 @@ impl UdpPort {
         let mut buffer = [0; LARGEST_DATAGRAM];
         while socket.peek_sender().is_ok_and(|from| from.as_socket() != Some(first.from)) {
             let (length, from) = socket.recv_from(as_uninit(&mut buffer))?;
-            if let Some(from) = from.as_socket().filter(|_| strays.len() < MOST_STRAYS) {
+            if let Some(from) = from.as_socket().filter(|_| strays.len() < MAX_STRAYS) {
                 strays.push_back(Arrival { from, to: first.to, data: buffer[..length].to_vec() });
             }
         }

@@ -8,7 +8,7 @@ use std::{
 
 const UDP_GRO: libc::c_int = 104;
 const SK_MEMINFO_DROPS: usize = 8;
-const MOST_MESSAGES: usize = 64;
+const MAX_MESSAGES: usize = 64;
 
 /// Messages that this socket has dropped for lack of room. Under GRO one may be many datagrams.
 pub fn dropped(socket: &Socket) -> Option<u32> {
@@ -60,8 +60,8 @@ impl<'a> BatchReceiver<'a> {
         let coalesce_bytes = coalesce_bytes
             .filter(|_| sys::set_option(socket, libc::SOL_UDP, UDP_GRO, 1i32).is_ok());
         let (slot_bytes, slots) = match coalesce_bytes {
-            Some(bytes) => (LARGEST_MESSAGE, (bytes / LARGEST_MESSAGE).clamp(1, MOST_MESSAGES)),
-            None => (keep_bytes.max(1), MOST_MESSAGES),
+            Some(bytes) => (LARGEST_MESSAGE, (bytes / LARGEST_MESSAGE).clamp(1, MAX_MESSAGES)),
+            None => (keep_bytes.max(1), MAX_MESSAGES),
         };
         let mut data = vec![0; slot_bytes * slots];
         let mut buffers: Vec<_> = (data.chunks_mut(slot_bytes))

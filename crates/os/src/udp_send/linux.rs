@@ -4,9 +4,9 @@ use std::{io, os::fd::AsRawFd};
 
 const UDP_SEGMENT: libc::c_int = 103;
 /// UDP_MAX_SEGMENTS from Linux 6.9, and before it.
-const MOST_SEGMENTS: [usize; 2] = [128, 64];
+const MAX_SEGMENTS: [usize; 2] = [128, 64];
 const LARGEST_MESSAGE: usize = 65_507;
-const MOST_MESSAGES: usize = 32;
+const MAX_MESSAGES: usize = 32;
 
 /// Sends on a connected socket, and restores the socket's options when dropped.
 pub struct BatchSender<'a> {
@@ -25,7 +25,7 @@ impl<'a> BatchSender<'a> {
             sys::set_ip_option(socket, libc::IP_RECVERR, libc::IPV6_RECVERR, 1).is_ok();
         let mut sender = Self { socket, length, segments: 1, segmented: false, reports_drops };
         if offload {
-            sender.use_segments((LARGEST_MESSAGE / length).clamp(1, MOST_SEGMENTS[0]));
+            sender.use_segments((LARGEST_MESSAGE / length).clamp(1, MAX_SEGMENTS[0]));
         }
         sender
     }
@@ -48,7 +48,7 @@ impl<'a> BatchSender<'a> {
     /// The most datagrams worth giving to one [`Self::send`].
     pub fn capacity(&self) -> usize {
         match self.segments {
-            1 => (LARGEST_MESSAGE / self.length).clamp(1, MOST_MESSAGES),
+            1 => (LARGEST_MESSAGE / self.length).clamp(1, MAX_MESSAGES),
             segments => segments * (LARGEST_MESSAGE / (segments * self.length)),
         }
     }
@@ -68,8 +68,8 @@ impl<'a> BatchSender<'a> {
                 Some(libc::ENOBUFS | libc::EPERM) => {
                     return Ok(Sent::Dropped(count.min(self.segments)));
                 }
-                Some(libc::EINVAL) if self.segments > MOST_SEGMENTS[1] => {
-                    self.use_segments(MOST_SEGMENTS[1])
+                Some(libc::EINVAL) if self.segments > MAX_SEGMENTS[1] => {
+                    self.use_segments(MAX_SEGMENTS[1])
                 }
                 // Datagrams above the MTU, or a device that cannot checksum.
                 Some(libc::EINVAL | libc::EMSGSIZE | libc::EIO) if self.segments > 1 => {
@@ -86,7 +86,7 @@ impl<'a> BatchSender<'a> {
             return self.socket.send(batch).map(|_| 1);
         }
         let mut buffers =
-            [libc::iovec { iov_base: std::ptr::null_mut(), iov_len: 0 }; MOST_MESSAGES];
+            [libc::iovec { iov_base: std::ptr::null_mut(), iov_len: 0 }; MAX_MESSAGES];
         for (buffer, part) in buffers.iter_mut().zip(batch.chunks(message_bytes)) {
             *buffer =
                 libc::iovec { iov_base: part.as_ptr().cast_mut().cast(), iov_len: part.len() };
@@ -94,7 +94,7 @@ impl<'a> BatchSender<'a> {
         let mut headers = buffers
             .each_mut()
             .map(|buffer| libc::mmsghdr { msg_hdr: sys::message(buffer), msg_len: 0 });
-        let messages = batch.len().div_ceil(message_bytes).min(MOST_MESSAGES);
+        let messages = batch.len().div_ceil(message_bytes).min(MAX_MESSAGES);
         // SAFETY: the first `messages` headers point into `batch`, which the kernel only reads.
         let sent = unsafe {
             libc::sendmmsg(self.socket.as_raw_fd(), headers.as_mut_ptr(), messages as _, 0)

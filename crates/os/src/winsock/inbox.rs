@@ -25,7 +25,7 @@ impl Doorbell {
         Ok(Self(socket.into()))
     }
 
-    pub fn ring(&self) {
+    pub fn wake(&self) {
         // It fails only if earlier rings fill the buffer.
         let _ = self.0.send(&[0]);
     }
@@ -88,7 +88,7 @@ impl Inbox {
         state.waiting.data.extend(data);
         state.waiting.labels.push_back(label);
         if let (Some(doorbell), 0) = (&state.doorbell, held) {
-            doorbell.ring();
+            doorbell.wake();
         }
         if mem::take(&mut state.reader_waits) {
             drop(state);
@@ -113,7 +113,7 @@ impl Inbox {
         }
         let doorbell = Arc::new(Doorbell::new()?);
         if !state.waiting.labels.is_empty() {
-            doorbell.ring();
+            doorbell.wake();
         }
         Ok(state.doorbell.insert(doorbell).clone())
     }

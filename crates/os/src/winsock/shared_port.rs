@@ -159,7 +159,7 @@ impl SharedPort {
 impl Drop for SharedPort {
     fn drop(&mut self) {
         self.sorter.closing.store(true, Relaxed);
-        self.sorter.doorbell.ring();
+        self.sorter.doorbell.wake();
         let _ = self.thread.take().map(JoinHandle::join);
     }
 }

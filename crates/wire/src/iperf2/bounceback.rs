@@ -33,7 +33,7 @@ pub struct Bounce {
 
 impl Bounce {
     /// The shortest request that 2.1.8 serves.
-    pub const SHORTEST: usize = 64;
+    pub const MIN: usize = 64;
 
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         word(bytes, 0).filter(|flags| *flags == BOUNCEBACK)?;

@@ -68,7 +68,7 @@ pub enum Amount {
 }
 
 impl Amount {
-    pub const MOST_BYTES: u32 = i32::MAX as u32;
+    pub const MAX_BYTES: u32 = i32::MAX as u32;
     /// The longest time that the field holds, 248 days: the way to say "until I stop".
     pub const ENDLESS: Self = Self::Time(Duration::from_millis(i32::MAX as u64 * 10));
 
@@ -84,7 +84,7 @@ impl Amount {
 
     fn encode(self) -> u32 {
         match self {
-            Self::Bytes(bytes) => bytes.min(Self::MOST_BYTES),
+            Self::Bytes(bytes) => bytes.min(Self::MAX_BYTES),
             Self::Time(time) => {
                 (time.as_millis().div_ceil(10).clamp(1, i32::MAX as u128) as u32).wrapping_neg()
             }
@@ -142,7 +142,7 @@ fn could_be_flags(flags: u32) -> bool {
 
 impl TcpOpening {
     /// No opening is longer.
-    pub const MOST_BYTES: usize = 255;
+    pub const MAX_BYTES: usize = 255;
 
     pub fn decode(bytes: &[u8]) -> Self {
         let Some(flags) = word(bytes, 0) else { return Self::Needs(4) };

@@ -41,7 +41,7 @@ impl TcpReply {
         };
         let fits = match begins(ACK) {
             true => length == ACK_BYTES || length == TIMED_ACK_BYTES,
-            false => (8..=Reply::MOST_BYTES).contains(&length),
+            false => (8..=Reply::MAX_BYTES).contains(&length),
         };
         let reply = match bytes.get(..length) {
             _ if !fits => return Self::Data,
@@ -53,7 +53,7 @@ impl TcpReply {
             }
             Some(bytes) => {
                 let text = String::from_utf8_lossy(&bytes[8..]);
-                Reply::Refusal(model::text::printable(&text, Reply::MOST_BYTES))
+                Reply::Refusal(model::text::printable(&text, Reply::MAX_BYTES))
             }
         };
         Self::Reply(reply, length)
@@ -61,7 +61,7 @@ impl TcpReply {
 }
 
 impl Reply {
-    pub const MOST_BYTES: usize = 255;
+    pub const MAX_BYTES: usize = 255;
 
     /// The reply that fills a whole datagram, if it is one.
     pub fn from_datagram(datagram: &[u8]) -> Option<Self> {
@@ -82,7 +82,7 @@ impl Reply {
                 (ACK, bytes)
             }
             Self::Refusal(reason) => {
-                (REFUSAL, [0; 8].into_iter().chain(reason.bytes()).take(Self::MOST_BYTES).collect())
+                (REFUSAL, [0; 8].into_iter().chain(reason.bytes()).take(Self::MAX_BYTES).collect())
             }
         };
         let length = bytes.len() as u32;

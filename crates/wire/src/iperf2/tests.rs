@@ -261,10 +261,10 @@ proptest! {
     #[test]
     fn no_bytes_make_a_codec_panic_or_ask_for_what_it_has(mut bytes in likely_bytes()) {
         if let TcpOpening::Needs(more) = TcpOpening::decode(&bytes) {
-            prop_assert!(more > bytes.len() && more <= TcpOpening::MOST_BYTES);
+            prop_assert!(more > bytes.len() && more <= TcpOpening::MAX_BYTES);
         }
         if let TcpReply::Needs(more) = TcpReply::decode(&bytes) {
-            prop_assert!(more > bytes.len() && more <= Reply::MOST_BYTES);
+            prop_assert!(more > bytes.len() && more <= Reply::MAX_BYTES);
         }
         BlockReader::default().feed(&bytes, drop);
         if let Some((report, _)) = Report::decode(&bytes) {

@@ -16,7 +16,7 @@ pub struct BlockWriter {
 }
 
 impl BlockWriter {
-    pub const SHORTEST_BLOCK: usize = OPENING_BYTES;
+    pub const MIN_BLOCK: usize = OPENING_BYTES;
 
     pub fn new(start: Stamp) -> Self {
         Self { start, blocks: 0, bytes: 0 }

@@ -23,7 +23,7 @@ pub struct Header {
 }
 
 impl Header {
-    pub const MOST_BYTES: usize = 16;
+    pub const MAX_BYTES: usize = 16;
 
     pub fn at(time: Duration, sequence: u64) -> Self {
         Self { seconds: time.as_secs() as u32, micros: time.subsec_micros(), sequence }
@@ -34,10 +34,10 @@ impl Header {
         i64::from(self.seconds) * 1_000_000_000 + i64::from(self.micros) * 1000
     }
 
-    /// Does nothing to a datagram shorter than [`Self::MOST_BYTES`], which no plan allows.
+    /// Does nothing to a datagram shorter than [`Self::MAX_BYTES`], which no plan allows.
     #[inline]
     pub fn write(&self, datagram: &mut [u8], counter: Counter) {
-        let Some(header) = datagram.first_chunk_mut::<{ Self::MOST_BYTES }>() else { return };
+        let Some(header) = datagram.first_chunk_mut::<{ Self::MAX_BYTES }>() else { return };
         header[..4].copy_from_slice(&self.seconds.to_be_bytes());
         header[4..8].copy_from_slice(&self.micros.to_be_bytes());
         match counter {

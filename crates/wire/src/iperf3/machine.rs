@@ -38,7 +38,7 @@ const FROM_SERVER: &[Step] = &[
 const FROM_CLIENT: &[Step] = &[Step::Parameters, Step::State(State::TestEnd), Step::Results];
 
 /// Parameters come from anyone, before any login. iperf3's own limit is half of this.
-const MOST_PARAMETER_BYTES: usize = 16 * 1024;
+const MAX_PARAMETER_BYTES: usize = 16 * 1024;
 
 #[derive(Debug)]
 pub struct Machine {
@@ -52,7 +52,7 @@ pub struct Machine {
 
 impl Machine {
     /// The largest frame that any end takes, so that a frame's first byte is always 0.
-    pub const MOST_FRAME_BYTES: usize = (1 << 24) - 1;
+    pub const MAX_FRAME_BYTES: usize = (1 << 24) - 1;
 
     /// For the end with this `role`, after the cookie. `limit` caps the size of a frame.
     pub fn new(role: Role, limit: usize) -> Self {
@@ -94,7 +94,7 @@ impl Machine {
                 Message::State(*state)
             }
             (_, Some(Step::Parameters)) => {
-                let Some(value) = self.frame(0, self.limit.min(MOST_PARAMETER_BYTES))? else {
+                let Some(value) = self.frame(0, self.limit.min(MAX_PARAMETER_BYTES))? else {
                     return Ok(None);
                 };
                 let parameters = Parameters::from_json(&value).map_err(ProtocolError::Invalid)?;
@@ -134,7 +134,7 @@ impl Machine {
             return Ok(None);
         };
         let (bytes, limit) =
-            (u32::from_be_bytes(*length) as usize, limit.min(Self::MOST_FRAME_BYTES));
+            (u32::from_be_bytes(*length) as usize, limit.min(Self::MAX_FRAME_BYTES));
         if bytes > limit {
             return Err(ProtocolError::TooLarge { bytes, limit });
         }

@@ -132,7 +132,7 @@ impl Parameters {
             number(name, most.into()).map(|count| count.map(|count| count as u32))
         };
         let seconds = |name| {
-            number(name, model::units::LONGEST_TIME.as_secs()).map(|n| n.map(Duration::from_secs))
+            number(name, model::units::MAX_TIME.as_secs()).map(|n| n.map(Duration::from_secs))
         };
         let any = i64::MAX as u64;
         let streams = match (fields.has("parallel"), small("parallel", u32::MAX)?) {
@@ -211,7 +211,7 @@ fn refine(plan: &mut Plan, offer: &Offer) {
     plan.time = offer.time_seconds.and_then(time_from_seconds).or(plan.time);
     plan.omit = offer.omit_seconds.and_then(time_from_seconds).unwrap_or(plan.omit);
     plan.interval =
-        offer.interval_seconds.and_then(time_from_seconds).map(|i| i.max(Plan::SHORTEST_INTERVAL));
+        offer.interval_seconds.and_then(time_from_seconds).map(|i| i.max(Plan::MIN_INTERVAL));
     plan.rate_bits_per_second =
         offer.rate_bits_per_second.filter(|rate| *rate > 0).or(plan.rate_bits_per_second);
     plan.copy = offer.copy;
@@ -237,7 +237,7 @@ fn settle(plan: &mut Plan, fixed_length: bool) -> Result<(), String> {
     }
     if plan.is_sctp() {
         (plan.congestion, plan.fq_rate_bits_per_second) = (None, None);
-        plan.mss_bytes.take_if(|bytes| *bytes < Plan::LEAST_SCTP_SEGMENT_BYTES);
+        plan.mss_bytes.take_if(|bytes| *bytes < Plan::MIN_SCTP_SEGMENT_BYTES);
     }
     Ok(())
 }

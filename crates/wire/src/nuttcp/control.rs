@@ -2,7 +2,7 @@
 
 use super::{
     END_OF_INTERVALS, IntervalLine, NEW_DATA_PORT, OLD_DATA_PORT, Params, ParamsError,
-    lines::{LONGEST_LINE, Lines},
+    lines::{Lines, MAX_LINE},
 };
 use model::{Role, text::printable};
 use std::fmt;
@@ -11,7 +11,7 @@ const HELLO: &str = "HELO nuttcp v";
 const QUEUED: &str = "QUEUED ";
 const REFUSED: &str = "refused the test: ";
 /// A real report has about 15 lines.
-const MOST_TEXT_LINES: usize = 200;
+const MAX_TEXT_LINES: usize = 200;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub u16, pub u16, pub u16);
@@ -68,9 +68,9 @@ pub fn refusal(reason: &str) -> String {
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum ControlError {
-    #[error("a control line is longer than {LONGEST_LINE} bytes")]
+    #[error("a control line is longer than {MAX_LINE} bytes")]
     LineTooLong,
-    #[error("the report is longer than {MOST_TEXT_LINES} lines")]
+    #[error("the report is longer than {MAX_TEXT_LINES} lines")]
     TooMuchText,
     #[error("the far end does not speak nuttcp; it said '{0}'")]
     NotNuttcp(String),
@@ -155,7 +155,7 @@ impl Decoder {
             return Ok(Some(Message::Queued(position)));
         }
         self.text_lines += 1;
-        if self.text_lines > MOST_TEXT_LINES {
+        if self.text_lines > MAX_TEXT_LINES {
             return Err(ControlError::TooMuchText);
         }
         let (step, message) = match &mut self.step {
@@ -227,8 +227,8 @@ mod tests {
     fn strangers_and_floods_are_errors() {
         assert_eq!(heard("SSH-2.0\n"), Err(ControlError::NotNuttcp("SSH-2.0".into())));
         assert_eq!(heard("HELO nuttcp v3.1.0\n"), Err(ControlError::TooOld(Version(3, 1, 0))));
-        assert_eq!(heard(&"x".repeat(LONGEST_LINE)), Err(ControlError::LineTooLong));
-        let flood = greeting() + &acceptance(&Params::default()) + &"\n".repeat(MOST_TEXT_LINES);
+        assert_eq!(heard(&"x".repeat(MAX_LINE)), Err(ControlError::LineTooLong));
+        let flood = greeting() + &acceptance(&Params::default()) + &"\n".repeat(MAX_TEXT_LINES);
         assert_eq!(heard(&flood), Err(ControlError::TooMuchText));
     }
 

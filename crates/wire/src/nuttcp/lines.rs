@@ -3,7 +3,7 @@
 use super::ControlError;
 
 /// Well above the longest parameter line (about 600 bytes, from nuttcp 8).
-pub const LONGEST_LINE: usize = 2048;
+pub const MAX_LINE: usize = 2048;
 
 #[derive(Debug, Default)]
 pub struct Lines {
@@ -17,13 +17,13 @@ impl Lines {
 
     /// The next whole line, safe to print.
     pub fn pop(&mut self) -> Result<Option<String>, ControlError> {
-        let end = self.pending.iter().take(LONGEST_LINE).position(|byte| *byte == b'\n');
+        let end = self.pending.iter().take(MAX_LINE).position(|byte| *byte == b'\n');
         let Some(end) = end else {
-            let fits = self.pending.len() < LONGEST_LINE;
+            let fits = self.pending.len() < MAX_LINE;
             return if fits { Ok(None) } else { Err(ControlError::LineTooLong) };
         };
         let line: Vec<u8> = self.pending.drain(..=end).collect();
         let text = String::from_utf8_lossy(&line);
-        Ok(Some(model::text::printable(text.trim_end(), LONGEST_LINE)))
+        Ok(Some(model::text::printable(text.trim_end(), MAX_LINE)))
     }
 }

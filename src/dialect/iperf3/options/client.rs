@@ -9,7 +9,7 @@ use crate::dialect::{
     values,
 };
 use model::{Directions, Payload, Plan, Request, Scheme, Target, Transport};
-use peer::iperf3::Extras;
+use protocols::iperf3::Extras;
 use std::time::Duration;
 
 const DEFAULT_UDP_RATE: u64 = 1024 * 1024;
@@ -35,7 +35,7 @@ pub(super) fn read(flags: &Flags, host: &Given<Key>) -> Outcome<Client> {
     // The same goes for what SCTP lacks, and for what only it has.
     if plan.is_sctp() {
         (plan.congestion, plan.fq_rate_bits_per_second, plan.flow_label) = (None, None, None);
-        plan.mss_bytes.take_if(|bytes| *bytes < Plan::LEAST_SCTP_SEGMENT_BYTES);
+        plan.mss_bytes.take_if(|bytes| *bytes < Plan::MIN_SCTP_SEGMENT_BYTES);
     } else {
         (plan.sctp_streams, plan.sctp_bind) = (None, Vec::new());
     }

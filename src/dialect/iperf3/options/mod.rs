@@ -12,7 +12,7 @@ use crate::dialect::{
 };
 use model::{IpVersion, Plan, Request, Role, Scheme};
 use os::options::Keepalive;
-use peer::iperf3::Extras;
+use protocols::iperf3::Extras;
 use std::{ffi::OsString, ops::RangeInclusive, path::PathBuf, time::Duration};
 
 const DAY_SECONDS: u64 = 86_400;
@@ -195,7 +195,7 @@ fn milliseconds(given: &Given<Key>, least: u64) -> Outcome<Duration> {
 }
 
 fn interval(text: &str) -> Option<Duration> {
-    let range = Plan::SHORTEST_INTERVAL..=Duration::from_secs(60);
+    let range = Plan::MIN_INTERVAL..=Duration::from_secs(60);
     values::seconds(text).filter(|time| time.is_zero() || range.contains(time))
 }
 

@@ -91,7 +91,7 @@ impl Client {
                 params.time = Some(given.read("a time such as 5 or 2m", time)?);
             }
             Key::Interval => {
-                let long_enough = |time: &Duration| *time >= Plan::SHORTEST_INTERVAL;
+                let long_enough = |time: &Duration| *time >= Plan::MIN_INTERVAL;
                 let time =
                     |text: &str| values::time(text, Duration::from_secs(1)).filter(long_enough);
                 params.interval = Some(given.read("a time of at least 0.1 seconds", time)?);

@@ -1,0 +1,162 @@
+//! `--bounceback`: each request is echoed before the next is sent, and the round trips are timed.
+
+use super::{
+    Extras, Fault, asking, dial,
+    session::Session,
+    tap::{Tap, stamp_now},
+};
+use crate::lock;
+use engine::{ByteStream, IO_TIMEOUT, Job, Worker};
+use model::Direction;
+use os::Socket;
+use std::{
+    io, thread,
+    time::{Duration, Instant},
+};
+use wire::iperf2::{Bounce, Mode};
+
+const DEFAULT_BYTES: u32 = 100;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Bounceback {
+    /// Requests in each period.
+    pub burst: u32,
+    pub period: Duration,
+    /// How long the server waits before each reply.
+    pub hold: Duration,
+    pub quick_ack: bool,
+}
+
+pub(super) fn ask(session: &mut Session, extras: &Extras, pace: Bounceback) -> Result<(), Fault> {
+    let plan = &session.record.run.plan;
+    let request = Bounce {
+        bytes: plan.length_bytes.unwrap_or(DEFAULT_BYTES),
+        quick_ack: pace.quick_ack,
+        clocks_synced: extras.trip_times,
+        tos: plan.tos,
+        hold: pace.hold,
+        ..Bounce::default()
+    };
+    let job = Job::sending(Direction::Up, plan);
+    let header = asking::header(&session.record.run, extras, Mode::Upload);
+    let links = dial::streams(&session.record.run, &header, session.cancel)?;
+    let half = session.open(job, false);
+    half.expecting = false;
+    for link in links {
+        let exchange = move |worker: &mut Worker, socket: &Socket, tap: &Tap| {
+            send_requests(worker, socket, tap, request, pace)
+        };
+        half.add_bounceback(link, exchange)?;
+    }
+    session.run_to_end()
+}
+
+fn send_requests(
+    worker: &mut Worker,
+    socket: &Socket,
+    tap: &Tap,
+    mut request: Bounce,
+    pace: Bounceback,
+) -> io::Result<()> {
+    let (mut buffer, bytes) = (wire::iperf2::filler(request.bytes as usize), request.bytes.into());
+    worker.wait_for_start();
+    let mut due = Instant::now();
+    while sleep_until(worker, due) {
+        request.id = request.id.wrapping_add(1);
+        for _ in 0..pace.burst {
+            if worker.should_stop() || worker.claim(bytes) == 0 {
+                return Ok(());
+            }
+            request.client_sent = stamp_now();
+            request.write(&mut buffer);
+            let began = Instant::now();
+            let deadline = began + request.hold + worker.job().timeout;
+            if !send_all(socket, &buffer, deadline)? || !receive_all(socket, &mut buffer, deadline)?
+            {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            }
+            let (round_trip, back) = (began.elapsed(), stamp_now());
+            let reply = Bounce::decode(&buffer).ok_or(io::ErrorKind::InvalidData)?;
+            let mut tally = lock(&tap.tally);
+            tally.delay.add(round_trip.as_secs_f64());
+            tally.echoed_bytes += bytes;
+            if request.clocks_synced {
+                tally.one_way[0].add(reply.server_received.seconds_since(request.client_sent));
+                tally.one_way[1].add(back.seconds_since(reply.server_sent));
+            }
+            worker.count(bytes);
+        }
+        due = Instant::now().max(due + pace.period);
+    }
+    Ok(())
+}
+
+/// Echoes requests like `first`, which is still in the socket.
+pub(super) fn echo(
+    worker: &mut Worker,
+    socket: &Socket,
+    tap: &Tap,
+    first: Bounce,
+) -> io::Result<()> {
+    let (request_bytes, reply_bytes) = (first.bytes, first.reply_bytes.unwrap_or(first.bytes));
+    let mut buffer = wire::iperf2::filler(request_bytes.max(reply_bytes) as usize);
+    // The session notices a client that has gone silent, and shuts the socket.
+    let never = Instant::now() + model::units::MAX_TIME;
+    while receive_all(socket, &mut buffer[..request_bytes as usize], never)? {
+        let received = stamp_now();
+        let Some(request) = Bounce::decode(&buffer).filter(|request| !request.stop) else { break };
+        worker.count(request_bytes.into());
+        if first.quick_ack {
+            os::tcp_queue::acknowledge_now(socket);
+        }
+        if !sleep_until(worker, Instant::now() + first.hold) || !worker.pace(reply_bytes.into()) {
+            break;
+        }
+        Bounce { server_received: received, server_sent: stamp_now(), ..request }
+            .write(&mut buffer);
+        let deadline = Instant::now() + worker.job().timeout;
+        if !send_all(socket, &buffer[..reply_bytes as usize], deadline)? {
+            break;
+        }
+        lock(&tap.tally).echoed_bytes += u64::from(reply_bytes);
+    }
+    Ok(())
+}
+
+/// Returns false if it is time to stop.
+fn sleep_until(worker: &Worker, due: Instant) -> bool {
+    while !worker.should_stop() {
+        match due.checked_duration_since(Instant::now()) {
+            Some(left) => thread::park_timeout(left.min(IO_TIMEOUT / 10)),
+            None => return true,
+        }
+    }
+    false
+}
+
+fn send_all(socket: &Socket, data: &[u8], deadline: Instant) -> io::Result<bool> {
+    repeat(data.len(), deadline, |done| socket.send(&data[done..]))
+}
+
+fn receive_all(socket: &Socket, buffer: &mut [u8], deadline: Instant) -> io::Result<bool> {
+    repeat(buffer.len(), deadline, |done| socket.receive(&mut buffer[done..], true))
+}
+
+/// Calls `step` until `length` bytes have moved. Returns false if the connection closes first.
+fn repeat(
+    length: usize,
+    deadline: Instant,
+    mut step: impl FnMut(usize) -> io::Result<usize>,
+) -> io::Result<bool> {
+    let mut done = 0;
+    while done < length {
+        match step(done) {
+            Ok(0) => return Ok(false),
+            Ok(moved) => done += moved,
+            Err(error) if !os::is_retry(&error) => return Err(error),
+            Err(_) if Instant::now() > deadline => return Err(io::ErrorKind::TimedOut.into()),
+            Err(_) => {}
+        }
+    }
+    Ok(true)
+}

@@ -1,0 +1,342 @@
+//! How the client gets a server to send: on the client's own sockets from 2.1, and before that by
+//! having it connect back.
+
+use super::{
+    Detail, Fault, asking,
+    client::Client,
+    datagrams::{Lead, Writer},
+    half::Link,
+    intake::Intake,
+    parting::Parting,
+    peek::{self, Heard},
+    session::{Session, link, udp_stagger},
+};
+use engine::ByteStream;
+use model::{Direction, Plan};
+use os::{Socket, listen::ListenOn, options::SocketOptions, udp_port::UdpPort};
+use std::{
+    io,
+    net::SocketAddr,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use wire::iperf2::{DatagramId, Header, Layout, Mode, Reply, Report, Reporter, TcpOpening};
+
+/// How long a server may take to start sending before it is asked whether it is an old one.
+const FIRST_DATA_WAIT: Duration = Duration::from_millis(500);
+const REQUEST_PAUSE: Duration = Duration::from_millis(50);
+/// How often the client looks for a stream that the server is about to begin.
+const LOOK_EVERY: Duration = Duration::from_millis(1);
+
+/// The layout of a server that is too old for what was asked, or `None` if it is sending.
+type TooOld = Option<Layout>;
+
+impl Client<'_, '_> {
+    pub fn reverse_tcp(&mut self, mode: Mode) -> Result<TooOld, Fault> {
+        let (header, mut links) = self.dial(mode)?;
+        let preface_bytes = header.trip_start.map_or(0, |_| header.encode_tcp().len() as u64);
+        self.expect_download(preface_bytes);
+        if self.session.record.run.plan.amount_bytes().is_some() {
+            self.session.half(Direction::Down)?.start();
+        }
+        self.say_header(&header, &mut links)?;
+        for link in &links {
+            if let Some(layout) = self.await_data(link, mode)? {
+                self.session.discard(Direction::Down);
+                return Ok(Some(layout));
+            }
+        }
+        let waited = self.session.record.run.plan.timeout;
+        let twins: Vec<_> = links.iter().map(Link::twin).collect();
+        if mode == Mode::FullDuplex {
+            self.send_tcp(links, false)?;
+        }
+        for mut twin in twins {
+            if header.trip_start.is_some() {
+                match peek::opening(&twin.socket, waited, self.session.cancel)? {
+                    Heard::It(TcpOpening::Header { bytes, .. }) => {
+                        twin.preface_bytes = bytes as u64
+                    }
+                    // It does that when the two clocks are minutes apart.
+                    _ => {
+                        return Err(Fault::Impossible(
+                            "the server declined --trip-times; check both clocks".into(),
+                        ));
+                    }
+                }
+            }
+            self.session.half(Direction::Down)?.add_tcp(twin, Parting::default())?;
+        }
+        self.session.expect_no_more();
+        Ok(None)
+    }
+
+    /// 2.0.10 to 2.0.13 answer with their version. Older ones say nothing, but close when we do.
+    fn await_data(&self, link: &Link, mode: Mode) -> Result<TooOld, Fault> {
+        let (cancel, waited) = (self.session.cancel, self.session.record.run.plan.timeout);
+        if link.info.peer_version.is_some_and(|version| version.minor == 0) {
+            return Ok(Some(Layout::Wide));
+        }
+        // Closing our half would end a full-duplex test, so that waits for longer.
+        let patience = if mode == Mode::Reverse { FIRST_DATA_WAIT } else { 4 * FIRST_DATA_WAIT };
+        let patience = patience + 4 * link.info.connect_time.unwrap_or_default();
+        let heard = match peek::reply(&link.socket, patience.min(waited), cancel)? {
+            Heard::Closed => return Err(Fault::ClosedAtOnce),
+            Heard::Nothing => {
+                link.socket.finish_sending();
+                match peek::reply(&link.socket, waited.saturating_sub(patience), cancel)? {
+                    Heard::It(None) if mode == Mode::FullDuplex => Heard::Nothing,
+                    heard => heard,
+                }
+            }
+            heard => heard,
+        };
+        match heard {
+            Heard::It(None) => Ok(None),
+            Heard::It(Some(_)) => Ok(Some(Layout::Wide)),
+            Heard::Closed => Ok(Some(Layout::Narrow)),
+            Heard::Nothing => Err(Fault::Silent { step: "start sending", waited }),
+        }
+    }
+
+    /// With `upload_follows`, the test counts as started only with that direction too.
+    pub fn reverse_udp(&mut self, upload_follows: bool) -> Result<TooOld, Fault> {
+        let (header, links) = self.dial(Mode::Reverse)?;
+        let plan = self.session.record.run.plan.clone();
+        let length = header.datagram_bytes();
+        let request = Writer::new(&header, Layout::Wide);
+        let closing =
+            Writer::new(&Header::default(), Layout::Wide).single(DatagramId::Final(2), 128);
+        self.expect_download(0);
+        let began = Instant::now();
+        let turns = (0..).map(|index| began + udp_stagger(plan.streams) * index);
+        let mut waiting: Vec<_> = links.into_iter().zip(turns).collect();
+        while !waiting.is_empty() {
+            let none_yet = waiting.len() == plan.streams as usize;
+            for (link, due) in std::mem::take(&mut waiting) {
+                match first_datagram(&link.socket) {
+                    Ok(Answer::Data) => {
+                        self.session
+                            .half(Direction::Down)?
+                            .add_udp_receiver(link, Lead::default())?;
+                    }
+                    Ok(Answer::Refusal(reason)) => return Err(Fault::Refused(reason)),
+                    Ok(Answer::Old(layout)) => {
+                        // Ends the test that the server took the request for.
+                        let _ = link.socket.send(&closing);
+                        self.session.discard(Direction::Down);
+                        return Ok(Some(layout));
+                    }
+                    Err(_)
+                        if none_yet && (plan.streams == 1 || began.elapsed() > FIRST_DATA_WAIT) =>
+                    {
+                        return Err(Fault::UdpPortClosed(link.info.remote));
+                    }
+                    _ if Instant::now() < due => waiting.push((link, due)),
+                    _ => {
+                        // A send that fails is repeated like one that is lost.
+                        let _ = link.socket.send(&request.single(DatagramId::Data(1), length));
+                        // 2.0.5 says nothing until it is told that the test is over.
+                        if none_yet && began.elapsed() > FIRST_DATA_WAIT {
+                            let _ = link.socket.send(&closing);
+                        }
+                        waiting.push((link, due + REQUEST_PAUSE));
+                    }
+                }
+            }
+            if began.elapsed() > plan.timeout {
+                return Err(Fault::NoDatagrams(plan.timeout));
+            }
+            self.session.step(if waiting.is_empty() { Duration::ZERO } else { LOOK_EVERY })?;
+        }
+        self.session.half(Direction::Down)?.expecting = upload_follows;
+        Ok(None)
+    }
+
+    pub fn fall_back(&mut self, mode: Mode, layout: Layout) -> Result<(), Fault> {
+        let plan = &self.session.record.run.plan;
+        if self.extras.trip_times {
+            return Err(Fault::Impossible(
+                "--trip-times needs a server of iperf 2.1 or later".into(),
+            ));
+        } else if layout == Layout::Narrow && plan.is_udp() && plan.amount_bytes().is_some() {
+            let reason = "this old iperf2 would take the amount for a time; give a time instead";
+            return Err(Fault::Impossible(reason.into()));
+        }
+        asking::warn_of_old_server(&mut self.session.record.run, layout == Layout::Narrow);
+        self.connect_back(mode, layout)
+    }
+
+    pub fn connect_back(&mut self, mode: Mode, layout: Layout) -> Result<(), Fault> {
+        let (mut header, links) = self.dial(mode)?;
+        let plan = self.session.record.run.plan.clone();
+        let (local, server) = (links[0].info.local, links[0].info.remote);
+        let mut door = Door::open(&plan, local, self.extras.listen_port, server.port())?;
+        header.port = door.port();
+        self.session.record.watcher.iperf2(&Detail::Listening(header.port));
+        let uploads = plan.direction.includes(Direction::Up) && self.session.reporter.is_none();
+        // The sockets of a request stay open for the answers that the server sends to them.
+        let _requests = match uploads {
+            true => self.upload(&header, links, layout).map(|()| Vec::new())?,
+            false => self.ask_without_upload(&header, links, layout)?,
+        };
+        // Only its report shows that a server cannot have found the request in our datagrams.
+        let unread = |session: &Session| {
+            layout == Layout::Wide && session.reporter == Some(Reporter::Narrow)
+        };
+        if mode == Mode::Tradeoff {
+            self.session.run_to_end()?;
+            if unread(&self.session) {
+                drop(door);
+                return self.fall_back(mode, Layout::Narrow);
+            }
+        }
+        self.expect_download(0);
+        let deadline = Instant::now() + plan.timeout;
+        while self.admit(&mut door, &header, server)? < plan.streams as usize {
+            if unread(&self.session) {
+                let reason =
+                    "a server before iperf 2.0.13 does not find -d in these datagrams; use -r";
+                return Err(Fault::Impossible(reason.into()));
+            } else if Instant::now() > deadline {
+                let (transport, port) = (plan.transport.name(), header.port);
+                return Err(Fault::NoConnectBack { transport, port, waited: plan.timeout });
+            }
+            self.session.step(LOOK_EVERY)?;
+        }
+        self.session.expect_no_more();
+        self.session.run_to_end()
+    }
+
+    /// The shortest upload there is: the header alone.
+    fn ask_without_upload(
+        &mut self,
+        header: &Header,
+        links: Vec<Link>,
+        layout: Layout,
+    ) -> Result<Vec<Link>, Fault> {
+        let writer = Writer::new(header, layout);
+        for link in &links {
+            if link.info.udp {
+                for id in [DatagramId::Data(0), DatagramId::Final(1)] {
+                    link.socket.send(&writer.single(id, Header::TIMED_DATAGRAM_BYTES))?;
+                    std::thread::sleep(udp_stagger(links.len() as u32));
+                }
+            } else {
+                peek::say(&link.socket, &header.encode_tcp(), "server")?;
+                link.socket.finish_sending();
+            }
+        }
+        Ok(links)
+    }
+
+    /// Adds the streams that the server has opened, and returns how many there are by now.
+    fn admit(
+        &mut self,
+        door: &mut Door,
+        header: &Header,
+        server: SocketAddr,
+    ) -> Result<usize, Fault> {
+        let is_server = |from: SocketAddr| {
+            from.ip() == server.ip() || (from.ip().is_loopback() && server.ip().is_loopback())
+        };
+        let options = SocketOptions::for_data(&self.session.record.run.plan);
+        match door {
+            Door::Tcp(socket) => {
+                while let Some((socket, from)) = os::listen::accept(socket)? {
+                    if is_server(from) {
+                        options.apply(&socket).map_err(io::Error::other)?;
+                        let link = link(Arc::new(socket), false, header)?;
+                        self.session.half(Direction::Down)?.add_tcp(link, Parting::default())?;
+                    }
+                }
+            }
+            Door::Udp(port, intake) => {
+                let dry = intake.drain(|| port.receive(), is_server, |first| port.dedicate(first));
+                for inbound in intake.take(dry) {
+                    options.apply(&inbound.socket).map_err(io::Error::other)?;
+                    let link = link(inbound.socket, true, header)?;
+                    let lead = Lead { listened_for: None, ..inbound.lead };
+                    self.session.half(Direction::Down)?.add_udp_receiver(link, lead)?;
+                    self.session.answers.push(Some(inbound.answer));
+                }
+            }
+        }
+        Ok(self.session.half(Direction::Down)?.streams.len())
+    }
+}
+
+enum Answer {
+    Nothing,
+    Data,
+    Old(Layout),
+    Refusal(String),
+}
+
+/// What has come in answer to a request to send. Data stays in the socket. An error means that the
+/// port is closed.
+fn first_datagram(socket: &Socket) -> io::Result<Answer> {
+    let mut buffer = [0; 512];
+    if !os::wait::readable(socket, Duration::ZERO)? {
+        return Ok(Answer::Nothing);
+    }
+    socket.set_read_timeout(Some(LOOK_EVERY))?;
+    let datagram = match os::listen::peek(socket, &mut buffer) {
+        Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => return Err(error),
+        Err(_) => return Ok(Answer::Nothing),
+        Ok(length) => &buffer[..length],
+    };
+    Ok(match (Reply::from_datagram(datagram), Report::decode(datagram)) {
+        (Some(Reply::Refusal(reason)), _) => Answer::Refusal(reason),
+        (Some(Reply::Ack { .. }), _) | (_, Some((_, Reporter::Echoing))) => {
+            Answer::Old(Layout::Wide)
+        }
+        (_, Some((_, Reporter::Narrow))) => Answer::Old(Layout::Narrow),
+        (_, Some((_, Reporter::Current | Reporter::Goodput))) => {
+            socket.receive(&mut buffer, false).map(|_| Answer::Nothing)?
+        }
+        (None, None) => Answer::Data,
+    })
+}
+
+/// Where the server connects back.
+enum Door {
+    Tcp(Socket),
+    Udp(UdpPort, Box<Intake>),
+}
+
+impl Door {
+    /// Takes the server's port as iperf does, so that the same firewall rule serves, or else any.
+    fn open(
+        plan: &Plan,
+        local: SocketAddr,
+        chosen: Option<u16>,
+        usual: u16,
+    ) -> Result<Self, Fault> {
+        let on = ListenOn { address: Some(local), ip_version: None, device: plan.device.clone() };
+        let listen = |port| match plan.is_udp() {
+            true => UdpPort::bind(&on, port).map(|port| Self::Udp(port, Box::default())),
+            false => on.tcp(port, false).map(Self::Tcp),
+        };
+        let door = match chosen {
+            Some(port) => listen(port),
+            None => listen(usual).or_else(|_| listen(0)),
+        };
+        let port = chosen.unwrap_or(usual);
+        let door = door
+            .map_err(Fault::cannot(format_args!("listen on port {port} for the connect-back")))?;
+        if let Self::Tcp(socket) = &door {
+            // The window scale and the segment size are fixed in the handshake.
+            SocketOptions::for_data(plan).apply(socket).map_err(io::Error::other)?;
+        }
+        Ok(door)
+    }
+
+    fn port(&self) -> u16 {
+        let socket = match self {
+            Self::Tcp(socket) => socket,
+            Self::Udp(port, _) => port.socket(),
+        };
+        os::local_address(socket).map_or(0, |address| address.port())
+    }
+}

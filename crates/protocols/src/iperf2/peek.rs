@@ -1,0 +1,101 @@
+//! Waiting for the first bytes of a TCP stream without taking payload from it.
+
+use super::Fault;
+use engine::Cancel;
+use os::Socket;
+use std::{
+    io::{Read, Write},
+    time::{Duration, Instant},
+};
+use wire::iperf2::{Bounce, Reply, TcpOpening, TcpReply};
+
+pub(super) enum Heard<T> {
+    It(T),
+    Closed,
+    Nothing,
+}
+
+/// Shows `decode` what has arrived until it has enough.
+fn peek<T>(
+    socket: &Socket,
+    wait: Duration,
+    cancel: &Cancel,
+    decode: impl Fn(&[u8]) -> Option<T>,
+) -> Result<Heard<T>, Fault> {
+    let (deadline, mut buffer) = (Instant::now() + wait, [0; TcpOpening::MAX_BYTES]);
+    let mut pause = Duration::from_micros(200);
+    socket.set_read_timeout(Some(Cancel::CHECK_EVERY))?;
+    while !cancel.is_cancelled() {
+        match os::listen::peek(socket, &mut buffer) {
+            Ok(0) => return Ok(Heard::Closed),
+            Ok(length) => match decode(&buffer[..length]) {
+                Some(it) => return Ok(Heard::It(it)),
+                // The socket stays readable, so there is no event to wait for.
+                None => std::thread::sleep(pause),
+            },
+            Err(error) if os::is_retry(&error) => {}
+            Err(_) => return Ok(Heard::Closed),
+        }
+        if Instant::now() >= deadline {
+            return Ok(Heard::Nothing);
+        }
+        pause = Cancel::CHECK_EVERY.min(pause * 2);
+    }
+    Err(Fault::Interrupted)
+}
+
+fn skip(mut socket: &Socket, bytes: usize) -> Result<(), Fault> {
+    Ok(socket.read_exact(&mut vec![0; bytes])?)
+}
+
+/// A stream's opening. A header is taken from the socket.
+pub(super) fn opening(
+    socket: &Socket,
+    wait: Duration,
+    cancel: &Cancel,
+) -> Result<Heard<TcpOpening>, Fault> {
+    let whole = |bytes: &[u8]| {
+        Some(TcpOpening::decode(bytes)).filter(|o| !matches!(o, TcpOpening::Needs(_)))
+    };
+    let heard = peek(socket, wait, cancel, whole)?;
+    if let Heard::It(TcpOpening::Header { bytes, .. }) = heard {
+        skip(socket, bytes)?;
+    }
+    Ok(heard)
+}
+
+/// The first bounceback request, which stays in the socket.
+pub(super) fn bounce(
+    socket: &Socket,
+    wait: Duration,
+    cancel: &Cancel,
+) -> Result<Heard<Bounce>, Fault> {
+    peek(socket, wait, cancel, Bounce::decode)
+}
+
+/// A server's reply, taken from the socket, or `None` if data comes first.
+pub(super) fn reply(
+    socket: &Socket,
+    wait: Duration,
+    cancel: &Cancel,
+) -> Result<Heard<Option<Reply>>, Fault> {
+    let whole =
+        |bytes: &[u8]| Some(TcpReply::decode(bytes)).filter(|r| !matches!(r, TcpReply::Needs(_)));
+    Ok(match peek(socket, wait, cancel, whole)? {
+        Heard::It(TcpReply::Reply(Reply::Refusal(reason), _)) => {
+            return Err(Fault::Refused(reason));
+        }
+        Heard::It(TcpReply::Reply(reply, bytes)) => {
+            skip(socket, bytes).map(|()| Heard::It(Some(reply)))?
+        }
+        Heard::It(_) => Heard::It(None),
+        Heard::Closed => Heard::Closed,
+        Heard::Nothing => Heard::Nothing,
+    })
+}
+
+/// Writes a few bytes to a fresh connection, whose buffer is sure to take them.
+pub(super) fn say(mut socket: &Socket, bytes: &[u8], peer: &'static str) -> Result<u64, Fault> {
+    socket.write_all(bytes).map_err(|source| Fault::Broken { peer, source })?;
+    Ok(bytes.len() as u64)
+}

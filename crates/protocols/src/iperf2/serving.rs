@@ -1,0 +1,374 @@
+//! The server's side of one test.
+
+use super::{
+    Fault, bounce,
+    client::less_prefaces,
+    datagrams::{USUAL_RATE, Writer},
+    default_datagram_bytes,
+    gathering::{Gathering, Incoming, Kind},
+    half::Link,
+    parting::Parting,
+    peek,
+    session::{Session, link, udp_stagger},
+    tap::{stamp_now, stamp_of},
+};
+use crate::server::{Context, Refusal, Ticket};
+use engine::{Cancel, Job, Origin};
+use model::{Direction, Directions, Plan, Scheme, Transport};
+use os::{
+    Socket,
+    connect::{ConnectError, Dialer},
+    options::SocketOptions,
+};
+use std::{
+    io,
+    net::SocketAddr,
+    sync::{Arc, mpsc},
+    thread::{self, Scope},
+    time::{Duration, Instant},
+};
+use wire::iperf2::{Amount, Bounce, Header, Layout, Mode, Reply, Version};
+
+/// An iperf2 client cannot be told to wait, and its clock is running. This much lets the test
+/// before it on a queueing server wind up.
+const MAX_QUEUE: Duration = Duration::from_millis(100);
+/// iperf's client may open the port for a connect-back only after it has asked for one.
+const LISTEN_WAIT: Duration = Duration::from_secs(2);
+const MAX_HOLD: Duration = Duration::from_secs(10);
+
+pub(super) fn serve(context: &Context, gathering: Gathering) {
+    let (arrived, _) = gathering.take();
+    let Some(first) = arrived.first() else { return };
+    let (header, local, remote) = (first.header.clone(), first.local, first.remote);
+    let plan = plan_of(context, first);
+    let ticket = match admit(context, first, &plan) {
+        Ok(ticket) => ticket,
+        Err(reason) => {
+            gathering.close();
+            return arrived
+                .into_iter()
+                .chain(gathering.take().0)
+                .for_each(|s| turn_away(s, &reason));
+        }
+    };
+    let mut watcher = context.watch();
+    let mut record = context.record(Scheme::Iperf2, &plan, local, remote, &mut *watcher);
+    let mut session = Session::new(&mut record, &context.cancel);
+    session.notify = gathering.notify();
+    let (dialled, connected) = mpsc::channel();
+    let over = Cancel::new();
+    let detailed = context.config.detailed || header.trip_start.is_some();
+    let mut test = Test { session, header, plan, local, remote, detailed, dialled, streams: 0 };
+    let result = thread::scope(|scope| {
+        let result =
+            test.run(&Dialling { scope, over: &over }, arrived, &gathering, &connected, &ticket);
+        over.cancel();
+        result
+    });
+    drop(gathering);
+    let streams = test.streams;
+    if let Err(fault) = test.session.close(result) {
+        record.fail(fault);
+    }
+    record.run.plan.streams = streams.max(1);
+    ticket.note_overlap(&mut record.run);
+    drop(ticket);
+    record.finish();
+}
+
+/// What the header asks for, under this host's own choices.
+fn plan_of(context: &Context, first: &Incoming) -> Plan {
+    let (header, own) = (&first.header, &context.config.local);
+    let streams = header.streams.unwrap_or(1);
+    let total = |each: u64| each.saturating_mul(streams.into());
+    let (mut rate, mut length_bytes) = (header.rate_bits_per_second, header.length_bytes);
+    let mut transport = Transport::Tcp;
+    if let Kind::Udp { lead, .. } = &first.kind {
+        transport = Transport::Udp;
+        // Only goodput means "unlimited" by naming no rate.
+        let unlimited = header.version.is_some_and(Version::is_goodput);
+        rate = rate.or((!unlimited).then_some(USUAL_RATE));
+        let seen = lead.datagrams.first().filter(|_| header.mode == Mode::Upload);
+        let default = || default_datagram_bytes(first.remote.is_ipv6());
+        length_bytes = seen.map(|data| data.len() as u32).or(length_bytes).or(Some(default()));
+    }
+    let mut plan = Plan {
+        transport,
+        direction: match header.mode {
+            Mode::Upload => Directions::Up,
+            Mode::Reverse => Directions::Down,
+            Mode::Tradeoff => Directions::Both,
+            Mode::Dual | Mode::FullDuplex => Directions::Duplex,
+        },
+        streams,
+        rate_bits_per_second: rate.map(total),
+        length_bytes: length_bytes.or(own.length_bytes),
+        window_bytes: own
+            .window_bytes
+            .or(header.window_bytes.filter(|_| header.mode.connects_back())),
+        mss_bytes: own.mss_bytes,
+        congestion: own.congestion.clone().or(header.congestion.clone()),
+        no_delay: own.no_delay,
+        fq_rate_bits_per_second: header.fq_rate_bits_per_second,
+        tos: own.tos.or(header.tos),
+        device: context.config.on.device.clone(),
+        interval: own.interval,
+        ..Plan::default()
+    };
+    match header.amount {
+        Some(Amount::ENDLESS) | None => {}
+        Some(Amount::Time(time)) => plan.time = Some(time),
+        Some(Amount::Bytes(bytes)) => plan.bytes = Some(total(bytes.into())),
+    }
+    context.config.localize(&mut plan);
+    plan
+}
+
+/// The reason for a refusal has been logged.
+fn admit(context: &Context, first: &Incoming, plan: &Plan) -> Result<Ticket, String> {
+    let (header, sends) = (&first.header, first.header.mode != Mode::Upload);
+    let odd_bounce = matches!(first.kind, Kind::Bounceback(bounce) if bounce.hold > MAX_HOLD
+        || (bounce.bytes.min(bounce.reply_bytes.unwrap_or(u32::MAX)) as usize) < Bounce::MIN);
+    let fits = plan.length_bytes.is_some_and(|bytes| Plan::DATAGRAM_BYTES.contains(&bytes));
+    let unverified = context.config.limits.check_unverified(first.remote.ip());
+    let objections = [
+        (header.has_permit_key, "this server has no permit key".to_owned()),
+        (sends && header.shaped, "this server sends only at once and at an even rate".into()),
+        (sends && header.amount.is_none(), "the request names no time or amount".into()),
+        (odd_bounce, "a bounceback needs at least 64 bytes, and a hold of at most 10 s".into()),
+        (sends && plan.is_udp() && !fits, "a datagram must have from 16 to 65507 bytes".into()),
+        (sends && plan.is_udp() && unverified.is_err(), Refusal::Unverified.to_string()),
+    ];
+    if let Some((_, reason)) = objections.into_iter().find(|(applies, _)| *applies) {
+        context.refused(first.remote, &reason);
+        return Err(reason);
+    }
+    let began = Instant::now();
+    let admitted = context.admit(first.remote, plan, false, &mut |_| began.elapsed() < MAX_QUEUE);
+    admitted.map_err(|refusal| match refusal {
+        Refusal::Left => {
+            "the server runs one test at a time, and iperf2 cannot wait in line".into()
+        }
+        Refusal::Authentication => "the server needs a login, which only iperf3 has".into(),
+        refusal => refusal.to_string(),
+    })
+}
+
+/// goodput is told why. iperf2 would take any reply for data, so it gets a reset or silence.
+fn turn_away(incoming: Incoming, reason: &str) {
+    let mut refusal = Reply::Refusal(reason.into());
+    if let Kind::Udp { lead, answer, .. } = &incoming.kind {
+        answer.refused.get_or_init(|| ());
+        // A source can be forged, so it never gets more bytes than came in its name.
+        let room = lead.datagrams.first().map_or(0, Vec::len).saturating_sub(8);
+        refusal = Reply::Refusal(reason.chars().take(room).collect());
+    }
+    let is_goodput = incoming.header.version.is_some_and(Version::is_goodput);
+    // The client may be gone; it is refused either way.
+    let _: io::Result<()> = match is_goodput && !incoming.local.ip().is_multicast() {
+        true => incoming.socket.send(&refusal.encode()).map(drop),
+        false => incoming.socket.set_linger(Some(Duration::ZERO)),
+    };
+}
+
+/// Connecting back may take long, so it happens beside the session.
+struct Dialling<'scope, 'env> {
+    scope: &'scope Scope<'scope, 'env>,
+    over: &'env Cancel,
+}
+
+type Dialled = Result<Socket, ConnectError>;
+
+struct Test<'a, 'w> {
+    session: Session<'a, 'w>,
+    header: Header,
+    plan: Plan,
+    local: SocketAddr,
+    remote: SocketAddr,
+    detailed: bool,
+    dialled: mpsc::Sender<Dialled>,
+    streams: u32,
+}
+
+impl Test<'_, '_> {
+    fn run(
+        &mut self,
+        dialling: &Dialling,
+        mut arrived: Vec<Incoming>,
+        gathering: &Gathering,
+        connected: &mpsc::Receiver<Dialled>,
+        ticket: &Ticket,
+    ) -> Result<(), Fault> {
+        let mode = self.header.mode;
+        if mode != Mode::Reverse {
+            self.open_upload();
+        }
+        if !matches!(mode, Mode::Upload | Mode::Tradeoff) {
+            self.open_download();
+        }
+        let (mut dials, mut answered) = (0, 0);
+        loop {
+            let (more, expecting) = gathering.take();
+            arrived.drain(..).chain(more).try_for_each(|incoming| self.add(incoming))?;
+            let uploaded = self.session.half(Direction::Up).is_err();
+            if mode == Mode::Tradeoff && uploaded && dials == 0 {
+                self.open_download();
+            }
+            while dials < self.streams
+                && (mode == Mode::Dual || (mode == Mode::Tradeoff && uploaded))
+            {
+                self.connect_back(dialling, dials)?;
+                dials += 1;
+            }
+            for socket in connected.try_iter() {
+                let socket = Arc::new(socket.map_err(Fault::ConnectBack)?);
+                self.send_on(link(socket, self.plan.is_udp(), &self.header)?)?;
+                answered += 1;
+            }
+            if let Ok(up) = self.session.half(Direction::Up) {
+                up.expecting = expecting;
+                // A short test of unstated size must not take in the client's next one.
+                if up.is_idle() && self.header.streams.is_none() {
+                    gathering.close();
+                }
+            }
+            if let Ok(down) = self.session.half(Direction::Down) {
+                down.expecting = expecting || answered < dials;
+            } else if uploaded {
+                return Ok(());
+            }
+            ticket.police(self.session.bytes())?;
+            self.session.step(Cancel::CHECK_EVERY)?;
+        }
+    }
+
+    fn open_upload(&mut self) {
+        let mut job = Job::receiving(Direction::Up, &self.plan);
+        // On TCP the first data is the header, which has just been read.
+        job.origin = if self.plan.is_udp() { Origin::FirstData } else { Origin::Start };
+        self.session.open(job, self.detailed).agreed_bytes = self.plan.bytes;
+    }
+
+    fn open_download(&mut self) {
+        const FILLER: &[u8] = b"012345678901234567890123456789012345678901234567890123456789";
+        let mut job = Job::sending(Direction::Down, &self.plan);
+        match self.own_header().trip_start.filter(|_| !self.plan.is_udp()) {
+            Some(_) => {
+                let preface_bytes = self.own_header().encode_tcp().len() as u64;
+                job.amount_bytes = less_prefaces(job.amount_bytes, job.streams, preface_bytes);
+                job.length_bytes = Some(self.plan.block_bytes());
+            }
+            // The client reads a stream's first word as flags, which random bytes might be.
+            None => job.opening = FILLER,
+        }
+        if self.header.mode.connects_back() {
+            job.refusal_grace = LISTEN_WAIT;
+        }
+        self.session.open(job, self.detailed);
+    }
+
+    /// What the streams that this server sends say of themselves.
+    fn own_header(&self) -> Header {
+        let timed = self.header.trip_start.filter(|_| self.header.mode.answers_on_same_socket());
+        Header {
+            rate_bits_per_second: self.header.rate_bits_per_second,
+            version: Some(Version::GOODPUT),
+            trip_start: timed.map(|_| stamp_now()),
+            ..Header::default()
+        }
+    }
+
+    fn add(&mut self, incoming: Incoming) -> Result<(), Fault> {
+        let Incoming { socket, header, kind, .. } = incoming;
+        let (arrived, mode) = (Instant::now(), header.mode);
+        let options = SocketOptions { device: None, ..SocketOptions::for_serving(&self.plan) };
+        options.apply(&socket).map_err(io::Error::other)?;
+        let mut link = link(socket, self.plan.is_udp(), &header)
+            .map_err(|source| Fault::Broken { peer: "client", source })?;
+        link.info.peer_version = header.version;
+        let twin = mode.answers_on_same_socket().then(|| link.twin());
+        self.streams += 1;
+        match kind {
+            Kind::Bounceback(first) => {
+                let echo = move |worker: &mut _, socket: &_, tap: &_| {
+                    bounce::echo(worker, socket, tap, first)
+                };
+                self.session.half(Direction::Up)?.add_bounceback(link, echo)?;
+            }
+            Kind::Tcp { header_bytes, acked } => {
+                if acked {
+                    let times =
+                        header.trip_start.map(|start| [start, stamp_of(arrived), stamp_now()]);
+                    let ack = Reply::Ack { version: Some(Version::GOODPUT), times };
+                    peek::say(&link.socket, &ack.encode(), "client")?;
+                }
+                if mode != Mode::Reverse {
+                    link.preface_bytes = header_bytes;
+                    self.session.half(Direction::Up)?.add_tcp(link, Parting::default())?;
+                }
+            }
+            Kind::Udp { .. } if mode == Mode::Reverse => {}
+            Kind::Udp { lead, answer } => {
+                // 2.0.13 waits for an ack, which 2.1 would take for the report.
+                if header.version.is_some_and(|version| version.minor == 0) && !header.no_report {
+                    let ack = Reply::Ack { version: Some(Version::GOODPUT), times: None };
+                    peek::say(&link.socket, &ack.encode(), "client")?;
+                }
+                self.session.half(Direction::Up)?.add_udp_receiver(link, lead)?;
+                let reports = !header.no_report && mode != Mode::FullDuplex;
+                self.session.answers.push(reports.then_some(answer));
+            }
+        }
+        twin.map_or(Ok(()), |twin| self.send_on(twin))
+    }
+
+    fn send_on(&mut self, mut link: Link) -> Result<(), Fault> {
+        let own = self.own_header();
+        let awaits_report = self.header.mode.connects_back() && !self.header.no_report;
+        link.info.trip_times = own.trip_start.is_some();
+        let down = self.session.half(Direction::Down)?;
+        if link.info.udp {
+            return down.add_udp_sender(link, Writer::new(&own, Layout::Wide), awaits_report);
+        } else if link.info.trip_times {
+            // Its flags must not ask the client for an ack.
+            let header = Header { mode: Mode::Reverse, ..own };
+            link.preface_bytes = peek::say(&link.socket, &header.encode_tcp(), "client")?;
+        }
+        down.add_tcp(link, Parting::default())
+    }
+
+    /// Only ever to the address that the request came from, and from the address that it went to.
+    fn connect_back(&self, dialling: &Dialling, index: u32) -> Result<(), Fault> {
+        let mut client = self.remote;
+        client.set_port(self.header.port);
+        let has_zone = matches!(self.local, SocketAddr::V6(local) if local.scope_id() != 0);
+        let bind =
+            (!has_zone && !self.local.ip().is_unspecified()).then(|| self.local.ip().to_string());
+        let dialer = Dialer { bind, ..Dialer::for_stream(&self.plan, 0) };
+        let pause = if self.plan.is_udp() {
+            udp_stagger(self.plan.streams) * index
+        } else {
+            Duration::ZERO
+        };
+        let (dialled, notify, over) =
+            (self.dialled.clone(), self.session.notify.clone(), dialling.over);
+        thread::Builder::new().spawn_scoped(dialling.scope, move || {
+            over.sleep(pause);
+            let (began, mut pause) = (Instant::now(), Duration::from_millis(10));
+            let connected = loop {
+                match dialer.connect(client, &|| over.is_cancelled()) {
+                    Err(ConnectError::Refused { .. })
+                        if began.elapsed() < LISTEN_WAIT && over.sleep(pause) =>
+                    {
+                        pause *= 2
+                    }
+                    connected => break connected,
+                }
+            };
+            // The session may have ended meanwhile.
+            let _ = dialled.send(connected);
+            notify.wake();
+        })?;
+        Ok(())
+    }
+}

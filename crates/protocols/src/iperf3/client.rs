@@ -1,0 +1,369 @@
+//! The client's side of a test, step by step.
+
+use super::{
+    Detail, Error, Extras, control::Control, dial::Dial, probe, streams::Stream, terms::Terms,
+    traffic::Traffic,
+};
+use crate::{RunBuilder, auth, rfcomm::SharedChannel};
+use engine::Cancel;
+use model::{Event, Plan, Request, Role, Secret, Transport};
+use os::{
+    Socket,
+    connect::{ConnectError, Dialer},
+    options::Keepalive,
+};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use wire::{
+    iperf3::{
+        Cookie, Machine, Message, Parameters, Results, State,
+        extension::{Note, Token},
+    },
+    shared_channel::Lane,
+};
+
+/// What the iperf3 command line can ask for beyond a plan.
+#[derive(Debug, Clone, Default)]
+pub struct ClientOptions {
+    pub extras: Extras,
+    pub connect_timeout: Option<Duration>,
+    /// How long no data may move, in place of the plan's timeout.
+    pub data_timeout: Option<Duration>,
+    pub send_timeout: Option<Duration>,
+    pub keepalive: Option<Keepalive>,
+    /// Behave as iperf3 does: report this end's intervals, each stream's too, rather than the
+    /// receiver's, and size datagrams by the MSS even on loopback.
+    pub as_iperf3: bool,
+}
+
+struct Welcome {
+    token: Token,
+    intervals: bool,
+    probe: Option<Cookie>,
+}
+
+/// Runs a test with one direction, or duplex. What was measured before an error is in `record`.
+pub fn run_client(
+    request: &Request,
+    options: &ClientOptions,
+    record: &mut RunBuilder,
+    cancel: &Cancel,
+) -> Result<(), Error> {
+    // Making a token first finds a bad key file before the server is bothered.
+    login(&request.plan)?;
+    if request.plan.is_sctp() {
+        os::sctp::check()?;
+    }
+    let cookie = Cookie::from_random(crate::random()?);
+    let (socket, mut control) = connect(request, options, cookie, cancel)?;
+    let address = os::remote_address(&socket)
+        .ok_or(Error::Closed { peer: Role::Server, step: "its greeting" })?;
+    record.run.end_mut(Role::Server).address = Some(address);
+
+    let (parameters, welcome) = agree(&request.plan, options, &mut control, record)?;
+    let plan = &parameters.plan;
+    let extras = parameters.extras.clone();
+    record.watcher.iperf3(&Detail::Agreed {
+        cookie: cookie.to_string(),
+        control_mss_bytes: control.mss_bytes(),
+        extras,
+    });
+
+    // The server's clock may start as soon as the streams are open, so slow work comes first.
+    record.watch_link(&socket);
+    if plan.direction.includes(model::Direction::Up) {
+        engine::payload::prepare(plan, plan.amount_bytes());
+    }
+    let token = welcome.as_ref().map(|welcome| welcome.token);
+    let dial = Dial { plan, address, cookie, token, send_timeout: options.send_timeout, cancel };
+    let probe = welcome.as_ref().and_then(|welcome| dial.open_probe(welcome.probe?));
+    let sockets = dial.open(&mut control).map_err(|error| match error {
+        Error::Connect(ConnectError::Refused { .. }) | Error::Stream(_) => {
+            control.last_words().unwrap_or(error)
+        }
+        error => error,
+    })?;
+    let terms = terms(welcome.as_ref(), options);
+    let streams = Stream::on_sockets(&sockets, plan, Role::Client)?;
+    let mut traffic = Traffic::new(terms, &parameters, streams, &control, None)?;
+    traffic.probe = probe;
+    dial.await_start(&sockets, &mut control)?;
+    if plan.transport == Transport::Mptcp
+        && !sockets.iter().all(|socket| os::tcp_info::is_multipath(socket))
+    {
+        record.run.warn(
+            "mptcp-fallback",
+            "the server or the path does not support MPTCP, so this is plain TCP",
+        );
+    }
+    control.expect("the test to start", &mut drop)?;
+    traffic.announce(record, Some(&socket));
+    measure(terms, plan, traffic, &mut control, record, cancel)
+}
+
+/// The same over a shared channel, which needs no cookie and no further connection.
+pub(crate) fn run_client_on_channel(
+    channel: &SharedChannel,
+    request: &Request,
+    record: &mut RunBuilder,
+    cancel: &Cancel,
+) -> Result<(), Error> {
+    let (lane, options) = (channel.lane(Lane::Control), ClientOptions::default());
+    let mut control =
+        Control::new(lane, Role::Client, Machine::MAX_FRAME_BYTES, request.plan.timeout, cancel)?;
+    control.expect("its greeting", &mut drop)?;
+    // The server's clock starts as soon as it has agreed.
+    if request.plan.direction.includes(model::Direction::Up) {
+        engine::payload::prepare(&request.plan, request.plan.amount_bytes());
+    }
+    let (parameters, welcome) = agree(&request.plan, &options, &mut control, record)?;
+    let (plan, terms) = (&parameters.plan, terms(welcome.as_ref(), &options));
+    let traffic =
+        Traffic::new(terms, &parameters, Stream::on_channel(channel, plan), &control, None)?;
+    for _start_then_running in 0..2 {
+        control.expect("the test to start", &mut drop)?;
+    }
+    traffic.announce(record, None);
+    measure(terms, plan, traffic, &mut control, record, cancel)
+}
+
+/// Offers the plan, and waits until the server asks for the streams.
+fn agree(
+    plan: &Plan,
+    options: &ClientOptions,
+    control: &mut Control,
+    record: &mut RunBuilder,
+) -> Result<(Parameters, Option<Welcome>), Error> {
+    let mut parameters = choose_parameters(plan, options, control)?;
+    control.send(Message::Parameters(Box::new(parameters.clone())))?;
+    let welcome = await_turn(control, record).map_err(|error| match error {
+        Error::Closed { .. } if parameters.auth_token.is_some() => Error::ClosedAfterLogin,
+        error => error,
+    })?;
+    if welcome.is_none() {
+        adapt_to_iperf3(&mut parameters, record);
+    }
+    record.run.plan.length_bytes = parameters.plan.length_bytes;
+    Ok((parameters, welcome))
+}
+
+fn terms(welcome: Option<&Welcome>, options: &ClientOptions) -> Terms {
+    let shares_intervals = welcome.is_some_and(|welcome| welcome.intervals);
+    Terms {
+        role: Role::Client,
+        extended: welcome.is_some(),
+        shares_intervals,
+        shows_receiver: shares_intervals && !options.as_iperf3,
+    }
+}
+
+/// Moves the data, exchanges the results and records both.
+fn measure(
+    terms: Terms,
+    plan: &Plan,
+    mut traffic: Traffic,
+    control: &mut Control,
+    record: &mut RunBuilder,
+    cancel: &Cancel,
+) -> Result<(), Error> {
+    let outcome = traffic
+        .run(control, record, cancel)
+        .and_then(|()| exchange_results(terms, &mut traffic, control, record));
+    traffic.counted.record(
+        Role::Client,
+        plan,
+        outcome.as_ref().ok(),
+        control.idle_round_trip(),
+        record,
+    );
+    match outcome {
+        Ok(results) => {
+            if let Some(output) = results.server_output {
+                record.watcher.iperf3(&Detail::ServerOutput(output));
+            }
+            traffic.verdict()
+        }
+        // Stopped by the user, with this end's figures to show.
+        Err(_) if cancel.is_cancelled() => Ok(()),
+        Err(error) => Err(error),
+    }
+}
+
+pub(super) fn login(plan: &Plan) -> Result<Option<Secret>, Error> {
+    let Some((user, key)) = plan.username.as_ref().zip(plan.server_key.as_ref()) else {
+        return Ok(None);
+    };
+    let password = plan.password.as_ref().ok_or(Error::NoPassword)?;
+    Ok(Some(auth::token(key, user, password, plan.pkcs1_padding)?))
+}
+
+/// Connects and waits to be asked for parameters. Between two tests an iperf3 server is briefly
+/// busy and then briefly deaf, so those answers are tried again for a moment.
+pub(super) fn connect(
+    request: &Request,
+    options: &ClientOptions,
+    cookie: Cookie,
+    cancel: &Cancel,
+) -> Result<(Arc<Socket>, Control), Error> {
+    let plan = &request.plan;
+    let mut dialer = Dialer::for_control(plan);
+    dialer.timeout = options.connect_timeout.unwrap_or(plan.timeout);
+    dialer.options.keepalive = options.keepalive;
+    let attempt = || {
+        let target = &request.target;
+        let socket = Arc::new(dialer.connect_host(
+            &target.host,
+            target.port_or_default(),
+            &|| cancel.is_cancelled(),
+        )?);
+        let mut control = Control::new(
+            socket.clone(),
+            Role::Client,
+            Machine::MAX_FRAME_BYTES,
+            plan.timeout,
+            cancel,
+        )?;
+        control.send_bytes(cookie.as_bytes())?;
+        control.expect("its greeting, the first step of the iperf3 protocol", &mut drop)?;
+        Ok((socket, control))
+    };
+    let (began, mut pause) = (Instant::now(), Duration::from_millis(10));
+    loop {
+        match attempt() {
+            Err(error) if began.elapsed() + pause < patience_for(&error) && cancel.sleep(pause) => {
+                pause *= 2
+            }
+            result => return result,
+        }
+    }
+}
+
+/// How long to keep trying after this error. A refusal is most often final, and must be quick.
+fn patience_for(error: &Error) -> Duration {
+    use std::io::ErrorKind::{BrokenPipe, ConnectionReset};
+    Duration::from_millis(match error {
+        Error::Connect(ConnectError::Refused { .. }) => 400,
+        // Reopening its listener resets what waits in the backlog.
+        Error::Connect(ConnectError::Failed { source, .. }) | Error::Lost { source, .. }
+            if matches!(source.kind(), ConnectionReset | BrokenPipe) =>
+        {
+            1500
+        }
+        Error::Busy | Error::Closed { .. } => 1500,
+        _ => 0,
+    })
+}
+
+fn choose_parameters(
+    plan: &Plan,
+    options: &ClientOptions,
+    control: &Control,
+) -> Result<Parameters, Error> {
+    // What fits in an Ethernet frame beside TCP's headers, and so beside UDP's on any IP version.
+    const USUAL_DATAGRAM_BYTES: u32 = 1448;
+    const JUMBO_BYTES: u32 = 9000;
+    let (mut plan, mut extras) = (plan.clone(), options.extras.clone());
+    plan.timeout = options.data_timeout.unwrap_or(plan.timeout);
+    if plan.is_udp() {
+        let mss = control.mss_bytes().filter(|mss| {
+            Plan::DATAGRAM_BYTES.contains(mss) && (options.as_iperf3 || *mss <= JUMBO_BYTES)
+        });
+        plan.length_bytes = plan.length_bytes.or(mss).or(Some(USUAL_DATAGRAM_BYTES));
+        extras.wide_counters |= !options.as_iperf3 && may_outgrow_narrow_counter(&plan);
+    }
+    let mut parameters = Parameters::offering(&plan, extras, login(&plan)?);
+    if let Some(offer) = &mut parameters.offer {
+        offer.probe = !options.as_iperf3 && !plan.is_rfcomm() && probe::is_worthwhile(&plan);
+    }
+    Ok(parameters)
+}
+
+/// goodput follows a 32-bit counter as it wraps, but iperf3 does not.
+fn may_outgrow_narrow_counter(plan: &Plan) -> bool {
+    const MAX_PER_SECOND: f64 = 50e6;
+    let length = f64::from(plan.block_bytes());
+    let per_second =
+        plan.rate_bits_per_second.map_or(MAX_PER_SECOND, |rate| rate as f64 / 8.0 / length);
+    let datagrams = match (plan.amount_bytes(), plan.time) {
+        (Some(bytes), _) => bytes as f64 / length + per_second * plan.omit.as_secs_f64(),
+        (None, Some(time)) => per_second * (plan.omit + time).as_secs_f64(),
+        (None, None) => f64::INFINITY,
+    };
+    datagrams > f64::from(i32::MAX)
+}
+
+/// Waits for the server to admit the test. A goodput server says so first, or names a place in
+/// its queue, which it repeats so that the wait need not end.
+fn await_turn(control: &mut Control, record: &mut RunBuilder) -> Result<Option<Welcome>, Error> {
+    const STEP: &str = "it to accept the test's parameters";
+    const QUEUE_SILENCE: Duration = Duration::from_secs(3);
+    let (mut welcome, mut place) = (None, None);
+    let mut deadline = Instant::now() + control.timeout;
+    record.run.end_mut(Role::Server).program = Some("iperf3".into());
+    loop {
+        match control.next_by(deadline, STEP)?.ok_or_else(|| control.silent(STEP))? {
+            Message::Note(Note::Welcome { program, token, intervals, probe, .. }) => {
+                record.run.end_mut(Role::Server).program = Some(program);
+                let probe = probe.and_then(|text| Cookie::parse(format!("{text}\0").as_bytes()));
+                welcome = Some(Welcome { token, intervals, probe });
+            }
+            Message::Note(Note::Queued { position }) => {
+                deadline = Instant::now() + control.timeout.max(QUEUE_SILENCE);
+                if place.replace(position) != Some(position) {
+                    record.emit(&Event::Queued { position });
+                }
+            }
+            Message::Note(_) => {}
+            _ => return Ok(welcome),
+        }
+    }
+}
+
+fn adapt_to_iperf3(parameters: &mut Parameters, record: &mut RunBuilder) {
+    let omit = parameters.plain_omit();
+    if omit != parameters.plan.omit {
+        parameters.plan.omit = omit;
+        record.run.warn(
+            "omit-rounded",
+            format!("iperf3 omits whole seconds, so the warm-up was {} s", omit.as_secs()),
+        );
+    }
+    if parameters.plan.exclusive {
+        record.run.warn(
+            "not-exclusive",
+            "--exclusive needs a goodput server; iperf3 runs one test at a time anyway",
+        );
+    }
+}
+
+fn exchange_results(
+    terms: Terms,
+    traffic: &mut Traffic,
+    control: &mut Control,
+    record: &mut RunBuilder,
+) -> Result<Results, Error> {
+    const STEP: &str = "its results";
+    if !traffic.results_due {
+        // The server may still be draining what this end sent.
+        let timeout = control.timeout;
+        control.timeout += if terms.extended && !record.run.cut_short {
+            super::drain::Drain::MAX
+        } else {
+            Duration::ZERO
+        };
+        let asked =
+            control.expect(STEP, &mut |note| traffic.counted.intervals.hear(note, terms, record));
+        control.timeout = timeout;
+        asked?;
+    }
+    control
+        .send(Message::Results(Box::new(traffic.counted.results(terms, record, None, false))))?;
+    let Message::Results(results) = control.expect(STEP, &mut drop)? else {
+        return Err(control.silent(STEP));
+    };
+    // The measurement is whole by now, whatever becomes of the goodbye.
+    let _ = control.expect("its goodbye", &mut drop).and_then(|_| control.send(State::Done));
+    Ok(*results)
+}

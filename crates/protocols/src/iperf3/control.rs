@@ -1,0 +1,243 @@
+//! The control connection: messages in and out over any byte stream, each with a deadline.
+
+use super::Error;
+use engine::{ByteStream, Cancel, Notify};
+use model::Role;
+use os::options::{Keepalive, SocketOptions};
+use std::{
+    io,
+    sync::{
+        Arc,
+        mpsc::{self, Receiver, SyncSender, TryRecvError},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+use wire::iperf3::{Machine, Message, State, extension::Note};
+
+pub(super) struct Control {
+    stream: Arc<dyn ByteStream>,
+    /// What a thread has read; an empty piece is the end. It rings the notify for each.
+    pieces: Receiver<io::Result<Vec<u8>>>,
+    reading: Cancel,
+    machine: Machine,
+    pub notify: Notify,
+    pub peer: Role,
+    pub timeout: Duration,
+    /// Whether waits end with this; once data has flowed, an interrupt must still get results.
+    pub cancel: Option<Cancel>,
+}
+
+impl Control {
+    pub fn new(
+        stream: Arc<dyn ByteStream>,
+        role: Role,
+        limit: usize,
+        timeout: Duration,
+        cancel: &Cancel,
+    ) -> io::Result<Self> {
+        const WAITING_PIECES: usize = 8;
+        stream.prepare()?;
+        let (sender, pieces) = mpsc::sync_channel(WAITING_PIECES);
+        let (notify, reading) = (Notify::new(), Cancel::new());
+        let shared = (stream.clone(), notify.clone(), reading.clone());
+        let reader = thread::Builder::new().name("control".into()).stack_size(128 * 1024);
+        reader.spawn(move || read(&*shared.0, &sender, &shared.1, &shared.2))?;
+        let machine = Machine::new(role, limit);
+        Ok(Self {
+            stream,
+            pieces,
+            reading,
+            machine,
+            notify,
+            peer: role.other(),
+            timeout,
+            cancel: Some(cancel.clone()),
+        })
+    }
+
+    pub fn round_trip(&self) -> Duration {
+        self.stream.tcp_socket().map_or(Duration::from_millis(50), crate::round_trip)
+    }
+
+    /// The round trip with empty queues, which is how the test's start signal travelled.
+    pub fn idle_round_trip(&self) -> Duration {
+        self.stream
+            .tcp_socket()
+            .and_then(os::tcp_info::read)
+            .and_then(|info| info.min_rtt)
+            .unwrap_or_default()
+    }
+
+    pub fn mss_bytes(&self) -> Option<u32> {
+        self.stream.tcp_socket().and_then(os::options::mss)
+    }
+
+    /// Has the kernel probe the peer each second, and fail the connection after `limit` without
+    /// an answer. `None` stops the failing, for when data shows that the peer is there.
+    pub fn probe(&self, limit: Option<Duration>) {
+        let Some(socket) = self.stream.tcp_socket() else { return };
+        let second = Some(Duration::from_secs(1));
+        let count = limit.map_or(127, |limit| limit.as_secs().clamp(1, 127) as u32);
+        let keepalive = Keepalive { idle: second, interval: second, count: Some(count) };
+        // Where a system lacks either, the deadlines still end the test, only later.
+        let _ = SocketOptions { keepalive: Some(keepalive), ..Default::default() }.apply(socket);
+        let _ =
+            SocketOptions { send_timeout: Some(limit.unwrap_or_default()), ..Default::default() }
+                .apply(socket);
+    }
+
+    pub fn send(&mut self, message: impl Into<Message>) -> Result<(), Error> {
+        self.send_bytes(&message.into().encode())
+    }
+
+    /// One deadline for the whole message, so that a peer that reads slowly cannot hold a session.
+    pub fn send_bytes(&mut self, mut bytes: &[u8]) -> Result<(), Error> {
+        let deadline = Instant::now() + self.timeout;
+        while !bytes.is_empty() {
+            let source = match self.stream.send(bytes) {
+                Ok(sent) => {
+                    bytes = &bytes[sent..];
+                    continue;
+                }
+                Err(error) if os::is_retry(&error) && Instant::now() < deadline => continue,
+                Err(error) if os::is_retry(&error) => io::ErrorKind::TimedOut.into(),
+                Err(error) => error,
+            };
+            return Err(self.last_words().unwrap_or(Error::Lost { peer: self.peer, source }));
+        }
+        Ok(())
+    }
+
+    /// A peer that refuses says why and closes. Its reason is worth more than the broken pipe
+    /// or reset stream that may be noticed first.
+    pub fn last_words(&mut self) -> Option<Error> {
+        let deadline = Instant::now() + (2 * self.round_trip()).max(Duration::from_millis(200));
+        while Instant::now() < deadline {
+            match self.poll("the test to end") {
+                Ok(Some(_)) => {}
+                Ok(None) => self.notify.wait(Some(deadline)),
+                Err(error) => return Some(error),
+            }
+        }
+        None
+    }
+
+    /// The next message, if one is whole. One that ends the session comes as an error.
+    pub fn poll(&mut self, step: &'static str) -> Result<Option<Message>, Error> {
+        let peer = self.peer;
+        let mut end = None;
+        loop {
+            match self.machine.next_message().map_err(|source| Error::Protocol { peer, source })? {
+                Some(Message::State(State::AccessDenied)) => return Err(Error::Busy),
+                Some(Message::State(
+                    State::ServerTerminate | State::ClientTerminate | State::Done,
+                )) => {
+                    return Err(Error::Terminated(peer));
+                }
+                Some(Message::Error { code, errno }) => return Err(Error::Server { code, errno }),
+                Some(Message::Note(Note::Refused { reason })) => {
+                    return Err(Error::Refused(reason));
+                }
+                Some(message) => return Ok(Some(message)),
+                None => {}
+            }
+            if let Some(end) = end {
+                return Err(end);
+            }
+            match self.pieces.try_recv() {
+                Ok(Ok(piece)) if !piece.is_empty() => self.machine.feed(&piece),
+                Err(TryRecvError::Empty) => return Ok(None),
+                ended => {
+                    self.machine.close();
+                    end = Some(match ended {
+                        Ok(Err(source)) if source.kind() != io::ErrorKind::ConnectionReset => {
+                            Error::Lost { peer, source }
+                        }
+                        _ => Error::Closed { peer, step },
+                    });
+                }
+            }
+        }
+    }
+
+    /// The next message, or `None` at `deadline`.
+    pub fn next_by(
+        &mut self,
+        deadline: Instant,
+        step: &'static str,
+    ) -> Result<Option<Message>, Error> {
+        loop {
+            if Instant::now() >= deadline {
+                return Ok(None);
+            } else if let Some(message) = self.poll(step)? {
+                return Ok(Some(message));
+            } else if self.cancel.as_ref().is_some_and(Cancel::is_cancelled) {
+                return Err(Error::Interrupted);
+            }
+            self.notify.wait(Some(deadline));
+        }
+    }
+
+    /// The next of iperf3's own messages, which the machine has checked to be the right one.
+    /// Notes on the way go to `on_note`, and do not extend the wait.
+    pub fn expect(
+        &mut self,
+        step: &'static str,
+        on_note: &mut dyn FnMut(Note),
+    ) -> Result<Message, Error> {
+        let deadline = Instant::now() + self.timeout;
+        loop {
+            match self.next_by(deadline, step)? {
+                Some(Message::Note(note)) => on_note(note),
+                Some(message) => return Ok(message),
+                None => return Err(self.silent(step)),
+            }
+        }
+    }
+
+    pub fn silent(&self, step: &'static str) -> Error {
+        Error::Silent { peer: self.peer, step, waited: self.timeout }
+    }
+
+    /// Waits briefly for the peer to close. Closing first with its data unread would send a
+    /// reset, which can overtake the last message.
+    pub fn linger(&mut self) {
+        let deadline = Instant::now()
+            + (4 * self.round_trip()).clamp(Duration::from_millis(200), Duration::from_secs(2));
+        while let Some(left) = deadline.checked_duration_since(Instant::now()) {
+            if !matches!(self.pieces.recv_timeout(left), Ok(Ok(piece)) if !piece.is_empty()) {
+                return;
+            }
+        }
+    }
+}
+
+impl Drop for Control {
+    fn drop(&mut self) {
+        self.reading.cancel();
+        self.stream.finish_sending();
+        self.stream.finish_receiving();
+    }
+}
+
+fn read(
+    stream: &dyn ByteStream,
+    pieces: &SyncSender<io::Result<Vec<u8>>>,
+    notify: &Notify,
+    stop: &Cancel,
+) {
+    let mut buffer = [0; 8192];
+    while !stop.is_cancelled() {
+        let piece = match stream.receive(&mut buffer, true) {
+            Err(error) if os::is_retry(&error) => continue,
+            read => read.map(|length| buffer[..length].to_vec()),
+        };
+        let is_last = !piece.as_ref().is_ok_and(|piece| !piece.is_empty());
+        let delivered = pieces.send(piece).is_ok();
+        notify.wake();
+        if is_last || !delivered {
+            return;
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Where a test's intervals go: to the watcher and, between two goodputs, from server to client.
+
+use super::{Error, control::Control, terms::Terms};
+use crate::RunBuilder;
+use model::{Basis, Direction, Event, Interval, IntervalEvent, Role, TcpSample};
+use std::collections::VecDeque;
+use wire::iperf3::extension::Note;
+
+/// A sending server's intervals travel with its data, so they go seldom and together.
+const INTERVALS_PER_NOTE: usize = 64;
+const MAX_WAITING_SAMPLES: usize = 16;
+
+#[derive(Debug, Default)]
+pub(super) struct Intervals {
+    /// At the server: what it has received and sent, waiting to be told to the client.
+    received: Vec<(bool, Interval)>,
+    sent: Vec<Interval>,
+    /// At the client: its TCP samples, each waiting for the receiver's interval.
+    samples: VecDeque<Option<TcpSample>>,
+    /// At the client: the server's intervals, up and down.
+    pub remote: [Vec<Interval>; 2],
+}
+
+impl Intervals {
+    /// Takes one of this end's own intervals.
+    pub fn take(&mut self, event: IntervalEvent, terms: Terms, record: &mut RunBuilder) {
+        if terms.role == Role::Server && terms.shares_intervals {
+            match event.direction {
+                Direction::Up => self.received.push((event.omitted, event.total.clone())),
+                Direction::Down if event.omitted || event.total.tcp.is_none() => {}
+                Direction::Down => self.sent.push(event.total.clone()),
+            }
+        }
+        if terms.shows_receiver && event.direction == Direction::Up {
+            self.samples.truncate(MAX_WAITING_SAMPLES);
+            self.samples.push_back(event.total.tcp);
+        } else {
+            record.emit(&Event::Interval(event));
+        }
+    }
+
+    /// Sends what is due; with `last`, everything.
+    pub fn share(&mut self, control: &mut Control, last: bool) -> Result<(), Error> {
+        for (omitted, interval) in self.received.drain(..) {
+            control.send(Note::Intervals {
+                direction: Direction::Up,
+                omitted,
+                intervals: vec![interval],
+            })?;
+        }
+        if self.sent.len() >= INTERVALS_PER_NOTE || (last && !self.sent.is_empty()) {
+            let intervals = std::mem::take(&mut self.sent);
+            control.send(Note::Intervals {
+                direction: Direction::Down,
+                omitted: false,
+                intervals,
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Takes the server's intervals, which may also come after the data has stopped.
+    pub fn hear(&mut self, note: Note, terms: Terms, record: &mut RunBuilder) {
+        let (Note::Intervals { direction, omitted, intervals }, Role::Client) = (note, terms.role)
+        else {
+            return;
+        };
+        for mut total in intervals {
+            if direction == Direction::Up && terms.shows_receiver {
+                total.basis = Basis::Receiver;
+                total.tcp = self.samples.pop_front().flatten();
+                let event =
+                    IntervalEvent { direction, omitted, total: total.clone(), streams: Vec::new() };
+                record.emit(&Event::Interval(event));
+            }
+            if !omitted {
+                engine::keep_interval(&mut self.remote[direction as usize], total);
+            }
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! From what both ends counted to the results on the wire and the flows of the run.
+
+use super::{
+    Detail,
+    intervals::Intervals,
+    terms::{READING_GRACE, Terms},
+};
+use crate::{RunBuilder, server::Ticket};
+use engine::Outcome;
+use model::{Cpu, Direction, Flow, Latency, Link, Plan, Role, Side, StreamCount};
+use std::time::Duration;
+use wire::iperf3::{Results, StreamResults, extension::Report};
+
+/// What this end knows once the data has stopped.
+#[derive(Debug, Default)]
+pub(super) struct Counted {
+    pub sent: Option<Outcome>,
+    pub received: Option<Outcome>,
+    pub congestion: Option<String>,
+    pub latency: Option<Latency>,
+    pub intervals: Intervals,
+    /// Whether the end signal was held back for [`READING_GRACE`].
+    pub graced: bool,
+}
+
+fn side(outcome: &Option<Outcome>) -> Option<&Side> {
+    outcome.as_ref().map(|outcome| &outcome.side)
+}
+
+impl Counted {
+    fn cpu(&self) -> Option<Cpu> {
+        engine::cpu_use(self.sent.iter().chain(&self.received))
+    }
+
+    /// This end's results. A server has the client's already, and so knows the tail loss.
+    pub fn results(
+        &self,
+        terms: Terms,
+        record: &RunBuilder,
+        theirs: Option<&Results>,
+        overlapped: bool,
+    ) -> Results {
+        let streams = |outcome| side(outcome).into_iter().flat_map(|side| &side.streams);
+        let sent_by_peer = |id| Some(theirs?.stream(id)?.packets);
+        let mut all: Vec<_> = streams(&self.sent)
+            .map(StreamResults::of_sender)
+            .chain(
+                streams(&self.received)
+                    .map(|count| StreamResults::of_receiver(count, sent_by_peer(count.id))),
+            )
+            .collect();
+        all.sort_by_key(|stream| stream.id);
+        Results {
+            cpu: self.cpu(),
+            has_retransmits: self
+                .sent
+                .as_ref()
+                .map(|_| all.iter().any(|stream| stream.retransmits.is_some())),
+            congestion: self.congestion.clone(),
+            streams: all,
+            server_output: None,
+            report: terms.extended.then(|| Report {
+                sent: side(&self.sent).cloned(),
+                received: side(&self.received).cloned(),
+                cpu: self.cpu(),
+                // Which network a host is on is not the other end's business.
+                link: record.link().map(|link| Link { network: None, gateway: None, ..link }),
+                latency: self.latency,
+                overlapped,
+            }),
+        }
+    }
+
+    /// Puts the flows and both ends' figures in the run, with the peer's results if they came.
+    pub fn record(
+        &mut self,
+        role: Role,
+        plan: &Plan,
+        theirs: Option<&Results>,
+        round_trip: Duration,
+        record: &mut RunBuilder,
+    ) {
+        let mut with_intervals = |side: Option<Side>, direction: Direction| {
+            side.map(|side| Side {
+                intervals: std::mem::take(&mut self.intervals.remote[direction as usize]),
+                ..side
+            })
+        };
+        let rtt = round_trip.as_secs_f64();
+        let (own_sent, own_received) = (side(&self.sent), side(&self.received));
+        let mut receiver = with_intervals(
+            own_sent.zip(theirs).and_then(|(own, theirs)| theirs.receiver_side(own, plan, rtt)),
+            role.sends(),
+        );
+        let sender = with_intervals(
+            own_received.zip(theirs).and_then(|(own, theirs)| theirs.sender_side(own, plan)),
+            role.receives(),
+        );
+        if let (Some(receiver), Some(own), true) = (&mut receiver, own_sent, self.graced) {
+            remove_idle_time(receiver, own, rtt);
+        }
+        let from_iperf3_client =
+            theirs.filter(|theirs| role == Role::Server && theirs.report.is_none());
+        if let (Some(receiver), Some(own), Some(theirs)) =
+            (&mut receiver, own_sent, from_iperf3_client)
+            && let excused @ 1.. = excuse_tail(receiver, own, theirs)
+        {
+            let last = model::text::counted(excused, "datagram");
+            record.run.warn("tail-uncounted", format!("iperf3 stopped counting with {last} unaccounted for, which may still have been in flight and are not counted as lost"));
+        }
+        let probed = self.latency.or(theirs.and_then(|theirs| theirs.report.as_ref()?.latency));
+        let run = &mut record.run;
+        for (direction, flow) in [
+            (role.sends(), Flow::from_sides(own_sent, receiver.as_ref())),
+            (role.receives(), Flow::from_sides(sender.as_ref(), own_received)),
+        ] {
+            if let Some(mut flow) = flow {
+                flow.latency =
+                    probed.filter(|probed| probed.loaded.is_some()).or(flow.latency).or(probed);
+                *run.flow_mut(direction) = Some(flow);
+            }
+        }
+        run.end_mut(role).cpu = self.cpu();
+        if let Some(theirs) = theirs {
+            let far = run.end_mut(role.other());
+            far.cpu = theirs.report.as_ref().map_or(theirs.cpu, |report| report.cpu);
+            far.link = theirs.report.as_ref().and_then(|report| report.link.clone());
+            if theirs.report.as_ref().is_some_and(|report| report.overlapped) {
+                Ticket::warn_of_overlap(run);
+            }
+            let boundary_unknown =
+                theirs.streams.iter().any(|stream| stream.omitted.is_none() && stream.lost > 0);
+            if boundary_unknown && own_sent.is_some() && !plan.omit.is_zero() {
+                run.warn("loss-estimated", "iperf3 before 3.14 does not say where its warm-up ended, so the loss after it is an estimate");
+            }
+        }
+        let remote = theirs.and_then(|theirs| theirs.congestion.clone());
+        record.watcher.iperf3(&Detail::Congestion { local: self.congestion.clone(), remote });
+    }
+}
+
+/// An iperf3 server's time runs from its start signal to our end signal, so it holds a round
+/// trip and the grace in which nothing was sent. But datagrams may have been leaving a queue all
+/// through the grace, which a longer time or any loss betrays. Then that time counts.
+fn remove_idle_time(receiver: &mut Side, own: &Side, rtt: f64) {
+    const TIMING_NOISE_SECONDS: f64 = 0.01;
+    let busy = receiver.seconds - rtt;
+    let late = busy > own.seconds + READING_GRACE.as_secs_f64() + TIMING_NOISE_SECONDS;
+    let is_udp = own.streams.iter().any(|stream| stream.sent.is_some());
+    let all = |count: &StreamCount| count.sent.map_or(0, |sent| sent.datagrams + sent.omitted);
+    let settled = |count: &StreamCount| {
+        count.received.map_or(0, |got| got.datagrams.saturating_add(got.omitted.unwrap_or(0)))
+    };
+    let lossy =
+        own.streams.iter().zip(&receiver.streams).any(|(sent, got)| settled(got) < all(sent));
+    receiver.seconds = if is_udp && (late || lossy) { busy.max(own.seconds) } else { own.seconds };
+    receiver.streams.iter_mut().for_each(|stream| stream.seconds = receiver.seconds);
+}
+
+/// An iperf3 client stops counting when its own time is up, so what is still on its way is not
+/// lost. Leaves only the gaps that it saw as loss, and returns how many datagrams that excuses.
+fn excuse_tail(receiver: &mut Side, own: &Side, results: &Results) -> u64 {
+    let mut excused = 0;
+    for (count, sent) in receiver.streams.iter_mut().zip(&own.streams) {
+        let (Some(received), Some(sent), Some(theirs)) =
+            (&mut count.received, sent.sent, results.stream(count.id))
+        else {
+            continue;
+        };
+        let tail = (sent.datagrams + sent.omitted).saturating_sub(theirs.packets);
+        received.uncounted = tail;
+        excused += tail;
+    }
+    excused
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use model::{DatagramsReceived, DatagramsSent};
+    use wire::iperf3::StreamResults;
+
+    /// 100 datagrams sent in a second, and what an iperf3 receiver made of them.
+    fn sides(received: u64, seconds: f64) -> (Side, Side) {
+        let side = |seconds, sent, received| Side {
+            seconds,
+            streams: vec![StreamCount { id: 1, sent, received, ..Default::default() }],
+            ..Default::default()
+        };
+        (
+            side(1.0, Some(DatagramsSent { datagrams: 100, ..Default::default() }), None),
+            side(
+                seconds,
+                None,
+                Some(DatagramsReceived {
+                    datagrams: received,
+                    omitted: Some(0),
+                    ..Default::default()
+                }),
+            ),
+        )
+    }
+
+    #[test]
+    fn the_grace_is_idle_time_only_where_no_queue_can_have_been_draining() {
+        for (received, reported, seconds) in
+            [(100, 1.052, 1.0), (100, 1.08, 1.08), (60, 1.052, 1.052)]
+        {
+            let (own, mut receiver) = sides(received, reported);
+            remove_idle_time(&mut receiver, &own, 0.0);
+            assert_eq!(receiver.seconds, seconds);
+        }
+    }
+
+    #[test]
+    fn what_was_in_flight_when_an_iperf3_client_stopped_is_not_lost() {
+        let (own, mut receiver) = sides(77, 1.0);
+        let results = Results {
+            streams: vec![StreamResults { id: 1, packets: 80, lost: 3, ..Default::default() }],
+            ..Default::default()
+        };
+        assert_eq!(excuse_tail(&mut receiver, &own, &results), 20);
+        assert_eq!(
+            Flow::from_sides(Some(&own), Some(&receiver)).unwrap().total.udp.unwrap().lost,
+            Some(3)
+        );
+    }
+}

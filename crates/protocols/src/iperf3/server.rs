@@ -1,0 +1,423 @@
+//! The server's side of a test, step by step.
+
+use super::{
+    Detail, Error, control::Control, dial::hello_wait, probe, relay, sctp::SctpListener,
+    streams::Stream, terms::Terms, traffic::Traffic,
+};
+use crate::{
+    RunBuilder, Watcher,
+    rfcomm::{Ends, SharedChannel},
+    server::{ClaimKey, ClientIdentity, Connection, Context, Refusal, Ticket},
+};
+use engine::{ByteStream, Cancel};
+use model::{Plan, Request, Role, Scheme, Target, Transport, settings};
+use os::{Socket, options::SocketOptions};
+use std::{
+    collections::BTreeMap,
+    net::SocketAddr,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use wire::{
+    iperf3::{
+        Cookie, ErrorCode, Message, Parameters, Results, State,
+        datagram::REPLY,
+        extension::{self, Note, StreamHello, Token},
+    },
+    shared_channel::Lane,
+};
+
+/// Serves a control connection whose cookie has been read.
+pub(crate) fn serve(context: &Arc<Context>, connection: Connection, cookie: Cookie) {
+    let config = &context.config;
+    // Fails only on a connection that has ended, which the first read shows.
+    let _ = SocketOptions { no_delay: true, keepalive: config.keepalive, ..Default::default() }
+        .apply(&connection.socket);
+    converse(context, Way::Network { connection: &connection, cookie }, connection.socket.clone());
+}
+
+/// Serves a client whose control and data share a channel.
+pub(crate) fn serve_on_channel(context: &Arc<Context>, channel: &SharedChannel, ends: Ends) {
+    converse(context, Way::Bluetooth { channel, ends }, channel.lane(Lane::Control));
+}
+
+/// How a client reached the server, and so how its streams will.
+#[derive(Clone, Copy)]
+enum Way<'a> {
+    Network { connection: &'a Connection, cookie: Cookie },
+    Bluetooth { channel: &'a SharedChannel, ends: Ends },
+}
+
+impl Way<'_> {
+    fn visitor(self) -> ClientIdentity {
+        match self {
+            Self::Network { connection, .. } => connection.remote.into(),
+            Self::Bluetooth { ends, .. } => ends.remote.into(),
+        }
+    }
+}
+
+fn bluetooth_target(ends: Ends) -> Target {
+    Target::new(Scheme::Rfcomm, ends.local.to_string(), ends.channel.into())
+}
+
+fn converse(context: &Arc<Context>, way: Way, stream: Arc<dyn ByteStream>) {
+    let config = &context.config;
+    let control = Control::new(
+        stream.clone(),
+        Role::Server,
+        config.limits.control_bytes,
+        config.local.timeout,
+        &context.cancel,
+    );
+    let control = match control {
+        Ok(control) => control,
+        Err(error) => {
+            let _ = stream.send(&Message::from(State::AccessDenied).encode());
+            return context.refused(way.visitor(), Error::Resources(error));
+        }
+    };
+    let mut session = Session { context, way, control, extended: false, echo: None };
+    match session.admit() {
+        Ok((Admitted::Test(parameters), ticket)) => session.run(&parameters, ticket),
+        Ok((Admitted::Relay(request), ticket)) => {
+            if let Err(error) = relay::run(context, &mut session.control, &request, &ticket) {
+                session.refuse(&error);
+            }
+            drop(ticket);
+            session.control.linger();
+        }
+        // Health checks and scanners leave like this.
+        Err(
+            Error::Closed { .. } | Error::Silent { .. } | Error::Lost { .. } | Error::Interrupted,
+        ) => {}
+        Err(error) => {
+            if !matches!(error, Error::Limit(_)) {
+                context.refused(way.visitor(), &error);
+            }
+            session.refuse(&error);
+            session.control.linger();
+        }
+    }
+}
+
+enum Admitted {
+    Test(Box<Parameters>),
+    Relay(Box<Request>),
+}
+
+struct Session<'a> {
+    context: &'a Context,
+    way: Way<'a>,
+    control: Control,
+    extended: bool,
+    echo: Option<probe::Running<()>>,
+}
+
+impl Session<'_> {
+    fn admit(&mut self) -> Result<(Admitted, Ticket), Error> {
+        const STEP: &str = "the test's parameters";
+        const REPEAT_PLACE: Duration = Duration::from_secs(1);
+        let (config, control) = (&self.context.config, &mut self.control);
+        control.send(State::ParamExchange)?;
+        let Message::Parameters(mut parameters) = control.expect(STEP, &mut drop)? else {
+            return Err(control.silent(STEP));
+        };
+        self.extended = parameters.offer.is_some();
+        let logged_in = log_in(self.context, &mut parameters);
+        let plan = &mut parameters.plan;
+        if let Way::Bluetooth { ends, .. } = self.way {
+            if plan.transport == Transport::Tcp {
+                plan.transport = Transport::Rfcomm;
+            }
+            // The login has been checked, and its key is the client's business.
+            settings::validate(&bluetooth_target(ends), &Plan { username: None, ..plan.clone() })
+                .map_err(|error| Error::Denied(error.to_string()))?;
+        }
+        config.localize(plan);
+        if plan.affinity.is_empty() {
+            plan.affinity.extend(plan.server_affinity);
+        }
+        let relay = parameters.offer.as_ref().and_then(|offer| offer.relay.as_ref());
+        let relay = relay.filter(|_| logged_in || config.auth.is_none());
+        let relayed = relay.map(|relay| relay::permit(self.context, control, relay)).transpose()?;
+        let plan = relayed.as_ref().map_or(&parameters.plan, |request| &request.plan);
+        // A client that vanishes in the queue must not keep its place.
+        let mut told: Option<(u32, Instant)> = None;
+        let ticket = self.context.admit(self.way.visitor(), plan, logged_in, &mut |position| {
+            if told.is_none_or(|(place, at)| place != position || at.elapsed() >= REPEAT_PLACE) {
+                told = Some((position, Instant::now()));
+                control.probe(Some(control.timeout));
+                if self.extended && control.send(Note::Queued { position }).is_err() {
+                    return false;
+                }
+            }
+            control.poll("its turn").is_ok()
+        })?;
+        if told.is_some() {
+            control.probe(None);
+        }
+        Ok((
+            relayed
+                .map_or(Admitted::Test(parameters), |request| Admitted::Relay(Box::new(request))),
+            ticket,
+        ))
+    }
+
+    /// Tells the client why the test ends: goodput in words, iperf3 by the nearest of its codes.
+    fn refuse(&mut self, error: &Error) {
+        let code = match error {
+            Error::Terminated(_) | Error::Closed { .. } | Error::Lost { .. } => return,
+            _ if self.extended => {
+                let reason = match error {
+                    Error::Limit(_) | Error::Denied(_) => error.to_string(),
+                    Error::Interrupted => Refusal::Stopping.to_string(),
+                    _ => format!("the server ended the test: {error}"),
+                };
+                self.control.timeout = Duration::ZERO;
+                let _ = self.control.send(Note::Refused { reason });
+                return;
+            }
+            Error::Limit(Refusal::Streams(_)) => Some(ErrorCode::STREAM_COUNT),
+            Error::Limit(Refusal::Duration(_)) => Some(ErrorCode::DURATION),
+            Error::Limit(Refusal::Rate(_)) => Some(ErrorCode::RATE_LIMIT),
+            Error::Limit(Refusal::Block(_)) => Some(ErrorCode::BLOCK_SIZE),
+            Error::Limit(Refusal::Authentication) => Some(ErrorCode::AUTHENTICATION),
+            Error::Limit(_) | Error::Resources(_) | Error::Interrupted => None,
+            Error::Protocol { .. } => Some(ErrorCode::BAD_PARAMETERS),
+            Error::Option(_) | Error::SctpListen { .. } => Some(ErrorCode::CANNOT_LISTEN),
+            Error::Stalled { .. } | Error::Silent { .. } => Some(ErrorCode::NO_DATA),
+            _ => Some(ErrorCode::STREAM_SET_UP),
+        };
+        self.control.timeout = Duration::ZERO;
+        // The client may be gone; the test is over either way.
+        let _ = self.control.send(
+            code.map_or(State::AccessDenied.into(), |code| Message::Error { code, errno: 0 }),
+        );
+    }
+
+    fn run(&mut self, parameters: &Parameters, ticket: Ticket) {
+        let config = &self.context.config;
+        let mut parameters = parameters.clone();
+        let asked_interval = parameters.plan.interval;
+        if !self.extended || config.fixed_interval {
+            parameters.plan.interval = config.local.interval;
+        }
+        let shares_intervals = self.extended && parameters.plan.interval == asked_interval;
+        let terms = Terms {
+            role: Role::Server,
+            extended: self.extended,
+            shares_intervals,
+            shows_receiver: false,
+        };
+        let mut watcher = self.context.watch();
+        let mut record = self.begin_record(&parameters, &mut *watcher);
+        let program = parameters.offer.as_ref().and_then(|offer| offer.program.clone());
+        record.run.client.program = program.or(Some("iperf3".into()));
+
+        let result = self.measure(terms, &parameters, &ticket, &mut record);
+        ticket.note_overlap(&mut record.run);
+        // The client's next test may come at once, and must not find this one still running.
+        drop(ticket);
+        match result {
+            Ok(Ending { results, verdict }) => {
+                let said = [Message::Results(Box::new(results)), State::DisplayResults.into()]
+                    .map(|message| message.encode());
+                if let Err(error) = self.control.send_bytes(&said.concat()).and(verdict) {
+                    record.fail(error);
+                }
+            }
+            Err(Error::Interrupted) if record.run.cut_short => {}
+            Err(error) => {
+                self.refuse(&error);
+                record.fail(error);
+            }
+        }
+        record.finish();
+        self.control.linger();
+    }
+
+    fn begin_record<'w>(
+        &self,
+        parameters: &Parameters,
+        watcher: &'w mut dyn Watcher,
+    ) -> RunBuilder<'w> {
+        let plan = &parameters.plan;
+        match self.way {
+            Way::Network { connection, cookie } => {
+                watcher.iperf3(&Detail::Agreed {
+                    cookie: cookie.to_string(),
+                    control_mss_bytes: self.control.mss_bytes(),
+                    extras: parameters.extras.clone(),
+                });
+                let Connection { local, remote, .. } = *connection;
+                self.context.record(Scheme::Iperf3, plan, local, remote, watcher)
+            }
+            Way::Bluetooth { ends, .. } => {
+                watcher.rfcomm(ends);
+                let request = Request::new(bluetooth_target(ends), plan.clone());
+                RunBuilder::new(Role::Server, ends.remote.to_string(), &request, watcher)
+            }
+        }
+    }
+
+    fn measure(
+        &mut self,
+        terms: Terms,
+        parameters: &Parameters,
+        ticket: &Ticket,
+        record: &mut RunBuilder,
+    ) -> Result<Ending, Error> {
+        const STEP: &str = "its results";
+        let plan = &parameters.plan;
+        let (streams, socket) = match self.way {
+            Way::Network { connection, cookie } => {
+                let Connection { local, remote, .. } = *connection;
+                let sockets =
+                    self.accept_streams(terms, parameters, local.port(), remote, cookie)?;
+                (Stream::on_sockets(&sockets, plan, Role::Server)?, Some(&*connection.socket))
+            }
+            Way::Bluetooth { channel, .. } => {
+                self.invite(terms, Token::default(), None)?;
+                (Stream::on_channel(channel, plan), None)
+            }
+        };
+        let control = &mut self.control;
+        // The sockets stay open to the end: iperf3 takes an early close for a failure.
+        let mut traffic = Traffic::new(terms, parameters, streams.clone(), control, Some(ticket))?;
+        traffic.announce(record, socket);
+        control.send_bytes(&[State::TestStart as u8, State::TestRunning as u8])?;
+        let theirs = traffic.run(control, record, &self.context.cancel).and_then(|()| {
+            control.send(State::ExchangeResults)?;
+            match control.expect(STEP, &mut drop)? {
+                Message::Results(results) => Ok(results),
+                _ => Err(control.silent(STEP)),
+            }
+        });
+        traffic.counted.record(
+            Role::Server,
+            plan,
+            theirs.as_deref().ok(),
+            control.idle_round_trip(),
+            record,
+        );
+        let theirs = theirs?;
+        let mut results =
+            traffic.counted.results(terms, record, Some(&theirs), ticket.overlapped());
+        if parameters.extras.get_server_output {
+            ticket.note_overlap(&mut record.run);
+            results.server_output = record.watcher.server_output(&record.run);
+        }
+        Ok(Ending { results, verdict: traffic.verdict() })
+    }
+
+    /// Accepts the test, and asks for its streams.
+    fn invite(&mut self, terms: Terms, token: Token, probe: Option<Cookie>) -> Result<(), Error> {
+        if terms.extended {
+            self.control.send(Note::Welcome {
+                probe: probe.map(|cookie| cookie.to_string()),
+                version: extension::VERSION,
+                program: model::PROGRAM.into(),
+                token,
+                intervals: terms.shares_intervals,
+            })?;
+        }
+        self.control.send(State::CreateStreams)
+    }
+
+    /// Asks for the streams and collects them, in the order of their ids.
+    fn accept_streams(
+        &mut self,
+        terms: Terms,
+        parameters: &Parameters,
+        port: u16,
+        remote: SocketAddr,
+        cookie: Cookie,
+    ) -> Result<Vec<Arc<Socket>>, Error> {
+        const STEP: &str = "its streams";
+        let (plan, control, from) = (&parameters.plan, &self.control, remote.ip());
+        let token: Token = crate::random()?;
+        let (key, patience) = match (plan.is_udp(), terms.extended) {
+            _ if plan.is_sctp() => (ClaimKey::Sctp { port }, control.timeout),
+            (false, _) => (ClaimKey::Cookie(cookie), control.timeout),
+            (true, true) => (ClaimKey::Token(token, from), control.timeout),
+            (true, false) => (ClaimKey::Iperf3Udp { port, from }, hello_wait(control)),
+        };
+        let claim = self.context.claim(key).ok_or(Refusal::BusyAddress(1))?;
+        let listen = || SctpListener::open(self.context, port, plan, cookie);
+        let mut sctp = plan.is_sctp().then(listen).transpose()?;
+        let mut next_stream = |wait| match &mut sctp {
+            Some(listener) => listener.next(wait),
+            None => Ok(claim.next(wait)),
+        };
+        let probe_cookie = Cookie::from_random(crate::random()?);
+        let wants_probe = parameters.offer.as_ref().is_some_and(|offer| offer.probe);
+        let mut probe_claim =
+            wants_probe.then(|| self.context.claim(ClaimKey::Cookie(probe_cookie))).flatten();
+        self.invite(terms, token, probe_claim.as_ref().map(|_| probe_cookie))?;
+
+        // The client's SYN has already limited the MSS both ways, and SCTP's listener its own.
+        let options =
+            SocketOptions { mss_bytes: None, sctp: None, ..SocketOptions::for_serving(plan) };
+        let wanted = plan.streams as usize * plan.direction.each().len();
+        let mut sockets = BTreeMap::new();
+        let mut deadline = Instant::now() + patience;
+        while sockets.len() < wanted {
+            // The probe comes before the streams, if it comes.
+            let awaits_probe = probe_claim.is_some() && sockets.is_empty();
+            if let Some(delivery) = probe_claim
+                .as_ref()
+                .filter(|_| awaits_probe)
+                .and_then(|claim| claim.next(Cancel::CHECK_EVERY))
+            {
+                SocketOptions { tos: options.tos, ..Default::default() }.apply(&delivery.socket)?;
+                (self.echo, probe_claim) = (probe::echo(delivery.socket).ok(), None);
+                deadline = Instant::now() + patience;
+            } else if let Some(delivery) =
+                next_stream(if awaits_probe { Duration::ZERO } else { Cancel::CHECK_EVERY })?
+            {
+                let place = StreamHello::parse(&delivery.first)
+                    .map_or(delivery.order, |hello| hello.index.into());
+                options.apply(&delivery.socket)?;
+                if plan.is_udp() {
+                    // A lost answer is the client's to notice.
+                    let _ = delivery.socket.send(&REPLY);
+                }
+                if sockets.insert(place, delivery.socket).is_none() {
+                    deadline = Instant::now() + patience;
+                }
+            } else {
+                self.control.poll(STEP)?;
+            }
+            if self.context.cancel.is_cancelled() {
+                return Err(Error::Interrupted);
+            } else if Instant::now() >= deadline {
+                return Err(match plan.is_udp() {
+                    true => Error::UdpSetUp { address: remote, waited: patience },
+                    false => Error::MissingStreams { opened: sockets.len(), wanted },
+                });
+            }
+        }
+        Ok(sockets.into_values().collect())
+    }
+}
+
+/// A test that has got as far as the server's results.
+struct Ending {
+    results: Results,
+    verdict: Result<(), Error>,
+}
+
+/// Checks the login, if the server needs one. Every failure takes the same time, which hides
+/// its cause and slows guessing.
+fn log_in(context: &Context, parameters: &mut Parameters) -> bool {
+    const FAILURE_TAKES: Duration = Duration::from_millis(500);
+    let Some(authority) = &context.config.auth else { return false };
+    let began = Instant::now();
+    parameters.plan.username =
+        parameters.auth_token.as_ref().and_then(|token| authority.verify(token));
+    if parameters.plan.username.is_none() {
+        context.cancel.sleep(FAILURE_TAKES.saturating_sub(began.elapsed()));
+    }
+    parameters.plan.username.is_some()
+}

@@ -1,0 +1,181 @@
+//! The server of ndt7, the test that browsers and NDT clients run over WebSocket.
+
+mod channel;
+mod measurement;
+
+use crate::{
+    RunBuilder, StallWatch,
+    http::{self, Request, Response},
+    server::{Connection, Context, Refusal, Ticket},
+};
+use channel::Channel;
+use engine::{ByteStream, Group, Job, Notify};
+use model::{
+    Basis, Direction, Directions, Event, Flow, Plan, Role, Run, Scheme, Started, units::parse_time,
+};
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+use wire::websocket;
+
+const SUBPROTOCOL: &str = "net.measurementlab.ndt.v7";
+const ECHO_SUBPROTOCOL: &str = "goodput.echo";
+/// The protocol's own length of a test.
+const TIME: Duration = Duration::from_secs(10);
+
+/// Runs one direction. `conclude` gives what the last message adds to ndt7's own figures.
+pub fn serve(
+    context: &Context,
+    connection: &Connection,
+    request: &Request,
+    direction: Direction,
+    logged_in: bool,
+    conclude: impl FnOnce(&Run) -> serde_json::Value,
+) {
+    let Connection { socket, local, remote } = connection;
+    let timeout = context.config.local.timeout;
+    let refuse = |status, reason: &dyn std::fmt::Display| {
+        http::respond(socket, &Response::text(status, reason), timeout)
+    };
+    let Some(opening) = websocket::accept(request, SUBPROTOCOL) else {
+        return refuse(
+            400,
+            &format_args!("this address takes a WebSocket with the subprotocol {SUBPROTOCOL}"),
+        );
+    };
+    let plan = plan(context, request, direction);
+    // A client says nothing until it is answered, so anything readable is its leaving.
+    let mut is_waiting = |_| matches!(os::wait::readable(socket, Duration::ZERO), Ok(false));
+    let ticket = match context.admit(*remote, &plan, logged_in, &mut is_waiting) {
+        Ok(ticket) => ticket,
+        Err(refusal @ Refusal::Authentication) => return refuse(401, &refusal),
+        // A browser's script cannot read a refused handshake, but can read why a connection closed.
+        Err(refusal) if request.header("origin").is_some() => {
+            let _ = crate::write_all(&**socket, &opening.encode(), timeout);
+            return Channel::new(socket.clone(), direction, timeout)
+                .close(None, Some(&refusal.to_string()));
+        }
+        Err(refusal) => return refuse(503, &refusal),
+    };
+    if crate::write_all(&**socket, &opening.encode(), timeout).is_err() {
+        return;
+    }
+    let mut watcher = context.watch();
+    let mut record = context.record(Scheme::Http, &plan, *local, *remote, &mut *watcher);
+    record.run.target.path = request.path.clone();
+    record.run.client.program =
+        Some(model::text::printable(request.parameter("client_name").unwrap_or("ndt7"), 60));
+    let channel = Arc::new(Mutex::new(Channel::new(socket.clone(), direction, timeout)));
+    if let Err(error) = measure(context, connection, &channel, &ticket, &mut record) {
+        record.fail(error);
+    }
+    ticket.note_overlap(&mut record.run);
+    drop(ticket);
+    let run = record.finish();
+    channel
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .close(Some(conclude(&run)), run.error.as_deref());
+}
+
+fn plan(context: &Context, request: &Request, direction: Direction) -> Plan {
+    let asked = request.parameter("duration").and_then(|text| parse_time(text).ok());
+    let limits = &context.config.limits;
+    let mut plan = Plan {
+        direction: if direction == Direction::Up { Directions::Up } else { Directions::Down },
+        // An ndt7 client cannot be asked to choose a shorter test, so the limit shortens it.
+        time: Some(asked.unwrap_or(TIME).clamp(Plan::MIN_INTERVAL, TIME).min(limits.duration)),
+        ..Plan::default()
+    };
+    context.config.localize(&mut plan);
+    plan
+}
+
+fn measure(
+    context: &Context,
+    connection: &Connection,
+    channel: &Arc<Mutex<Channel>>,
+    ticket: &Ticket,
+    record: &mut RunBuilder,
+) -> Result<(), String> {
+    let plan = record.run.plan.clone();
+    let (direction, notify) = (plan.direction.each()[0], Notify::new());
+    let job = match direction {
+        Direction::Down => Job::sending(direction, &plan),
+        Direction::Up => Job { stop_at_time: true, ..Job::receiving(direction, &plan) },
+    };
+    let mut group = Group::new(job, notify.clone());
+    let channel = channel.clone();
+    let run = move |worker: &mut engine::Worker| {
+        channel.lock().unwrap_or_else(PoisonError::into_inner).run(worker)
+    };
+    group
+        .add_custom(1, Some(connection.socket.clone()), Basis::Acknowledged, run)
+        .map_err(|error| os::describe(&error))?;
+    record.emit(&Event::Started(Box::new(Started {
+        id: record.run.id.clone(),
+        role: Role::Server,
+        target: record.run.target.clone(),
+        plan: plan.clone(),
+        local_address: Some(connection.local),
+        remote_address: Some(connection.remote),
+        streams: group.stream_ends().collect(),
+    })));
+    group.start();
+    let (mut stall, mut failure) = (StallWatch::default(), None);
+    while !group.is_done() && failure.is_none() {
+        notify.wait(group.poll(&mut |interval| record.emit(&Event::Interval(interval))));
+        failure = (ticket.police(group.progress().bytes).err().map(|refusal| refusal.to_string()))
+            .or(context.cancel.is_cancelled().then(|| Refusal::Stopping.to_string()))
+            .or((stall.idle(&group) > plan.timeout)
+                .then(|| "no data moved; the client or the path has gone".into()));
+    }
+    let failure = failure
+        .or(group.error().map(|error| format!("lost the connection: {}", os::describe(error))));
+    let outcome =
+        group.finish(Duration::ZERO, &mut |interval| record.emit(&Event::Interval(interval)));
+    let side = Some(&outcome.side).filter(|side| side.bytes() > 0);
+    let mut flow = if direction == Direction::Down {
+        Flow::from_sides(side, None)
+    } else {
+        Flow::from_sides(None, side)
+    };
+    // Only what was acknowledged was counted.
+    flow.iter_mut().for_each(|flow| flow.total.sent_bytes = None);
+    *record.run.flow_mut(direction) = flow;
+    record.run.end_mut(Role::Server).cpu = engine::cpu_use([&outcome]);
+    record.run.cut_short |=
+        plan.time.is_some_and(|time| outcome.side.seconds < 0.8 * time.as_secs_f64());
+    failure.map_or(Ok(()), Err)
+}
+
+/// Answers each message with an empty one, so that a page can time round trips beside its test.
+/// The connection stays among those that have asked for no test, and lasts at most a minute.
+pub fn echo(context: &Context, connection: &Connection, request: &Request) {
+    const MAX: Duration = Duration::from_secs(60);
+    let (socket, timeout) = (&connection.socket, context.config.local.timeout);
+    let Some(opening) = websocket::accept(request, ECHO_SUBPROTOCOL) else {
+        return http::respond(
+            socket,
+            &Response::text(400, "this address takes a WebSocket"),
+            timeout,
+        );
+    };
+    let (began, mut reader, mut piece) = (Instant::now(), websocket::Reader::default(), [0; 256]);
+    let _ = socket.set_tcp_nodelay(true);
+    let mut answer = opening.encode();
+    while crate::write_all(&**socket, &answer, timeout).is_ok() && began.elapsed() < MAX {
+        answer = match socket
+            .receive(&mut piece, true)
+            .map(|length| (length, reader.feed(&piece[..length])))
+        {
+            Ok((1.., Ok(heard))) if !heard.closed && heard.payload_bytes == 0 => {
+                websocket::frame(websocket::TEXT, &[]).repeat(heard.frames as usize)
+            }
+            Err(error) if os::is_retry(&error) => Vec::new(),
+            _ => break,
+        };
+    }
+    let _ = socket.send(&websocket::frame(websocket::CLOSE, &[]));
+}

@@ -1,0 +1,136 @@
+//! The making of one [`Run`], the same for every protocol and at either end.
+
+use crate::{iperf2, iperf3, nuttcp, rfcomm};
+use model::{Check, CheckKind, Event, Link, Request, Role, Run};
+use os::link::LinkWatch;
+use std::hash::{BuildHasher, RandomState};
+
+/// Hears one test. The drop-in command lines also hear what only their protocol has.
+pub trait Watcher {
+    fn event(&mut self, event: &Event);
+
+    fn iperf3(&mut self, _detail: &iperf3::Detail) {}
+
+    fn iperf2(&mut self, _detail: &iperf2::Detail) {}
+
+    fn nuttcp(&mut self, _detail: &nuttcp::Detail) {}
+
+    /// A Bluetooth connection is up, and a test is about to use it.
+    fn rfcomm(&mut self, _ends: rfcomm::Ends) {}
+
+    /// What to send an iperf3 client that asked for the server's output. `run` has its flows.
+    fn server_output(&mut self, _run: &Run) -> Option<iperf3::ServerOutput> {
+        None
+    }
+}
+
+impl<F: FnMut(&Event)> Watcher for F {
+    fn event(&mut self, event: &Event) {
+        self(event);
+    }
+}
+
+/// Twelve characters that are easy to type. The first is a letter past `f`, so that nothing,
+/// such as a spreadsheet, takes an id for a number.
+pub fn new_id() -> String {
+    const LETTERS: &[u8; 32] = b"ghjkmnpqrstvwxyz0123456789abcdef";
+    let random = RandomState::new().hash_one(std::time::SystemTime::now());
+    let letter = |place: u64| {
+        char::from(LETTERS[(random >> (5 * place)) as usize % if place == 0 { 16 } else { 32 }])
+    };
+    (0..12).map(letter).collect()
+}
+
+/// A run in the making. A session fills in [`Self::run`] and reports through [`Self::emit`].
+pub struct RunBuilder<'a> {
+    pub run: Run,
+    pub watcher: &'a mut dyn Watcher,
+    link: Option<LinkWatch>,
+}
+
+impl<'a> RunBuilder<'a> {
+    pub fn at_client(request: &Request, watcher: &'a mut dyn Watcher) -> Self {
+        Self::new(Role::Client, os::process::host_name(), request, watcher)
+    }
+
+    pub(crate) fn new(
+        role: Role,
+        source: String,
+        request: &Request,
+        watcher: &'a mut dyn Watcher,
+    ) -> Self {
+        let mut run = Run::new(new_id(), jiff::Timestamp::now(), role, source, request);
+        run.end_mut(role).program = Some(model::PROGRAM.into());
+        Self { run, watcher, link: None }
+    }
+
+    /// Passes an event on. `Started` also gives the run its addresses and the interface to watch.
+    pub fn emit(&mut self, event: &Event) {
+        if let Event::Started(started) = event {
+            let role = self.run.role;
+            for (role, address) in
+                [(role, started.local_address), (role.other(), started.remote_address)]
+            {
+                let end = self.run.end_mut(role);
+                end.address = end.address.or(address);
+            }
+        }
+        pass_on(&mut self.link, self.watcher, event);
+    }
+
+    /// Finds the interface ahead of `Started`, for when the far end's clock runs from then. It
+    /// takes longer the more interfaces there are.
+    pub(crate) fn watch_link(&mut self, socket: &os::Socket) {
+        let address = os::local_address(socket);
+        self.link = self.link.take().or_else(|| LinkWatch::start(address?.ip()));
+    }
+
+    /// For code that takes the run and the events apart.
+    pub fn lend<T>(&mut self, body: impl FnOnce(&mut Run, &mut dyn FnMut(&Event)) -> T) -> T {
+        body(&mut self.run, &mut |event| pass_on(&mut self.link, self.watcher, event))
+    }
+
+    /// This end's interface, with what it has dropped since the test started.
+    pub fn link(&self) -> Option<Link> {
+        self.link.as_ref().map(LinkWatch::finish)
+    }
+
+    /// Notes the error that ended the test. What was measured before it stays, marked cut short.
+    pub fn fail(&mut self, error: impl ToString) {
+        self.run.error.get_or_insert(error.to_string());
+        self.run.cut_short |= self.run.up.is_some() || self.run.down.is_some();
+    }
+
+    /// Adds the link, the warnings and the checks, without reporting the end.
+    pub fn conclude(&mut self) -> &mut Run {
+        if let Some(link) = self.link.take() {
+            let role = self.run.role;
+            self.run.end_mut(role).link = Some(link.finish());
+        }
+        let run = &mut self.run;
+        if run.error.is_none() && run.flows().next().is_none() {
+            run.error = Some("the test was stopped before anything was measured".into());
+        }
+        analysis::warnings::add_host_warnings(run);
+        // What was measured before a failure passes nothing.
+        let figure = |kind: CheckKind, direction| {
+            kind.figure(run, direction).filter(|_| run.error.is_none())
+        };
+        run.checks = Check::all(&run.plan, figure);
+        run
+    }
+
+    /// Concludes the run and reports it.
+    pub fn finish(mut self) -> Run {
+        let event = Event::Finished(Box::new(self.conclude().clone()));
+        self.watcher.event(&event);
+        self.run
+    }
+}
+
+fn pass_on(link: &mut Option<LinkWatch>, watcher: &mut dyn Watcher, event: &Event) {
+    if let (Event::Started(started), None) = (event, &link) {
+        *link = started.local_address.and_then(|address| LinkWatch::start(address.ip()));
+    }
+    watcher.event(event);
+}

@@ -1,0 +1,91 @@
+//! Finding the server's device and connecting to it.
+
+use super::{Ends, SharedChannel};
+use crate::{RunBuilder, iperf3};
+use engine::Cancel;
+use model::{
+    Request, Target,
+    bluetooth::{DeviceAddress, no_single_match, only_match},
+};
+use os::{
+    Socket,
+    bluetooth::{self, Adapter, BluetoothError},
+};
+use std::time::{Duration, Instant};
+
+/// The request's target with a whole address, for which the devices nearby may have to be
+/// discovered. The error is in words for the user.
+pub fn find(request: &Request, cancel: &Cancel) -> Result<Target, String> {
+    let (target, stop) = (&request.target, || cancel.is_cancelled());
+    if !target.needs_discovery() {
+        return Ok(target.clone());
+    } else if cfg!(router) {
+        return Err(BluetoothError::LeftOut.to_string());
+    }
+    let adapters = bluetooth::adapters(request.plan.device.as_deref());
+    let adapter = &adapters.map_err(|error| error.to_string())?[0];
+    let mut nearby = adapter.discover(&stop).map_err(|error| error.to_string())?;
+    if let Some(address) = only_match(&nearby, &target.host) {
+        return Ok(Target { host: address.to_string(), ..target.clone() });
+    }
+    let none_matches = !nearby.iter().any(|device| device.matches(&target.host));
+    let listed = nearby.iter_mut().filter(|device| none_matches || device.matches(&target.host));
+    adapter.add_names(listed, &stop);
+    Err(no_single_match(&nearby, &target.host))
+}
+
+/// For one direction, or duplex, and a target that [`find`] gave.
+pub fn run_client(
+    request: &Request,
+    record: &mut RunBuilder,
+    cancel: &Cancel,
+) -> Result<(), String> {
+    if cfg!(router) {
+        return Err(BluetoothError::LeftOut.to_string());
+    }
+    let target = &request.target;
+    let channel = u8::try_from(target.port_or_default()).ok();
+    let Some((remote, channel)) = target.host.parse::<DeviceAddress>().ok().zip(channel) else {
+        return Err(format!("{target} names no single device and channel"));
+    };
+    let (socket, ends) =
+        connect(request, remote, channel, cancel).map_err(|error| error.to_string())?;
+    run_connected(socket, ends, request, record, cancel).map_err(|error| error.to_string())
+}
+
+/// The test itself, over any connected stream socket.
+pub fn run_connected(
+    socket: Socket,
+    ends: Ends,
+    request: &Request,
+    record: &mut RunBuilder,
+    cancel: &Cancel,
+) -> Result<(), iperf3::Error> {
+    let channel = SharedChannel::open(socket)?;
+    record.watcher.rfcomm(ends);
+    iperf3::run_client_on_channel(&channel, request, record, cancel)
+}
+
+fn connect(
+    request: &Request,
+    remote: DeviceAddress,
+    channel: u8,
+    cancel: &Cancel,
+) -> Result<(Socket, Ends), BluetoothError> {
+    // The channel of the test before stays taken until the far end has confirmed its closing.
+    const CLOSING_TAKES: Duration = Duration::from_secs(3);
+    const PAUSE: Duration = Duration::from_millis(100);
+    let plan = &request.plan;
+    let adapters = bluetooth::adapters(plan.device.as_deref())?;
+    let other = |adapter: &&Adapter| adapter.address != remote;
+    let adapter = adapters.iter().find(other).ok_or(BluetoothError::Own(remote))?;
+    let began = Instant::now();
+    loop {
+        match adapter.connect(remote, channel, plan.timeout, &|| cancel.is_cancelled()) {
+            Ok(socket) => return Ok((socket, Ends { local: adapter.address, remote, channel })),
+            Err(BluetoothError::Busy { .. } | BluetoothError::Failed { .. })
+                if began.elapsed() < CLOSING_TAKES.min(plan.timeout) && cancel.sleep(PAUSE) => {}
+            Err(error) => return Err(error),
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! Who may run now and who must wait, and holding a running test to the limits.
+
+use super::{ClientIdentity, Limits, Refusal};
+use crate::lock;
+use engine::Cancel;
+use model::Run;
+use std::{
+    sync::{Arc, Condvar, Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+
+#[derive(Debug)]
+struct Entry {
+    id: u64,
+    address: ClientIdentity,
+    alone: bool,
+    running: bool,
+    overlapped: bool,
+}
+
+/// Running and waiting tests, in order of arrival.
+#[derive(Debug, Default)]
+struct Line {
+    entries: Vec<Entry>,
+    next_id: u64,
+}
+
+impl Line {
+    fn join(
+        &mut self,
+        address: ClientIdentity,
+        alone: bool,
+        limits: &Limits,
+    ) -> Result<u64, Refusal> {
+        if self.entries.len() >= limits.tests {
+            return Err(Refusal::Busy(limits.tests));
+        } else if self.entries.iter().filter(|entry| entry.address.is_same_host(address)).count()
+            >= limits.tests_per_address
+        {
+            return Err(Refusal::BusyAddress(limits.tests_per_address));
+        }
+        self.next_id += 1;
+        self.entries.push(Entry {
+            id: self.next_id,
+            address,
+            alone,
+            running: false,
+            overlapped: false,
+        });
+        Ok(self.next_id)
+    }
+
+    /// Starts the test if its turn has come; else gives its place among those waiting, from 1.
+    fn try_start(&mut self, id: u64) -> Result<(), u32> {
+        let Some(index) = self.entries.iter().position(|entry| entry.id == id) else {
+            return Ok(());
+        };
+        let ahead = &self.entries[..index];
+        if ahead.iter().any(|entry| entry.alone || self.entries[index].alone) {
+            return Err(ahead.iter().filter(|entry| !entry.running).count() as u32 + 1);
+        }
+        self.entries[index].running = true;
+        if self.entries.iter().filter(|entry| entry.running).count() > 1 {
+            self.entries
+                .iter_mut()
+                .filter(|entry| entry.running)
+                .for_each(|entry| entry.overlapped = true);
+        }
+        Ok(())
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Admission {
+    line: Mutex<Line>,
+    changed: Condvar,
+}
+
+impl Admission {
+    /// How many tests run, and how many wait.
+    pub fn counts(&self) -> (usize, usize) {
+        let line = lock(&self.line);
+        let running = line.entries.iter().filter(|entry| entry.running).count();
+        (running, line.entries.len() - running)
+    }
+
+    pub fn admit(
+        self: &Arc<Self>,
+        address: ClientIdentity,
+        alone: bool,
+        limits: &Limits,
+        keep_waiting: &mut dyn FnMut(u32) -> Result<(), Refusal>,
+    ) -> Result<Ticket, Refusal> {
+        let id = lock(&self.line).join(address, alone, limits)?;
+        let mut ticket = Ticket {
+            admission: self.clone(),
+            id,
+            began: Instant::now(),
+            duration: limits.duration,
+            rate: limits.rate_bits_per_second,
+            rate_window: limits.rate_window,
+            window: Mutex::new((Instant::now(), 0)),
+        };
+        loop {
+            let turn = lock(&self.line).try_start(id);
+            let Err(position) = turn else { break };
+            keep_waiting(position)?;
+            let waited =
+                self.changed.wait_timeout_while(lock(&self.line), Cancel::CHECK_EVERY, |line| {
+                    line.try_start(id) == Err(position)
+                });
+            drop(waited.unwrap_or_else(PoisonError::into_inner));
+        }
+        ticket.began = Instant::now();
+        ticket.window = Mutex::new((ticket.began, 0));
+        Ok(ticket)
+    }
+}
+
+/// A running test's place. Dropping it lets the next one in.
+#[derive(Debug)]
+pub struct Ticket {
+    admission: Arc<Admission>,
+    id: u64,
+    began: Instant,
+    duration: Duration,
+    rate: u64,
+    rate_window: Duration,
+    /// When the current rate window began, and the bytes moved by then.
+    window: Mutex<(Instant, u64)>,
+}
+
+impl Ticket {
+    /// Whether another test has run at the same time.
+    pub fn overlapped(&self) -> bool {
+        lock(&self.admission.line)
+            .entries
+            .iter()
+            .any(|entry| entry.id == self.id && entry.overlapped)
+    }
+
+    /// Adds the warning for a test that shared the server, if this one did.
+    pub fn note_overlap(&self, run: &mut Run) {
+        if self.overlapped() {
+            Self::warn_of_overlap(run);
+        }
+    }
+
+    pub(crate) fn warn_of_overlap(run: &mut Run) {
+        run.warn(
+            "overlapped",
+            "this test overlapped another on the server, so they may have shared the path; \
+             --exclusive or 'serve --queue' prevents that",
+        );
+    }
+
+    /// Holds a test to the duration and rate limits, whatever it declared. Call it often, with
+    /// the bytes moved so far in the busier direction.
+    pub fn police(&self, bytes: u64) -> Result<(), Refusal> {
+        // A test of exactly the longest duration still has to set up and drain.
+        const GRACE: Duration = Duration::from_secs(2);
+        // iperf3 paces in blocks of 128 KiB, so a window may catch more than its share.
+        const SLACK_BYTES: f64 = 256.0 * 1024.0;
+        if self.began.elapsed() > self.duration + GRACE {
+            return Err(Refusal::Duration(self.duration));
+        }
+        let mut window = lock(&self.window);
+        let elapsed = window.0.elapsed();
+        let allowed = self.rate as f64 / 8.0 * 1.1 * elapsed.max(self.rate_window).as_secs_f64()
+            + SLACK_BYTES;
+        if bytes.saturating_sub(window.1) as f64 > allowed {
+            return Err(Refusal::Rate(self.rate));
+        } else if elapsed >= self.rate_window {
+            *window = (Instant::now(), bytes);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        lock(&self.admission.line).entries.retain(|entry| entry.id != self.id);
+        self.admission.changed.notify_all();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(ip: &str) -> ClientIdentity {
+        ClientIdentity::Network(std::net::SocketAddr::new(ip.parse().unwrap(), 1))
+    }
+
+    fn line_of(alone: &[bool]) -> Line {
+        let mut line = Line::default();
+        for alone in alone {
+            let id = line.join(at("127.0.0.1"), *alone, &Limits::default()).unwrap();
+            let _ = line.try_start(id);
+        }
+        line
+    }
+
+    #[test]
+    fn an_exclusive_test_waits_and_is_not_overtaken() {
+        let mut line = line_of(&[false, false, true, false]);
+        assert_eq!([1, 2, 3, 4].map(|id| line.try_start(id)), [Ok(()), Ok(()), Err(1), Err(2)]);
+        assert!(line.entries[..2].iter().all(|entry| entry.overlapped));
+        line.entries.drain(..2);
+        assert_eq!([3, 4].map(|id| line.try_start(id)), [Ok(()), Err(1)]);
+        assert!(!line.entries[0].overlapped);
+    }
+
+    #[test]
+    fn an_ipv6_host_cannot_dodge_its_limit_within_its_prefix() {
+        let (mut line, limits) =
+            (Line::default(), Limits { tests_per_address: 1, ..Limits::default() });
+        let mut join = |address: &str| line.join(at(address), false, &limits);
+        assert!(join("2001:db8::1").is_ok() && join("2001:db8:0:1::1").is_ok());
+        assert_eq!(join("2001:db8::2"), Err(Refusal::BusyAddress(1)));
+    }
+}

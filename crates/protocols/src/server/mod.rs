@@ -1,0 +1,181 @@
+//! One server for every protocol: its listeners, and what the sessions share.
+
+mod admission;
+mod claims;
+mod config;
+mod context;
+mod limits;
+mod lobby;
+mod tcp;
+pub mod third_party;
+mod udp;
+mod visitor;
+
+pub use admission::Ticket;
+pub use claims::{Claim, ClaimKey, Delivery};
+pub use config::{Config, Observer};
+pub use context::{Connection, Context};
+pub use limits::{Limits, Refusal};
+pub use visitor::ClientIdentity;
+
+use engine::Cancel;
+use model::{Scheme, Transport};
+use os::{Socket, options::SocketOptions, udp_port::UdpPort};
+use std::{
+    io,
+    net::SocketAddr,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+/// A port that the server answers on, with TCP and UDP.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Listening {
+    pub scheme: Scheme,
+    pub address: SocketAddr,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot listen for {} on {transport} port {port}: {}", scheme.name(), os::describe(source))]
+pub struct ListenError {
+    pub scheme: Scheme,
+    pub port: u16,
+    pub transport: &'static str,
+    pub source: io::Error,
+}
+
+struct Port {
+    listening: Listening,
+    tcp: Option<Socket>,
+    udp: Option<Arc<UdpPort>>,
+}
+
+pub struct Server {
+    config: Config,
+    ports: Vec<Port>,
+}
+
+impl Server {
+    /// Binds what it can, and lists what it cannot. Starts no thread, so a daemon may fork next.
+    pub fn bind(config: Config) -> (Self, Vec<ListenError>) {
+        let (mut ports, mut errors) = (Vec::<Port>::new(), Vec::new());
+        for &(scheme, port) in &config.ports {
+            // Every port serves every protocol, so two may share one.
+            let shares = |bound: &Port| {
+                bound.listening.address.port() == port
+                    && bound.listening.scheme.is_peer() == scheme.is_peer()
+            };
+            if !ports.iter().any(shares) {
+                ports.extend(bind_port(&config, scheme, port, &mut errors));
+            }
+        }
+        (Self { config, ports }, errors)
+    }
+
+    pub fn listening(&self) -> Vec<Listening> {
+        self.ports.iter().map(|port| port.listening).collect()
+    }
+
+    /// The receive buffer that the first port's streams start with.
+    pub fn buffer_bytes(&self) -> Option<u64> {
+        let port = self.ports.first()?;
+        let socket = port.tcp.as_ref().or(port.udp.as_deref().map(UdpPort::socket))?;
+        socket.recv_buffer_size().ok().map(|bytes| bytes as u64)
+    }
+
+    /// Serves until `cancel`, and then until the running tests have reported.
+    pub fn run(self, observer: Arc<dyn Observer>, cancel: &Cancel) -> io::Result<()> {
+        self.run_with(observer, cancel, |_| Ok(()))
+    }
+
+    /// Like [`Self::run`], after `prepare` has started whatever else uses the server's context.
+    pub fn run_with(
+        self,
+        observer: Arc<dyn Observer>,
+        cancel: &Cancel,
+        prepare: impl FnOnce(&Arc<Context>) -> io::Result<()>,
+    ) -> io::Result<()> {
+        const WAKE_EVERY: Duration = Duration::from_millis(100);
+        const SHUTDOWN_WAIT: Duration = Duration::from_secs(5);
+        let context =
+            Arc::new(Context::new(self.config.clone(), self.listening(), observer, cancel.clone()));
+        prepare(&context)?;
+        let mut acceptor = tcp::Acceptor::new(context.clone());
+        let udp_ports =
+            self.ports.iter().filter_map(|port| Some((port.udp.clone()?, port.listening)));
+        let mut routers: Vec<_> =
+            udp_ports.map(|(udp, at)| udp::Router::new(context.clone(), udp, at)).collect();
+        let udp_sockets = self.ports.iter().filter_map(|port| Some(port.udp.as_ref()?.socket()));
+        let tcp_ports =
+            self.ports.iter().filter_map(|port| Some((port.tcp.as_ref()?, port.listening)));
+        let sockets: Vec<_> = tcp_ports.clone().map(|(tcp, _)| tcp).chain(udp_sockets).collect();
+        while !cancel.is_cancelled() {
+            // Only a lack of memory makes the wait fail, and that may pass.
+            let Ok(ready) = os::wait::any_readable(&sockets, WAKE_EVERY) else {
+                cancel.sleep(WAKE_EVERY);
+                continue;
+            };
+            let (tcp_ready, udp_ready) = ready.split_at(sockets.len() - routers.len());
+            for ((tcp, at), _) in tcp_ports.clone().zip(tcp_ready).filter(|(_, ready)| **ready) {
+                acceptor.accept(tcp, at.scheme);
+            }
+            for (router, ready) in routers.iter_mut().zip(udp_ready) {
+                router.route(*ready);
+            }
+        }
+        drop((routers, self.ports));
+        context.lobby.close();
+        let deadline = Instant::now() + SHUTDOWN_WAIT;
+        while context.has_threads() && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        Ok(())
+    }
+}
+
+fn bind_port(
+    config: &Config,
+    scheme: Scheme,
+    port: u16,
+    errors: &mut Vec<ListenError>,
+) -> Option<Port> {
+    // An accepted connection inherits the options, and some count only in the handshake.
+    let tune = |socket: &Socket| match scheme {
+        Scheme::Iperf2 => {
+            SocketOptions::for_data(&config.local).apply(socket).map_err(io::Error::other)
+        }
+        _ => Ok(()),
+    };
+    if config.only == Some(Transport::Udp) {
+        let udp = UdpPort::bind(&config.on, port).and_then(|udp| tune(udp.socket()).map(|()| udp));
+        let udp = udp
+            .map_err(|source| errors.push(ListenError { scheme, port, transport: "UDP", source }))
+            .ok()?;
+        let listening = Listening { scheme, address: os::local_address(udp.socket())? };
+        return Some(Port { listening, tcp: None, udp: Some(Arc::new(udp)) });
+    }
+    // The free TCP port that the system picks may be taken for UDP.
+    let mut tries_left = if port == 0 { 10 } else { 1 };
+    loop {
+        tries_left -= 1;
+        let tcp =
+            config.on.tcp(port, scheme == Scheme::Iperf3).and_then(|tcp| tune(&tcp).map(|()| tcp));
+        let tcp = tcp
+            .map_err(|source| errors.push(ListenError { scheme, port, transport: "TCP", source }))
+            .ok()?;
+        let listening = Listening { scheme, address: os::local_address(&tcp)? };
+        let (port, tcp) = (listening.address.port(), Some(tcp));
+        if config.only.is_some() || !scheme.is_peer() {
+            return Some(Port { listening, tcp, udp: None });
+        }
+        let udp = match UdpPort::bind(&config.on, port) {
+            Ok(udp) => Some(Arc::new(udp)),
+            Err(_) if tries_left > 0 => continue,
+            Err(source) => {
+                errors.push(ListenError { scheme, port, transport: "UDP", source });
+                None
+            }
+        };
+        return Some(Port { listening, tcp, udp });
+    }
+}

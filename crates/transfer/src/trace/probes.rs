@@ -1,0 +1,119 @@
+//! Sending probes and waiting for their answers.
+
+use super::{
+    log::{Log, Reply},
+    mtu::Fate,
+};
+use crate::Error;
+use engine::Cancel;
+use model::{Plan, Transport};
+use os::{
+    connect::Dialer,
+    trace::{Prober, Verdict},
+};
+use std::time::{Duration, Instant};
+
+/// The least wait for one probe. An answer that comes later still counts.
+const MIN_WAIT: Duration = Duration::from_millis(200);
+/// After this long a probe counts as lost.
+const MAX_WAIT: Duration = Duration::from_secs(1);
+/// Three tries this far apart outlast a limit of one ICMP error a second.
+const SIZE_WAIT: Duration = Duration::from_millis(550);
+const SIZE_TRIES: u32 = 3;
+
+pub struct Probes<'a> {
+    prober: Prober,
+    ipv6: bool,
+    cancel: &'a Cancel,
+    pub log: Log,
+}
+
+impl<'a> Probes<'a> {
+    pub fn open(host: &str, port: u16, plan: &Plan, cancel: &'a Cancel) -> Result<Self, Error> {
+        let options = os::options::SocketOptions {
+            tos: plan.tos,
+            device: plan.device.clone(),
+            ..Default::default()
+        };
+        let dialer = Dialer { transport: Transport::Udp, options, ..Dialer::for_control(plan) };
+        let socket = dialer.connect_host(host, port, &|| cancel.is_cancelled())?;
+        let target = os::remote_address(&socket).ok_or(Error::Interrupted)?.ip();
+        if target.is_multicast() {
+            return Err(Error::Unsupported("a multicast group has no one route to trace".into()));
+        }
+        let prober = Prober::new(socket).map_err(Error::system("trace"))?;
+        Ok(Self { prober, ipv6: target.is_ipv6(), cancel, log: Log::new(target) })
+    }
+
+    pub fn can_find_mtu(&self) -> bool {
+        self.prober.forbids_fragments()
+    }
+
+    /// Of the IP and UDP headers.
+    pub fn header_bytes(&self) -> u32 {
+        if self.ipv6 { 48 } else { 28 }
+    }
+
+    fn probe(
+        &mut self,
+        ttl: Option<u8>,
+        bytes: u32,
+        wait: Duration,
+    ) -> Result<Option<Reply>, Error> {
+        if self.cancel.is_cancelled() {
+            return Ok(None);
+        }
+        let mut payload = vec![0; bytes as usize];
+        let now = Instant::now();
+        let number = self.log.sent(ttl, now);
+        payload[..4].copy_from_slice(&number.to_be_bytes());
+        self.prober
+            .send(ttl.unwrap_or(u8::MAX), &payload)
+            .map_err(Error::system("send a probe"))?;
+        let wait = wait.max(3 * self.log.slowest_rtt().min(MAX_WAIT));
+        self.listen(|log| log.reply_to(number).is_none().then_some(now + wait))?;
+        Ok(self.log.reply_to(number))
+    }
+
+    pub fn probe_hop(&mut self, ttl: u8) -> Result<(), Error> {
+        self.probe(Some(ttl), 32, MIN_WAIT).map(drop)
+    }
+
+    /// What becomes of a packet of this size, headers included. `None` once cancelled.
+    pub fn probe_size(&mut self, bytes: u32) -> Result<Option<Fate>, Error> {
+        for _ in 0..SIZE_TRIES {
+            match self.probe(None, bytes - self.header_bytes(), SIZE_WAIT)?.map(|r| r.verdict) {
+                Some(Verdict::TooBig { mtu }) => return Ok(Some(Fate::TooBig(mtu))),
+                Some(Verdict::PortClosed | Verdict::Unreachable) => return Ok(Some(Fate::Arrived)),
+                Some(Verdict::Expired) | None => {}
+            }
+        }
+        Ok((!self.cancel.is_cancelled()).then_some(Fate::Vanished))
+    }
+
+    pub fn listen_until(&mut self, deadline: Instant) -> Result<(), Error> {
+        self.listen(|_| Some(deadline))
+    }
+
+    pub fn await_late_answers(&mut self) -> Result<(), Error> {
+        self.listen(|log| log.last_unanswered().map(|sent| sent + MAX_WAIT))?;
+        if self.cancel.is_cancelled() {
+            self.log.forget_pending();
+        }
+        Ok(())
+    }
+
+    /// Takes answers for as long as `deadline` names a time that is still to come.
+    fn listen(&mut self, deadline: impl Fn(&Log) -> Option<Instant>) -> Result<(), Error> {
+        while let Some(deadline) = deadline(&self.log).filter(|_| !self.cancel.is_cancelled()) {
+            let left = deadline.saturating_duration_since(Instant::now());
+            let answer = self.prober.answer(left.min(Cancel::CHECK_EVERY));
+            match answer.map_err(Error::system("read a probe's answer"))? {
+                Some(answer) => self.log.heard(&answer, Instant::now()),
+                None if left.is_zero() => break,
+                None => {}
+            }
+        }
+        Ok(())
+    }
+}
