@@ -6,8 +6,8 @@ use model::{
     Hop, IpVersion, Plan, Route, Run, Target,
     units::{self, format_time},
 };
+use runner::TraceOptions;
 use serde::Serialize;
-use transfer::TraceOptions;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -86,7 +86,7 @@ impl TraceArgs {
             render::note(format_args!("Tracing the route to {}, with {each} a hop", target.host));
         }
         let cancel = interrupt();
-        let traced = transfer::trace(&target, &plan, options, &cancel);
+        let traced = runner::trace(&target, &plan, options, &cancel);
         let cut_short = cancel.is_cancelled();
         if self.json {
             let (nothing, error) = (Route::default(), traced.as_ref().err().map(|e| e.to_string()));

@@ -92,7 +92,7 @@ fn transfer(_: &Request, _: &mut RunBuilder, _: &Cancel) -> Result<(), String> {
 
 #[cfg(feature = "transfer")]
 fn run_on_own_server(request: &Request, record: &mut RunBuilder, cancel: &Cancel) {
-    match transfer::start_server(request, cancel) {
+    match crate::remote::start_server(request, cancel) {
         Ok(server) => {
             // The run keeps the host as it was typed, since repeating it may need an SSH alias.
             record.run.target.scheme = server.target.scheme;
@@ -110,7 +110,7 @@ fn run_on_own_server(_: &Request, record: &mut RunBuilder, _: &Cancel) {
 
 #[cfg(feature = "transfer")]
 fn add_route(request: &Request, run: &mut Run, cancel: &Cancel) {
-    match transfer::trace_route(&request.target, &request.plan, cancel) {
+    match crate::trace::trace_route(&request.target, &request.plan, cancel) {
         Ok(route) => run.route = Some(route),
         Err(error) => run.warn("no-route", format!("the route was not traced: {error}")),
     }

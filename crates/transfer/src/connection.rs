@@ -18,66 +18,66 @@ use std::{
 /// Holds the largest SFTP packet, and any sane block of headers.
 const BUFFER_BYTES: usize = 320 * 1024;
 /// How often a blocked call looks at the clock.
-const TICK: Duration = engine::IO_TIMEOUT;
-/// The patience that is left after Ctrl-C, for confirming an upload and removing its file.
-pub const GRACE: Duration = Duration::from_millis(1500);
+const POLL_INTERVAL: Duration = engine::IO_TIMEOUT;
+/// The time that is left after Ctrl-C, for confirming an upload and removing its file.
+pub const CANCEL_GRACE: Duration = Duration::from_millis(1500);
 
 pub const LOGGING_IN: &str = "while logging in";
-pub const ASKING: &str = "while asking for the file";
+pub const REQUESTING: &str = "while asking for the file";
 pub const TRANSFERRING: &str = "during the transfer";
 pub const CONFIRMING: &str = "before it confirmed the upload";
 pub const CLEANING_UP: &str = "while removing the file";
 
-/// Gives up once nothing has moved for too long.
+/// How long a connection may move nothing. Cancelling shortens it.
 #[derive(Clone)]
-pub struct Patience {
+pub struct IdleTimeout {
     pub timeout: Duration,
     pub cancel: Cancel,
 }
 
-/// A socket whose calls fail with `WouldBlock` at each tick, and with `TimedOut` in the end.
-struct Wire {
+/// A socket whose calls fail with `WouldBlock` at each poll interval, and with `TimedOut` in the end.
+struct TimedSocket {
     socket: Arc<Socket>,
-    patience: Patience,
+    idle_timeout: IdleTimeout,
     /// The TCP connection underneath. A send queue that still drains is not silence.
-    witness: Option<Arc<Socket>>,
+    tcp: Option<Arc<Socket>>,
     unacknowledged: Option<u64>,
     idle_since: Option<Instant>,
 }
 
-impl Wire {
-    fn judge(&mut self, result: io::Result<usize>) -> io::Result<usize> {
+impl TimedSocket {
+    fn check_idle(&mut self, result: io::Result<usize>) -> io::Result<usize> {
         use ErrorKind::{TimedOut, WouldBlock};
         if !result.as_ref().is_err_and(os::is_retry) {
             self.idle_since = None;
             return result;
         }
-        let queued = self.witness.as_deref().and_then(os::tcp_queue::unacknowledged);
+        let queued = self.tcp.as_deref().and_then(os::tcp_queue::unacknowledged);
         if std::mem::replace(&mut self.unacknowledged, queued) != queued {
             self.idle_since = None;
         }
-        let Patience { timeout, cancel } = &self.patience;
-        let limit = if cancel.is_cancelled() { GRACE.min(*timeout) } else { *timeout };
+        let IdleTimeout { timeout, cancel } = &self.idle_timeout;
+        let limit = if cancel.is_cancelled() { CANCEL_GRACE.min(*timeout) } else { *timeout };
         let idle = self.idle_since.get_or_insert_with(Instant::now).elapsed();
         Err(if idle >= limit { TimedOut } else { WouldBlock }.into())
     }
 }
 
-impl Read for Wire {
+impl Read for TimedSocket {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let result = (&*self.socket).read(buffer);
-        self.judge(result)
+        self.check_idle(result)
     }
 }
 
-impl Write for Wire {
+impl Write for TimedSocket {
     fn write(&mut self, data: &[u8]) -> io::Result<usize> {
         self.write_vectored(&[IoSlice::new(data)])
     }
 
     fn write_vectored(&mut self, parts: &[IoSlice<'_>]) -> io::Result<usize> {
         let result = (&*self.socket).write_vectored(parts);
-        self.judge(result)
+        self.check_idle(result)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -86,68 +86,71 @@ impl Write for Wire {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Arrival {
+pub enum ReadOutcome {
     Data,
-    /// Nothing within one tick.
+    /// Nothing within one poll interval.
     Nothing,
     Closed,
 }
 
 pub struct Connection {
     /// Its buffer serves TLS alone, which would otherwise read one record at a time.
-    wire: BufReader<Wire>,
+    timed: BufReader<TimedSocket>,
     tls: Option<ClientConnection>,
     buffer: Box<[u8]>,
     start: usize,
     end: usize,
-    /// Whether the socket carries the data itself, so that the kernel can move it uncopied.
-    bare: bool,
+    /// Whether the socket carries the data itself, so that the kernel can use zero-copy.
+    zero_copy: bool,
     /// What is going on, for errors: "while logging in".
     pub step: &'static str,
 }
 
 impl Connection {
-    pub fn new(socket: Socket, patience: Patience) -> Result<Self, Error> {
-        (socket.set_read_timeout(Some(TICK)).and(socket.set_write_timeout(Some(TICK))))
-            .map_err(Error::system("set a socket's timeouts"))?;
+    pub fn new(socket: Socket, idle_timeout: IdleTimeout) -> Result<Self, Error> {
+        (socket
+            .set_read_timeout(Some(POLL_INTERVAL))
+            .and(socket.set_write_timeout(Some(POLL_INTERVAL))))
+        .map_err(Error::system("set a socket's timeouts"))?;
         let socket = Arc::new(socket);
-        let tcp = socket.clone();
-        let witness = Some(tcp.clone());
-        let wire = Wire { socket, patience, witness, unacknowledged: None, idle_since: None };
+        let zero_copy = os::tcp_queue::unacknowledged(&socket).is_some();
+        let tcp = Some(socket.clone());
+        let timed =
+            TimedSocket { socket, idle_timeout, tcp, unacknowledged: None, idle_since: None };
         Ok(Self {
-            wire: BufReader::with_capacity(BUFFER_BYTES, wire),
+            timed: BufReader::with_capacity(BUFFER_BYTES, timed),
             tls: None,
             buffer: vec![0; BUFFER_BYTES].into(),
             start: 0,
             end: 0,
-            bare: os::tcp_queue::unacknowledged(&tcp).is_some(),
+            zero_copy,
             step: LOGGING_IN,
         })
     }
 
     /// The TCP connection that carries the data, if goodput holds it.
     pub fn tcp(&self) -> Option<Arc<Socket>> {
-        self.wire.get_ref().witness.clone()
+        self.timed.get_ref().tcp.clone()
     }
 
     pub fn set_tcp(&mut self, socket: Option<Arc<Socket>>) {
-        self.wire.get_mut().witness = socket;
-        self.bare = false;
+        self.timed.get_mut().tcp = socket;
+        self.zero_copy = false;
     }
 
     pub fn set_timeout(&mut self, timeout: Duration) {
-        self.wire.get_mut().patience.timeout = timeout;
+        self.timed.get_mut().idle_timeout.timeout = timeout;
     }
 
-    pub fn start_tls(&mut self, trust: &tls::Trust, host: &str) -> Result<(), Error> {
+    pub fn start_tls(&mut self, tls_config: &tls::TlsConfig, host: &str) -> Result<(), Error> {
         // Anything read so far was not protected, and must not pass as if it were.
         self.consume(self.buffered().len());
-        let mut tls = trust.client(host)?;
+        let mut tls = tls_config.client(host)?;
         tls.set_buffer_limit(None);
         let step = std::mem::replace(&mut self.step, "during the TLS handshake");
         while tls.is_handshaking() {
             self.flush_records(&mut tls).map_err(|error| self.failure(error))?;
-            match tls.read_tls(&mut self.wire) {
+            match tls.read_tls(&mut self.timed) {
                 Ok(0) => return Err(self.closed()),
                 Err(error) if error.kind() != ErrorKind::WouldBlock => {
                     return Err(self.failure(error));
@@ -156,12 +159,12 @@ impl Connection {
             }
         }
         self.flush_records(&mut tls).map_err(|error| self.failure(error))?;
-        (self.tls, self.step, self.bare) = (Some(tls), step, false);
+        (self.tls, self.step, self.zero_copy) = (Some(tls), step, false);
         Ok(())
     }
 
     fn flush_records(&mut self, tls: &mut ClientConnection) -> io::Result<()> {
-        flush_records(tls, self.wire.get_mut(), &mut || {})
+        flush_records(tls, self.timed.get_mut(), &mut || {})
     }
 
     pub fn buffered(&self) -> &[u8] {
@@ -175,8 +178,8 @@ impl Connection {
         }
     }
 
-    /// Adds to [`Self::buffered`] whatever arrives within one tick.
-    pub fn receive(&mut self) -> Result<Arrival, Error> {
+    /// Adds to [`Self::buffered`] whatever arrives within one poll interval.
+    pub fn receive(&mut self) -> Result<ReadOutcome, Error> {
         if self.end == BUFFER_BYTES {
             self.buffer.copy_within(self.start.., 0);
             (self.start, self.end) = (0, self.end - self.start);
@@ -186,55 +189,55 @@ impl Connection {
             return Err(Error::Protocol(format!("the server sent an endless reply {}", self.step)));
         }
         let result = match &mut self.tls {
-            None => self.wire.get_mut().read(room),
-            Some(tls) => decrypt(tls, &mut self.wire, room),
+            None => self.timed.get_mut().read(room),
+            Some(tls) => decrypt(tls, &mut self.timed, room),
         };
         self.end += result.as_ref().unwrap_or(&0);
-        self.arrival(result)
+        self.outcome(result)
     }
 
-    fn arrival(&self, result: io::Result<usize>) -> Result<Arrival, Error> {
+    fn outcome(&self, result: io::Result<usize>) -> Result<ReadOutcome, Error> {
         match result {
-            Ok(0) => Ok(Arrival::Closed),
-            Ok(_) => Ok(Arrival::Data),
-            Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(Arrival::Nothing),
+            Ok(0) => Ok(ReadOutcome::Closed),
+            Ok(_) => Ok(ReadOutcome::Data),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(ReadOutcome::Nothing),
             Err(error) => Err(self.failure(error)),
         }
     }
 
     pub fn can_discard(&self) -> bool {
-        self.bare && self.buffered().is_empty()
+        self.zero_copy && self.buffered().is_empty()
     }
 
-    /// As [`Self::receive`], but has the kernel drop up to `most` bytes, and says how many.
-    pub fn discard(&mut self, most: usize) -> Result<(Arrival, usize), Error> {
-        let wire = self.wire.get_mut();
-        let result = wire.judge(zero_copy::discard(&wire.socket, most, true));
+    /// As [`Self::receive`], but has the kernel drop up to `max_bytes` bytes, and says how many.
+    pub fn discard(&mut self, max_bytes: usize) -> Result<(ReadOutcome, usize), Error> {
+        let timed = self.timed.get_mut();
+        let result = timed.check_idle(zero_copy::discard(&timed.socket, max_bytes, true));
         if result.as_ref().is_err_and(zero_copy::is_unsupported) {
-            self.bare = false;
-            return Ok((Arrival::Nothing, 0));
+            self.zero_copy = false;
+            return Ok((ReadOutcome::Nothing, 0));
         }
         let bytes = *result.as_ref().unwrap_or(&0);
-        Ok((self.arrival(result)?, bytes))
+        Ok((self.outcome(result)?, bytes))
     }
 
     /// As [`Self::receive`], without waiting at all.
-    pub fn receive_now(&mut self) -> Result<Arrival, Error> {
-        let socket = self.wire.get_ref().socket.clone();
+    pub fn receive_now(&mut self) -> Result<ReadOutcome, Error> {
+        let socket = self.timed.get_ref().socket.clone();
         socket.set_nonblocking(true).map_err(|error| self.failure(error))?;
-        let arrival = self.receive();
-        self.wire.get_mut().idle_since = None;
+        let outcome = self.receive();
+        self.timed.get_mut().idle_since = None;
         socket.set_nonblocking(false).map_err(|error| self.failure(error))?;
-        arrival
+        outcome
     }
 
     /// Waits for more than is buffered.
     pub fn receive_more(&mut self) -> Result<(), Error> {
         loop {
             match self.receive()? {
-                Arrival::Data => return Ok(()),
-                Arrival::Nothing => {}
-                Arrival::Closed => return Err(self.closed()),
+                ReadOutcome::Data => return Ok(()),
+                ReadOutcome::Nothing => {}
+                ReadOutcome::Closed => return Err(self.closed()),
             }
         }
     }
@@ -263,39 +266,42 @@ impl Connection {
         self.send_parts(&mut [IoSlice::new(data)], &mut || {})
     }
 
-    /// Calls `on_wait` at each tick for which the socket has no room.
+    /// Calls `on_wait` at each poll interval for which the socket has no room.
     pub fn send_parts(
         &mut self,
         parts: &mut [IoSlice<'_>],
         on_wait: &mut dyn FnMut(),
     ) -> Result<(), Error> {
-        let wire = self.wire.get_mut();
+        let timed = self.timed.get_mut();
         let result = match &mut self.tls {
             Some(tls) => {
-                tls.writer().write_vectored(parts).and_then(|_| flush_records(tls, wire, on_wait))
+                tls.writer().write_vectored(parts).and_then(|_| flush_records(tls, timed, on_wait))
             }
-            None => write_all(wire, parts, on_wait),
+            None => write_all(timed, parts, on_wait),
         };
         result.map_err(|error| self.failure(error))
     }
 
     /// Whether what is sent goes to the socket as it is, so that it need not be copied.
-    pub fn is_bare(&self) -> bool {
-        self.bare
+    pub fn supports_zero_copy(&self) -> bool {
+        self.zero_copy
     }
 
     /// Sends a range of `feed` without copying it. Returns what is left to send some other way.
-    pub fn send_uncopied(
+    pub fn send_zero_copy(
         &mut self,
         feed: &mut Feed,
         mut range: Range<usize>,
         on_wait: &mut dyn FnMut(),
     ) -> Result<Range<usize>, Error> {
-        while self.bare && !range.is_empty() {
-            let wire = self.wire.get_mut();
-            match written(wire.judge(feed.send(&wire.socket, range.start, range.len())), on_wait) {
+        while self.zero_copy && !range.is_empty() {
+            let timed = self.timed.get_mut();
+            match written(
+                timed.check_idle(feed.send(&timed.socket, range.start, range.len())),
+                on_wait,
+            ) {
                 Ok(bytes) => range.start += bytes,
-                Err(error) if zero_copy::is_unsupported(&error) => self.bare = false,
+                Err(error) if zero_copy::is_unsupported(&error) => self.zero_copy = false,
                 Err(error) => return Err(self.failure(error)),
             }
         }
@@ -304,23 +310,23 @@ impl Connection {
 
     /// Sends the last short segment now, where Nagle's algorithm would hold it back.
     pub fn push(&self) {
-        let _ = self.wire.get_ref().socket.set_tcp_nodelay(true);
+        let _ = self.timed.get_ref().socket.set_tcp_nodelay(true);
     }
 
     /// Says that no more data follows. The socket stays open: closing it with something unread,
     /// such as a TLS session ticket, would reset it and lose what is still queued.
     pub fn finish_sending(&mut self) -> Result<(), Error> {
-        let wire = self.wire.get_mut();
+        let timed = self.timed.get_mut();
         let told = self.tls.as_mut().map_or(Ok(()), |tls| {
             tls.send_close_notify();
-            flush_records(tls, wire, &mut || {})
+            flush_records(tls, timed, &mut || {})
         });
-        told.and_then(|()| wire.socket.shutdown(Shutdown::Write)).map_err(|e| self.failure(e))
+        told.and_then(|()| timed.socket.shutdown(Shutdown::Write)).map_err(|e| self.failure(e))
     }
 
     /// Ends the connection at once, whoever else still holds its socket.
-    pub fn hang_up(&self) {
-        let _ = self.wire.get_ref().socket.shutdown(Shutdown::Both);
+    pub fn shutdown(&self) {
+        let _ = self.timed.get_ref().socket.shutdown(Shutdown::Both);
     }
 
     pub fn closed(&self) -> Error {
@@ -328,7 +334,7 @@ impl Connection {
     }
 
     fn failure(&self, error: io::Error) -> Error {
-        let Patience { timeout, cancel } = &self.wire.get_ref().patience;
+        let IdleTimeout { timeout, cancel } = &self.timed.get_ref().idle_timeout;
         match error.kind() {
             ErrorKind::TimedOut if cancel.is_cancelled() => Error::Interrupted,
             ErrorKind::TimedOut => {
@@ -350,12 +356,12 @@ fn written(result: io::Result<usize>, on_wait: &mut dyn FnMut()) -> io::Result<u
 }
 
 fn write_all(
-    wire: &mut Wire,
+    timed: &mut TimedSocket,
     mut parts: &mut [IoSlice<'_>],
     on_wait: &mut dyn FnMut(),
 ) -> io::Result<()> {
     while !parts.is_empty() {
-        let bytes = written(wire.write_vectored(parts), on_wait)?;
+        let bytes = written(timed.write_vectored(parts), on_wait)?;
         IoSlice::advance_slices(&mut parts, bytes);
     }
     Ok(())
@@ -363,20 +369,20 @@ fn write_all(
 
 fn flush_records(
     tls: &mut ClientConnection,
-    wire: &mut Wire,
+    timed: &mut TimedSocket,
     on_wait: &mut dyn FnMut(),
 ) -> io::Result<()> {
     while tls.wants_write() {
-        written(tls.write_tls(wire), on_wait)?;
+        written(tls.write_tls(timed), on_wait)?;
     }
     Ok(())
 }
 
-/// Many servers close without TLS's goodbye, so that counts as a plain end. Whether the file is
+/// Many servers close without TLS's close_notify, so that counts as a plain end. Whether the file is
 /// whole is judged by its size.
 fn decrypt(
     tls: &mut ClientConnection,
-    wire: &mut BufReader<Wire>,
+    timed: &mut BufReader<TimedSocket>,
     room: &mut [u8],
 ) -> io::Result<usize> {
     loop {
@@ -385,7 +391,7 @@ fn decrypt(
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(0),
             result => return result,
         }
-        tls.read_tls(wire)?;
+        tls.read_tls(timed)?;
         tls.process_new_packets().map_err(io::Error::other)?;
     }
 }

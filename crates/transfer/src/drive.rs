@@ -2,10 +2,10 @@
 
 use crate::{
     Error,
-    job::{Job, Stream, each_at_once},
-    lane::Lane,
+    job::{Channel, Job, parallel_map},
     output::{Output, Part},
     share::Share,
+    stream::TransferStream,
 };
 use engine::{Cancel, Group, Notify, Origin, Outcome};
 use model::{
@@ -56,7 +56,8 @@ fn measure(job: &mut Job, run: &mut Run, emit: &mut dyn FnMut(&Event)) -> Result
     let program = ended.iter().find_map(|ended| ended.stream.server_program());
     run.server.get_or_insert_default().program = program;
     let failure = ended.iter_mut().find_map(|ended| ended.failure.take());
-    let (whole_until, stopped) = (whole_until(&ended), ended.iter().any(|ended| ended.stopped));
+    let (contiguous_until, stopped) =
+        (contiguous_until(&ended), ended.iter().any(|ended| ended.stopped));
     let interrupted = stopped && job.cancel.is_cancelled();
     clean_up(job, ended)?;
     failure.map_or(Ok(()), Err)?;
@@ -66,9 +67,9 @@ fn measure(job: &mut Job, run: &mut Run, emit: &mut dyn FnMut(&Event)) -> Result
     run.client.cpu = cpu_of(job, &outcome, &helpers, &mut flow);
     run.cut_short |= interrupted;
     if let Some(output) = output {
-        output.keep(whole_until)?;
+        output.keep(contiguous_until)?;
     }
-    if let Some(bytes) = whole_until {
+    if let Some(bytes) = contiguous_until {
         let message = format!("--output holds only the file's first {}", format_size(bytes));
         job.warn("partial-output", message);
     }
@@ -89,7 +90,7 @@ fn warn_if_file_shorter(job: &mut Job, side: &Side) {
 
 /// A stream whose thread is done with it.
 struct Ended {
-    stream: Box<dyn Stream>,
+    stream: Box<dyn Channel>,
     failure: Option<Error>,
     part: Option<Part>,
     /// Whether it was stopped before the end of its share.
@@ -109,7 +110,7 @@ struct Running {
 impl Running {
     fn start(
         job: &Job,
-        streams: Vec<Box<dyn Stream>>,
+        streams: Vec<Box<dyn Channel>>,
         output: Option<&Output>,
     ) -> Result<Self, Error> {
         let work = match job.direction {
@@ -125,23 +126,24 @@ impl Running {
         let (notify, first_byte) = (Notify::new(), Arc::new(OnceLock::new()));
         let mut group = Group::new(work, notify.clone());
         let (report, ended) = mpsc::channel();
-        let part_of = |stream: &dyn Stream| output.map(|output| output.part(stream.share().offset));
+        let part_of =
+            |stream: &dyn Channel| output.map(|output| output.part(stream.share().offset));
         let parts: Result<Vec<_>, _> = streams.iter().map(|s| part_of(&**s).transpose()).collect();
         for (id, (mut stream, part)) in (1..).zip(streams.into_iter().zip(parts?)) {
             let (notify, first_byte, report) = (notify.clone(), first_byte.clone(), report.clone());
             let tcp = stream.tcp();
             let work = move |worker: &mut engine::Worker| {
-                let on_begin = || {
+                let on_start = || {
                     first_byte.get_or_init(Instant::now);
                     notify.wake();
                 };
                 let cpu_before = stream.helper_cpu();
-                let mut lane = Lane::new(worker, part, &on_begin);
-                let failure = stream.transfer(&mut lane).err();
+                let mut counted = TransferStream::new(worker, part, &on_start);
+                let failure = stream.transfer(&mut counted).err();
                 let failed = failure.as_ref().map(|error| std::io::Error::other(error.to_string()));
                 let helper_cpu =
                     stream.helper_cpu().zip(cpu_before).map(|(now, then)| now.saturating_sub(then));
-                let (stopped, part) = (lane.is_over(), lane.part);
+                let (stopped, part) = (counted.should_stop(), counted.part);
                 let _ = report.send(Ended { stream, failure, part, stopped, helper_cpu });
                 failed.map_or(Ok(()), Err)
             };
@@ -166,7 +168,7 @@ impl Running {
             if let Some(first_byte) = self.first_byte.get().filter(|_| !started) {
                 started = true;
                 group.start();
-                job.watch.asked(*first_byte);
+                job.stopwatch.asked(*first_byte);
                 emit(&Event::Started(Box::new(started_event(job, run, &group))));
             }
             if done {
@@ -205,17 +207,17 @@ fn started_event(job: &Job, run: &Run, group: &Group) -> Started {
 }
 
 /// If `--output` is incomplete, the length of its beginning that has no gap.
-fn whole_until(ended: &[Ended]) -> Option<u64> {
+fn contiguous_until(ended: &[Ended]) -> Option<u64> {
     let gap = |ended: &Ended| {
         let (Share { offset, bytes }, end) =
-            (ended.stream.share(), ended.part.as_ref()?.whole_until);
+            (ended.stream.share(), ended.part.as_ref()?.contiguous_until);
         (ended.stopped && bytes != Some(end - offset)).then_some(end)
     };
     ended.iter().filter_map(gap).min()
 }
 
 fn clean_up(job: &mut Job, ended: Vec<Ended>) -> Result<(), Error> {
-    let results = each_at_once(ended, |mut ended| Ok(ended.stream.clean_up()))?;
+    let results = parallel_map(ended, |mut ended| Ok(ended.stream.clean_up()))?;
     for error in results.into_iter().filter_map(Result::err) {
         job.warn("remote-file-left", format!("a file may remain on the server: {error}"));
     }
@@ -239,7 +241,7 @@ fn flow_of(job: &Job, outcome: &Outcome) -> Result<Flow, Error> {
         Direction::Down => Flow::from_sides(None, Some(side)),
     };
     let flow = flow.ok_or(Error::Interrupted)?;
-    Ok(Flow { startup: Some(job.watch.startup), far_disk: job.far_disk, ..flow })
+    Ok(Flow { startup: Some(job.stopwatch.startup), far_disk: job.far_disk, ..flow })
 }
 
 /// Over SFTP most of the work is ssh's, so a figure without it would mislead.

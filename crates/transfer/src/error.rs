@@ -41,12 +41,12 @@ fn connect_advice(error: &ConnectError) -> &'static str {
 }
 
 impl Error {
-    pub(crate) fn refused(action: impl Into<String>, reason: impl ToString) -> Self {
+    pub fn refused(action: impl Into<String>, reason: impl ToString) -> Self {
         Self::Refused { action: action.into(), reason: reason.to_string() }
     }
 
     /// To ssh, Ctrl-C at its prompt is a wrong answer.
-    pub(crate) fn unless_cancelled(self, cancel: &engine::Cancel) -> Self {
+    pub fn unless_cancelled(self, cancel: &engine::Cancel) -> Self {
         if matches!(self, Self::Login(_)) && cancel.is_cancelled() {
             Self::Interrupted
         } else {
@@ -54,7 +54,7 @@ impl Error {
         }
     }
 
-    pub(crate) fn system(action: &'static str) -> impl FnOnce(io::Error) -> Self {
+    pub fn system(action: &'static str) -> impl FnOnce(io::Error) -> Self {
         move |source| Self::System { action, source }
     }
 }

@@ -2,9 +2,9 @@
 
 use crate::{
     Error,
-    connection::{Connection, GRACE, Patience},
-    lane::Lane,
+    connection::{CANCEL_GRACE, Connection, IdleTimeout},
     share::Share,
+    stream::TransferStream,
 };
 use engine::Cancel;
 use model::{Direction, Plan, Request, Startup, Transport, Warning};
@@ -19,10 +19,10 @@ use std::{
 /// An upload with no `--time` or `--bytes` stops here, so as not to fill someone's disk.
 const DEFAULT_UPLOAD_BYTES: u64 = 1 << 30;
 /// sshd starts to refuse connections when 10 have not logged in yet.
-const LOGINS_AT_ONCE: usize = 6;
+const MAX_CONCURRENT_LOGINS: usize = 6;
 
 /// One connection, logged in and ready to move its share.
-pub trait Stream: Send {
+pub trait Channel: Send {
     fn share(&self) -> Share;
 
     fn tcp(&self) -> Option<Arc<Socket>>;
@@ -35,8 +35,8 @@ pub trait Stream: Send {
         None
     }
 
-    /// Moves the share, or as much as the lane allows. An upload returns once it is confirmed.
-    fn transfer(&mut self, lane: &mut Lane) -> Result<(), Error>;
+    /// Moves the share, or as much as `stream` allows. An upload returns once it is confirmed.
+    fn transfer(&mut self, stream: &mut TransferStream) -> Result<(), Error>;
 
     /// Removes what the stream made at the far end, however the transfer went.
     fn clean_up(&mut self) -> Result<(), Error> {
@@ -50,15 +50,19 @@ pub struct Job<'a> {
     pub plan: Plan,
     pub direction: Direction,
     /// Whether the same target serves the other direction too.
-    pub both_ways: bool,
+    pub bidirectional: bool,
     pub cancel: &'a Cancel,
-    pub watch: Stopwatch,
+    pub stopwatch: Stopwatch,
     pub warnings: Vec<Warning>,
     pub far_disk: Option<bool>,
 }
 
 impl<'a> Job<'a> {
-    pub fn new(request: &'a Request, both_ways: bool, cancel: &'a Cancel) -> Result<Self, Error> {
+    pub fn new(
+        request: &'a Request,
+        bidirectional: bool,
+        cancel: &'a Cancel,
+    ) -> Result<Self, Error> {
         let plan = request.plan.clone();
         let &[direction] = plan.direction.each() else {
             return Err(Error::Unsupported("a file transfer goes one way at a time".into()));
@@ -73,8 +77,17 @@ impl<'a> Job<'a> {
         if let Some((_, what)) = peers_only.iter().find(|(given, _)| *given) {
             return Err(Error::Unsupported(format!("{what} needs a test server as the target")));
         }
-        let (watch, warnings) = (Stopwatch::start(), Vec::new());
-        Ok(Self { request, plan, direction, both_ways, cancel, watch, warnings, far_disk: None })
+        let (stopwatch, warnings) = (Stopwatch::start(), Vec::new());
+        Ok(Self {
+            request,
+            plan,
+            direction,
+            bidirectional,
+            cancel,
+            stopwatch,
+            warnings,
+            far_disk: None,
+        })
     }
 
     pub fn warn(&mut self, code: &str, message: impl Into<String>) {
@@ -86,7 +99,7 @@ impl<'a> Job<'a> {
     }
 
     /// The shares of data that has no end of its own.
-    pub fn endless_shares(&mut self, to_disk: bool) -> Vec<Share> {
+    pub fn unbounded_shares(&mut self, to_disk: bool) -> Vec<Share> {
         if self.plan.time.is_none() && self.plan.bytes.is_none() {
             self.plan.time = Some(Plan::DEFAULT_TIME);
             self.plan.bytes = to_disk.then_some(DEFAULT_UPLOAD_BYTES);
@@ -125,21 +138,21 @@ pub fn empty_file() -> Error {
 #[derive(Clone)]
 pub struct Dialer {
     pub plan: Plan,
-    pub patience: Patience,
+    pub idle_timeout: IdleTimeout,
 }
 
 impl Dialer {
     pub fn new(plan: &Plan, cancel: &Cancel) -> Self {
         Self {
             plan: plan.clone(),
-            patience: Patience { timeout: plan.timeout, cancel: cancel.clone() },
+            idle_timeout: IdleTimeout { timeout: plan.timeout, cancel: cancel.clone() },
         }
     }
 
     pub fn socket(&self, host: &str, port: u16) -> Result<Socket, Error> {
         // Removing an upload after Ctrl-C may take a new connection.
         let began = Instant::now();
-        let stop = || self.patience.cancel.is_cancelled() && began.elapsed() > GRACE;
+        let stop = || self.idle_timeout.cancel.is_cancelled() && began.elapsed() > CANCEL_GRACE;
         let mut dialer = os::connect::Dialer::for_stream(&self.plan, 0);
         // FTP's control connection is idle throughout a transfer, and a NAT would forget it.
         let minute = Some(Duration::from_secs(60));
@@ -148,26 +161,26 @@ impl Dialer {
     }
 
     pub fn connect(&self, host: &str, port: u16) -> Result<Connection, Error> {
-        Connection::new(self.socket(host, port)?, self.patience.clone())
+        Connection::new(self.socket(host, port)?, self.idle_timeout.clone())
     }
 }
 
 /// Opens `count` more connections, a few at a time, or singly if a person may be asked to type.
-pub fn open_more<T: Send>(
+pub fn open_connections<T: Send>(
     count: usize,
-    singly: bool,
+    serially: bool,
     open: impl Fn() -> Result<T, Error> + Sync,
 ) -> Result<Vec<T>, Error> {
     let mut opened = Vec::new();
     while opened.len() < count {
-        let batch = (count - opened.len()).min(if singly { 1 } else { LOGINS_AT_ONCE });
-        opened.extend(each_at_once(vec![(); batch], |()| open())?);
+        let batch = (count - opened.len()).min(if serially { 1 } else { MAX_CONCURRENT_LOGINS });
+        opened.extend(parallel_map(vec![(); batch], |()| open())?);
     }
     Ok(opened)
 }
 
 /// Does `step` for every item at the same time, so that round trips do not add up.
-pub fn each_at_once<T: Send, U: Send>(
+pub fn parallel_map<T: Send, U: Send>(
     items: Vec<T>,
     step: impl Fn(T) -> Result<U, Error> + Sync,
 ) -> Result<Vec<U>, Error> {

@@ -1,7 +1,7 @@
-//! SFTP, FTP and HTTP transfers, the route trace, and test servers started over SSH.
+//! SFTP, FTP and HTTP transfers, and the system's `ssh` as a transport.
 //!
-//! A protocol turns a `job::Job` into logged-in streams; `drive` runs them on the engine's
-//! threads, each in a `lane::Lane` that paces and counts; the result goes into the `Run`.
+//! A protocol turns a `job::Job` into logged-in channels; `drive` runs them on the engine's
+//! threads, each through a `stream::TransferStream` that paces and counts; the result goes into the `Run`.
 //!
 //! Internal to goodput: nothing here is a stable interface.
 
@@ -12,17 +12,16 @@ mod error;
 mod ftp;
 mod http;
 mod job;
-mod lane;
 mod output;
-mod remote;
 mod sftp;
 mod share;
 mod ssh;
+mod stream;
 mod tls;
-mod trace;
 
+pub use connection::{Connection, ReadOutcome};
 pub use drive::transfer;
 pub use error::Error;
-pub use remote::{RemoteServer, start_server};
-pub use ssh::{allow_socket_passing, pass_socket};
-pub use trace::{TraceOptions, trace, trace_route};
+pub use job::Dialer;
+pub use sftp::direct_host;
+pub use ssh::{Launcher, Remote, Ssh, allow_socket_passing, pass_socket};

@@ -36,7 +36,7 @@ impl Output {
     pub fn part(&self, offset: u64) -> Result<Part, Error> {
         let file = OpenOptions::new().write(true).open(self.partial.as_ref().unwrap_or(&self.path));
         let file = file.map_err(failed(&self.path))?;
-        Ok(Part { file, path: self.path.clone(), position: 0, whole_until: offset })
+        Ok(Part { file, path: self.path.clone(), position: 0, contiguous_until: offset })
     }
 
     /// Gives the file its name, cut to `length` if the download was stopped early.
@@ -63,7 +63,7 @@ pub struct Part {
     path: PathBuf,
     position: u64,
     /// From the part's start up to here, nothing is missing.
-    pub whole_until: u64,
+    pub contiguous_until: u64,
 }
 
 impl Part {
@@ -73,8 +73,8 @@ impl Part {
         }
         self.file.write_all(data).map_err(failed(&self.path))?;
         self.position = offset + data.len() as u64;
-        if offset == self.whole_until {
-            self.whole_until = self.position;
+        if offset == self.contiguous_until {
+            self.contiguous_until = self.position;
         }
         Ok(())
     }
@@ -93,12 +93,12 @@ mod tests {
             let output = Output::create(&path).unwrap();
             let mut part = output.part(0).unwrap();
             part.write_at(0, b"new").and(part.write_at(5, b"gap")).unwrap();
-            (output, part.whole_until)
+            (output, part.contiguous_until)
         };
         drop(download());
         assert_eq!(fs::read(&path).unwrap(), b"old");
-        let (output, whole_until) = download();
-        output.keep(Some(whole_until)).unwrap();
+        let (output, contiguous_until) = download();
+        output.keep(Some(contiguous_until)).unwrap();
         assert_eq!(fs::read(&path).unwrap(), b"new");
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
     }

@@ -2,7 +2,7 @@
 
 use crate::{
     Error,
-    connection::{Arrival, Connection},
+    connection::{Connection, ReadOutcome},
     output::Part,
     share::Share,
 };
@@ -10,15 +10,15 @@ use engine::Worker;
 use os::{Socket, tcp_queue, zero_copy::Feed};
 use std::{io::IoSlice, ops::Range, time::Instant};
 
-const LARGEST_BLOCK_BYTES: u64 = 256 * 1024;
-const SMALLEST_BLOCK_BYTES: u64 = 8 * 1024;
+const MAX_BLOCK_BYTES: u64 = 256 * 1024;
+const MIN_BLOCK_BYTES: u64 = 8 * 1024;
 /// Beyond this a kernel has no more to discard in one call.
-const DISCARD_BYTES: u64 = 64 * 1024 * 1024;
+const MAX_DISCARD_BYTES: u64 = 64 * 1024 * 1024;
 
-pub struct Lane<'a> {
+pub struct TransferStream<'a> {
     worker: &'a mut Worker,
     pub part: Option<Part>,
-    on_begin: &'a dyn Fn(),
+    on_start: &'a dyn Fn(),
     began: Option<Instant>,
     payload_offset: usize,
     feed: Option<Feed<'static>>,
@@ -28,14 +28,14 @@ pub struct Lane<'a> {
     block_bytes: u64,
 }
 
-impl<'a> Lane<'a> {
-    pub fn new(worker: &'a mut Worker, part: Option<Part>, on_begin: &'a dyn Fn()) -> Self {
+impl<'a> TransferStream<'a> {
+    pub fn new(worker: &'a mut Worker, part: Option<Part>, on_start: &'a dyn Fn()) -> Self {
         worker.set_method(if part.is_some() { "file" } else { "copy" });
         let (began, payload_offset, written, counted, block_bytes) = Default::default();
         Self {
             worker,
             part,
-            on_begin,
+            on_start,
             began,
             payload_offset,
             feed: None,
@@ -50,12 +50,12 @@ impl<'a> Lane<'a> {
         if self.began.is_none() {
             self.began = Some(Instant::now());
             self.worker.count(0);
-            (self.on_begin)();
+            (self.on_start)();
         }
     }
 
     /// Whether the time is up, the user interrupted, or another stream failed.
-    pub fn is_over(&self) -> bool {
+    pub fn should_stop(&self) -> bool {
         self.worker.should_stop()
     }
 
@@ -78,36 +78,36 @@ impl<'a> Lane<'a> {
     }
 
     /// Waits until something is buffered. False if the transfer is over or the far end closed.
-    pub fn await_data(&mut self, link: &mut Connection) -> Result<bool, Error> {
-        while link.buffered().is_empty() {
-            if self.is_over() || link.receive()? == Arrival::Closed {
+    pub fn await_data(&mut self, connection: &mut Connection) -> Result<bool, Error> {
+        while connection.buffered().is_empty() {
+            if self.should_stop() || connection.receive()? == ReadOutcome::Closed {
                 return Ok(false);
             }
         }
         Ok(true)
     }
 
-    /// Takes a share of a download from `link`, and says how much of it came before the transfer
+    /// Takes a share of a download from `connection`, and says how much of it came before the transfer
     /// was over or the far end closed.
-    pub fn receive(&mut self, link: &mut Connection, share: Share) -> Result<u64, Error> {
+    pub fn receive(&mut self, connection: &mut Connection, share: Share) -> Result<u64, Error> {
         let mut done = 0;
-        while share.left(done) > 0 && !self.is_over() {
-            let most = share.left(done).min(self.length_or(DISCARD_BYTES)) as usize;
+        while share.left(done) > 0 && !self.should_stop() {
+            let max_bytes = share.left(done).min(self.length_or(MAX_DISCARD_BYTES)) as usize;
             let unwanted = self.began.is_some() && self.part.is_none() && !self.worker.job().copy;
-            let bytes = if unwanted && link.can_discard() {
+            let bytes = if unwanted && connection.can_discard() {
                 self.worker.set_method("discard");
-                match link.discard(most)? {
-                    (Arrival::Closed, _) => break,
+                match connection.discard(max_bytes)? {
+                    (ReadOutcome::Closed, _) => break,
                     (_, bytes) if bytes > 0 && self.worker.pace(bytes as u64) => {
                         self.count(bytes as u64);
                         bytes
                     }
                     _ => 0,
                 }
-            } else if self.await_data(link)? {
-                let bytes = link.buffered().len().min(most);
-                let kept = self.keep(share.offset + done, &link.buffered()[..bytes])?;
-                link.consume(kept);
+            } else if self.await_data(connection)? {
+                let bytes = connection.buffered().len().min(max_bytes);
+                let kept = self.keep(share.offset + done, &connection.buffered()[..bytes])?;
+                connection.consume(kept);
                 kept
             } else {
                 break;
@@ -134,32 +134,37 @@ impl<'a> Lane<'a> {
         engine::payload::bytes(self.worker.job().payload)
     }
 
-    fn next_range(&mut self, most: u64) -> Range<usize> {
+    fn next_range(&mut self, max_bytes: u64) -> Range<usize> {
         let whole = self.payload().len();
-        let length = most.min(self.length_or(most)).min(whole as u64) as usize;
+        let length = max_bytes.min(self.length_or(max_bytes)).min(whole as u64) as usize;
         let start = if self.payload_offset + length > whole { 0 } else { self.payload_offset };
         self.payload_offset = start + length;
         if self.worker.pace(length as u64) { start..start + length } else { 0..0 }
     }
 
-    /// Up to `most` bytes to upload, once the rate allows. Empty if the transfer is over.
-    pub fn next_block(&mut self, most: u64) -> &'static [u8] {
-        &self.payload()[self.next_range(most)]
+    /// Up to `max_bytes` bytes to upload, once the rate allows. Empty if the transfer is over.
+    pub fn next_block(&mut self, max_bytes: u64) -> &'static [u8] {
+        &self.payload()[self.next_range(max_bytes)]
     }
 
-    /// Uploads one block of at most `most` bytes, as a chunk of HTTP's if `chunked`.
-    pub fn send(&mut self, link: &mut Connection, most: u64, chunked: bool) -> Result<u64, Error> {
-        let (tcp, payload) = (link.tcp(), self.payload());
-        let usual = self.follow_rate(tcp.as_deref());
-        let range = self.next_range(most.min(self.length_or(usual)));
+    /// Uploads one block of at most `max_bytes` bytes, as a chunk of HTTP's if `chunked`.
+    pub fn send(
+        &mut self,
+        connection: &mut Connection,
+        max_bytes: u64,
+        chunked: bool,
+    ) -> Result<u64, Error> {
+        let (tcp, payload) = (connection.tcp(), self.payload());
+        let usual = self.adapt_block_size(tcp.as_deref());
+        let range = self.next_range(max_bytes.min(self.length_or(usual)));
         let data = &payload[range.clone()];
         let &engine::Job { copy, payload: kind, .. } = self.worker.job();
-        let wanted = !copy && !chunked && link.is_bare();
+        let wanted = !copy && !chunked && connection.supports_zero_copy();
         let mut feed =
             wanted.then(|| self.feed.take().or_else(|| engine::payload::feed(kind))).flatten();
         let mut on_wait = || self.count_acknowledged(tcp.as_deref());
         let rest = match &mut feed {
-            Some(feed) => &payload[link.send_uncopied(feed, range, &mut on_wait)?],
+            Some(feed) => &payload[connection.send_zero_copy(feed, range, &mut on_wait)?],
             None => data,
         };
         match rest {
@@ -168,9 +173,9 @@ impl<'a> Lane<'a> {
             _ if chunked => {
                 let size = format!("{:x}\r\n", rest.len());
                 let mut parts = [size.as_bytes(), rest, b"\r\n"].map(IoSlice::new);
-                link.send_parts(&mut parts, &mut on_wait)?;
+                connection.send_parts(&mut parts, &mut on_wait)?;
             }
-            _ => link.send_parts(&mut [IoSlice::new(rest)], &mut on_wait)?,
+            _ => connection.send_parts(&mut [IoSlice::new(rest)], &mut on_wait)?,
         }
         self.feed = feed;
         self.written += data.len() as u64;
@@ -180,13 +185,13 @@ impl<'a> Lane<'a> {
 
     /// The block size for the rate so far. On a slow path it also keeps the socket from taking
     /// megabytes, which would need many seconds to arrive after `--time` is up.
-    fn follow_rate(&mut self, tcp: Option<&Socket>) -> u64 {
+    fn adapt_block_size(&mut self, tcp: Option<&Socket>) -> u64 {
         let seconds = self.began.map_or(0.0, |began| began.elapsed().as_secs_f64());
         let in_20_ms = (self.counted as f64 * 0.02 / seconds.max(0.001)) as u64;
-        let block = in_20_ms.clamp(SMALLEST_BLOCK_BYTES, LARGEST_BLOCK_BYTES).next_power_of_two();
+        let block = in_20_ms.clamp(MIN_BLOCK_BYTES, MAX_BLOCK_BYTES).next_power_of_two();
         if let Some(tcp) = tcp.filter(|_| block != self.block_bytes) {
             let segments = 4 * os::options::mss(tcp).unwrap_or(0);
-            let unsent = if block == LARGEST_BLOCK_BYTES { i32::MAX as u64 } else { 4 * block };
+            let unsent = if block == MAX_BLOCK_BYTES { i32::MAX as u64 } else { 4 * block };
             tcp_queue::limit_unsent(tcp, segments.max(unsent as u32));
         }
         self.block_bytes = block;
@@ -200,9 +205,9 @@ impl<'a> Lane<'a> {
     }
 
     /// Waits for the server's answer to an upload to begin, counting as the upload drains.
-    pub fn await_answer(&mut self, link: &mut Connection) -> Result<(), Error> {
-        while link.buffered().is_empty() && link.receive()? != Arrival::Closed {
-            self.count_acknowledged(link.tcp().as_deref());
+    pub fn await_answer(&mut self, connection: &mut Connection) -> Result<(), Error> {
+        while connection.buffered().is_empty() && connection.receive()? != ReadOutcome::Closed {
+            self.count_acknowledged(connection.tcp().as_deref());
         }
         Ok(())
     }

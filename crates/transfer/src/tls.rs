@@ -13,12 +13,12 @@ use std::{
     sync::Arc,
 };
 
-const LARGEST_CA_FILE_BYTES: u64 = 16 * 1024 * 1024;
+const MAX_CA_FILE_BYTES: u64 = 16 * 1024 * 1024;
 
 #[derive(Clone)]
-pub struct Trust(Arc<ClientConfig>);
+pub struct TlsConfig(Arc<ClientConfig>);
 
-impl Trust {
+impl TlsConfig {
     /// Trusts the certificates in `ca_file` alone, or without one, the system's.
     pub fn load(ca_file: Option<&Path>) -> Result<Self, Error> {
         let mut roots = RootCertStore::empty();
@@ -31,7 +31,7 @@ impl Trust {
             None => {
                 roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
                 if cfg!(target_os = "android") && roots.is_empty() {
-                    add_androids(&mut roots);
+                    add_android_roots(&mut roots);
                 }
             }
         }
@@ -63,7 +63,7 @@ impl Trust {
 }
 
 /// Outside Termux there is no bundle. From Android 14 the first folder replaces the second.
-fn add_androids(roots: &mut RootCertStore) {
+fn add_android_roots(roots: &mut RootCertStore) {
     let folders = ["/apex/com.android.conscrypt/cacerts", "/system/etc/security/cacerts"];
     let folder = folders.into_iter().map(Path::new).find(|folder| folder.is_dir());
     roots.add_parsable_certificates(rustls_native_certs::load_certs_from_paths(None, folder).certs);
@@ -71,7 +71,7 @@ fn add_androids(roots: &mut RootCertStore) {
 
 fn add_file(roots: &mut RootCertStore, path: &Path) -> io::Result<()> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(LARGEST_CA_FILE_BYTES).read_to_end(&mut bytes)?;
+    File::open(path)?.take(MAX_CA_FILE_BYTES).read_to_end(&mut bytes)?;
     let pem = model::text::decode(&bytes);
     roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
     // Windows exports a bare DER certificate by default.

@@ -5,12 +5,6 @@
 
 mod script;
 
-use crate::{
-    Error,
-    connection::{Arrival, Connection},
-    job::Dialer,
-    ssh::{Launcher, Remote, Ssh},
-};
 use engine::Cancel;
 use model::{Request, Target, text::printable};
 use script::{Candidate, candidates};
@@ -19,11 +13,12 @@ use std::{
     thread::{self, JoinHandle},
     time::Duration,
 };
+use transfer::{Connection, Dialer, Error, Launcher, ReadOutcome, Remote, Ssh};
 
-const HEARTBEAT: Duration = Duration::from_secs(1);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 /// The least that the far end waits for a heartbeat.
-const MIN_PATIENCE_SECONDS: u64 = 3;
-const STOP_PATIENCE: Duration = Duration::from_secs(3);
+const MIN_HEARTBEAT_TIMEOUT_SECONDS: u64 = 3;
+const STOP_TIMEOUT: Duration = Duration::from_secs(3);
 /// More than any login prints.
 const MAX_STRAY_LINES: usize = 1000;
 
@@ -31,13 +26,13 @@ const MAX_STRAY_LINES: usize = 1000;
 pub struct RemoteServer {
     /// Where to test: the protocol of the program that was found, at the host behind any alias.
     pub target: Target,
-    heart: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
+    heartbeat: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
 }
 
 impl Drop for RemoteServer {
     fn drop(&mut self) {
-        if let Some((beating, thread)) = self.heart.take() {
-            drop(beating);
+        if let Some((stop_sender, thread)) = self.heartbeat.take() {
+            drop(stop_sender);
             let _ = thread.join();
         }
     }
@@ -58,29 +53,35 @@ pub fn start_server(request: &Request, cancel: &Cancel) -> Result<RemoteServer, 
     let stop = || cancel.is_cancelled();
     let ipv6 = os::connect::resolve(host, 0, plan.ip_version, plan.timeout, &stop)?[0].is_ipv6();
 
-    let (ssh, mut link) = launcher.launch(None, &Dialer::new(plan, cancel))?;
-    let patience_seconds = (plan.timeout.as_secs() * 3 / 2).max(MIN_PATIENCE_SECONDS);
-    let script = script::script(target, plan, ipv6, patience_seconds);
-    let started = link.send(script.as_bytes()).and_then(|()| await_start(&mut link, &ssh, target));
+    let (ssh, mut connection) = launcher.launch(None, &Dialer::new(plan, cancel))?;
+    let timeout_seconds = (plan.timeout.as_secs() * 3 / 2).max(MIN_HEARTBEAT_TIMEOUT_SECONDS);
+    let script = script::script(target, plan, ipv6, timeout_seconds);
+    let started = connection
+        .send(script.as_bytes())
+        .and_then(|()| await_start(&mut connection, &ssh, target));
     let found = started.map_err(|error| ssh.explain(error).unless_cancelled(cancel))?;
 
-    let (beating, stopped) = mpsc::channel();
-    let thread = thread::Builder::new().spawn(move || keep_alive(link, ssh, &stopped));
-    let heart = Some((beating, thread.map_err(Error::system("start a thread"))?));
+    let (stop_sender, stopped) = mpsc::channel();
+    let thread = thread::Builder::new().spawn(move || keep_alive(connection, ssh, &stopped));
+    let heartbeat = Some((stop_sender, thread.map_err(Error::system("start a thread"))?));
     let target = Target { scheme: found.scheme, host: host.into(), ..target.clone() };
-    let server = RemoteServer { target, heart };
+    let server = RemoteServer { target, heartbeat };
     model::settings::validate(&server.target, plan).map_err(|conflict| {
         Error::Unsupported(format!("the far host has only {}, and {conflict}", found.program))
     })?;
     Ok(server)
 }
 
-fn await_start(link: &mut Connection, ssh: &Ssh, target: &Target) -> Result<Candidate, Error> {
+fn await_start(
+    connection: &mut Connection,
+    ssh: &Ssh,
+    target: &Target,
+) -> Result<Candidate, Error> {
     let candidates = candidates(target.scheme);
     let refused = |reason: String| Error::refused("start a server over SSH", reason);
     let mut stray = None;
     for _ in 0..MAX_STRAY_LINES {
-        let line = match (link.line(), &stray) {
+        let line = match (connection.line(), &stray) {
             (Err(Error::Lost { .. }), Some(stray)) => {
                 return Err(refused(format!("the account runs no shell, and says '{stray}'")));
             }
@@ -95,7 +96,7 @@ fn await_start(link: &mut Connection, ssh: &Ssh, target: &Target) -> Result<Cand
         return match (outcome, found) {
             ("ready", Some(found)) => Ok(*found),
             ("failed", Some(found)) => {
-                Err(refused(format!("{} ended at once: {}", found.program, ssh.last_words())))
+                Err(refused(format!("{} ended at once: {}", found.program, ssh.stderr_tail())))
             }
             ("busy", _) => Err(refused(format!(
                 "port {} is in use there; if that is a test server, leave out --ssh, \
@@ -115,16 +116,16 @@ fn await_start(link: &mut Connection, ssh: &Ssh, target: &Target) -> Result<Cand
     Err(refused("the account prints without end".into()))
 }
 
-/// Beats until `stopped` hangs up, then has the far end stop the server and waits for its end.
-fn keep_alive(mut link: Connection, ssh: Ssh, stopped: &mpsc::Receiver<()>) {
-    link.set_timeout(STOP_PATIENCE);
-    while stopped.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
-        if link.send(b"\n").is_err() {
+/// Sends heartbeats until `stopped` closes, then has the far end stop the server and waits for its end.
+fn keep_alive(mut connection: Connection, ssh: Ssh, stopped: &mpsc::Receiver<()>) {
+    connection.set_timeout(STOP_TIMEOUT);
+    while stopped.recv_timeout(HEARTBEAT_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+        if connection.send(b"\n").is_err() {
             return;
         }
     }
-    if link.finish_sending().is_ok() {
-        while link.receive().is_ok_and(|arrival| arrival != Arrival::Closed) {}
+    if connection.finish_sending().is_ok() {
+        while connection.receive().is_ok_and(|outcome| outcome != ReadOutcome::Closed) {}
     }
     drop(ssh);
 }

@@ -42,10 +42,10 @@ impl Candidate {
 }
 
 /// The shell has read all of it before it runs any, so the heartbeat can follow on the same input.
-pub fn script(target: &Target, plan: &Plan, ipv6: bool, patience_seconds: u64) -> String {
+pub fn script(target: &Target, plan: &Plan, ipv6: bool, timeout_seconds: u64) -> String {
     let branches = candidates(target.scheme).into_iter().map(|c| c.branch(target, plan, ipv6));
     format!(
-        "{{\n{}\nchoose() {{\n{}}}\nserve {patience_seconds}\nexit\n}}\n",
+        "{{\n{}\nchoose() {{\n{}}}\nserve {timeout_seconds}\nexit\n}}\n",
         // A checkout on Windows may have given it CRLF.
         include_str!("serve.sh").replace('\r', ""),
         branches.collect::<String>()

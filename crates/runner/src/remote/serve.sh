@@ -28,7 +28,7 @@ stop() {
 }
 
 serve() {
-    patience=$1
+    timeout=$1
     PATH=$PATH:$HOME/.local/bin:$HOME/.cargo/bin:$HOME/bin:/opt/homebrew/bin:/opt/bin
     choose || { say missing; return; }
     listening && { say busy "$port"; return; }
@@ -51,7 +51,7 @@ serve() {
     if kill -0 "$server" 2>/dev/null; then say ready "$program"; else say failed "$program"; fi
 
     # Unlike sleep itself, wait ends as soon as a signal arrives.
-    while [ -z "$over" ] && [ "$idle" -lt "$patience" ] && kill -0 "$server" 2>/dev/null; do
+    while [ -z "$over" ] && [ "$idle" -lt "$timeout" ] && kill -0 "$server" 2>/dev/null; do
         sleep 1 >/dev/null 2>&1 &
         wait $! && idle=$((idle + 1))
     done

@@ -23,12 +23,12 @@ struct Probe {
 }
 
 #[derive(Debug)]
-pub struct Log {
+pub struct ProbeLog {
     target: IpAddr,
     probes: Vec<Probe>,
 }
 
-impl Log {
+impl ProbeLog {
     pub fn new(target: IpAddr) -> Self {
         Self { target, probes: Vec::new() }
     }
@@ -39,7 +39,7 @@ impl Log {
         self.probes.len() as u32 - 1
     }
 
-    pub fn heard(&mut self, answer: &Answer, now: Instant) {
+    pub fn record_answer(&mut self, answer: &Answer, now: Instant) {
         let index = match answer.quoted.first_chunk() {
             Some(number) => Some(u32::from_be_bytes(*number) as usize),
             None => self.unquoted_probe(answer),
@@ -76,7 +76,7 @@ impl Log {
         self.probes.iter().filter_map(|probe| probe.ttl.zip(probe.reply))
     }
 
-    pub fn slowest_rtt(&self) -> Duration {
+    pub fn max_rtt(&self) -> Duration {
         let routers = self.replies().filter(|(_, reply)| reply.verdict != Verdict::Unreachable);
         routers.map(|(_, reply)| reply.rtt).max().unwrap_or_default()
     }
@@ -87,15 +87,14 @@ impl Log {
         ends.min_by_key(|(ttl, _)| *ttl)
     }
 
-    pub fn last_worth_probing(&self, longest_silence: u8) -> u8 {
+    pub fn max_ttl_to_probe(&self, max_silent_hops: u8) -> u8 {
         let farthest = || self.replies().map(|(ttl, _)| ttl).max().unwrap_or(0);
-        self.end().map_or_else(|| farthest().saturating_add(longest_silence), |(ttl, _)| ttl)
+        self.end().map_or_else(|| farthest().saturating_add(max_silent_hops), |(ttl, _)| ttl)
     }
 
     /// Where the answers just stop, the route ends with one silent hop.
     pub fn route(&self) -> Route {
-        let mut hops: Vec<_> =
-            (1..=self.last_worth_probing(1)).filter_map(|n| self.hop(n)).collect();
+        let mut hops: Vec<_> = (1..=self.max_ttl_to_probe(1)).filter_map(|n| self.hop(n)).collect();
         // A router with no way on answers for the next hop too, but is not that hop.
         if let [.., before, last] = &hops[..]
             && self.end().is_some()
@@ -140,13 +139,13 @@ mod tests {
     type Step = (u8, Option<(Verdict, u8, u64)>);
 
     fn route_of(steps: &[Step], quotes: bool) -> Route {
-        let (mut log, now) = (Log::new([10, 0, 0, TARGET].into()), Instant::now());
+        let (mut log, now) = (ProbeLog::new([10, 0, 0, TARGET].into()), Instant::now());
         for (ttl, answer) in steps {
             let number = log.sent(Some(*ttl), now);
             if let Some((verdict, host, ms)) = *answer {
                 let quoted = if quotes { number.to_be_bytes().to_vec() } else { Vec::new() };
                 let answer = Answer { verdict, from: Some([10, 0, 0, host].into()), quoted };
-                log.heard(&answer, now + Duration::from_millis(ms));
+                log.record_answer(&answer, now + Duration::from_millis(ms));
             }
         }
         log.route()
@@ -179,10 +178,13 @@ mod tests {
 
     #[test]
     fn a_late_answer_goes_to_the_probe_that_it_quotes() {
-        let (mut log, now) = (Log::new([10, 0, 0, TARGET].into()), Instant::now());
+        let (mut log, now) = (ProbeLog::new([10, 0, 0, TARGET].into()), Instant::now());
         let (first, second) = (log.sent(Some(1), now), log.sent(Some(2), now));
         let quoted = first.to_be_bytes().to_vec();
-        log.heard(&Answer { verdict: Expired, from: Some([10, 0, 0, 1].into()), quoted }, now);
+        log.record_answer(
+            &Answer { verdict: Expired, from: Some([10, 0, 0, 1].into()), quoted },
+            now,
+        );
         assert!(log.reply_to(first).is_some() && log.reply_to(second).is_none());
     }
 }

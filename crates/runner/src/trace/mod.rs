@@ -7,7 +7,6 @@ mod log;
 mod mtu;
 mod probes;
 
-use crate::Error;
 use engine::Cancel;
 use model::{Plan, Route, Target};
 use probes::Probes;
@@ -16,14 +15,15 @@ use std::{
     thread,
     time::{Duration, Instant},
 };
+use transfer::Error;
 
 /// The port that traceroute uses, which firewalls know and nothing listens on.
 const TRACE_PORT: u16 = 33_434;
 /// After this many silent hops in a row, the rest is taken to be silent too.
-const MAX_SILENCE: u8 = 6;
+const MAX_SILENT_HOPS: u8 = 6;
 /// Linux and many routers allow one ICMP error a second; asking faster would look like loss.
-const ROUND_GAP: Duration = Duration::from_secs(1);
-const NAME_PATIENCE: Duration = Duration::from_secs(2);
+const ROUND_INTERVAL: Duration = Duration::from_secs(1);
+const DNS_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct TraceOptions {
@@ -59,16 +59,16 @@ pub fn trace(
         return Err(Error::Unsupported(reason.into()));
     }
     let host = match target.scheme {
-        model::Scheme::Sftp => crate::sftp::direct_host(target, plan)?,
+        model::Scheme::Sftp => transfer::direct_host(target, plan)?,
         _ => target.host.clone(),
     };
     let mut probes = Probes::open(&host, options.port, plan, cancel)?;
     let mut next_round = Instant::now();
     for _ in 0..options.probes {
-        probes.listen_until(next_round)?;
-        next_round = Instant::now() + ROUND_GAP;
+        probes.receive_until(next_round)?;
+        next_round = Instant::now() + ROUND_INTERVAL;
         let mut ttl = 0;
-        while ttl < probes.log.last_worth_probing(MAX_SILENCE).min(options.max_hops) {
+        while ttl < probes.log.max_ttl_to_probe(MAX_SILENT_HOPS).min(options.max_hops) {
             ttl += 1;
             probes.probe_hop(ttl)?;
         }
@@ -94,7 +94,7 @@ fn add_names(route: &mut Route) {
             thread::Builder::new().spawn(move || sender.send((index, os::trace::name_of(address))));
     }
     drop(sender);
-    let deadline = Instant::now() + NAME_PATIENCE;
+    let deadline = Instant::now() + DNS_TIMEOUT;
     while let Ok((index, name)) =
         names.recv_timeout(deadline.saturating_duration_since(Instant::now()))
     {

@@ -1,43 +1,43 @@
 //! The largest packet that reaches the target, found by trying.
 
-use crate::Error;
+use transfer::Error;
 
 /// What became of a packet that may not be fragmented.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Fate {
+pub enum ProbeResult {
     Arrived,
     /// A router, or this host, named the most that its next link takes.
     TooBig(u32),
-    Vanished,
+    Lost,
 }
 
-const LARGEST_PACKET_BYTES: u32 = 65_535;
+const MAX_PACKET_BYTES: u32 = 65_535;
 /// Ethernet, PPPoE, GRE, VXLAN, WireGuard, cautious tunnels and the least that IPv6 allows.
-const USUAL_MTUS: [u32; 7] = [1500, 1492, 1476, 1450, 1420, 1400, 1280];
+const COMMON_MTUS: [u32; 7] = [1500, 1492, 1476, 1450, 1420, 1400, 1280];
 
 /// Follows the sizes that routers name. Where packets vanish unannounced it tries the usual
 /// sizes, then halves. `None` if no size was seen to arrive.
 pub fn search(
     header_bytes: u32,
-    mut fate_of: impl FnMut(u32) -> Result<Option<Fate>, Error>,
+    mut probe: impl FnMut(u32) -> Result<Option<ProbeResult>, Error>,
 ) -> Result<Option<u32>, Error> {
-    let (mut fits, mut too_big) = (None, LARGEST_PACKET_BYTES + 1);
-    let mut size = LARGEST_PACKET_BYTES;
+    let (mut fits, mut too_big) = (None, MAX_PACKET_BYTES + 1);
+    let mut size = MAX_PACKET_BYTES;
     loop {
-        let Some(fate) = fate_of(size)? else { return Ok(None) };
+        let Some(result) = probe(size)? else { return Ok(None) };
         let floor = fits.unwrap_or(header_bytes + size_of::<u32>() as u32);
-        let hint = match fate {
-            Fate::Arrived => {
+        let hint = match result {
+            ProbeResult::Arrived => {
                 fits = Some(size);
-                USUAL_MTUS.contains(&size).then_some(size + 1)
+                COMMON_MTUS.contains(&size).then_some(size + 1)
             }
-            Fate::TooBig(mtu) if (floor..size).contains(&mtu) => {
+            ProbeResult::TooBig(mtu) if (floor..size).contains(&mtu) => {
                 too_big = mtu + 1;
                 Some(mtu)
             }
             _ => {
                 too_big = size;
-                USUAL_MTUS.into_iter().find(|usual| *usual < size && *usual > floor)
+                COMMON_MTUS.into_iter().find(|usual| *usual < size && *usual > floor)
             }
         };
         let floor = fits.unwrap_or(floor);
@@ -53,13 +53,13 @@ mod tests {
     use super::*;
 
     /// The result and the number of sizes tried, from a host whose own link takes 9000 bytes.
-    fn found(mtu: u32, beyond: Fate) -> (Option<u32>, u32) {
+    fn found(mtu: u32, beyond: ProbeResult) -> (Option<u32>, u32) {
         let mut tries = 0;
         let result = search(28, |size| {
             tries += 1;
             Ok(Some(match size {
-                9001.. => Fate::TooBig(9000),
-                _ if size <= mtu => Fate::Arrived,
+                9001.. => ProbeResult::TooBig(9000),
+                _ if size <= mtu => ProbeResult::Arrived,
                 _ => beyond,
             }))
         });
@@ -68,22 +68,22 @@ mod tests {
 
     #[test]
     fn a_named_size_is_confirmed_with_one_probe() {
-        assert_eq!(found(1372, Fate::TooBig(1372)), (Some(1372), 3));
+        assert_eq!(found(1372, ProbeResult::TooBig(1372)), (Some(1372), 3));
     }
 
     #[test]
     fn every_size_is_found_behind_a_black_hole_or_a_router_that_names_nonsense() {
         for mtu in 68..=9000 {
-            for beyond in [Fate::Vanished, Fate::TooBig(0), Fate::TooBig(70_000)] {
+            for beyond in [ProbeResult::Lost, ProbeResult::TooBig(0), ProbeResult::TooBig(70_000)] {
                 let (result, tries) = found(mtu, beyond);
                 assert!(result == Some(mtu) && tries <= 24, "{mtu}: {result:?} in {tries}");
             }
         }
-        assert_eq!(found(1500, Fate::Vanished), (Some(1500), 4));
+        assert_eq!(found(1500, ProbeResult::Lost), (Some(1500), 4));
     }
 
     #[test]
     fn nothing_is_claimed_when_nothing_arrives() {
-        assert_eq!(found(0, Fate::Vanished).0, None);
+        assert_eq!(found(0, ProbeResult::Lost).0, None);
     }
 }

@@ -1,10 +1,9 @@
 //! Sending probes and waiting for their answers.
 
 use super::{
-    log::{Log, Reply},
-    mtu::Fate,
+    log::{ProbeLog, Reply},
+    mtu::ProbeResult,
 };
-use crate::Error;
 use engine::Cancel;
 use model::{Plan, Transport};
 use os::{
@@ -12,20 +11,21 @@ use os::{
     trace::{Prober, Verdict},
 };
 use std::time::{Duration, Instant};
+use transfer::Error;
 
 /// The least wait for one probe. An answer that comes later still counts.
-const MIN_WAIT: Duration = Duration::from_millis(200);
+const MIN_PROBE_TIMEOUT: Duration = Duration::from_millis(200);
 /// After this long a probe counts as lost.
-const MAX_WAIT: Duration = Duration::from_secs(1);
+const MAX_PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 /// Three tries this far apart outlast a limit of one ICMP error a second.
-const SIZE_WAIT: Duration = Duration::from_millis(550);
-const SIZE_TRIES: u32 = 3;
+const MTU_PROBE_TIMEOUT: Duration = Duration::from_millis(550);
+const MTU_PROBE_TRIES: u32 = 3;
 
 pub struct Probes<'a> {
     prober: Prober,
     ipv6: bool,
     cancel: &'a Cancel,
-    pub log: Log,
+    pub log: ProbeLog,
 }
 
 impl<'a> Probes<'a> {
@@ -42,7 +42,7 @@ impl<'a> Probes<'a> {
             return Err(Error::Unsupported("a multicast group has no one route to trace".into()));
         }
         let prober = Prober::new(socket).map_err(Error::system("trace"))?;
-        Ok(Self { prober, ipv6: target.is_ipv6(), cancel, log: Log::new(target) })
+        Ok(Self { prober, ipv6: target.is_ipv6(), cancel, log: ProbeLog::new(target) })
     }
 
     pub fn can_find_mtu(&self) -> bool {
@@ -70,33 +70,38 @@ impl<'a> Probes<'a> {
         self.prober
             .send(ttl.unwrap_or(u8::MAX), &payload)
             .map_err(Error::system("send a probe"))?;
-        let wait = wait.max(3 * self.log.slowest_rtt().min(MAX_WAIT));
-        self.listen(|log| log.reply_to(number).is_none().then_some(now + wait))?;
+        let wait = wait.max(3 * self.log.max_rtt().min(MAX_PROBE_TIMEOUT));
+        self.receive(|log| log.reply_to(number).is_none().then_some(now + wait))?;
         Ok(self.log.reply_to(number))
     }
 
     pub fn probe_hop(&mut self, ttl: u8) -> Result<(), Error> {
-        self.probe(Some(ttl), 32, MIN_WAIT).map(drop)
+        self.probe(Some(ttl), 32, MIN_PROBE_TIMEOUT).map(drop)
     }
 
     /// What becomes of a packet of this size, headers included. `None` once cancelled.
-    pub fn probe_size(&mut self, bytes: u32) -> Result<Option<Fate>, Error> {
-        for _ in 0..SIZE_TRIES {
-            match self.probe(None, bytes - self.header_bytes(), SIZE_WAIT)?.map(|r| r.verdict) {
-                Some(Verdict::TooBig { mtu }) => return Ok(Some(Fate::TooBig(mtu))),
-                Some(Verdict::PortClosed | Verdict::Unreachable) => return Ok(Some(Fate::Arrived)),
+    pub fn probe_size(&mut self, bytes: u32) -> Result<Option<ProbeResult>, Error> {
+        for _ in 0..MTU_PROBE_TRIES {
+            match self
+                .probe(None, bytes - self.header_bytes(), MTU_PROBE_TIMEOUT)?
+                .map(|r| r.verdict)
+            {
+                Some(Verdict::TooBig { mtu }) => return Ok(Some(ProbeResult::TooBig(mtu))),
+                Some(Verdict::PortClosed | Verdict::Unreachable) => {
+                    return Ok(Some(ProbeResult::Arrived));
+                }
                 Some(Verdict::Expired) | None => {}
             }
         }
-        Ok((!self.cancel.is_cancelled()).then_some(Fate::Vanished))
+        Ok((!self.cancel.is_cancelled()).then_some(ProbeResult::Lost))
     }
 
-    pub fn listen_until(&mut self, deadline: Instant) -> Result<(), Error> {
-        self.listen(|_| Some(deadline))
+    pub fn receive_until(&mut self, deadline: Instant) -> Result<(), Error> {
+        self.receive(|_| Some(deadline))
     }
 
     pub fn await_late_answers(&mut self) -> Result<(), Error> {
-        self.listen(|log| log.last_unanswered().map(|sent| sent + MAX_WAIT))?;
+        self.receive(|log| log.last_unanswered().map(|sent| sent + MAX_PROBE_TIMEOUT))?;
         if self.cancel.is_cancelled() {
             self.log.forget_pending();
         }
@@ -104,12 +109,12 @@ impl<'a> Probes<'a> {
     }
 
     /// Takes answers for as long as `deadline` names a time that is still to come.
-    fn listen(&mut self, deadline: impl Fn(&Log) -> Option<Instant>) -> Result<(), Error> {
+    fn receive(&mut self, deadline: impl Fn(&ProbeLog) -> Option<Instant>) -> Result<(), Error> {
         while let Some(deadline) = deadline(&self.log).filter(|_| !self.cancel.is_cancelled()) {
             let left = deadline.saturating_duration_since(Instant::now());
             let answer = self.prober.answer(left.min(Cancel::CHECK_EVERY));
             match answer.map_err(Error::system("read a probe's answer"))? {
-                Some(answer) => self.log.heard(&answer, Instant::now()),
+                Some(answer) => self.log.record_answer(&answer, Instant::now()),
                 None if left.is_zero() => break,
                 None => {}
             }

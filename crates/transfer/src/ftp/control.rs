@@ -43,25 +43,25 @@ impl fmt::Display for Reply {
 }
 
 pub struct Control {
-    pub link: Connection,
+    pub connection: Connection,
     /// Blanked in replies, which some servers quote the command in.
     pub secret: Option<Secret>,
 }
 
 impl Control {
     pub fn command(&mut self, line: &str) -> Result<Reply, Error> {
-        self.link.send(format!("{line}\r\n").as_bytes())?;
+        self.connection.send(format!("{line}\r\n").as_bytes())?;
         self.reply()
     }
 
     /// A command that must succeed.
-    pub fn order(&mut self, line: &str, action: &str) -> Result<(), Error> {
+    pub fn call_checked(&mut self, line: &str, action: &str) -> Result<(), Error> {
         let reply = self.command(line)?;
         if reply.is_done() { Ok(()) } else { Err(Error::refused(action, reply)) }
     }
 
     pub fn reply(&mut self) -> Result<Reply, Error> {
-        let mut line = self.link.line()?;
+        let mut line = self.connection.line()?;
         let code = line.get(..3).and_then(|code| code.parse().ok()).filter(|code| *code >= 100);
         let Some(code) = code else {
             let text = printable(&line, 60);
@@ -74,7 +74,7 @@ impl Control {
                 let text = secret.map_or(text.into(), |secret| text.replace(secret, "***"));
                 return Ok(Reply { code, text: printable(text.trim(), 200) });
             }
-            line = self.link.line()?;
+            line = self.connection.line()?;
         }
         Err(Error::Protocol("the FTP server sent an endless reply".into()))
     }

@@ -3,18 +3,18 @@
 mod control;
 mod stream;
 
+use self::stream::{FtpChannel, Task};
 use crate::{
     Error,
-    connection::{ASKING, Connection},
+    connection::{Connection, REQUESTING},
     credentials::Credentials,
-    job::{Dialer, Job, Stopwatch, Stream, each_at_once, open_more},
+    job::{Channel, Dialer, Job, Stopwatch, open_connections, parallel_map},
     share::{folder_of, temporary_name},
-    tls::Trust,
+    tls::TlsConfig,
 };
 use control::Control;
 use model::{Direction, Scheme, Secret, Target};
 use std::{net::SocketAddr, sync::Arc, time::Instant};
-use stream::{FtpStream, Task};
 
 /// Here TLS starts at once, and not upon `AUTH TLS`.
 const IMPLICIT_TLS_PORT: u16 = 990;
@@ -22,44 +22,44 @@ const IMPLICIT_TLS_PORT: u16 = 990;
 pub struct Login {
     target: Target,
     credentials: Option<Credentials>,
-    trust: Option<Trust>,
+    tls_config: Option<TlsConfig>,
     dialer: Dialer,
 }
 
 pub struct Session {
     control: Control,
-    trust: Option<Trust>,
+    tls_config: Option<TlsConfig>,
     greeting: String,
 }
 
 impl Login {
-    fn open(&self, mut watch: Option<&mut Stopwatch>) -> Result<Session, Error> {
+    fn open(&self, mut stopwatch: Option<&mut Stopwatch>) -> Result<Session, Error> {
         let (host, port) = (&self.target.host, self.target.port_or_default());
-        let link = self.dialer.connect(host, port)?;
-        watch.as_deref_mut().map(Stopwatch::connected);
-        let mut control = Control { link, secret: None };
-        let trust = self.trust.as_ref().map(Trust::with_own_sessions);
-        if let (Some(trust), IMPLICIT_TLS_PORT) = (&trust, port) {
-            control.link.start_tls(trust, host)?;
+        let connection = self.dialer.connect(host, port)?;
+        stopwatch.as_deref_mut().map(Stopwatch::connected);
+        let mut control = Control { connection, secret: None };
+        let tls_config = self.tls_config.as_ref().map(TlsConfig::with_own_sessions);
+        if let (Some(tls_config), IMPLICIT_TLS_PORT) = (&tls_config, port) {
+            control.connection.start_tls(tls_config, host)?;
         }
         let greeting = control.reply()?;
         let greeting = if greeting.is_preliminary() { control.reply()? } else { greeting };
         if !greeting.is_done() {
             return Err(Error::refused("log in", greeting));
         }
-        if let Some(trust) = trust.as_ref().filter(|_| port != IMPLICIT_TLS_PORT) {
-            control.order("AUTH TLS", "start TLS, which ftps:// requires")?;
-            control.link.start_tls(trust, host)?;
+        if let Some(tls_config) = tls_config.as_ref().filter(|_| port != IMPLICIT_TLS_PORT) {
+            control.call_checked("AUTH TLS", "start TLS, which ftps:// requires")?;
+            control.connection.start_tls(tls_config, host)?;
         }
         self.authenticate(&mut control)?;
-        if trust.is_some() {
-            control.order("PBSZ 0", "encrypt the data")?;
-            control.order("PROT P", "encrypt the data")?;
+        if tls_config.is_some() {
+            control.call_checked("PBSZ 0", "encrypt the data")?;
+            control.call_checked("PROT P", "encrypt the data")?;
         }
-        watch.map(Stopwatch::logged_in);
-        control.link.step = ASKING;
-        control.order("TYPE I", "switch to binary mode")?;
-        Ok(Session { control, trust, greeting: greeting.text })
+        stopwatch.map(Stopwatch::logged_in);
+        control.connection.step = REQUESTING;
+        control.call_checked("TYPE I", "switch to binary mode")?;
+        Ok(Session { control, tls_config, greeting: greeting.text })
     }
 
     fn authenticate(&self, control: &mut Control) -> Result<(), Error> {
@@ -93,8 +93,8 @@ impl Session {
             reply = self.control.command("PASV")?;
         }
         let port = reply.passive_port().ok_or_else(|| Error::refused("use passive mode", reply))?;
-        let peer = self.control.link.tcp().as_deref().and_then(os::remote_address);
-        let host = match peer.ok_or_else(|| self.control.link.closed())? {
+        let peer = self.control.connection.tcp().as_deref().and_then(os::remote_address);
+        let host = match peer.ok_or_else(|| self.control.connection.closed())? {
             SocketAddr::V6(peer) if peer.scope_id() != 0 => {
                 format!("{}%{}", peer.ip(), peer.scope_id())
             }
@@ -105,7 +105,7 @@ impl Session {
             let advice = "a firewall may block the server's passive ports";
             Error::refused("open the data connection", format!("{error}; {advice}"))
         })?;
-        data.step = ASKING;
+        data.step = REQUESTING;
         Ok(data)
     }
 
@@ -117,11 +117,11 @@ impl Session {
             return Ok(());
         }
         let action = format!("enter {folder}, which is missing or not permitted");
-        self.control.order(&format!("CWD {folder}"), &action)
+        self.control.call_checked(&format!("CWD {folder}"), &action)
     }
 }
 
-pub fn prepare(job: &mut Job) -> Result<Vec<Box<dyn Stream>>, Error> {
+pub fn prepare(job: &mut Job) -> Result<Vec<Box<dyn Channel>>, Error> {
     let (target, direction) = (&job.request.target, job.direction);
     // RFC 1738: the path is relative to where the login lands, unless it begins with `//`.
     let path = target.decoded_path();
@@ -135,11 +135,11 @@ pub fn prepare(job: &mut Job) -> Result<Vec<Box<dyn Stream>>, Error> {
     let login = Arc::new(Login {
         target: target.clone(),
         credentials: Credentials::find(job.request)?,
-        trust: secure.then(|| Trust::load(job.plan.ca_file.as_deref())).transpose()?,
+        tls_config: secure.then(|| TlsConfig::load(job.plan.ca_file.as_deref())).transpose()?,
         dialer: job.dialer(),
     });
-    job.watch.skip();
-    let mut first = login.open(Some(&mut job.watch))?;
+    job.stopwatch.skip();
+    let mut first = login.open(Some(&mut job.stopwatch))?;
 
     job.far_disk = Some(true);
     let size = if direction == Direction::Down { first.size(path)? } else { None };
@@ -148,23 +148,23 @@ pub fn prepare(job: &mut Job) -> Result<Vec<Box<dyn Stream>>, Error> {
             let ranges = job.plan.streams > 1 && first.control.command("REST 0")?.code == 350;
             job.file_shares(size, ranges)?
         }
-        Direction::Up => job.endless_shares(true),
+        Direction::Up => job.unbounded_shares(true),
     };
-    job.watch.asked(Instant::now());
-    let others = open_more(shares.len() - 1, false, || login.open(None))?;
-    job.watch.logged_in();
+    job.stopwatch.asked(Instant::now());
+    let others = open_connections(shares.len() - 1, false, || login.open(None))?;
+    job.stopwatch.logged_in();
 
     let sessions = std::iter::once(first).chain(others).zip(shares).collect();
-    each_at_once(sessions, |(mut session, share)| {
+    parallel_map(sessions, |(mut session, share)| {
         let task = match direction {
             Direction::Down => Task::Download { size },
             Direction::Up => {
                 session.enter_folder(path)?;
-                Task::Upload { name: temporary_name()?, made: false }
+                Task::Upload { name: temporary_name()?, created: false }
             }
         };
         let data = session.connect_data(&login.dialer)?;
         let (path, login) = (path.into(), login.clone());
-        Ok(Box::new(FtpStream { session, data, share, path, task, login }) as Box<dyn Stream>)
+        Ok(Box::new(FtpChannel { session, data, share, path, task, login }) as Box<dyn Channel>)
     })
 }

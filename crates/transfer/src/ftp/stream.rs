@@ -4,22 +4,22 @@ use super::{Login, Session, control::Reply};
 use crate::{
     Error,
     connection::{CLEANING_UP, CONFIRMING, Connection, TRANSFERRING},
-    job::Stream,
-    lane::Lane,
+    job::Channel,
     share::Share,
+    stream::TransferStream,
 };
 use os::Socket;
 use std::{sync::Arc, time::Duration};
 
 /// How long a server gets to say why its data connection broke.
-const EXCUSE_PATIENCE: Duration = Duration::from_secs(2);
+const ERROR_REPLY_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub enum Task {
     Download { size: Option<u64> },
-    Upload { name: String, made: bool },
+    Upload { name: String, created: bool },
 }
 
-pub struct FtpStream {
+pub struct FtpChannel {
     pub session: Session,
     pub data: Connection,
     pub share: Share,
@@ -29,7 +29,7 @@ pub struct FtpStream {
     pub login: Arc<Login>,
 }
 
-impl Stream for FtpStream {
+impl Channel for FtpChannel {
     fn share(&self) -> Share {
         self.share
     }
@@ -43,27 +43,27 @@ impl Stream for FtpStream {
         Some(model::text::printable(self.session.greeting.trim_matches(['(', ')']), 80))
     }
 
-    fn transfer(&mut self, lane: &mut Lane) -> Result<(), Error> {
+    fn transfer(&mut self, stream: &mut TransferStream) -> Result<(), Error> {
         match &self.task {
-            Task::Download { size } => self.download(*size, lane),
-            Task::Upload { name, .. } => self.upload(&name.clone(), lane),
+            Task::Download { size } => self.download(*size, stream),
+            Task::Upload { name, .. } => self.upload(&name.clone(), stream),
         }
     }
 
     fn clean_up(&mut self) -> Result<(), Error> {
-        self.data.hang_up();
-        let Task::Upload { name, made: true } = &self.task else { return Ok(()) };
+        self.data.shutdown();
+        let Task::Upload { name, created: true } = &self.task else { return Ok(()) };
         let remove = |session: &mut Session| {
-            session.control.link.step = CLEANING_UP;
+            session.control.connection.step = CLEANING_UP;
             let reply = session.control.command(&format!("DELE {name}"))?;
             if reply.is_done() { Ok(()) } else { Err(Error::Protocol(reply.to_string())) }
         };
         // After a failure, replies on the old connection may be out of step with commands.
-        let in_step = self.session.control.link.step == CLEANING_UP;
-        let removed = if in_step {
+        let in_sync = self.session.control.connection.step == CLEANING_UP;
+        let removed = if in_sync {
             remove(&mut self.session)
         } else {
-            self.session.control.link.hang_up();
+            self.session.control.connection.shutdown();
             self.login.open(None).and_then(|mut session| {
                 session.enter_folder(&self.path).and_then(|()| remove(&mut session))
             })
@@ -72,17 +72,17 @@ impl Stream for FtpStream {
     }
 }
 
-impl FtpStream {
+impl FtpChannel {
     fn secure_data(&mut self) -> Result<(), Error> {
-        if let Some(trust) = &self.session.trust {
-            self.data.start_tls(trust, &self.login.target.host)?;
+        if let Some(tls_config) = &self.session.tls_config {
+            self.data.start_tls(tls_config, &self.login.target.host)?;
         }
         self.data.step = TRANSFERRING;
-        self.session.control.link.step = TRANSFERRING;
+        self.session.control.connection.step = TRANSFERRING;
         Ok(())
     }
 
-    fn download(&mut self, size: Option<u64>, lane: &mut Lane) -> Result<(), Error> {
+    fn download(&mut self, size: Option<u64>, stream: &mut TransferStream) -> Result<(), Error> {
         let action = format!("read {}", self.path);
         let control = &mut self.session.control;
         if self.share.offset > 0 {
@@ -102,10 +102,10 @@ impl FtpStream {
             return Err(Error::refused(action, format!("{cause}{reply}")));
         }
         self.secure_data()?;
-        let received = lane.receive(&mut self.data, self.share)?;
+        let received = stream.receive(&mut self.data, self.share)?;
         // Or the server would go on sending while the other streams are still measured.
-        self.data.hang_up();
-        if self.share.left(received) == 0 || lane.is_over() {
+        self.data.shutdown();
+        if self.share.left(received) == 0 || stream.should_stop() {
             return Ok(());
         }
         // The data connection has closed. Only the server's word can make that the file's end.
@@ -119,39 +119,40 @@ impl FtpStream {
         }
     }
 
-    fn upload(&mut self, name: &str, lane: &mut Lane) -> Result<(), Error> {
+    fn upload(&mut self, name: &str, stream: &mut TransferStream) -> Result<(), Error> {
         let reply = self.session.control.command(&format!("STOR {name}"));
-        let made = reply.as_ref().map_or(true, Reply::is_preliminary);
-        self.task = Task::Upload { name: name.into(), made };
+        let created = reply.as_ref().map_or(true, Reply::is_preliminary);
+        self.task = Task::Upload { name: name.into(), created };
         let reply = reply?;
         if !reply.is_preliminary() {
             return Err(write_refusal(name, &reply));
         }
         self.secure_data()?;
-        lane.begin();
+        stream.begin();
         let mut sent = 0;
         let written = (|| {
-            while self.share.left(sent) > 0 && !lane.is_over() {
-                sent += lane.send(&mut self.data, self.share.left(sent), false)?;
+            while self.share.left(sent) > 0 && !stream.should_stop() {
+                sent += stream.send(&mut self.data, self.share.left(sent), false)?;
             }
             self.data.finish_sending()
         })();
         let control = &mut self.session.control;
         if let Err(error) = written {
-            control.link.set_timeout(EXCUSE_PATIENCE);
-            let excuse = control.reply().ok().filter(|reply| !reply.is_done() && reply.code != 426);
-            return Err(excuse.map_or(error, |reply| write_refusal(name, &reply)));
+            control.connection.set_timeout(ERROR_REPLY_TIMEOUT);
+            let error_reply =
+                control.reply().ok().filter(|reply| !reply.is_done() && reply.code != 426);
+            return Err(error_reply.map_or(error, |reply| write_refusal(name, &reply)));
         }
-        control.link.step = CONFIRMING;
-        control.link.set_tcp(self.data.tcp());
-        lane.await_answer(&mut control.link)?;
+        control.connection.step = CONFIRMING;
+        control.connection.set_tcp(self.data.tcp());
+        stream.await_answer(&mut control.connection)?;
         let reply = control.reply()?;
         if !reply.is_done() {
             return Err(write_refusal(name, &reply));
         }
-        lane.confirm();
+        stream.confirm();
         // A server takes any end of the data for the file's end, also a cut in the path.
-        control.link.step = CLEANING_UP;
+        control.connection.step = CLEANING_UP;
         match self.session.size(name)? {
             Some(stored) if stored > 0 && stored < sent => Err(Error::Lost {
                 step: TRANSFERRING,

@@ -4,10 +4,10 @@
 use super::url::Url;
 use crate::{
     Error,
-    connection::{ASKING, Connection},
+    connection::{Connection, REQUESTING},
     credentials::Credentials,
     job::{Dialer, Stopwatch},
-    tls::Trust,
+    tls::TlsConfig,
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
 use model::text::printable;
@@ -34,7 +34,7 @@ pub struct Client {
     /// The URL that the user gave, which is the only origin to get the credentials.
     pub origin: Url,
     pub credentials: Option<Credentials>,
-    pub trust: OnceLock<Trust>,
+    pub tls_config: OnceLock<TlsConfig>,
 }
 
 pub enum Next {
@@ -46,13 +46,13 @@ pub enum Next {
 /// Where a request ended up.
 pub struct Exchange {
     pub url: Url,
-    pub link: Connection,
+    pub connection: Connection,
     pub head: Head,
     pub next: Next,
 }
 
 /// The library's errors can quote a header, and so a token.
-pub fn unintelligible(_: impl std::error::Error) -> Error {
+pub fn invalid_response(_: impl std::error::Error) -> Error {
     Error::Protocol("the server's answer is not valid HTTP; check the URL's scheme and port".into())
 }
 
@@ -60,21 +60,21 @@ impl Client {
     pub fn connect(
         &self,
         url: &Url,
-        mut watch: Option<&mut Stopwatch>,
+        mut stopwatch: Option<&mut Stopwatch>,
     ) -> Result<Connection, Error> {
-        if url.is_secure() && self.trust.get().is_none() {
-            let trust = Trust::load(self.dialer.plan.ca_file.as_deref())?;
-            self.trust.get_or_init(|| trust);
-            watch.as_deref_mut().map(Stopwatch::skip);
+        if url.is_secure() && self.tls_config.get().is_none() {
+            let tls_config = TlsConfig::load(self.dialer.plan.ca_file.as_deref())?;
+            self.tls_config.get_or_init(|| tls_config);
+            stopwatch.as_deref_mut().map(Stopwatch::skip);
         }
-        let mut link = self.dialer.connect(&url.host(), url.port())?;
-        watch.as_deref_mut().map(Stopwatch::connected);
-        if let Some(trust) = self.trust.get().filter(|_| url.is_secure()) {
-            link.start_tls(trust, &url.host())?;
-            watch.map(Stopwatch::logged_in);
+        let mut connection = self.dialer.connect(&url.host(), url.port())?;
+        stopwatch.as_deref_mut().map(Stopwatch::connected);
+        if let Some(tls_config) = self.tls_config.get().filter(|_| url.is_secure()) {
+            connection.start_tls(tls_config, &url.host())?;
+            stopwatch.map(Stopwatch::logged_in);
         }
-        link.step = ASKING;
-        Ok(link)
+        connection.step = REQUESTING;
+        Ok(connection)
     }
 
     fn call(&self, method: Method, url: &Url, headers: Headers) -> Result<Call<Prepare>, Error> {
@@ -82,19 +82,21 @@ impl Client {
             .header(header::USER_AGENT, model::PROGRAM.replace(' ', "/"))
             .header(header::ACCEPT, "*/*")
             .header(header::ACCEPT_ENCODING, "identity");
-        if let Some(login) = self.credentials.as_ref().filter(|_| self.origin.vouches_for(url)) {
+        if let Some(login) =
+            self.credentials.as_ref().filter(|_| self.origin.shares_credentials_with(url))
+        {
             let pair = format!("{}:{}", login.user, login.password.expose());
             let value = format!("Basic {}", BASE64_STANDARD.encode(pair));
             request = request.header(header::AUTHORIZATION, value);
         }
         let request = headers.iter().fold(request, |all, (name, value)| all.header(*name, value));
-        Call::new(request.body(()).map_err(unintelligible)?).map_err(unintelligible)
+        Call::new(request.body(()).map_err(invalid_response)?).map_err(invalid_response)
     }
 
     /// Sends a request's line and headers.
     pub fn send_head(
         &self,
-        link: &mut Connection,
+        connection: &mut Connection,
         (method, url): (Method, &Url),
         headers: Headers,
     ) -> Result<SendRequestResult, Error> {
@@ -103,23 +105,23 @@ impl Client {
         let mut buffer = vec![0; 96 * 1024];
         while !call.can_proceed() {
             let length = call.write(&mut buffer).map_err(too_long)?;
-            link.send(&buffer[..length])?;
+            connection.send(&buffer[..length])?;
         }
-        call.proceed().map_err(unintelligible)?.ok_or_else(|| link.closed())
+        call.proceed().map_err(invalid_response)?.ok_or_else(|| connection.closed())
     }
 
     /// Makes a request that has no body, and reads the head of its response.
-    pub fn ask(
+    pub fn request(
         &self,
-        link: &mut Connection,
+        connection: &mut Connection,
         (method, url): (Method, &Url),
         headers: Headers,
     ) -> Result<(Head, Next), Error> {
-        let sent = self.send_head(link, (method, url), headers)?;
+        let sent = self.send_head(connection, (method, url), headers)?;
         let SendRequestResult::RecvResponse(mut call) = sent else {
             return Err(Error::Protocol("the request needs a body".into()));
         };
-        let head = read_final(link, |input| call.try_response(input, false))?;
+        let head = read_final(connection, |input| call.try_response(input, false))?;
         let location = head.headers().get("location").filter(|_| head.status().is_redirection());
         let next = match (location, call.proceed()) {
             (Some(location), _) => Next::Redirect(url.join(location.as_bytes())?),
@@ -129,22 +131,22 @@ impl Client {
         Ok((head, next))
     }
 
-    /// As [`Self::ask`], connecting and following redirects.
+    /// As [`Self::request`], connecting and following redirects.
     pub fn follow(
         &self,
         method: Method,
         headers: Headers,
-        mut watch: Option<&mut Stopwatch>,
+        mut stopwatch: Option<&mut Stopwatch>,
     ) -> Result<Exchange, Error> {
         let mut url = self.origin.clone();
         for _ in 0..=MAX_REDIRECTS {
-            let mut link = self.connect(&url, watch.as_deref_mut())?;
-            let (head, next) = self.ask(&mut link, (method.clone(), &url), headers)?;
+            let mut connection = self.connect(&url, stopwatch.as_deref_mut())?;
+            let (head, next) = self.request(&mut connection, (method.clone(), &url), headers)?;
             let Next::Redirect(location) = next else {
-                return Ok(Exchange { url, link, head, next });
+                return Ok(Exchange { url, connection, head, next });
             };
-            if let Some(watch) = &mut watch {
-                watch.asked(std::time::Instant::now());
+            if let Some(stopwatch) = &mut stopwatch {
+                stopwatch.asked(std::time::Instant::now());
             }
             url = location;
         }
@@ -157,39 +159,40 @@ impl Client {
 
 /// Feeds `parse` until it gives the response that follows any interim ones.
 fn read_final(
-    link: &mut Connection,
+    connection: &mut Connection,
     mut parse: impl FnMut(&[u8]) -> Result<(usize, Option<Head>), ureq_proto::Error>,
 ) -> Result<Head, Error> {
     let mut interim = 0;
     while interim < MAX_INTERIM_RESPONSES {
-        let (used, head) = parse(link.buffered()).map_err(unintelligible)?;
-        link.consume(used);
+        let (used, head) = parse(connection.buffered()).map_err(invalid_response)?;
+        connection.consume(used);
         match head {
             Some(head) => return Ok(head),
             None if used > 0 => interim += 1,
-            None => link.receive_more()?,
+            None => connection.receive_more()?,
         }
     }
     Err(Error::Protocol("the server sends interim responses without end".into()))
 }
 
 /// Takes the next response's head, interim or final, if all of it has arrived.
-pub fn buffered_head(link: &mut Connection) -> Result<Option<Head>, Error> {
-    let parsed = try_parse_response::<MAX_HEADERS>(link.buffered()).map_err(unintelligible)?;
+pub fn buffered_head(connection: &mut Connection) -> Result<Option<Head>, Error> {
+    let parsed =
+        try_parse_response::<MAX_HEADERS>(connection.buffered()).map_err(invalid_response)?;
     Ok(parsed.map(|(used, head)| {
-        link.consume(used);
+        connection.consume(used);
         head
     }))
 }
 
 /// Waits for the final answer to an upload.
-pub fn read_verdict(link: &mut Connection) -> Result<Head, Error> {
-    read_final(link, |input| {
+pub fn read_upload_response(connection: &mut Connection) -> Result<Head, Error> {
+    read_final(connection, |input| {
         let parsed = try_parse_response::<MAX_HEADERS>(input)?;
-        let sift = |(used, head): (usize, Head)| {
+        let skip_interim = |(used, head): (usize, Head)| {
             (used, Some(head).filter(|head| !head.status().is_informational()))
         };
-        Ok(parsed.map_or((0, None), sift))
+        Ok(parsed.map_or((0, None), skip_interim))
     })
 }
 

@@ -1,15 +1,17 @@
 //! GET, whole or in ranges.
 
 use super::{
-    client::{Client, Exchange, Head, Next, header_text, refusal, server_program, unintelligible},
+    client::{
+        Client, Exchange, Head, Next, header_text, invalid_response, refusal, server_program,
+    },
     url::Url,
 };
 use crate::{
     Error,
     connection::{Connection, TRANSFERRING},
-    job::{Job, Stream, empty_file, open_more},
-    lane::Lane,
+    job::{Channel, Job, empty_file, open_connections},
     share::Share,
+    stream::TransferStream,
 };
 use os::Socket;
 use std::{sync::Arc, time::Instant};
@@ -24,7 +26,7 @@ const CHUNK_BUFFER_BYTES: usize = 64 * 1024;
 struct Download {
     client: Arc<Client>,
     url: Url,
-    link: Connection,
+    connection: Connection,
     share: Share,
     /// The file's size, if the share is asked for as a range.
     ranged_size: Option<u64>,
@@ -40,14 +42,14 @@ fn content_range(head: &Head) -> Option<(u64, u64)> {
     Some((first, range.split_once('/')?.1.parse().ok()?))
 }
 
-pub fn prepare(job: &mut Job, client: &Arc<Client>) -> Result<Vec<Box<dyn Stream>>, Error> {
+pub fn prepare(job: &mut Job, client: &Arc<Client>) -> Result<Vec<Box<dyn Channel>>, Error> {
     // With several streams, one byte shows whether the server does ranges. HEAD would not do:
     // a signed URL is good for GET alone.
     let probing = job.plan.streams > 1;
     let probe = [("range", "bytes=0-0".to_owned())];
     let headers = if probing { &probe[..] } else { &[] };
-    let Exchange { url, link, head, next } =
-        client.follow(Method::GET, headers, Some(&mut job.watch))?;
+    let Exchange { url, connection, head, next } =
+        client.follow(Method::GET, headers, Some(&mut job.stopwatch))?;
     if client.origin.is_secure() && !url.is_secure() {
         job.warn("redirected-to-http", format!("the server redirected to {url}, without TLS"));
     }
@@ -66,66 +68,76 @@ pub fn prepare(job: &mut Job, client: &Arc<Client>) -> Result<Vec<Box<dyn Stream
     };
     let shares = job.file_shares(size, ranged_size.is_some())?;
     let links = if probing {
-        drop(link);
-        job.watch.asked(Instant::now());
-        let links = open_more(shares.len(), false, || client.connect(&url, None))?;
+        drop(connection);
+        job.stopwatch.asked(Instant::now());
+        let links = open_connections(shares.len(), false, || client.connect(&url, None))?;
         if url.is_secure() {
-            job.watch.logged_in()
+            job.stopwatch.logged_in()
         } else {
-            job.watch.connected()
+            job.stopwatch.connected()
         }
         links
     } else {
-        vec![link]
+        vec![connection]
     };
     let mut next = Some(next).filter(|_| !probing);
-    let stream = |(link, share)| -> Box<dyn Stream> {
+    let stream = |(connection, share)| -> Box<dyn Channel> {
         let (client, url, program) = (client.clone(), url.clone(), server_program(&head));
-        Box::new(Download { client, url, link, share, ranged_size, next: next.take(), program })
+        Box::new(Download {
+            client,
+            url,
+            connection,
+            share,
+            ranged_size,
+            next: next.take(),
+            program,
+        })
     };
     Ok(links.into_iter().zip(shares).map(stream).collect())
 }
 
-impl Stream for Download {
+impl Channel for Download {
     fn share(&self) -> Share {
         self.share
     }
 
     fn tcp(&self) -> Option<Arc<Socket>> {
-        self.link.tcp()
+        self.connection.tcp()
     }
 
     fn server_program(&self) -> Option<String> {
         self.program.clone()
     }
 
-    fn transfer(&mut self, lane: &mut Lane) -> Result<(), Error> {
-        let next = self.next.take().map_or_else(|| self.ask(), Ok)?;
+    fn transfer(&mut self, stream: &mut TransferStream) -> Result<(), Error> {
+        let next = self.next.take().map_or_else(|| self.request(), Ok)?;
         let Next::Body(mut body) = next else { return Err(empty_file()) };
-        self.link.step = TRANSFERRING;
+        self.connection.step = TRANSFERRING;
         let whole = match body.body_mode() {
-            BodyMode::Chunked => self.receive_chunks(&mut body, lane)?,
+            BodyMode::Chunked => self.receive_chunks(&mut body, stream)?,
             BodyMode::LengthDelimited(length) => {
                 let share = Share { bytes: Some(self.share.left(0).min(length)), ..self.share };
-                let received = lane.receive(&mut self.link, share)?;
+                let received = stream.receive(&mut self.connection, share)?;
                 (if self.ranged_size.is_some() { self.share } else { share }).left(received) == 0
             }
             // The connection's end is all that marks the end of this file.
-            _ => lane.receive(&mut self.link, self.share).map(|_| true)?,
+            _ => stream.receive(&mut self.connection, self.share).map(|_| true)?,
         };
-        let result = if whole || lane.is_over() { Ok(()) } else { Err(self.link.closed()) };
+        let result =
+            if whole || stream.should_stop() { Ok(()) } else { Err(self.connection.closed()) };
         // Or the server would go on sending while the other streams are still measured.
-        self.link.hang_up();
+        self.connection.shutdown();
         result
     }
 }
 
 impl Download {
-    fn ask(&mut self) -> Result<Next, Error> {
+    fn request(&mut self) -> Result<Next, Error> {
         let Share { offset, bytes } = self.share;
         let range = |bytes| ("range", format!("bytes={offset}-{}", offset + bytes - 1));
         let headers: Vec<_> = self.ranged_size.and(bytes).map(range).into_iter().collect();
-        let (head, next) = self.client.ask(&mut self.link, (Method::GET, &self.url), &headers)?;
+        let (head, next) =
+            self.client.request(&mut self.connection, (Method::GET, &self.url), &headers)?;
         if !head.status().is_success() {
             return Err(refusal(Method::GET, &self.url, head.status()));
         }
@@ -140,22 +152,22 @@ impl Download {
     fn receive_chunks(
         &mut self,
         body: &mut Call<RecvBody>,
-        lane: &mut Lane,
+        stream: &mut TransferStream,
     ) -> Result<bool, Error> {
         let mut buffer = vec![0; CHUNK_BUFFER_BYTES];
         let mut done = 0;
         while self.share.left(done) > 0 && !body.is_ended_chunked() {
-            if lane.is_over() || !lane.await_data(&mut self.link)? {
+            if stream.should_stop() || !stream.await_data(&mut self.connection)? {
                 return Ok(false);
             }
             let room = self.share.left(done).min(buffer.len() as u64) as usize;
-            let read = body.read(self.link.buffered(), &mut buffer[..room]);
-            let (used, made) = read.map_err(unintelligible)?;
-            self.link.consume(used);
-            if made > 0 {
-                done += lane.keep(self.share.offset + done, &buffer[..made])? as u64;
+            let read = body.read(self.connection.buffered(), &mut buffer[..room]);
+            let (used, decoded) = read.map_err(invalid_response)?;
+            self.connection.consume(used);
+            if decoded > 0 {
+                done += stream.keep(self.share.offset + done, &buffer[..decoded])? as u64;
             } else if used == 0 {
-                self.link.receive_more()?;
+                self.connection.receive_more()?;
             }
         }
         Ok(true)

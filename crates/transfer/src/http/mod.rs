@@ -8,19 +8,19 @@ mod url;
 use crate::{
     Error,
     credentials::Credentials,
-    job::{Job, Stream},
+    job::{Channel, Job},
 };
 use model::Direction;
 use std::sync::{Arc, OnceLock};
 
-pub fn prepare(job: &mut Job) -> Result<Vec<Box<dyn Stream>>, Error> {
+pub fn prepare(job: &mut Job) -> Result<Vec<Box<dyn Channel>>, Error> {
     let client = Arc::new(client::Client {
         dialer: job.dialer(),
         origin: url::Url::of(&job.request.target)?,
         credentials: Credentials::find(job.request)?,
-        trust: OnceLock::new(),
+        tls_config: OnceLock::new(),
     });
-    job.watch.skip();
+    job.stopwatch.skip();
     match job.direction {
         Direction::Down => download::prepare(job, &client),
         Direction::Up => upload::prepare(job, &client),

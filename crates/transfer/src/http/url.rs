@@ -74,7 +74,7 @@ impl Url {
     }
 
     /// Another file in the same folder, with the same query.
-    pub fn beside(&self, name: &str) -> Result<Self, Error> {
+    pub fn sibling(&self, name: &str) -> Result<Self, Error> {
         let query = self.0.query().map(|query| format!("?{query}")).unwrap_or_default();
         self.join(format!("{name}{query}").as_bytes())
     }
@@ -109,10 +109,10 @@ impl Url {
 
     /// Whether what is entrusted to this URL may go to `other`: the same server, or the usual
     /// step up to HTTPS.
-    pub fn vouches_for(&self, other: &Self) -> bool {
-        let door = |url: &Self| (url.is_secure(), url.port());
-        let upgrade = (door(self), door(other)) == ((false, 80), (true, 443));
-        self.host() == other.host() && (door(self) == door(other) || upgrade)
+    pub fn shares_credentials_with(&self, other: &Self) -> bool {
+        let endpoint = |url: &Self| (url.is_secure(), url.port());
+        let upgrade = (endpoint(self), endpoint(other)) == ((false, 80), (true, 443));
+        self.host() == other.host() && (endpoint(self) == endpoint(other) || upgrade)
     }
 }
 
@@ -151,7 +151,7 @@ mod tests {
 
     #[test]
     fn credentials_stay_with_their_server() {
-        let vouches = |from, to| url(from).vouches_for(&url(to));
+        let vouches = |from, to| url(from).shares_credentials_with(&url(to));
         assert!(vouches("http://a/x", "http://A:80/y") && vouches("http://a", "https://a"));
         assert!(!vouches("https://a", "http://a") && !vouches("http://a", "http://a:81"));
         assert!(!vouches("https://a", "https://b"));

@@ -2,25 +2,25 @@
 
 mod packet;
 mod pipeline;
-mod scratch;
 mod session;
+mod temp_file;
 
 mod stream;
 
 use crate::{
     Error,
-    job::{Dialer, Job, Stopwatch, Stream, each_at_once, open_more},
+    job::{Channel, Dialer, Job, Stopwatch, open_connections, parallel_map},
     share::{Share, folder_of},
     ssh::{Launcher, Remote},
 };
 use model::{Direction, Plan, Target};
 use packet::{Kind, Status, open};
 use pipeline::RequestSize;
-use scratch::Scratch;
-use session::{Handle, LARGEST_REQUEST_BYTES, Session};
+use session::{Handle, MAX_REQUEST_BYTES, Session};
+use temp_file::TempFile;
 
+use self::stream::{RemoteFile, SftpChannel};
 use std::{sync::Arc, time::Instant};
-use stream::{RemoteFile, SftpStream};
 
 /// The request size that every server must accept.
 const SAFE_REQUEST_BYTES: u32 = 32 * 1024;
@@ -42,19 +42,19 @@ pub struct Login {
 }
 
 impl Login {
-    fn open(&self, mut watch: Option<&mut Stopwatch>) -> Result<Session, Error> {
+    fn open(&self, mut stopwatch: Option<&mut Stopwatch>) -> Result<Session, Error> {
         let tcp = self.launcher.connect(&self.dialer)?;
-        if let (Some(watch), Some(_)) = (&mut watch, &tcp) {
-            watch.connected();
+        if let (Some(stopwatch), Some(_)) = (&mut stopwatch, &tcp) {
+            stopwatch.connected();
         }
         let session = Session::log_in(&self.launcher, tcp, &self.dialer)?;
-        watch.map(Stopwatch::logged_in);
+        stopwatch.map(Stopwatch::logged_in);
         Ok(session)
     }
 }
 
 /// What each stream opens.
-enum Place {
+enum Location {
     File {
         path: String,
         size: Option<u64>,
@@ -64,7 +64,7 @@ enum Place {
     Temporary(Option<String>),
 }
 
-pub fn prepare(job: &mut Job) -> Result<Vec<Box<dyn Stream>>, Error> {
+pub fn prepare(job: &mut Job) -> Result<Vec<Box<dyn Channel>>, Error> {
     let target = &job.request.target;
     if target.password.is_some() {
         return Err(Error::Unsupported(
@@ -80,35 +80,36 @@ pub fn prepare(job: &mut Job) -> Result<Vec<Box<dyn Stream>>, Error> {
         dialer: job.dialer(),
     });
     if !login.launcher.takes_our_socket() {
-        warn_of_foreign_socket(job, login.launcher.is_proxied());
+        warn_ssh_owns_socket(job, login.launcher.is_proxied());
     }
-    job.watch.skip();
-    let mut first = login.open(Some(&mut job.watch))?;
+    job.stopwatch.skip();
+    let mut first = login.open(Some(&mut job.stopwatch))?;
 
     let request_size = request_size(job, &mut first)?;
-    let place = match path {
-        Some(path) => place_at(job, &mut first, path)?,
-        None => place_without_disk(job.direction, &mut first)?,
+    let location = match path {
+        Some(path) => location_at(job, &mut first, path)?,
+        None => diskless_location(job.direction, &mut first)?,
     };
-    let shares = shares_of(job, &place)?;
-    job.watch.asked(Instant::now());
-    let others = open_more(shares.len() - 1, login.launcher.may_prompt(), || login.open(None))?;
-    job.watch.logged_in();
+    let shares = shares_of(job, &location)?;
+    job.stopwatch.asked(Instant::now());
+    let others =
+        open_connections(shares.len() - 1, login.launcher.may_prompt(), || login.open(None))?;
+    job.stopwatch.logged_in();
 
     let direction = job.direction;
     let sessions = std::iter::once(first).chain(others).zip(shares).collect();
-    let streams = each_at_once(sessions, |(mut session, share)| {
-        let file = open_place(&mut session, &place, direction)?;
+    let streams = parallel_map(sessions, |(mut session, share)| {
+        let file = open_location(&mut session, &location, direction)?;
         let login = login.clone();
         let mut stream =
-            SftpStream { session, file, share, direction, request_size, login, closed: false };
-        if direction == Direction::Down && stream.file.scratch.is_some() {
+            SftpChannel { session, file, share, direction, request_size, login, closed: false };
+        if direction == Direction::Down && stream.file.temp_file.is_some() {
             fill(&mut stream.session, &stream.file, request_size.largest())?;
         }
-        Ok(Box::new(stream) as Box<dyn Stream>)
+        Ok(Box::new(stream) as Box<dyn Channel>)
     })?;
-    if direction == Direction::Down && matches!(place, Place::Temporary(_)) {
-        job.watch.skip();
+    if direction == Direction::Down && matches!(location, Location::Temporary(_)) {
+        job.stopwatch.skip();
     }
     Ok(streams)
 }
@@ -123,7 +124,7 @@ fn remote_path(target: &Target) -> Option<String> {
     }
 }
 
-fn warn_of_foreign_socket(job: &mut Job, proxied: bool) {
+fn warn_ssh_owns_socket(job: &mut Job, proxied: bool) {
     let why = match proxied {
         true => "ssh goes through a proxy, jump host or shared connection",
         false => "ssh opens its own connection here",
@@ -147,11 +148,11 @@ fn warn_of_foreign_socket(job: &mut Job, proxied: bool) {
 }
 
 fn request_size(job: &mut Job, session: &mut Session) -> Result<RequestSize, Error> {
-    let limit = session.largest_request_bytes()?;
+    let limit = session.max_request_bytes()?;
     let Some(asked) = job.plan.length_bytes else {
         return Ok(RequestSize::AtMost(limit.unwrap_or(SAFE_REQUEST_BYTES)));
     };
-    let limit = limit.unwrap_or(LARGEST_REQUEST_BYTES);
+    let limit = limit.unwrap_or(MAX_REQUEST_BYTES);
     if asked > limit {
         job.plan.length_bytes = Some(limit);
         let message = format!("--length was lowered to {limit} bytes, the largest SFTP request");
@@ -160,7 +161,7 @@ fn request_size(job: &mut Job, session: &mut Session) -> Result<RequestSize, Err
     Ok(RequestSize::Exactly(asked.min(limit)))
 }
 
-fn place_without_disk(direction: Direction, session: &mut Session) -> Result<Place, Error> {
+fn diskless_location(direction: Direction, session: &mut Session) -> Result<Location, Error> {
     let (device, flags) = match direction {
         Direction::Down => ("/dev/zero", open::READ),
         Direction::Up => ("/dev/null", open::WRITE),
@@ -170,12 +171,12 @@ fn place_without_disk(direction: Direction, session: &mut Session) -> Result<Pla
         && let Ok(file) = session.open(device, flags)?
     {
         let _ = session.close(&file)?;
-        return Ok(Place::Device(device.into()));
+        return Ok(Location::Device(device.into()));
     }
-    Ok(Place::Temporary(None))
+    Ok(Location::Temporary(None))
 }
 
-fn place_at(job: &Job, session: &mut Session, path: String) -> Result<Place, Error> {
+fn location_at(job: &Job, session: &mut Session, path: String) -> Result<Location, Error> {
     let up = job.direction == Direction::Up;
     let refused = |reason: &dyn ToString| {
         Error::refused(
@@ -183,72 +184,76 @@ fn place_at(job: &Job, session: &mut Session, path: String) -> Result<Place, Err
             reason.to_string(),
         )
     };
-    let beside = || Place::Temporary(Some(folder_of(&path).into()));
+    let sibling = || Location::Temporary(Some(folder_of(&path).into()));
     let found = match session.stat(&path)? {
         Ok(found) => found,
-        Err(Status::NoSuchFile) if up => return Ok(beside()),
+        Err(Status::NoSuchFile) if up => return Ok(sibling()),
         Err(status) => return Err(refused(&status)),
     };
     match found.kind {
-        Kind::Directory if up || (job.both_ways && job.plan.output.is_none()) => {
-            Ok(Place::Temporary(Some(format!("{}/", path.trim_end_matches('/')))))
+        Kind::Directory if up || (job.bidirectional && job.plan.output.is_none()) => {
+            Ok(Location::Temporary(Some(format!("{}/", path.trim_end_matches('/')))))
         }
         Kind::Directory => Err(refused(&"it is a directory; name a file, or give no path at all")),
-        Kind::File if up => Ok(beside()),
-        Kind::File => Ok(Place::File { path, size: found.size }),
-        Kind::CharacterDevice if !up || SINKS.contains(&&*path) => Ok(Place::Device(path)),
+        Kind::File if up => Ok(sibling()),
+        Kind::File => Ok(Location::File { path, size: found.size }),
+        Kind::CharacterDevice if !up || SINKS.contains(&&*path) => Ok(Location::Device(path)),
         _ => Err(refused(&"it is neither a plain file nor a directory")),
     }
 }
 
-fn shares_of(job: &mut Job, place: &Place) -> Result<Vec<Share>, Error> {
+fn shares_of(job: &mut Job, location: &Location) -> Result<Vec<Share>, Error> {
     let up = job.direction == Direction::Up;
-    job.far_disk = match place {
-        Place::Device(_) => Some(false),
-        Place::Temporary(_) if !up => None,
+    job.far_disk = match location {
+        Location::Device(_) => Some(false),
+        Location::Temporary(_) if !up => None,
         _ => Some(true),
     };
-    match place {
-        Place::File { size, .. } => return job.file_shares(*size, true),
-        Place::Temporary(_) if !up => job.warn(
+    match location {
+        Location::File { size, .. } => return job.file_shares(*size, true),
+        Location::Temporary(_) if !up => job.warn(
             "temporary-file",
             "a small temporary file was read over and over, so the server's cache, \
              and not its disk, is likely to be in the figure",
         ),
-        Place::Temporary(None) => job.warn(
+        Location::Temporary(None) => job.warn(
             "temporary-file",
             "the server offers no /dev/null, so a temporary file was written \
              and the far disk is in the figure",
         ),
         _ => {}
     }
-    Ok(job.endless_shares(job.far_disk == Some(true)))
+    Ok(job.unbounded_shares(job.far_disk == Some(true)))
 }
 
-fn open_place(session: &mut Session, place: &Place, way: Direction) -> Result<RemoteFile, Error> {
+fn open_location(
+    session: &mut Session,
+    location: &Location,
+    way: Direction,
+) -> Result<RemoteFile, Error> {
     let (verb, flags) =
         if way == Direction::Up { ("write", open::WRITE) } else { ("read", open::READ) };
-    let temporary = |(scratch, handle): (Scratch, Handle)| RemoteFile {
+    let temporary = |(temp_file, handle): (TempFile, Handle)| RemoteFile {
         handle,
-        name: model::text::printable(&scratch.path, 400),
+        name: model::text::printable(&temp_file.path, 400),
         repeats: true,
         size: None,
-        scratch: Some(scratch),
+        temp_file: Some(temp_file),
     };
-    let (path, size) = match place {
-        Place::File { path, size } => (path, *size),
-        Place::Device(path) => (path, None),
-        Place::Temporary(None) => return Scratch::anywhere(session).map(temporary),
-        Place::Temporary(Some(folder)) => {
+    let (path, size) = match location {
+        Location::File { path, size } => (path, *size),
+        Location::Device(path) => (path, None),
+        Location::Temporary(None) => return TempFile::anywhere(session).map(temporary),
+        Location::Temporary(Some(folder)) => {
             let shown = if folder.is_empty() { "the home folder" } else { folder };
             let refused = |status| Error::refused(format!("create a file in {shown}"), status);
-            return Scratch::create(session, folder)?.map(temporary).map_err(refused);
+            return TempFile::create(session, folder)?.map(temporary).map_err(refused);
         }
     };
     let refused = |status| Error::refused(format!("{verb} {path}"), status);
     let handle = session.open(path, flags)?.map_err(refused)?;
-    let repeats = matches!(place, Place::Device(_));
-    Ok(RemoteFile { handle, name: path.clone(), repeats, size, scratch: None })
+    let repeats = matches!(location, Location::Device(_));
+    Ok(RemoteFile { handle, name: path.clone(), repeats, size, temp_file: None })
 }
 
 /// Gives a stand-in for `/dev/zero` enough data for the largest read.

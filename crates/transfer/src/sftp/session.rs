@@ -5,7 +5,7 @@ use super::packet::{
 };
 use crate::{
     Error,
-    connection::{ASKING, Connection},
+    connection::{Connection, REQUESTING},
     job::Dialer,
     ssh::{Launcher, Ssh},
 };
@@ -13,8 +13,8 @@ use os::Socket;
 use std::time::{Duration, Instant};
 
 /// OpenSSH's limit, beyond which it ends the session.
-const LARGEST_PACKET_BYTES: usize = 256 * 1024;
-pub const LARGEST_REQUEST_BYTES: u32 = 255 * 1024;
+const MAX_PACKET_BYTES: usize = 256 * 1024;
+pub const MAX_REQUEST_BYTES: u32 = 255 * 1024;
 
 /// A reply's length, type and request id.
 pub const HEADER_BYTES: usize = 9;
@@ -25,14 +25,14 @@ pub type Answer<T> = Result<Result<T, Status>, Error>;
 pub struct Handle(pub Vec<u8>);
 
 pub struct Session {
-    pub link: Connection,
+    pub connection: Connection,
     pub ssh: Ssh,
     /// Requests that are built but not yet sent.
-    pub outbox: Vec<u8>,
+    pub send_buffer: Vec<u8>,
     /// What remains of a data reply that a download stopped in the middle of.
     pub unread_bytes: usize,
-    /// The quickest answer so far.
-    pub round_trip: Duration,
+    /// The minimum RTT so far.
+    pub min_rtt: Duration,
     last_id: u32,
     extensions: Vec<Vec<u8>>,
 }
@@ -43,29 +43,30 @@ impl Session {
         tcp: Option<Socket>,
         dialer: &Dialer,
     ) -> Result<Self, Error> {
-        let (ssh, link) = launcher.launch(tcp, dialer)?;
+        let (ssh, connection) = launcher.launch(tcp, dialer)?;
         let mut session = Self {
-            link,
+            connection,
             ssh,
-            outbox: Vec::new(),
+            send_buffer: Vec::new(),
             unread_bytes: 0,
-            round_trip: Duration::MAX,
+            min_rtt: Duration::MAX,
             last_id: 0,
             extensions: Vec::new(),
         };
 
-        session.greet().map_err(|error| session.ssh.explain(error))?;
-        session.link.set_timeout(dialer.patience.timeout);
-        session.link.step = ASKING;
+        session.handshake().map_err(|error| session.ssh.explain(error))?;
+        session.connection.set_timeout(dialer.idle_timeout.timeout);
+        session.connection.step = REQUESTING;
         Ok(session)
     }
 
-    fn greet(&mut self) -> Result<(), Error> {
-        Packet::new(&mut self.outbox, Command::Init, packet::VERSION);
+    fn handshake(&mut self) -> Result<(), Error> {
+        Packet::new(&mut self.send_buffer, Command::Init, packet::VERSION);
         self.flush()?;
-        let start = self.link.peek(5)?;
+        let start = self.connection.peek(5)?;
         if start[0] != 0 || start[4] != reply::VERSION {
-            let text = model::text::printable(&String::from_utf8_lossy(self.link.buffered()), 60);
+            let text =
+                model::text::printable(&String::from_utf8_lossy(self.connection.buffered()), 60);
             return Err(Error::Protocol(format!(
                 "the account printed text instead of starting SFTP ('{}'); \
                  its shell must be silent when it is not interactive",
@@ -83,28 +84,32 @@ impl Session {
         Ok(())
     }
 
-    pub fn offers(&self, extension: &str) -> bool {
+    pub fn has_extension(&self, extension: &str) -> bool {
         self.extensions.iter().any(|name| name == extension.as_bytes())
     }
 
     /// Begins a request in the outbox.
     pub fn request(&mut self, command: Command) -> (u32, Packet<'_>) {
         self.last_id = self.last_id.wrapping_add(1);
-        (self.last_id, Packet::new(&mut self.outbox, command, self.last_id))
+        (self.last_id, Packet::new(&mut self.send_buffer, command, self.last_id))
     }
 
     pub fn flush(&mut self) -> Result<(), Error> {
-        let sent = if self.outbox.is_empty() { Ok(()) } else { self.link.send(&self.outbox) };
-        self.outbox.clear();
+        let sent = if self.send_buffer.is_empty() {
+            Ok(())
+        } else {
+            self.connection.send(&self.send_buffer)
+        };
+        self.send_buffer.clear();
         sent
     }
 
     /// The next reply's type, request id and length after those, without taking it.
     pub fn peek_header(&mut self) -> Result<(u8, u32, usize), Error> {
-        let header = self.link.peek(HEADER_BYTES)?;
+        let header = self.connection.peek(HEADER_BYTES)?;
         let (length, id) = (Fields(header).u32()? as usize, Fields(&header[5..]).u32()?);
         match length {
-            5..=LARGEST_PACKET_BYTES => Ok((header[4], id, length - 5)),
+            5..=MAX_PACKET_BYTES => Ok((header[4], id, length - 5)),
             _ => Err(malformed()),
         }
     }
@@ -116,8 +121,8 @@ impl Session {
     ) -> Result<T, Error> {
         let (kind, id, length) = self.peek_header()?;
         let result =
-            read(kind, id, Fields(&self.link.peek(HEADER_BYTES + length)?[HEADER_BYTES..]));
-        self.link.consume(HEADER_BYTES + length);
+            read(kind, id, Fields(&self.connection.peek(HEADER_BYTES + length)?[HEADER_BYTES..]));
+        self.connection.consume(HEADER_BYTES + length);
         result
     }
 
@@ -136,7 +141,7 @@ impl Session {
         fill(packet);
         let asked = Instant::now();
         let (kind, body) = self.await_reply(id).map_err(|error| self.ssh.explain(error))?;
-        self.round_trip = self.round_trip.min(asked.elapsed());
+        self.min_rtt = self.min_rtt.min(asked.elapsed());
         match (kind == reply::STATUS).then(|| Fields(&body).status()).transpose()? {
             Some(Status::Ok) | None if kind == expected => Ok(Ok(body)),
             Some(status) => Ok(Err(status)),
@@ -146,8 +151,8 @@ impl Session {
 
     fn await_reply(&mut self, id: u32) -> Result<(u8, Vec<u8>), Error> {
         self.flush()?;
-        self.link.peek(self.unread_bytes)?;
-        self.link.consume(std::mem::take(&mut self.unread_bytes));
+        self.connection.peek(self.unread_bytes)?;
+        self.connection.consume(std::mem::take(&mut self.unread_bytes));
         for _ in 0..=super::pipeline::MAX_REQUESTS {
             let (kind, answered, body) = self.read_packet()?;
             if answered == id {
@@ -169,7 +174,11 @@ impl Session {
         }
     }
 
-    fn order(&mut self, command: Command, fill: impl FnOnce(Packet) -> Packet) -> Answer<()> {
+    fn call_checked(
+        &mut self,
+        command: Command,
+        fill: impl FnOnce(Packet) -> Packet,
+    ) -> Answer<()> {
         Ok(self.call(command, reply::STATUS, fill)?.map(drop))
     }
 
@@ -188,15 +197,15 @@ impl Session {
     }
 
     pub fn write(&mut self, file: &Handle, offset: u64, data: &[u8]) -> Answer<()> {
-        self.order(Command::Write, |packet| packet.string(&file.0).u64(offset).string(data))
+        self.call_checked(Command::Write, |packet| packet.string(&file.0).u64(offset).string(data))
     }
 
     pub fn close(&mut self, file: &Handle) -> Answer<()> {
-        self.order(Command::Close, |packet| packet.string(&file.0))
+        self.call_checked(Command::Close, |packet| packet.string(&file.0))
     }
 
     pub fn remove(&mut self, path: &str) -> Answer<()> {
-        self.order(Command::Remove, |packet| packet.string(path))
+        self.call_checked(Command::Remove, |packet| packet.string(path))
     }
 
     /// The folders among the first entries of a folder.
@@ -228,7 +237,7 @@ impl Session {
         extension: &str,
         argument: Option<&str>,
     ) -> Result<Option<[u64; N]>, Error> {
-        if !self.offers(extension) {
+        if !self.has_extension(extension) {
             return Ok(None);
         }
         let read = |mut fields: Fields| {
@@ -242,10 +251,10 @@ impl Session {
     }
 
     /// The largest read and write that the server takes, where it says.
-    pub fn largest_request_bytes(&mut self) -> Result<Option<u32>, Error> {
+    pub fn max_request_bytes(&mut self) -> Result<Option<u32>, Error> {
         let limits = self.numbers::<3>("limits@openssh.com", None)?;
         let least = limits.and_then(|[_, read, write]| Some(read.min(write)).filter(|n| *n > 0));
-        Ok(least.map(|bytes| bytes.min(LARGEST_REQUEST_BYTES.into()) as u32))
+        Ok(least.map(|bytes| bytes.min(MAX_REQUEST_BYTES.into()) as u32))
     }
 
     pub fn free_bytes(&mut self, folder: &str) -> Result<Option<u64>, Error> {

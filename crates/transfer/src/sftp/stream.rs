@@ -3,16 +3,16 @@
 use super::{
     Login,
     packet::{Command, Fields, Status, malformed, reply},
-    pipeline::{Piece, Pipeline, RequestSize},
-    scratch::Scratch,
+    pipeline::{Block, Pipeline, RequestSize},
     session::{HEADER_BYTES, Handle, Session},
+    temp_file::TempFile,
 };
 use crate::{
     Error,
-    connection::{Arrival, CONFIRMING, TRANSFERRING},
-    job::Stream,
-    lane::Lane,
+    connection::{CONFIRMING, ReadOutcome, TRANSFERRING},
+    job::Channel,
     share::Share,
+    stream::TransferStream,
 };
 use model::Direction;
 use os::Socket;
@@ -33,10 +33,10 @@ pub struct RemoteFile {
     /// Whether every read starts at 0, because the source is a device or a small stand-in.
     pub repeats: bool,
     pub size: Option<u64>,
-    pub scratch: Option<Scratch>,
+    pub temp_file: Option<TempFile>,
 }
 
-pub struct SftpStream {
+pub struct SftpChannel {
     pub session: Session,
     pub file: RemoteFile,
     pub share: Share,
@@ -46,13 +46,13 @@ pub struct SftpStream {
     pub closed: bool,
 }
 
-impl Stream for SftpStream {
+impl Channel for SftpChannel {
     fn share(&self) -> Share {
         self.share
     }
 
     fn tcp(&self) -> Option<Arc<Socket>> {
-        self.session.link.tcp()
+        self.session.connection.tcp()
     }
 
     fn server_program(&self) -> Option<String> {
@@ -63,63 +63,68 @@ impl Stream for SftpStream {
         self.session.ssh.cpu_time()
     }
 
-    fn transfer(&mut self, lane: &mut Lane) -> Result<(), Error> {
-        let mut pipeline = Pipeline::new(self.request_size, self.session.round_trip);
-        self.session.link.step = TRANSFERRING;
+    fn transfer(&mut self, stream: &mut TransferStream) -> Result<(), Error> {
+        let mut pipeline = Pipeline::new(self.request_size, self.session.min_rtt);
+        self.session.connection.step = TRANSFERRING;
         match self.direction {
-            Direction::Down => self.download(&mut pipeline, lane),
-            Direction::Up => self.upload(&mut pipeline, lane),
+            Direction::Down => self.download(&mut pipeline, stream),
+            Direction::Up => self.upload(&mut pipeline, stream),
         }
         .map_err(|error| self.session.ssh.explain(error))
     }
 
     fn clean_up(&mut self) -> Result<(), Error> {
-        let Some(scratch) = self.file.scratch.as_mut().filter(|scratch| scratch.named) else {
+        let Some(temp_file) = self.file.temp_file.as_mut().filter(|temp_file| temp_file.named)
+        else {
             return Ok(());
         };
         let open = (!self.closed).then_some(&self.file.handle);
-        (scratch.remove(&mut self.session, open))
-            .or_else(|_| scratch.remove(&mut self.login.open(None)?, None))
-            .map_err(|error| Error::refused(format!("remove {}", scratch.path), error))
+        (temp_file.remove(&mut self.session, open))
+            .or_else(|_| temp_file.remove(&mut self.login.open(None)?, None))
+            .map_err(|error| Error::refused(format!("remove {}", temp_file.path), error))
     }
 }
 
 /// A stream that fails while others are still being opened is never asked to clean up.
-impl Drop for SftpStream {
+impl Drop for SftpChannel {
     fn drop(&mut self) {
-        if let Some(scratch) = self.file.scratch.as_mut().filter(|scratch| scratch.named)
-            && self.session.link.step == crate::connection::ASKING
+        if let Some(temp_file) = self.file.temp_file.as_mut().filter(|temp_file| temp_file.named)
+            && self.session.connection.step == crate::connection::REQUESTING
         {
-            let _ = scratch.remove(&mut self.session, Some(&self.file.handle));
+            let _ = temp_file.remove(&mut self.session, Some(&self.file.handle));
         }
     }
 }
 
-impl SftpStream {
-    fn ask_for(&mut self, piece: Piece, pipeline: &mut Pipeline) {
+impl SftpChannel {
+    fn request_read(&mut self, block: Block, pipeline: &mut Pipeline) {
         let (id, packet) = self.session.request(Command::Read);
-        let offset = if self.file.repeats { 0 } else { piece.offset };
-        packet.string(&self.file.handle.0).u64(offset).u32(piece.bytes);
-        pipeline.sent(id, piece);
+        let offset = if self.file.repeats { 0 } else { block.offset };
+        packet.string(&self.file.handle.0).u64(offset).u32(block.bytes);
+        pipeline.sent(id, block);
     }
 
-    fn download(&mut self, pipeline: &mut Pipeline, lane: &mut Lane) -> Result<(), Error> {
+    fn download(
+        &mut self,
+        pipeline: &mut Pipeline,
+        stream: &mut TransferStream,
+    ) -> Result<(), Error> {
         let (mut asked, mut ended) = (0, false);
         loop {
             while let Some(room) = pipeline.room().filter(|_| !ended && self.share.left(asked) > 0)
             {
                 let bytes = self.share.left(asked).min(room.into()) as u32;
-                self.ask_for(Piece { offset: self.share.offset + asked, bytes }, pipeline);
+                self.request_read(Block { offset: self.share.offset + asked, bytes }, pipeline);
                 asked += u64::from(bytes);
             }
             self.session.flush()?;
             if pipeline.is_empty() {
                 return Ok(());
-            } else if !lane.await_data(&mut self.session.link)? {
-                return self.stopped(lane);
+            } else if !stream.await_data(&mut self.session.connection)? {
+                return self.stopped(stream);
             }
             let (kind, id, length) = self.session.peek_header()?;
-            let piece = pipeline.answered(id, Instant::now()).ok_or_else(malformed)?;
+            let block = pipeline.answered(id, Instant::now()).ok_or_else(malformed)?;
             if kind != reply::DATA {
                 match self.take_status()?.1 {
                     Status::EndOfFile if self.file.size.is_none() => ended = true,
@@ -128,58 +133,64 @@ impl SftpStream {
                 }
                 continue;
             }
-            let bytes = Fields(&self.session.link.peek(HEADER_BYTES + 4)?[HEADER_BYTES..]).u32()?;
-            if bytes == 0 || bytes > piece.bytes || bytes as usize + 4 != length {
+            let bytes =
+                Fields(&self.session.connection.peek(HEADER_BYTES + 4)?[HEADER_BYTES..]).u32()?;
+            if bytes == 0 || bytes > block.bytes || bytes as usize + 4 != length {
                 return Err(malformed());
             }
-            self.session.link.consume(HEADER_BYTES + 4);
-            if bytes < piece.bytes {
-                let offset = piece.offset + u64::from(bytes);
-                self.ask_for(Piece { offset, bytes: piece.bytes - bytes }, pipeline);
+            self.session.connection.consume(HEADER_BYTES + 4);
+            if bytes < block.bytes {
+                let offset = block.offset + u64::from(bytes);
+                self.request_read(Block { offset, bytes: block.bytes - bytes }, pipeline);
             }
-            let reply = Share { offset: piece.offset, bytes: Some(bytes.into()) };
-            let taken = lane.receive(&mut self.session.link, reply)?;
+            let reply = Share { offset: block.offset, bytes: Some(bytes.into()) };
+            let taken = stream.receive(&mut self.session.connection, reply)?;
             self.session.unread_bytes = reply.left(taken) as usize;
             if self.session.unread_bytes > 0 {
-                return self.stopped(lane);
+                return self.stopped(stream);
             }
         }
     }
 
     /// The end of a download that did not reach the end of its share.
-    fn stopped(&self, lane: &Lane) -> Result<(), Error> {
-        if lane.is_over() { Ok(()) } else { Err(self.session.link.closed()) }
+    fn stopped(&self, stream: &TransferStream) -> Result<(), Error> {
+        if stream.should_stop() { Ok(()) } else { Err(self.session.connection.closed()) }
     }
 
-    fn upload(&mut self, pipeline: &mut Pipeline, lane: &mut Lane) -> Result<(), Error> {
+    fn upload(
+        &mut self,
+        pipeline: &mut Pipeline,
+        stream: &mut TransferStream,
+    ) -> Result<(), Error> {
         let mut sent = 0;
-        lane.begin();
-        while self.share.left(sent) > 0 && !lane.is_over() {
+        stream.begin();
+        while self.share.left(sent) > 0 && !stream.should_stop() {
             let Some(room) = pipeline.room() else {
-                self.take_confirmation(pipeline, lane)?;
+                self.take_ack(pipeline, stream)?;
                 continue;
             };
-            let data = lane.next_block(self.share.left(sent).min(room.into()));
+            let data = stream.next_block(self.share.left(sent).min(room.into()));
             if !data.is_empty() {
-                let piece = Piece { offset: sent, bytes: data.len() as u32 };
+                let block = Block { offset: sent, bytes: data.len() as u32 };
                 let (id, packet) = self.session.request(Command::Write);
-                packet.string(&self.file.handle.0).u64(piece.offset).followed_by(piece.bytes);
-                let Session { link, outbox, .. } = &mut self.session;
-                let written = link.send_parts(&mut [outbox, data].map(IoSlice::new), &mut || {});
-                outbox.clear();
+                packet.string(&self.file.handle.0).u64(block.offset).followed_by(block.bytes);
+                let Session { connection, send_buffer, .. } = &mut self.session;
+                let written =
+                    connection.send_parts(&mut [send_buffer, data].map(IoSlice::new), &mut || {});
+                send_buffer.clear();
                 written?;
-                pipeline.sent(id, piece);
-                sent += u64::from(piece.bytes);
+                pipeline.sent(id, block);
+                sent += u64::from(block.bytes);
             }
-            if self.session.link.receive_now()? == Arrival::Data {
-                while !self.session.link.buffered().is_empty() {
-                    self.take_confirmation(pipeline, lane)?;
+            if self.session.connection.receive_now()? == ReadOutcome::Data {
+                while !self.session.connection.buffered().is_empty() {
+                    self.take_ack(pipeline, stream)?;
                 }
             }
         }
-        self.session.link.step = CONFIRMING;
+        self.session.connection.step = CONFIRMING;
         while !pipeline.is_empty() {
-            self.take_confirmation(pipeline, lane)?;
+            self.take_ack(pipeline, stream)?;
         }
         // A network file system may report a full disk only now.
         self.closed = true;
@@ -193,13 +204,17 @@ impl SftpStream {
         })
     }
 
-    fn take_confirmation(&mut self, pipeline: &mut Pipeline, lane: &mut Lane) -> Result<(), Error> {
+    fn take_ack(
+        &mut self,
+        pipeline: &mut Pipeline,
+        stream: &mut TransferStream,
+    ) -> Result<(), Error> {
         let (id, status) = self.take_status()?;
-        let piece = pipeline.answered(id, Instant::now()).ok_or_else(malformed)?;
+        let block = pipeline.answered(id, Instant::now()).ok_or_else(malformed)?;
         if status != Status::Ok {
             return Err(self.write_refusal(status));
         }
-        lane.count(piece.bytes.into());
+        stream.count(block.bytes.into());
         Ok(())
     }
 
@@ -211,7 +226,7 @@ impl SftpStream {
     /// Version 3 has no status for a full disk, so the free space has to tell.
     fn write_refusal(&mut self, status: Status) -> Error {
         let Status::Other(_) = status else { return self.refusal(status) };
-        let folder = self.file.scratch.as_ref().map(|scratch| format!("{}.", scratch.folder));
+        let folder = self.file.temp_file.as_ref().map(|temp_file| format!("{}.", temp_file.folder));
         match folder.and_then(|folder| self.session.free_bytes(&folder).ok()?) {
             Some(..NEARLY_FULL_BYTES) => self.refusal(Status::NoSpace),
             _ => self.refusal(format!("{status}, which usually means a full disk or quota")),

@@ -9,7 +9,7 @@ use crate::{Error, connection::CLEANING_UP, share::temporary_name};
 /// How many of the home's folders are tried before giving up.
 const MAX_FOLDERS: usize = 16;
 
-pub struct Scratch {
+pub struct TempFile {
     /// Empty for the home, or ending in `/`.
     pub folder: String,
     pub path: String,
@@ -17,7 +17,7 @@ pub struct Scratch {
     pub named: bool,
 }
 
-impl Scratch {
+impl TempFile {
     /// Makes an empty file, having proved that the account can remove it again.
     pub fn create(session: &mut Session, folder: &str) -> Answer<(Self, Handle)> {
         let path = format!("{folder}{}", temporary_name()?);
@@ -28,7 +28,8 @@ impl Scratch {
         };
         // On a POSIX file system an open file outlives its name, and then not even a cut
         // connection can leave it behind. Object stores may need the name until the file closes.
-        let posix = session.offers("fsync@openssh.com") && session.offers("hardlink@openssh.com");
+        let posix = session.has_extension("fsync@openssh.com")
+            && session.has_extension("hardlink@openssh.com");
         if posix && session.remove(&path)?.is_ok() {
             return Ok(Ok((Self { folder: folder.into(), path, named: false }, file)));
         }
@@ -47,13 +48,13 @@ impl Scratch {
     /// read-only, with one writable folder in it.
     pub fn anywhere(session: &mut Session) -> Result<(Self, Handle), Error> {
         let refusal = match Self::create(session, "")? {
-            Ok(made) => return Ok(made),
+            Ok(created) => return Ok(created),
             Err(status) => status,
         };
         let inner = session.folders_in(".")?.into_iter().take(MAX_FOLDERS);
         for folder in inner.chain(["/tmp".into()]) {
-            if let Ok(made) = Self::create(session, &format!("{folder}/"))? {
-                return Ok(made);
+            if let Ok(created) = Self::create(session, &format!("{folder}/"))? {
+                return Ok(created);
             }
         }
         Err(Error::refused(
@@ -64,7 +65,7 @@ impl Scratch {
 
     /// Closes the file, if it is still open, and removes it.
     pub fn remove(&mut self, session: &mut Session, file: Option<&Handle>) -> Result<(), Error> {
-        session.link.step = CLEANING_UP;
+        session.connection.step = CLEANING_UP;
         if let Some(file) = file {
             let _ = session.close(file)?;
         }

@@ -1,11 +1,11 @@
 //! Running the system's `ssh` as the transport, and putting its failures into words.
 
-mod complaint;
+mod ssh_errors;
 
 use crate::{Error, connection::Connection, job::Dialer};
-use complaint::last_words;
 use model::{IpVersion, Plan, Target, text::printable};
 use os::Socket;
+use ssh_errors::stderr_tail;
 use std::{
     env,
     io::{self, Read},
@@ -17,7 +17,7 @@ use std::{
 };
 
 /// ssh takes the first value that it is given, so these win over the user's.
-const FORCED: [&str; 7] = [
+const FORCED_OPTIONS: [&str; 7] = [
     "Compression=no",
     "ForwardAgent=no",
     "ForwardX11=no",
@@ -27,12 +27,12 @@ const FORCED: [&str; 7] = [
     "RequestTTY=no",
 ];
 /// A shared connection would join the streams into one, and may be compressed.
-const UNSHARED: [&str; 2] = ["ControlMaster=no", "ControlPath=none"];
-const KEPT_ERROR_BYTES: usize = 16 * 1024;
-const EXIT_PATIENCE: Duration = Duration::from_secs(1);
+const NO_MULTIPLEXING: [&str; 2] = ["ControlMaster=no", "ControlPath=none"];
+const MAX_STDERR_BYTES: usize = 16 * 1024;
+const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// As long as sshd itself waits for someone to type.
-const PROMPT_PATIENCE: Duration = Duration::from_secs(120);
+const PROMPT_TIMEOUT: Duration = Duration::from_secs(120);
 
 static HELPER: OnceLock<PathBuf> = OnceLock::new();
 
@@ -90,7 +90,7 @@ impl Launcher {
         let mut command = launcher.command(&["-G".into()]);
         let output = command.stdin(Stdio::null()).output().map_err(cannot_run)?;
         if !output.status.success() {
-            let words = last_words(&String::from_utf8_lossy(&output.stderr));
+            let words = stderr_tail(&String::from_utf8_lossy(&output.stderr));
             return Err(Error::refused("configure ssh", words));
         }
         launcher.settings = String::from_utf8_lossy(&output.stdout).into_owned();
@@ -160,7 +160,7 @@ impl Launcher {
     }
 
     /// Starts ssh, on the connection from [`Self::connect`] if there is one, and gives the stream
-    /// to the far end, with patience enough for logging in.
+    /// to the far end, with a timeout long enough for logging in.
     pub fn launch(&self, tcp: Option<Socket>, dialer: &Dialer) -> Result<(Ssh, Connection), Error> {
         let mut first = Vec::new();
         if let Some(helper) = self.helper().filter(|_| tcp.is_some()) {
@@ -179,33 +179,38 @@ impl Launcher {
             command.env("SHELL", "/bin/sh");
         }
         let attached = os::fd_pass::spawn(command).map_err(cannot_run)?;
-        let mut ssh =
-            Ssh { child: attached.child, said: Arc::default(), listener: None, banner: None };
+        let mut ssh = Ssh {
+            child: attached.child,
+            stderr: Arc::default(),
+            stderr_reader: None,
+            banner: None,
+        };
         if let Some(tcp) = &tcp {
             ssh.banner = peek_banner(tcp);
             // If this fails ssh has ended, and what it said is the better explanation.
             let _ = os::fd_pass::send(&attached.errors, tcp);
         }
-        let said = ssh.said.clone();
-        let listener = thread::Builder::new().spawn(move || listen(attached.errors, &said));
-        ssh.listener = Some(listener.map_err(Error::system("start a thread"))?);
-        let mut link = Connection::new(attached.data, dialer.patience.clone())?;
-        link.set_tcp(tcp.map(Arc::new));
+        let stderr = ssh.stderr.clone();
+        let stderr_reader =
+            thread::Builder::new().spawn(move || read_stderr(attached.errors, &stderr));
+        ssh.stderr_reader = Some(stderr_reader.map_err(Error::system("start a thread"))?);
+        let mut connection = Connection::new(attached.data, dialer.idle_timeout.clone())?;
+        connection.set_tcp(tcp.map(Arc::new));
         if self.may_prompt() {
-            link.set_timeout(PROMPT_PATIENCE.max(dialer.patience.timeout));
+            connection.set_timeout(PROMPT_TIMEOUT.max(dialer.idle_timeout.timeout));
         }
-        Ok((ssh, link))
+        Ok((ssh, connection))
     }
 }
 
 fn options(target: &Target, plan: &Plan) -> Result<Vec<String>, Error> {
-    let mut options: Vec<String> = FORCED.map(String::from).into();
+    let mut options: Vec<String> = FORCED_OPTIONS.map(String::from).into();
     for option in &plan.ssh_options {
         let same_key = |forced: &&str| {
             let key = |option: &str| option.split('=').next().map(|key| key.trim().to_lowercase());
             key(forced) == key(option) && !forced.eq_ignore_ascii_case(&option.replace(' ', ""))
         };
-        if let Some(forced) = FORCED.into_iter().find(same_key) {
+        if let Some(forced) = FORCED_OPTIONS.into_iter().find(same_key) {
             return Err(Error::Unsupported(format!(
                 "--ssh-option cannot change {forced}, which the measurement depends on"
             )));
@@ -214,7 +219,7 @@ fn options(target: &Target, plan: &Plan) -> Result<Vec<String>, Error> {
     options.extend(target.port.map(|port| format!("Port={port}")));
     // ssh marks its socket itself, also one that it was handed.
     options.extend(plan.tos.map(|tos| format!("IPQoS={tos}")));
-    options.extend(plan.ssh_options.iter().cloned().chain(UNSHARED.map(String::from)));
+    options.extend(plan.ssh_options.iter().cloned().chain(NO_MULTIPLEXING.map(String::from)));
     options.push(format!("ConnectTimeout={}", plan.timeout.as_secs_f64().ceil().min(86_400.0)));
     let mut words: Vec<_> = options.iter().map(|option| format!("-o{option}")).collect();
     words.extend(target.user.iter().flat_map(|user| ["-l".into(), user.clone()]));
@@ -245,21 +250,21 @@ fn peek_banner(tcp: &Socket) -> Option<String> {
 }
 
 /// Keeps the end of what ssh writes to its standard error, and never lets it block there.
-fn listen(mut errors: Socket, said: &Mutex<Vec<u8>>) {
+fn read_stderr(mut errors: Socket, stderr: &Mutex<Vec<u8>>) {
     let mut buffer = [0; 4096];
     while let Ok(length @ 1..) = errors.read(&mut buffer) {
-        let mut said = said.lock().unwrap_or_else(PoisonError::into_inner);
-        said.extend(&buffer[..length]);
-        let excess = said.len().saturating_sub(KEPT_ERROR_BYTES);
-        said.drain(..excess);
+        let mut stderr = stderr.lock().unwrap_or_else(PoisonError::into_inner);
+        stderr.extend(&buffer[..length]);
+        let excess = stderr.len().saturating_sub(MAX_STDERR_BYTES);
+        stderr.drain(..excess);
     }
 }
 
 /// A running `ssh`, ended when this is dropped.
 pub struct Ssh {
     child: Child,
-    said: Arc<Mutex<Vec<u8>>>,
-    listener: Option<JoinHandle<()>>,
+    stderr: Arc<Mutex<Vec<u8>>>,
+    stderr_reader: Option<JoinHandle<()>>,
     pub banner: Option<String>,
 }
 
@@ -269,24 +274,26 @@ impl Ssh {
     }
 
     /// What ssh and the far end wrote to standard error, waiting briefly for the rest if `ending`.
-    fn said(&self, ending: bool) -> String {
-        let deadline = Instant::now() + EXIT_PATIENCE;
-        let talking = || self.listener.as_ref().is_some_and(|listener| !listener.is_finished());
-        while ending && talking() && Instant::now() < deadline {
+    fn stderr(&self, ending: bool) -> String {
+        let deadline = Instant::now() + EXIT_TIMEOUT;
+        let reading = || {
+            self.stderr_reader.as_ref().is_some_and(|stderr_reader| !stderr_reader.is_finished())
+        };
+        while ending && reading() && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(5));
         }
-        let said = self.said.lock().unwrap_or_else(PoisonError::into_inner);
-        String::from_utf8_lossy(&said).into_owned()
+        let stderr = self.stderr.lock().unwrap_or_else(PoisonError::into_inner);
+        String::from_utf8_lossy(&stderr).into_owned()
     }
 
-    pub fn last_words(&self) -> String {
-        last_words(&self.said(true))
+    pub fn stderr_tail(&self) -> String {
+        stderr_tail(&self.stderr(true))
     }
 
     /// Improves on an error from the stream to ssh with what ssh has to say about it.
     pub fn explain(&self, error: Error) -> Error {
-        let said = self.said(matches!(error, Error::Lost { .. }));
-        complaint::explain(error, &said)
+        let stderr = self.stderr(matches!(error, Error::Lost { .. }));
+        ssh_errors::explain(error, &stderr)
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::Error;
 use model::text::printable;
 
-/// Words of ssh's, and their meaning. The first that fits is the cause of the others.
+/// Messages of ssh's, and their meaning. The first that fits is the cause of the others.
 const CAUSES: [(&str, &str); 9] = [
     (
         "HOST IDENTIFICATION HAS CHANGED",
@@ -29,19 +29,19 @@ const CAUSES: [(&str, &str); 9] = [
 ];
 
 /// The last two lines that say anything.
-pub fn last_words(said: &str) -> String {
-    let lines = said.lines().map(str::trim).filter(|line| !line.is_empty());
+pub fn stderr_tail(stderr: &str) -> String {
+    let lines = stderr.lines().map(str::trim).filter(|line| !line.is_empty());
     let mut last: Vec<_> = lines.rev().take(2).map(|line| printable(line, 200)).collect();
     last.reverse();
     last.join(" ")
 }
 
-pub fn explain(error: Error, said: &str) -> Error {
-    let words = last_words(said);
+pub fn explain(error: Error, stderr: &str) -> Error {
+    let words = stderr_tail(stderr);
     match error {
         Error::Lost { step, .. } if !words.is_empty() => {
             let logging_in = step == crate::connection::LOGGING_IN;
-            match CAUSES.iter().find(|(sign, _)| logging_in && said.contains(sign)) {
+            match CAUSES.iter().find(|(pattern, _)| logging_in && stderr.contains(pattern)) {
                 Some((_, cause)) => Error::Login(format!("{cause} (ssh says: {words})")),
                 None if logging_in => Error::Login(format!("cannot log in; ssh says: {words}")),
                 None => Error::Lost { step, cause: format!("ssh says: {words}") },
