@@ -3,6 +3,7 @@
 //! Internal to goodput: nothing here is a stable interface, but the JSON form of these types is.
 
 pub mod bluetooth;
+mod capabilities;
 mod check;
 mod count;
 pub mod diagnosis;
@@ -18,6 +19,7 @@ mod target;
 pub mod text;
 pub mod units;
 
+pub use capabilities::{Capability, Scheme, ServerCommand};
 pub use check::{Check, CheckKind};
 pub use count::{DatagramsReceived, DatagramsSent, Side, StreamCount};
 pub use event::{Event, IntervalEvent, Started, StreamEnds};
@@ -29,7 +31,7 @@ pub use latency::{Latency, LatencySource, Quantiles};
 pub use plan::{Direction, Directions, IpVersion, Payload, Plan, Request, Transport};
 pub use run::{Cpu, End, Hop, Link, Role, Route, Run, Warning, Wifi};
 pub use secret::Secret;
-pub use target::{Scheme, Target, TargetError};
+pub use target::{Target, TargetError};
 
 /// How goodput names itself in results and to its peers.
 pub const PROGRAM: &str = concat!("goodput ", env!("CARGO_PKG_VERSION"));

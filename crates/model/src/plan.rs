@@ -139,7 +139,7 @@ pub struct Plan {
     pub sctp_bind: Vec<String>,
     /// Source port of the first stream; each further stream takes the next.
     pub local_port: Option<u16>,
-    /// nuttcp's data port for the first stream; each further stream takes the next.
+    /// Where data has its own ports, that of the first stream; each further stream takes the next.
     pub data_port: Option<u16>,
     pub affinity: Vec<usize>,
     pub server_affinity: Option<usize>,

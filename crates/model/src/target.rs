@@ -1,6 +1,6 @@
 //! What to measure against, written as a URL.
 
-use crate::{Secret, bluetooth};
+use crate::{Capability, Scheme, Secret, bluetooth};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use std::{
@@ -8,47 +8,6 @@ use std::{
     net::{IpAddr, Ipv6Addr},
     str::FromStr,
 };
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
-pub enum Scheme {
-    #[default]
-    Iperf3,
-    Iperf2,
-    Nuttcp,
-    Sftp,
-    Ftp,
-    Ftps,
-    Http,
-    Https,
-    Rfcomm,
-}
-
-const SCHEMES: [(Scheme, &str, u16); 9] = [
-    (Scheme::Iperf3, "iperf3", 5201),
-    (Scheme::Iperf2, "iperf2", 5001),
-    (Scheme::Nuttcp, "nuttcp", 5000),
-    (Scheme::Sftp, "sftp", 22),
-    (Scheme::Ftp, "ftp", 21),
-    (Scheme::Ftps, "ftps", 21),
-    (Scheme::Http, "http", 80),
-    (Scheme::Https, "https", 443),
-    (Scheme::Rfcomm, "rfcomm", 1),
-];
-
-impl Scheme {
-    pub fn name(self) -> &'static str {
-        SCHEMES[self as usize].1
-    }
-
-    pub fn default_port(self) -> u16 {
-        SCHEMES[self as usize].2
-    }
-
-    /// Whether the far end is a test server rather than a file server.
-    pub fn is_peer(self) -> bool {
-        matches!(self, Self::Iperf3 | Self::Iperf2 | Self::Nuttcp | Self::Rfcomm)
-    }
-}
 
 #[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
@@ -72,9 +31,7 @@ pub struct Target {
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum TargetError {
-    #[error(
-        "unknown kind of target '{0}://'; use iperf3, iperf2, nuttcp, sftp, ftp, ftps, http, https or rfcomm"
-    )]
+    #[error("unknown kind of target '{0}://'; use {names}", names = scheme_names())]
     Scheme(String),
     #[error("the target names no host; write it as HOST, HOST:PORT or a URL")]
     NoHost,
@@ -96,6 +53,12 @@ pub enum TargetError {
     Device(String),
     #[error("{0}")]
     Channel(&'static str),
+}
+
+fn scheme_names() -> String {
+    let mut names: Vec<_> = Scheme::all().map(Scheme::name).collect();
+    let last = names.pop().unwrap_or_default();
+    format!("{} or {last}", names.join(", "))
 }
 
 impl Target {
@@ -193,12 +156,10 @@ impl FromStr for Target {
     fn from_str(text: &str) -> Result<Self, TargetError> {
         let text = text.trim();
         let (name, rest) = text.split_once("://").unwrap_or(("iperf3", text));
-        let (scheme, ..) = *SCHEMES
-            .iter()
-            .find(|(_, known, _)| known.eq_ignore_ascii_case(name))
+        let scheme = Scheme::named(name)
             .ok_or_else(|| TargetError::Scheme(crate::text::printable(name, 20)))?;
         let (rest, query) = match scheme {
-            Scheme::Http | Scheme::Https => {
+            _ if scheme.can(Capability::Query) => {
                 let rest = rest.split('#').next().unwrap_or_default();
                 rest.split_once('?').map_or((rest, None), |(rest, query)| (rest, Some(query)))
             }
@@ -241,9 +202,9 @@ impl FromStr for Target {
             path: if scheme.is_peer() { "" } else { path }.to_owned(),
             query: query.map(Secret::new),
         };
-        // Only iperf2's datagrams need no control connection.
+
         if target.is_multicast() && !text.contains("://") {
-            target.scheme = Scheme::Iperf2;
+            target.scheme = Scheme::first(|scheme| scheme.can(Capability::Multicast));
         }
         Ok(target)
     }
@@ -339,13 +300,6 @@ mod tests {
             "ftp://nas/a%0d%0aDELE",
         ] {
             assert!(text.parse::<Target>().is_err(), "{text}");
-        }
-    }
-
-    #[test]
-    fn the_scheme_table_follows_the_enum() {
-        for (index, (scheme, ..)) in SCHEMES.iter().enumerate() {
-            assert_eq!(*scheme as usize, index);
         }
     }
 }

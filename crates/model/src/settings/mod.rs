@@ -94,11 +94,10 @@ impl Settings {
         if !request.target.scheme.is_peer() {
             request.plan.direction = Directions::Down;
         }
-        if request.target.is_multicast() {
-            request.plan.transport = Transport::Udp;
-        } else if request.target.is_bluetooth() {
-            request.plan.transport = Transport::Rfcomm;
-        }
+        request.plan.transport = match request.target.is_multicast() {
+            true => Transport::Udp,
+            false => request.target.scheme.default_transport(),
+        };
         for (name, value) in self.iter() {
             apply(find(name)?, &mut request, value)?;
         }

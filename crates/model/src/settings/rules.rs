@@ -1,7 +1,7 @@
 //! Which settings go together, and with which kind of target.
 
 use super::SettingError;
-use crate::{Direction, Directions, IpVersion, Plan, Scheme, Target, Transport};
+use crate::{Capability, Direction, Directions, IpVersion, Plan, Scheme, Target, Transport};
 
 /// The two ends' warm-ups end at different bytes, so the amount could not be exact. Only the
 /// iperf3 drop-in allows it, as iperf3 does.
@@ -10,16 +10,14 @@ pub(super) const OMIT_WITH_AMOUNT: &str =
 
 /// Refuses a plan with a setting that would otherwise be ignored.
 pub fn validate(target: &Target, plan: &Plan) -> Result<(), SettingError> {
-    if let Some(flag) = target.is_bluetooth().then(|| foreign_to_bluetooth(plan)).flatten() {
+    let scheme = target.scheme;
+    if let Some(flag) = (!scheme.can(Capability::Ip)).then(|| needs_ip(plan)).flatten() {
         return Err(SettingError::Conflict(format!(
             "--{flag} does not apply over Bluetooth, where a test is one RFCOMM stream without IP"
         )));
     }
-    let scheme = target.scheme;
     let (peer, udp) = (scheme.is_peer(), plan.is_udp());
-    let iperf3 = scheme == Scheme::Iperf3;
-    // Over Bluetooth, two goodputs hold the same session as over TCP.
-    let iperf3_session = iperf3 || target.is_bluetooth();
+    let iperf3_session = scheme.can(Capability::Iperf3Session);
     let sctp = plan.is_sctp();
     let downloads = plan.direction.includes(Direction::Down);
     let datagram_fits = plan.length_bytes.is_none_or(|n| Plan::DATAGRAM_BYTES.contains(&n));
@@ -31,6 +29,10 @@ pub fn validate(target: &Target, plan: &Plan) -> Result<(), SettingError> {
         || !plan.affinity.is_empty()
         || plan.trace
         || plan.ssh.is_some();
+    let wrong_transport = needs_target(&plan.transport.name().to_lowercase(), |scheme| {
+        scheme.carries(plan.transport)
+    });
+    let no_data_ports = needs_target("data-port", |scheme| scheme.can(Capability::DataPorts));
     let broken = [
         (
             plan.ssh.is_some() && (!peer || target.is_multicast()),
@@ -61,8 +63,11 @@ pub fn validate(target: &Target, plan: &Plan) -> Result<(), SettingError> {
         (udp && plan.output.is_some(), "--output applies to TCP, not to --udp"),
         (!udp && plan.dont_fragment, "--dont-fragment needs --udp"),
         (!peer && udp, "--udp needs a test server as the target; a file transfer uses TCP"),
-        (!iperf3 && plan.transport == Transport::Mptcp, "--mptcp needs an iperf3:// target"),
-        (!iperf3 && sctp, "--sctp needs an iperf3:// target"),
+        (
+            plan.is_rfcomm() == scheme.can(Capability::Ip),
+            "RFCOMM and an rfcomm:// target go together",
+        ),
+        (!scheme.carries(plan.transport), &wrong_transport),
         (sctp && plan.congestion.is_some(), "--congestion applies to TCP, not to --sctp"),
         (
             sctp && plan.fq_rate_bits_per_second.is_some(),
@@ -72,7 +77,6 @@ pub fn validate(target: &Target, plan: &Plan) -> Result<(), SettingError> {
             sctp && plan.mss_bytes.is_some_and(|bytes| bytes < Plan::MIN_SCTP_SEGMENT_BYTES),
             "--mss must be at least 512 bytes with --sctp",
         ),
-        (plan.is_rfcomm() != target.is_bluetooth(), "RFCOMM and an rfcomm:// target go together"),
         (!peer && plan.blocks.is_some(), "--blocks needs a test server as the target; use --bytes"),
         (
             !peer && plan.direction == Directions::Duplex,
@@ -83,10 +87,7 @@ pub fn validate(target: &Target, plan: &Plan) -> Result<(), SettingError> {
             "--congestion cannot be set for a download: congestion control belongs to the \
              sender, which is the far end. Use it with --up",
         ),
-        (
-            scheme != Scheme::Nuttcp && plan.data_port.is_some(),
-            "--data-port needs a nuttcp:// target",
-        ),
+        (!scheme.can(Capability::DataPorts) && plan.data_port.is_some(), &no_data_ports),
         (plan.output.is_some() && !downloads, "--output keeps a download; add --down"),
         (
             !iperf3_session && plan.exclusive,
@@ -102,14 +103,13 @@ pub fn validate(target: &Target, plan: &Plan) -> Result<(), SettingError> {
         ),
         (plan.pkcs1_padding && plan.server_key.is_none(), "--pkcs1-padding needs --server-key"),
         (
-            scheme != Scheme::Sftp
+            !scheme.can(Capability::Ssh)
                 && plan.ssh.is_none()
                 && (plan.identity.is_some() || !plan.ssh_options.is_empty()),
             "--identity and --ssh-option need an sftp:// target or --ssh",
         ),
         (
-            !matches!(scheme, Scheme::Ftps | Scheme::Http | Scheme::Https)
-                && plan.ca_file.is_some(),
+            !scheme.can(Capability::Tls) && plan.ca_file.is_some(),
             "--ca-file needs an https:// or ftps:// target",
         ),
         (
@@ -117,7 +117,7 @@ pub fn validate(target: &Target, plan: &Plan) -> Result<(), SettingError> {
             "--ttl needs a multicast group as the target",
         ),
         (
-            target.is_multicast() && scheme != Scheme::Iperf2,
+            target.is_multicast() && !scheme.can(Capability::Multicast),
             "a multicast group is written bare or as iperf2://GROUP",
         ),
         (
@@ -131,8 +131,15 @@ pub fn validate(target: &Target, plan: &Plan) -> Result<(), SettingError> {
     }
 }
 
+/// Says which kind of target a flag needs.
+fn needs_target(flag: &str, fits: impl Fn(Scheme) -> bool) -> String {
+    let name = Scheme::first(fits).name();
+    let article = if name.starts_with(['a', 'e', 'i', 'o', 'u']) { "an" } else { "a" };
+    format!("--{flag} needs {article} {name}:// target")
+}
+
 /// The first of the plan's flags that needs IP, or more than one connection.
-fn foreign_to_bluetooth(plan: &Plan) -> Option<&'static str> {
+fn needs_ip(plan: &Plan) -> Option<&'static str> {
     let given = [
         ("udp", plan.is_udp()),
         ("mptcp", plan.transport == Transport::Mptcp),

@@ -180,7 +180,7 @@ pub const SETTINGS: &[Setting] = &[
         |r, v| put(&mut r.plan.tos, Some(units::parse_dscp(v)? << 2))).takes("DSCP"),
     switch(SOCKET, "dont-fragment", "Forbid fragmenting UDP datagrams",
         |r, _| put(&mut r.plan.dont_fragment, true)),
-    switch(SOCKET, "data-port", "For nuttcp://, the data port of the first stream",
+    switch(SOCKET, "data-port", "Data port of the first stream, where the protocol has its own",
         |r, v| put(&mut r.plan.data_port, Some(within(count(v)?, 1024..=65_535)? as u16))).takes("PORT"),
     switch(SOCKET, "ttl", "Hops that multicast datagrams may travel [default: 1]",
         |r, v| put(&mut r.plan.ttl, Some(within(count(v)?, 0..=255)? as u8))).takes("N"),
