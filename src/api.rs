@@ -53,7 +53,7 @@ impl Test {
         let request = self.settings.request(self.target.clone()).map_err(invalid)?;
         let cancel = Cancel::new();
         let mut listen = |event: &Event| {
-            if on_event(&crate::render::json_line(event)).is_break() {
+            if on_event(&crate::output::json_line(event)).is_break() {
                 cancel.cancel();
             }
         };
@@ -83,7 +83,7 @@ impl TestResult {
 
     /// Everything, as the document that `goodput test --json` prints.
     pub fn to_json(&self) -> String {
-        crate::render::json_line(&self.0)
+        crate::output::json_line(&self.0)
     }
 
     fn rate(&self, direction: Direction) -> Option<f64> {

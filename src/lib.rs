@@ -11,30 +11,18 @@
 //! What is exported here, and the JSON that it gives, keep working in later releases.
 
 mod api;
-mod commands;
-#[cfg(not(router))]
-mod diagnose;
-mod dialect;
-#[cfg(feature = "web")]
-mod discover;
+mod cli;
+mod compat;
 #[cfg(fuzzing)]
 pub mod fuzzing;
-#[cfg(feature = "history")]
-mod memory;
-mod render;
-#[cfg(feature = "history")]
-mod report;
+mod output;
 #[cfg(feature = "web")]
-mod site;
-#[cfg(not(router))]
-mod study;
-#[cfg(feature = "web")]
-mod ui;
+mod web;
 
 pub use api::{InvalidTest, Test, TestResult};
 
 /// Runs the `goodput` program with this process's arguments. It handles Ctrl-C and may end the
 /// process, so call it only from `main`.
 pub fn run_command_line() -> std::process::ExitCode {
-    commands::main(std::env::args_os().collect())
+    cli::main()
 }

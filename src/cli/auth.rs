@@ -1,7 +1,7 @@
 //! `goodput auth`: the keys and the users file of iperf3's login.
 
 use super::{Exit, Failure, Outcome, terminal::read_password};
-use crate::render;
+use crate::output;
 use protocols::auth;
 use std::{
     fs::{self, OpenOptions},
@@ -86,7 +86,7 @@ fn keygen(key: &Path, public_key: &Path) -> Result<(), Failure> {
     create(public_key, &public, false)
         .inspect_err(|_| drop(fs::remove_file(key)))
         .map_err(cannot_write(public_key))?;
-    render::say(format_args!(
+    output::say(format_args!(
         "Wrote {} (keep it on the server) and {} (give it to clients).",
         key.display(),
         public_key.display()
@@ -121,6 +121,6 @@ fn add_user(name: &str, path: &Path) -> Result<(), Failure> {
         fs::rename(&draft, &target)
     };
     replace().inspect_err(|_| drop(fs::remove_file(&draft))).map_err(cannot_write(path))?;
-    render::say(format_args!("Saved {name} in {}.", path.display()));
+    output::say(format_args!("Saved {name} in {}.", path.display()));
     Ok(())
 }

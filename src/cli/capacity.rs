@@ -1,17 +1,14 @@
 //! `goodput capacity`.
 
 use super::{
-    capacity_text,
-    command::{finish, report},
+    Failure, Outcome, OutputArgs, ask_password, interrupt,
     path_args::{Flags, PathArgs},
-    running::{Progress, find_capacity},
+    progress::{finish, report},
 };
-use crate::{
-    commands::{Failure, Outcome, OutputArgs, ask_password, interrupt},
-    render,
-};
+use crate::output;
 use analysis::capacity::Options;
 use model::{Plan, Target, units};
+use runner::{Progress, find_capacity};
 use std::time::Duration;
 
 const EXAMPLES: &str = "\
@@ -108,13 +105,17 @@ impl CapacityArgs {
         let capacity = find_capacity(&request, options, &cancel, &mut |progress| {
             report(&progress, &self.output, &cancel, || match &progress {
                 Progress::Tcp { bits_per_second } => {
-                    render::say(capacity_text::heading(&request.target, options, *bits_per_second));
+                    output::say(output::capacity::heading(
+                        &request.target,
+                        options,
+                        *bits_per_second,
+                    ));
                 }
-                Progress::Step(step) => render::say(capacity_text::step(step)),
+                Progress::Step(step) => output::say(output::capacity::step(step)),
                 _ => {}
             });
         });
-        let text = capacity_text::result(&capacity);
+        let text = output::capacity::result(&capacity);
         finish(&capacity, text, &capacity.warnings, capacity.error.as_deref(), &self.output)
     }
 }

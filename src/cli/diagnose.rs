@@ -1,20 +1,15 @@
-//! `goodput diagnose`, and the ways of printing that it shares with `capacity`.
+//! `goodput diagnose`.
 
 use super::{
+    Failure, Outcome, OutputArgs, ask_password, interrupt,
     path_args::{Flags, PathArgs},
-    running::{Progress, diagnose},
-    text,
+    progress::{finish, report},
+    storage, token_from_environment,
 };
-use crate::{
-    commands::{
-        Exit, Failure, Outcome, OutputArgs, ask_password, interrupt, token_from_environment,
-    },
-    render::{self, Live},
-};
+use crate::output::{self, diagnosis as text};
 use analysis::diagnosis::Brief;
-use engine::Cancel;
-use model::{Directions, Request, Target, Warning, diagnosis::Diagnosis};
-use serde::Serialize;
+use model::{Directions, Request, Target};
+use runner::{Progress, diagnose};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -79,23 +74,24 @@ impl DiagnoseArgs {
         ask_password(&mut brief.request)?;
         let cancel = interrupt();
         if self.output.is_text() {
-            render::note(format_args!("Diagnosing {}", brief.request.target));
+            output::note(format_args!("Diagnosing {}", brief.request.target));
         }
         let mut diagnosis = diagnose(&brief, &cancel, &mut |progress| {
             report(&progress, &self.output, &cancel, || {
                 if let Progress::Experiment(experiment) = progress {
-                    render::note(text::experiment(experiment));
+                    output::note(text::experiment(experiment));
                 }
             });
         });
-        let saved = diagnosis.error.is_none().then(|| save(&mut diagnosis, &self.output)).flatten();
+        let recorder = storage::recorder(!self.output.no_save && diagnosis.error.is_none());
+        let saved = recorder.record_diagnosis(&mut diagnosis);
         let described =
             diagnosis.error.is_none().then(|| format!("\n{}", text::describe(&diagnosis)));
         let error = diagnosis.error.as_deref();
         let outcome = finish(&diagnosis, described, &diagnosis.warnings, error, &self.output);
-        match saved {
-            Some(line) if self.output.is_text() => render::say(format_args!("\n{line}")),
-            Some(line) => render::note(line),
+        match saved.as_ref().map(output::saved_line) {
+            Some(line) if self.output.is_text() => output::say(format_args!("\n{line}")),
+            Some(line) => output::note(line),
             None => {}
         }
         outcome
@@ -162,55 +158,4 @@ impl DiagnoseArgs {
         left_out.extend((network.plan.direction != Directions::Up).then_some("congestion"));
         self.plan.request(app, &left_out)
     }
-}
-
-#[cfg(feature = "history")]
-fn save(diagnosis: &mut Diagnosis, output: &OutputArgs) -> Option<String> {
-    crate::memory::Recorder::new(!output.no_save).record_diagnosis(diagnosis)
-}
-
-#[cfg(not(feature = "history"))]
-fn save(_: &mut Diagnosis, _: &OutputArgs) -> Option<String> {
-    None
-}
-
-/// Shows progress as `output` asks, and stops the work once nobody reads it.
-pub(super) fn report(
-    progress: &Progress,
-    output: &OutputArgs,
-    cancel: &Cancel,
-    as_text: impl FnOnce(),
-) {
-    match progress {
-        _ if output.json_stream => render::say(render::json_line(progress)),
-        Progress::Queued { position } => Live::queued(*position),
-        _ if output.json => {}
-        _ => as_text(),
-    }
-    if render::output_error().is_some() {
-        cancel.cancel();
-    }
-}
-
-pub(super) fn finish(
-    document: &impl Serialize,
-    text: Option<String>,
-    warnings: &[Warning],
-    error: Option<&str>,
-    output: &OutputArgs,
-) -> Outcome {
-    #[derive(Serialize)]
-    struct Finished<T> {
-        event: &'static str,
-        data: T,
-    }
-    if output.json_stream {
-        render::say(render::json_line(&Finished { event: "finished", data: document }));
-    } else if output.json {
-        render::print_json(document);
-    } else if let Some(text) = text {
-        render::say(text);
-    }
-    warnings.iter().for_each(|warning| render::warn(&warning.message));
-    error.map_or(Ok(Exit::Measured), |error| Err(Failure::failed(error)))
 }

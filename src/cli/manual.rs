@@ -1,7 +1,7 @@
 //! Shell completions and man pages, made from the flag definitions.
 
 use super::{Cli, Exit, Failure, Outcome};
-use crate::render;
+use crate::output;
 use clap::CommandFactory;
 use std::path::PathBuf;
 
@@ -18,7 +18,7 @@ impl CompletionsArgs {
     pub fn run(self) -> Outcome {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "goodput", &mut script);
-        render::say(String::from_utf8_lossy(&script).trim_end());
+        output::say(String::from_utf8_lossy(&script).trim_end());
         Ok(Exit::Measured)
     }
 }
@@ -59,7 +59,7 @@ impl ManArgs {
         };
         let mut page = Vec::new();
         clap_mangen::Man::new(command.clone()).render(&mut page).map_err(Failure::failed)?;
-        render::say(String::from_utf8_lossy(&page).trim_end());
+        output::say(String::from_utf8_lossy(&page).trim_end());
         Ok(Exit::Measured)
     }
 }

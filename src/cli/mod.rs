@@ -1,43 +1,48 @@
-//! The native command line.
+//! The native command line, with a module for each command. Only here is the environment read,
+//! and only here are prompts shown.
 
-#[cfg(not(router))]
 mod auth;
+mod capacity;
+mod compare;
+mod diagnose;
+#[cfg(feature = "web")]
+mod discover;
 #[cfg(feature = "agentless")]
 mod fd_pass;
-#[cfg(not(router))]
+#[cfg(feature = "history")]
+mod history;
 mod manual;
 mod outcome;
+mod path_args;
 mod plan_args;
+#[cfg(feature = "history")]
+mod predict;
+mod progress;
+#[cfg(feature = "history")]
+mod report;
 mod selftest;
 mod serve;
+mod storage;
+mod study;
+mod sweep;
 mod terminal;
-pub mod test;
+mod test;
 #[cfg(feature = "agentless")]
 mod trace;
+#[cfg(feature = "web")]
+mod ui;
 
-pub use outcome::{Exit, Failure, Outcome};
-pub use plan_args::{OutputArgs, PlanArgs};
-#[cfg(not(router))]
-pub use terminal::token_from_environment;
-pub use terminal::{ask_password, interrupt};
+use outcome::{Exit, Failure, Outcome};
+use plan_args::{OutputArgs, PlanArgs};
+use terminal::{ask_password, interrupt, token_from_environment};
 
-use crate::{dialect, render};
+use crate::{
+    compat::{self, Environment},
+    output,
+};
 use clap::{Parser, Subcommand};
 use std::{ffi::OsString, path::Path, process::ExitCode};
 
-#[cfg(router)]
-const EXAMPLES: &str = "\
-Examples:
-  goodput serve                       Answer iperf3, iperf2 and nuttcp
-  goodput test HOST --both            Measure up, then down
-  goodput -c HOST -R                  iperf3's own flags work too
-
-This is the build for routers. For repeats, diagnosis and the history, run the full goodput on
-another host, against this one's server.
-
-Exit codes: 0 measured, 1 failed, 2 wrong usage, 3 a check failed.";
-
-#[cfg(not(router))]
 const EXAMPLES: &str = "\
 Examples:
   goodput selftest                    What this machine can measure at most
@@ -66,20 +71,16 @@ enum Command {
     /// Measure the path to a test server or a file server
     Test(Box<test::TestArgs>),
     /// Say why a path is slow, and where
-    #[cfg(not(router))]
-    Diagnose(Box<crate::diagnose::DiagnoseArgs>),
+    Diagnose(Box<diagnose::DiagnoseArgs>),
     /// Find the highest UDP rate without loss, and how much of it is free
-    #[cfg(not(router))]
-    Capacity(Box<crate::diagnose::CapacityArgs>),
+    Capacity(Box<capacity::CapacityArgs>),
     /// Vary settings, and name the best and the cheapest
-    #[cfg(not(router))]
-    Sweep(Box<crate::study::SweepArgs>),
+    Sweep(Box<sweep::SweepArgs>),
     /// Measure several targets in turn, and tell real differences from noise
-    #[cfg(not(router))]
-    Compare(Box<crate::study::CompareArgs>),
+    Compare(Box<compare::CompareArgs>),
     /// Write stored results as an HTML page, SVG plots, Markdown or CSV
     #[cfg(feature = "history")]
-    Report(Box<crate::report::ReportArgs>),
+    Report(Box<report::ReportArgs>),
     /// Find what this machine can measure at most, with no second host
     Selftest(selftest::SelftestArgs),
     /// Show each hop on the way to a host, and the path MTU
@@ -87,18 +88,17 @@ enum Command {
     Trace(trace::TraceArgs),
     /// List, compare, repeat, import and export stored runs
     #[cfg(feature = "history")]
-    History(Box<crate::memory::HistoryArgs>),
+    History(Box<history::HistoryArgs>),
     /// Say how long a transfer will take, from the runs stored for its path
     #[cfg(feature = "history")]
-    Predict(Box<crate::memory::PredictArgs>),
+    Predict(Box<predict::PredictArgs>),
     /// Serve a page on which to run and watch tests and browse the history
     #[cfg(feature = "web")]
-    Ui(crate::ui::UiArgs),
+    Ui(ui::UiArgs),
     /// List the servers that announce themselves on the local network
     #[cfg(feature = "web")]
-    Discover(crate::discover::DiscoverArgs),
+    Discover(discover::DiscoverArgs),
     /// Make the keys and the users file for a server that requires a login
-    #[cfg(not(router))]
     Auth(auth::AuthArgs),
     /// Act as iperf3, with its flags and output
     #[command(disable_help_flag = true)]
@@ -110,10 +110,8 @@ enum Command {
     #[command(disable_help_flag = true)]
     Nuttcp(Passed),
     /// Print a completion script for a shell
-    #[cfg(not(router))]
     Completions(manual::CompletionsArgs),
     /// Print the man page, or write one for each command
-    #[cfg(not(router))]
     Man(manual::ManArgs),
 }
 
@@ -130,13 +128,9 @@ impl Command {
         match self {
             Self::Serve(args) => args.run(),
             Self::Test(args) => args.run(),
-            #[cfg(not(router))]
             Self::Diagnose(args) => args.run(),
-            #[cfg(not(router))]
             Self::Capacity(args) => args.run(),
-            #[cfg(not(router))]
             Self::Sweep(args) => args.run(),
-            #[cfg(not(router))]
             Self::Compare(args) => args.run(),
             #[cfg(feature = "history")]
             Self::Report(args) => args.run(),
@@ -144,18 +138,15 @@ impl Command {
             #[cfg(feature = "agentless")]
             Self::Trace(args) => args.run(),
             #[cfg(feature = "history")]
-            Self::History(args) => crate::memory::run_history(*args),
+            Self::History(args) => history::run(*args),
             #[cfg(feature = "history")]
-            Self::Predict(args) => crate::memory::run_predict(*args),
+            Self::Predict(args) => predict::run(*args),
             #[cfg(feature = "web")]
             Self::Ui(args) => args.run(),
             #[cfg(feature = "web")]
             Self::Discover(args) => args.run(),
-            #[cfg(not(router))]
             Self::Auth(args) => args.run(),
-            #[cfg(not(router))]
             Self::Completions(args) => args.run(),
-            #[cfg(not(router))]
             Self::Man(args) => args.run(),
             Self::Iperf3(_) | Self::Iperf(_) | Self::Nuttcp(_) => {
                 Err(Failure::usage("the tool's name must come first"))
@@ -167,10 +158,18 @@ impl Command {
 type DropIn = fn(Vec<OsString>) -> ExitCode;
 
 fn drop_in(name: &str) -> Option<DropIn> {
+    const ENVIRONMENT: Environment = Environment {
+        variable: |name| std::env::var_os(name),
+        prompt_password: terminal::prompt_on_stdin,
+        interrupt,
+    };
+    // It has a pid file to remove, so no signal may end it at once.
+    const IPERF3: Environment =
+        Environment { interrupt: terminal::interrupt_without_exit, ..ENVIRONMENT };
     match name {
-        "iperf3" => Some(dialect::iperf3::main),
-        "nuttcp" => Some(dialect::nuttcp::main),
-        "iperf" | "iperf2" => Some(dialect::iperf2::main),
+        "iperf3" => Some(|args| compat::iperf3::main(args, IPERF3)),
+        "nuttcp" => Some(|args| compat::nuttcp::main(args, ENVIRONMENT)),
+        "iperf" | "iperf2" => Some(|args| compat::iperf2::main(args, ENVIRONMENT)),
         _ => None,
     }
 }
@@ -185,7 +184,8 @@ fn is_iperf3_line(args: &[OsString]) -> bool {
     args.peek().is_some_and(|first| first.starts_with('-')) && args.any(|arg| names_role(&arg))
 }
 
-pub fn main(mut args: Vec<OsString>) -> ExitCode {
+pub fn main() -> ExitCode {
+    let mut args: Vec<OsString> = std::env::args_os().collect();
     os::process::raise_descriptor_limit();
     let word = |index: usize| {
         args.get(index).map(|arg| arg.to_string_lossy().into_owned()).unwrap_or_default()
@@ -213,12 +213,12 @@ pub fn main(mut args: Vec<OsString>) -> ExitCode {
         Err(error) => outcome::of_clap_error(&error, &word(1)),
     };
     if let Err(failure) = &outcome
-        && !render::has_printed()
+        && !output::has_printed()
         && args.iter().any(|arg| arg == "--json" || arg == "--json-stream")
     {
         let document =
             serde_json::json!({"schema": model::Run::SCHEMA, "error": failure.to_string()});
-        render::say(document);
+        output::say(document);
     }
     outcome::report(outcome)
 }

@@ -1,6 +1,6 @@
 //! How a command ends: its exit code, and the one line that says what went wrong.
 
-use crate::render;
+use crate::output;
 use clap::error::ErrorKind;
 use model::{Check, Run};
 use std::{fmt::Display, io, process::ExitCode};
@@ -60,16 +60,14 @@ pub(super) fn of_clap_error(error: &clap::Error, command: &str) -> Outcome {
     let message = lines.join(" ").trim_start_matches("error: ").replace(" tip: ", "; ");
     let known = <super::Command as clap::Subcommand>::has_subcommand(command);
     let help = if known { format!("goodput {command} --help") } else { "goodput --help".into() };
-    let unknown = matches!(error.kind(), ErrorKind::InvalidSubcommand | ErrorKind::UnknownArgument);
-    let build = if cfg!(router) && unknown { " in this build for routers" } else { "" };
     let message = model::text::printable(&message, 600);
-    Err(Failure::usage(format_args!("{message}{build}; see '{help}'")))
+    Err(Failure::usage(format_args!("{message}; see '{help}'")))
 }
 
 pub(super) fn report(outcome: Outcome) -> ExitCode {
     // A reader that has seen enough, such as `head`, is no failure. A full disk is.
     let lost_output =
-        render::output_error().filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
+        output::output_error().filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
     let outcome = match lost_output {
         Some(error) => outcome.and(Err(Failure::failed(format_args!(
             "cannot write the output: {}",
@@ -78,7 +76,7 @@ pub(super) fn report(outcome: Outcome) -> ExitCode {
         None => outcome,
     };
     let exit = outcome.unwrap_or_else(|failure| {
-        render::note(format_args!("goodput: {failure}"));
+        output::note(format_args!("goodput: {failure}"));
         failure.exit
     });
     ExitCode::from(exit as u8)

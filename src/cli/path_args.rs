@@ -1,6 +1,6 @@
 //! The plan flags that make sense where goodput chooses the tests.
 
-use crate::commands::{Failure, PlanArgs};
+use super::{Failure, PlanArgs};
 use clap::{ArgMatches, Command};
 use model::{
     Request, Target,

@@ -1,21 +1,17 @@
 //! `goodput predict`: how long a transfer will take, from the runs stored for its path.
 
-mod basis;
-mod text;
-
-use super::{command::tell, open};
-use crate::{
-    commands::{Exit, Failure},
-    render,
+use super::{Exit, Failure, Outcome, history::print, storage::HISTORY};
+use crate::output::{
+    self,
+    history::prediction::{self as text, Answer},
 };
-use analysis::predict::{Prediction, Sample, predict};
-use basis::{Fit, Here, Wanted};
-use history::{Moment, NetworkPath, Pool, Setup, Store};
+use analysis::predict::{Sample, predict};
+use history::{Moment, Pool, Setup, Store};
 use jiff::{Timestamp, ZonedDateTime};
-use model::{Direction, Request, Target, Warning, settings::Settings, units::parse_size};
-use serde::Serialize;
+use model::{Request, Target, settings::Settings, units::parse_size};
+use runner::storage::basis::{self, Fit, Here, Wanted};
 use serde_json::json;
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
 /// The latest runs of a path that are read: three weeks of hourly tests.
 const MAX_RUNS: u32 = 500;
@@ -72,22 +68,9 @@ fn start_time(text: &str) -> Result<Timestamp, String> {
     Ok(moment.ok_or("must be a time such as 22:00 or '2026-03-01 22:00'")?.start)
 }
 
-#[derive(Debug, Serialize)]
-struct Answer {
-    #[serde(flatten)]
-    prediction: Prediction,
-    target: Target,
-    bytes: u64,
-    direction: Direction,
-    path: NetworkPath,
-    settings: BTreeMap<String, String>,
-    warnings: Vec<Warning>,
-    error: Option<String>,
-}
-
-pub fn run_predict(args: PredictArgs) -> Result<Exit, Failure> {
+pub fn run(args: PredictArgs) -> Outcome {
     let (request, mut wanted) = args.wanted()?;
-    let (target, store) = (&request.target, open()?);
+    let (target, store) = (&request.target, HISTORY.open()?);
     let resolve = || os::connect::resolve(&target.host, wanted.port, None, LOOKUP_WAIT, &|| false);
     let found = if target.is_bluetooth() { Ok(Vec::new()) } else { resolve() };
     let addresses: Vec<_> = found.iter().flatten().map(|address| address.ip()).collect();
@@ -120,15 +103,15 @@ pub fn run_predict(args: PredictArgs) -> Result<Exit, Failure> {
     let Some(answer) = answer else {
         let error = text::no_data(&store, target, &wanted, &pools)?;
         if args.json {
-            render::print_json(&json!({
+            output::print_json(&json!({
                 "seconds": null, "low_seconds": null, "high_seconds": null, "based_on": 0,
                 "test_to_run": text::test_to_run(target, &wanted), "error": error,
             }));
         }
         return Err(Failure::failed(error));
     };
-    answer.warnings.iter().for_each(|warning| render::warn(&warning.message));
-    tell(args.json, &answer, &text::answer(&answer, &pools));
+    answer.warnings.iter().for_each(|warning| output::warn(&warning.message));
+    print(args.json, &answer, &text::answer(&answer, &pools));
     Ok(Exit::Measured)
 }
 
@@ -177,7 +160,7 @@ fn answer(
     let samples = Sample::telling(samples, args.size);
     let start = args.at.map_or(now.clone(), |time| time.to_zoned_datetime(zone.clone()));
     Ok(predict(&samples, args.size, &start).map(|prediction| Answer {
-        warnings: text::warnings(&prediction, &samples, pool, fit, args),
+        warnings: text::warnings(&prediction, &samples, pool, fit, args.size, args.rate.is_some()),
         prediction,
         target: target.clone(),
         bytes: args.size,

@@ -1,16 +1,13 @@
 //! The command line of `goodput report`, and the choice of what goes into which format.
 
-use super::{
-    csv, diagnosis, html, markdown,
-    plot::to_svg,
-    section::{self, Plot, Section},
-    selection::Selection,
-};
-use crate::{
-    commands::{Exit, Failure, Outcome},
-    memory::{self, FilterArgs},
-    render,
-    study::present::Unit,
+use super::{Exit, Failure, Outcome, history::FilterArgs, storage::HISTORY};
+use crate::output::{
+    self, Unit,
+    report::{
+        Selection, csv, html, markdown,
+        section::{self, Plot},
+        sections, to_svg,
+    },
 };
 use analysis::study::{MISSING, group};
 use clap::ValueEnum;
@@ -70,21 +67,7 @@ fn alone(run: Run) -> Series {
 
 fn is_history(file: &Path) -> bool {
     let real = |path: &Path| path.canonicalize().ok();
-    real(file).is_some_and(|file| history::location().is_ok_and(|path| real(&path) == Some(file)))
-}
-
-/// A path gets its history if it was measured on `fewest_days`.
-pub fn sections(selection: &Selection, fewest_days: usize, unit: Option<Unit>) -> Vec<Section> {
-    let Selection { diagnoses, studies, runs, .. } = selection;
-    let mut sections = Vec::new();
-    sections.extend(diagnoses.iter().map(|found| diagnosis::section(found, unit)));
-    sections.extend(studies.iter().map(|study| section::study(study, unit)));
-    sections.extend((!runs.is_empty()).then(|| section::runs(runs, unit)));
-    // A sweep tries bad settings on purpose, which says nothing about the path.
-    let plain = studies.iter().filter(|study| study.design.vary.is_empty());
-    let runs = plain.flat_map(Series::runs).chain(runs);
-    sections.extend(section::paths(runs, fewest_days, unit));
-    sections
+    real(file).is_some_and(|file| HISTORY.path().is_ok_and(|path| real(&path) == Some(file)))
 }
 
 impl ReportArgs {
@@ -106,7 +89,7 @@ impl ReportArgs {
     }
 
     fn select(&self) -> Result<Selection, history::Error> {
-        let store = memory::open()?;
+        let store = HISTORY.open()?;
         let filter = history::Filter { limit: Some(self.limit), ..self.filter.filter(&store)? };
         match (&self.ids[..], &self.by[..]) {
             ([], []) => Selection::of_filter(&store, &filter),
@@ -192,13 +175,13 @@ impl ReportArgs {
         if !selection.has_runs() && selection.diagnoses.is_empty() {
             return Err(Failure::failed("no stored run matches; see 'goodput history list'"));
         }
-        selection.omissions.iter().for_each(render::warn);
+        selection.omissions.iter().for_each(output::warn);
         let report = self.render(format, selection)?;
         match self.file() {
             Some(file) => std::fs::write(file, report).map_err(|error| {
                 Failure::failed(format!("cannot write {}: {error}", file.display()))
             })?,
-            None => render::say(report.trim_end()),
+            None => output::say(report.trim_end()),
         }
         Ok(Exit::Measured)
     }

@@ -1,7 +1,7 @@
 //! `goodput selftest`: this machine against itself, to show what it can measure at most.
 
 use super::{Exit, Failure, Outcome, interrupt};
-use crate::render;
+use crate::output;
 use engine::Cancel;
 use model::{
     Event, Plan, Request, Run, Scheme, Target, Transport,
@@ -42,7 +42,7 @@ impl Observer for Quiet {
     }
 
     fn notice(&self, message: &str) {
-        render::warn(message);
+        output::warn(message);
     }
 }
 
@@ -83,11 +83,11 @@ impl SelftestArgs {
                 .iter()
                 .map(|feature| (feature.name.into(), feature.found.into()))
                 .collect();
-            render::print_json(
+            output::print_json(
                 &json!({"schema": Run::SCHEMA, "features": features, "runs": runs, "error": error}),
             );
         } else if error.is_none() {
-            render::say(conclusion(&runs, &features));
+            output::say(conclusion(&runs, &features));
         }
         error.map_or(Ok(Exit::Measured), |error| Err(Failure::failed(error)))
     }
@@ -97,7 +97,7 @@ impl SelftestArgs {
         let (cancel, mut runs) = (interrupt(), Vec::new());
         let show = |line: String| {
             if !self.json {
-                render::say(line)
+                output::say(line)
             }
         };
         show(format!(

@@ -3,7 +3,7 @@
 use super::Failure;
 use engine::Cancel;
 use model::{Request, Secret};
-use std::sync::OnceLock;
+use std::{io::IsTerminal, sync::OnceLock};
 
 /// Set by Ctrl-C or SIGTERM, so that a test ends with what it has. A second one ends the process.
 pub fn interrupt() -> Cancel {
@@ -22,6 +22,19 @@ pub fn interrupt() -> Cancel {
         cancel
     };
     CANCEL.get_or_init(install).clone()
+}
+
+/// Like [`interrupt`], but a second signal does no more than the first.
+pub fn interrupt_without_exit() -> Cancel {
+    let cancel = Cancel::new();
+    let seen = cancel.clone();
+    let _ = os::process::on_interrupt(move || seen.cancel());
+    cancel
+}
+
+/// Asks for a password, if standard input is a terminal.
+pub fn prompt_on_stdin(prompt: &str) -> Option<String> {
+    std::io::stdin().is_terminal().then(|| rpassword::prompt_password(prompt).ok())?
 }
 
 /// A password from `GOODPUT_PASSWORD`, from iperf3's `IPERF3_PASSWORD`, or typed at the terminal.

@@ -1,8 +1,11 @@
 //! `goodput test`.
 
-use super::{Failure, Outcome, OutputArgs, PlanArgs, ask_password, interrupt, outcome};
-use crate::render::{self, Live};
-use model::{Event, Request, Run};
+use super::{
+    Failure, Outcome, OutputArgs, PlanArgs, ask_password, interrupt, outcome, storage,
+    study::RepeatArgs,
+};
+use crate::output::{self, Live};
+use model::{Event, Request};
 use runner::measure;
 
 const EXAMPLES: &str = "\
@@ -24,21 +27,18 @@ pub struct TestArgs {
     /// HOST[:PORT] for goodput or iperf3, or a URL: iperf2://, nuttcp://, sftp://, ftp://,
     /// ftps://, http://, https://, rfcomm://[ADDRESS][/CHANNEL]
     // A string, because clap would repeat a bad value, with any password in it.
-    #[cfg_attr(not(router), arg(required_unless_present = "resume"))]
-    #[cfg_attr(router, arg(required = true))]
+    #[arg(required_unless_present = "resume")]
     target: Option<String>,
     #[command(flatten)]
     plan: PlanArgs,
-    #[cfg(not(router))]
     #[command(flatten)]
-    repeat: crate::study::RepeatArgs,
+    repeat: RepeatArgs,
     #[command(flatten)]
     output: OutputArgs,
 }
 
 impl TestArgs {
     pub fn run(self) -> Outcome {
-        #[cfg(not(router))]
         if self.repeat.is_study(&self.output) {
             return self.repeat.run(self.target.as_slice(), &self.plan, &self.output);
         }
@@ -53,46 +53,35 @@ pub fn run_request(mut request: Request, output: &OutputArgs) -> Outcome {
     let cancel = interrupt();
     let has_adapter = || os::bluetooth::adapters(request.plan.device.as_deref()).is_ok();
     if request.target.needs_discovery() && output.is_text() && has_adapter() {
-        render::note("Looking for Bluetooth devices, which takes about 10 s");
+        output::note("Looking for Bluetooth devices, which takes about 10 s");
     }
     let mut live = Live::new();
     let mut run = measure(&request, &cancel, &mut |event| {
         match event {
             // Printed below, once saving has had its say.
             Event::Finished(_) if !output.is_text() => {}
-            _ if output.json_stream => render::say(render::json_line(event)),
+            _ if output.json_stream => output::say(output::json_line(event)),
             Event::Queued { position } => Live::queued(*position),
             _ if output.json => {}
             _ => live.event(event),
         }
-        if render::output_error().is_some() {
+        if output::output_error().is_some() {
             cancel.cancel();
         }
     });
-    let saved = save(&mut run, output);
+    let saved = storage::recorder(!output.no_save).record(&mut run);
     if output.json_stream {
-        render::say(render::json_line(&Event::Finished(Box::new(run.clone()))));
+        output::say(output::json_line(&Event::Finished(Box::new(run.clone()))));
     } else if output.json {
-        render::print_json(&run);
+        output::print_json(&run);
     } else if run.flows().next().is_some() {
-        render::say(format_args!("\n{}", render::summary(&run)));
+        output::say(format_args!("\n{}", output::summary(&run)));
     }
-    render::print_warnings(&run);
-    match saved.filter(|_| run.error.is_none()) {
-        Some(line) if output.is_text() => render::say(line),
-        Some(line) => render::note(line),
+    output::print_warnings(&run);
+    match saved.as_ref().filter(|_| run.error.is_none()).map(output::saved_line) {
+        Some(line) if output.is_text() => output::say(line),
+        Some(line) => output::note(line),
         None => {}
     }
     outcome::of_run(&run)
-}
-
-/// Keeps a run in the history, and gives the line on how it compares with the past.
-#[cfg(feature = "history")]
-pub fn save(run: &mut Run, output: &OutputArgs) -> Option<String> {
-    crate::memory::Recorder::new(!output.no_save).record(run)
-}
-
-#[cfg(not(feature = "history"))]
-pub fn save(_: &mut Run, _: &OutputArgs) -> Option<String> {
-    None
 }

@@ -5,7 +5,7 @@ use super::{
     iperf2, iperf3, nuttcp,
 };
 
-const UPDATE: &str = "UPDATE_DOCS=1 cargo test --lib dialect::page";
+const UPDATE: &str = "UPDATE_DOCS=1 cargo test --lib compat::page";
 
 const INTRODUCTION: &str = "\
 # Drop-in commands

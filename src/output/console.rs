@@ -1,15 +1,4 @@
-//! How the native commands show events and runs. Results go to standard output; progress and
-//! warnings to standard error.
-
-#[cfg(not(router))]
-mod bar;
-mod live;
-mod summary;
-
-pub use live::Live;
-#[cfg(feature = "web")]
-pub use live::{headline, interval_line};
-pub use summary::{one_line, summary};
+//! Standard output, which takes results, and standard error, which takes progress and warnings.
 
 use model::Run;
 use serde::Serialize;
@@ -63,17 +52,10 @@ fn or_error(json: serde_json::Result<String>) -> String {
 }
 
 pub fn json_line(value: &impl Serialize) -> String {
-    // Each serializer is a copy of the code for every type, and routers have room for one.
-    if cfg!(router) {
-        return or_error(serde_json::to_value(value).map(|value| value.to_string()));
-    }
     or_error(serde_json::to_string(value))
 }
 
 /// Prints the one document of `--json`.
 pub fn print_json(value: &impl Serialize) {
-    if cfg!(router) {
-        return say(or_error(serde_json::to_value(value).map(|value| format!("{value:#}"))));
-    }
     say(or_error(serde_json::to_string_pretty(value)));
 }

@@ -1,8 +1,6 @@
 //! A running test: a line for each interval and, on a terminal, a progress bar.
 
-#[cfg(not(router))]
-use super::bar::Bar;
-use super::{note, say};
+use super::{note, progress_bar::Bar, say};
 use model::{
     Basis, Directions, Event, IntervalEvent, Started,
     text::counted,
@@ -11,7 +9,6 @@ use model::{
 
 #[derive(Default)]
 pub struct Live {
-    #[cfg(not(router))]
     bar: Option<Bar>,
     shows_intervals: bool,
 }
@@ -28,7 +25,6 @@ impl Live {
                 *self = Self::default();
                 say(headline(started));
                 *self = Self {
-                    #[cfg(not(router))]
                     bar: Bar::on_terminal(&started.plan),
                     shows_intervals: started.plan.interval.is_some(),
                 };
@@ -40,17 +36,20 @@ impl Live {
     }
 
     pub fn queued(position: u32) {
-        note(format_args!("Waiting for the server: number {position} in its queue"));
+        note(queue_line(position));
     }
 
     fn interval(&mut self, event: &IntervalEvent) {
         let line = interval_line(event);
-        #[cfg(not(router))]
         if let Some(bar) = &mut self.bar {
             return bar.show(event, &line);
         }
         say(line);
     }
+}
+
+pub fn queue_line(position: u32) -> String {
+    format!("Waiting for the server: number {position} in its queue")
 }
 
 pub fn headline(started: &Started) -> String {

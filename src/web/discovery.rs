@@ -1,11 +1,7 @@
-//! Announcing a server over mDNS, and `goodput discover`, which lists those announced.
+//! Announces a server over mDNS, and finds those announced.
 
-use crate::{
-    commands::{Exit, Failure, Outcome},
-    render,
-};
 use mdns_sd::{ResolvedService, ServiceDaemon, ServiceEvent, ServiceInfo};
-use model::{Scheme, Target, text::printable, units};
+use model::{Scheme, Target, text::printable};
 use protocols::server::Listening;
 use serde::Serialize;
 use std::{
@@ -125,36 +121,4 @@ pub fn find(wait: Duration) -> Result<Vec<Found>, String> {
     }
     let _ = daemon.shutdown();
     Ok(found.into_values().collect())
-}
-
-#[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  goodput serve --announce     On the far host\n  goodput discover             Here"
-)]
-pub struct DiscoverArgs {
-    /// How long to listen
-    #[arg(long, short, value_name = "TIME", default_value = "2s", value_parser = units::parse_time)]
-    time: Duration,
-    /// Print a JSON list
-    #[arg(long, short = 'J')]
-    json: bool,
-}
-
-impl DiscoverArgs {
-    pub fn run(self) -> Outcome {
-        let found = find(self.time).map_err(Failure::failed)?;
-        if self.json {
-            render::print_json(&found);
-        } else if found.is_empty() {
-            render::note(
-                "No server answered. Start one on this network with 'goodput serve --announce'.",
-            );
-        }
-        for server in found.iter().filter(|_| !self.json) {
-            let web =
-                server.web.as_ref().map(|page| format!("  or open {page}")).unwrap_or_default();
-            render::say(format_args!("{:<24} goodput test {}{web}", server.name, server.target));
-        }
-        Ok(Exit::Measured)
-    }
 }

@@ -2,12 +2,20 @@
 //!
 //! Internal to goodput: nothing here is a stable interface.
 
+mod capacity;
+mod diagnose;
 mod measure;
+mod progress;
 #[cfg(feature = "transfer")]
 mod remote;
+pub mod storage;
+pub mod study;
 #[cfg(feature = "transfer")]
 mod trace;
 
+pub use capacity::find_capacity;
+pub use diagnose::diagnose;
 pub use measure::{measure, measure_for};
+pub use progress::Progress;
 #[cfg(feature = "transfer")]
 pub use trace::{TraceOptions, trace};

@@ -1,7 +1,7 @@
 //! `goodput history export`.
 
 use super::FilterArgs;
-use crate::{commands::Failure, render::note};
+use crate::{cli::Failure, output::note};
 use history::{
     Filter, Kinds, Store, Stored,
     export::{Exporter, Format},

@@ -2,6 +2,7 @@
 
 use history::{Filter, Moment, Store, TargetFilter};
 use jiff::ZonedDateTime;
+use runner::storage::parse_tag;
 
 #[derive(Debug, Clone, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Which runs")]
@@ -45,17 +46,6 @@ impl FilterArgs {
     }
 }
 
-pub(super) fn parse_moment(text: &str) -> Result<Moment, String> {
+fn parse_moment(text: &str) -> Result<Moment, String> {
     Moment::parse(text, &ZonedDateTime::now())
-}
-
-pub fn parse_tag(text: &str) -> Result<(String, Option<String>), &'static str> {
-    let (name, value) = match text.split_once('=') {
-        Some((name, value)) => (name.trim(), Some(value.trim().to_owned())),
-        None => (text.trim(), None),
-    };
-    match name {
-        "" => Err("must be written KEY=VALUE or KEY"),
-        _ => Ok((name.to_owned(), value)),
-    }
 }

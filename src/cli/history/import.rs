@@ -1,9 +1,9 @@
 //! `goodput history import`.
 
-use super::command::tell;
+use super::print;
 use crate::{
-    commands::{Exit, Failure},
-    render::note,
+    cli::{Exit, Failure},
+    output::note,
 };
 use history::{
     Store,
@@ -71,7 +71,7 @@ pub fn run(args: &ImportArgs, json: bool) -> Result<Exit, Failure> {
         names.set(name, value).map_err(Failure::usage)?;
     }
     let names = names.request(Target::default()).map_err(Failure::usage)?;
-    let store = Store::open(&history::location()?)?;
+    let store = crate::cli::storage::HISTORY.create()?;
     let mut tally = Tally::default();
     for file in &args.files {
         import_file(&store, file, args, &names, &mut tally)?;
@@ -81,7 +81,7 @@ pub fn run(args: &ImportArgs, json: bool) -> Result<Exit, Failure> {
     }
     tally.notes.iter().for_each(|text| note(format_args!("note: {text}")));
     tally.errors.iter().for_each(|text| note(format_args!("goodput: {text}")));
-    tell(json, &tally, &tally.text());
+    print(json, &tally, &tally.text());
     Ok(if tally.unreadable == 0 { Exit::Measured } else { Exit::Failed })
 }
 

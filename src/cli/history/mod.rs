@@ -1,18 +1,22 @@
 //! `goodput history`: its arguments, and the subcommands that need no file of their own.
 
-use super::{
-    FilterArgs,
-    diff::Diff,
-    export::{self, ExportArgs},
-    import::{self, ImportArgs},
-    list::{self, ListArgs},
-    open, show,
+mod export;
+mod filter;
+mod import;
+mod list;
+
+pub use filter::FilterArgs;
+
+use super::{Exit, Failure, Outcome, OutputArgs, storage::HISTORY, test::run_request};
+use crate::output::{
+    self,
+    history::{diff::Diff, show},
+    study::series_text,
 };
-use crate::{
-    commands::{Exit, Failure, Outcome, OutputArgs, test::run_request},
-    render, study,
-};
+use export::ExportArgs;
 use history::{Filter, Kinds, Store, Stored};
+use import::ImportArgs;
+use list::ListArgs;
 use model::{Plan, Request, Role, settings::validate, text::counted};
 use serde_json::json;
 
@@ -81,57 +85,57 @@ enum Action {
     Path,
 }
 
-pub fn run_history(args: HistoryArgs) -> Outcome {
+pub fn run(args: HistoryArgs) -> Outcome {
     let json = args.json;
     match args.action.unwrap_or(Action::List(args.list)) {
-        Action::List(args) => list::runs(&open()?, &args, json)?,
-        Action::Studies => list::studies(&open()?, json)?,
-        Action::Show { id } => show(&open()?, &id, json)?,
+        Action::List(args) => list::runs(&HISTORY.open()?, &args, json)?,
+        Action::Studies => list::studies(&HISTORY.open()?, json)?,
+        Action::Show { id } => show(&HISTORY.open()?, &id, json)?,
         Action::Diff { first, second } => {
-            let store = open()?;
+            let store = HISTORY.open()?;
             let (first, second) = (store.run(&first)?, store.run(&second)?);
             let diff = Diff::of(&first, &second);
-            tell(json, &diff, diff.text(&first, &second).trim_end());
+            print(json, &diff, diff.text(&first, &second).trim_end());
         }
         Action::Rerun { id, json_stream, no_save } => {
-            let request = request_of(&open()?, &id)?;
+            let request = request_of(&HISTORY.open()?, &id)?;
             return run_request(request, &OutputArgs { json, json_stream, no_save });
         }
         Action::Import(args) => return import::run(&args, json),
-        Action::Export(args) => export::run(&open()?, &args, json)?,
+        Action::Export(args) => export::run(&HISTORY.open()?, &args, json)?,
         Action::Delete { ids, yes, filter } => {
-            let deleted = delete(&open()?, &ids, &filter, yes)? as u64;
-            tell(
+            let deleted = delete(&HISTORY.open()?, &ids, &filter, yes)? as u64;
+            print(
                 json,
                 &json!({"deleted": deleted}),
                 &format!("Deleted {}.", counted(deleted, "run")),
             );
         }
         Action::Path => {
-            let path = history::location()?.display().to_string();
-            tell(json, &json!({"path": path}), &path);
+            let path = HISTORY.path()?.display().to_string();
+            print(json, &json!({"path": path}), &path);
         }
     }
     Ok(Exit::Measured)
 }
 
-pub(super) fn tell(json: bool, document: &impl serde::Serialize, text: &str) {
-    if json { render::print_json(document) } else { render::say(text) }
+pub(super) fn print(json: bool, document: &impl serde::Serialize, text: &str) {
+    if json { output::print_json(document) } else { output::say(text) }
 }
 
 fn show(store: &Store, id: &str, json: bool) -> Result<(), Failure> {
     match store.identify(id)? {
         Stored::Run(id) => match store.diagnosis(&id)? {
-            Some(diagnosis) => tell(json, &diagnosis, &show::diagnosis_text(&diagnosis)),
+            Some(diagnosis) => print(json, &diagnosis, &show::diagnosis_text(&diagnosis)),
             None => {
                 let run = store.run(&id)?;
-                tell(json, &run, &show::text(&run));
+                print(json, &run, &show::text(&run));
             }
         },
         Stored::Study(id) => {
             let mut series = store.study(&id)?;
-            study::conclude(&mut series);
-            tell(json, &series, study::series_text(&series, None).trim_end());
+            runner::study::conclude(&mut series);
+            print(json, &series, series_text(&series, None).trim_end());
         }
     }
     Ok(())
@@ -167,7 +171,7 @@ fn drop_local_powers(plan: &mut Plan) {
         ("--ssh-option", !std::mem::take(&mut plan.ssh_options).is_empty()),
     ];
     for (name, _) in dropped.into_iter().filter(|(_, was_set)| *was_set) {
-        render::warn(format_args!("the run was imported, so its {name} is left out"));
+        output::warn(format_args!("the run was imported, so its {name} is left out"));
     }
 }
 

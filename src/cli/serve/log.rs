@@ -1,20 +1,18 @@
 //! The server's log: a line for each test, with its protocol, peer and result.
 
-use crate::{
-    commands::{OutputArgs, test::save},
-    render,
-};
+use crate::output;
 use engine::Cancel;
 use model::{Event, Role, Run};
 use protocols::{Watcher, iperf3::ServerOutput, server::Observer};
+use runner::storage::Recorder;
 
 #[derive(Clone)]
 pub struct Log {
     pub json: bool,
-    pub save: bool,
+    pub recorder: Recorder,
     pub stop_after_test: Option<Cancel>,
     #[cfg(feature = "web")]
-    pub site: std::sync::Arc<crate::site::Site>,
+    pub site: std::sync::Arc<crate::web::Site>,
 }
 
 fn stamp(time: jiff::Timestamp) -> String {
@@ -36,7 +34,7 @@ impl Observer for Log {
     }
 
     fn notice(&self, message: &str) {
-        render::note(format_args!("{} {message}", stamp(jiff::Timestamp::now())));
+        output::note(format_args!("{} {message}", stamp(jiff::Timestamp::now())));
     }
 }
 
@@ -46,9 +44,9 @@ impl Watcher for Log {
         #[cfg(feature = "web")]
         self.site.metrics.count(run);
         let mut run = run.clone();
-        save(&mut run, &OutputArgs { no_save: !self.save, ..OutputArgs::default() });
+        self.recorder.record(&mut run);
         if self.json {
-            render::say(render::json_line(&run));
+            output::say(output::json_line(&run));
         } else {
             let peer = match run.role {
                 Role::Server => {
@@ -57,16 +55,16 @@ impl Watcher for Log {
                 Role::Client => format!("for another host, to {}", run.target),
             };
             let (protocol, transport) = (run.target.scheme.name(), run.plan.transport.name());
-            render::say(format_args!(
+            output::say(format_args!(
                 "{} {protocol} {transport} {peer}: {}",
                 stamp(run.time),
-                render::one_line(&run)
+                output::one_line(&run)
             ));
         }
         self.stop_after_test.iter().for_each(Cancel::cancel);
     }
 
     fn server_output(&mut self, run: &Run) -> Option<ServerOutput> {
-        Some(ServerOutput::Text(render::summary(run) + "\n"))
+        Some(ServerOutput::Text(output::summary(run) + "\n"))
     }
 }

@@ -3,9 +3,11 @@
 mod banner;
 mod limits;
 mod log;
+#[cfg(feature = "web")]
+mod site;
 
 use super::{Exit, Failure, Outcome, interrupt};
-use crate::render;
+use crate::output;
 use banner::{advise, banner, bluetooth_banner, public_address};
 use model::{IpVersion, Plan, Scheme, Secret, units};
 use os::{
@@ -105,7 +107,7 @@ pub struct ServeArgs {
     limits: limits::LimitArgs,
     #[cfg(feature = "web")]
     #[command(flatten)]
-    site: crate::site::SiteArgs,
+    site: site::SiteArgs,
 }
 
 impl ServeArgs {
@@ -116,13 +118,13 @@ impl ServeArgs {
         let needs_login = config.auth.is_some();
         let bluetooth =
             self.rfcomm.map(rfcomm::Listener::bind).transpose().map_err(Failure::failed)?;
-        bluetooth.iter().flat_map(rfcomm::Listener::obstacles).for_each(render::warn);
+        bluetooth.iter().flat_map(rfcomm::Listener::obstacles).for_each(output::warn);
         let (server, errors) = Server::bind(config);
         let listening = server.listening();
         if let (None, Some(error)) = (listening.first(), errors.first()) {
             return Err(Failure::failed(advise(error)));
         }
-        errors.iter().for_each(|error| render::warn(advise(error)));
+        errors.iter().for_each(|error| output::warn(advise(error)));
         let group_port = listening
             .iter()
             .find(|at| at.scheme == Scheme::Iperf2)
@@ -150,9 +152,9 @@ impl ServeArgs {
         #[cfg(feature = "web")]
         banner.push_str(&site.banner(host));
         if self.json {
-            render::note(banner)
+            output::note(banner)
         } else {
-            render::say(banner)
+            output::say(banner)
         }
         #[cfg(feature = "history")]
         let save = self.save;
@@ -160,7 +162,7 @@ impl ServeArgs {
         let save = false;
         let log = log::Log {
             json: self.json,
-            save,
+            recorder: super::storage::recorder(save),
             #[cfg(feature = "web")]
             site,
             stop_after_test: self.one_off.then(|| cancel.clone()),

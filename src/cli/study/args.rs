@@ -1,7 +1,9 @@
 //! The flags of studies, and the design that they ask for.
 
-use super::{command, prepare::MAX_RUNS, present::Unit, vary};
-use crate::commands::{Failure, Outcome, OutputArgs, PlanArgs};
+use crate::{
+    cli::{Failure, Outcome, OutputArgs, PlanArgs},
+    output::Unit,
+};
 use clap::value_parser;
 use model::{
     Target,
@@ -9,11 +11,10 @@ use model::{
     settings::Settings,
     units,
 };
+use runner::study::MAX_RUNS;
 use std::time::Duration;
 
 const REPEAT_UNTIL: u32 = 30;
-const REPEAT_SWEEP: u32 = 3;
-const REPEAT_COMPARE: u32 = 5;
 
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Repeats")]
@@ -47,7 +48,7 @@ fn parse_until(text: &str) -> Result<f64, String> {
 }
 
 /// What a command line asks to be measured, before it is checked.
-pub(super) struct Asked {
+pub struct Asked {
     pub targets: Vec<Target>,
     pub settings: Settings,
     pub vary: Vec<Vary>,
@@ -56,7 +57,7 @@ pub(super) struct Asked {
 
 impl Asked {
     /// Targets come as text, because clap would repeat a bad one with any password in it.
-    fn new(targets: &[String], plan: &PlanArgs, default_repeat: u32) -> Result<Self, Failure> {
+    pub fn new(targets: &[String], plan: &PlanArgs, default_repeat: u32) -> Result<Self, Failure> {
         let targets = targets.iter().map(|target| target.parse().map_err(Failure::usage));
         let (targets, settings) = (targets.collect::<Result<_, _>>()?, plan.settings.clone());
         Ok(Self { targets, settings, vary: Vec::new(), default_repeat })
@@ -72,7 +73,7 @@ impl RepeatArgs {
 
     /// `goodput test` as a study.
     pub fn run(&self, targets: &[String], plan: &PlanArgs, output: &OutputArgs) -> Outcome {
-        command::run(Asked::new(targets, plan, 1), self, output)
+        super::run(Asked::new(targets, plan, 1), self, output)
     }
 
     /// `design` with the flags that were given in place of its own values.
@@ -90,7 +91,7 @@ impl RepeatArgs {
         }
     }
 
-    pub(super) fn design(&self, asked: Asked) -> Result<Design, String> {
+    pub fn design(&self, asked: Asked) -> Result<Design, String> {
         let settings = asked.settings.iter().map(|(name, value)| (name.into(), value.into()));
         self.applied_to(Design {
             has_secrets: asked.targets.iter().any(|t| t.password.is_some() || t.query.is_some()),
@@ -133,85 +134,5 @@ impl RepeatArgs {
             stored.targets = asked.targets;
         }
         self.applied_to(stored)
-    }
-}
-
-const SWEEP_EXAMPLES: &str = "\
-Examples:
-  goodput sweep nas --vary window=8K..2M                  8K, 16K, 32K... 2M, three runs each
-  goodput sweep nas --vary streams=1,2,4 --vary direction=up,down
-  goodput sweep nas --udp --vary rate=50M..1G --max-loss 1%
-  goodput sweep --resume last                             Go on after Ctrl-C";
-
-#[derive(Debug, clap::Args)]
-#[command(after_help = SWEEP_EXAMPLES)]
-pub struct SweepArgs {
-    /// What to measure; further targets run beside the first, under every setting
-    #[arg(value_name = "TARGET", required_unless_present = "resume")]
-    targets: Vec<String>,
-    /// A setting and its values: a list (streams=1,2,4) or a doubling range (window=8K..2M).
-    /// Several are crossed
-    #[arg(long, value_name = "NAME=VALUES", value_parser = vary::parse, required_unless_present = "resume")]
-    vary: Vec<Vary>,
-    #[command(flatten)]
-    repeat: RepeatArgs,
-    #[command(flatten)]
-    plan: PlanArgs,
-    #[command(flatten)]
-    output: OutputArgs,
-}
-
-impl SweepArgs {
-    fn asked(&self) -> Result<Asked, Failure> {
-        let asked = Asked::new(&self.targets, &self.plan, REPEAT_SWEEP)?;
-        Ok(Asked { vary: self.vary.clone(), ..asked })
-    }
-
-    pub fn run(self) -> Outcome {
-        command::run(self.asked(), &self.repeat, &self.output)
-    }
-
-    #[cfg(feature = "web")]
-    pub fn design(&self) -> Result<Design, Failure> {
-        self.repeat.design(self.asked()?).map_err(Failure::usage)
-    }
-}
-
-const COMPARE_EXAMPLES: &str = "\
-Examples:
-  goodput compare ftp://nas/big iperf3://nas iperf2://nas --down --repeat 10
-  goodput compare sftp://me@nas nas --bytes 500M --unit MB/s
-
-All targets get the same plan, in the first one's direction unless one is given.";
-
-#[derive(Debug, clap::Args)]
-#[command(after_help = COMPARE_EXAMPLES)]
-pub struct CompareArgs {
-    /// Two or more targets; the others are compared with the first
-    #[arg(value_name = "TARGET", required_unless_present = "resume")]
-    targets: Vec<String>,
-    #[command(flatten)]
-    repeat: RepeatArgs,
-    #[command(flatten)]
-    plan: PlanArgs,
-    #[command(flatten)]
-    output: OutputArgs,
-}
-
-impl CompareArgs {
-    fn asked(&self) -> Result<Asked, Failure> {
-        match self.targets.len() {
-            1 => Err(Failure::usage("compare needs two targets; for one, use 'test --repeat N'")),
-            _ => Asked::new(&self.targets, &self.plan, REPEAT_COMPARE),
-        }
-    }
-
-    pub fn run(self) -> Outcome {
-        command::run(self.asked(), &self.repeat, &self.output)
-    }
-
-    #[cfg(feature = "web")]
-    pub fn design(&self) -> Result<Design, Failure> {
-        self.repeat.design(self.asked()?).map_err(Failure::usage)
     }
 }

@@ -1,18 +1,20 @@
 //! What `test --repeat`, `sweep` and `compare` do once their flags are read.
 
-use super::{
-    args::{Asked, RepeatArgs},
-    keeping::{self, Recorder},
-    present,
-    runner::{Study, StudyEvent},
-    terminal::{ProgressView, series_text},
-};
-use crate::{
-    commands::{Exit, Failure, Outcome, OutputArgs, ask_password, interrupt},
-    render,
+mod args;
+
+pub use args::{Asked, RepeatArgs};
+
+use super::{Exit, Failure, Outcome, OutputArgs, ask_password, interrupt, storage};
+use crate::output::{
+    self,
+    study::{ProgressView, series_text, warnings},
 };
 use model::series::{Design, Series};
-use runner::measure;
+use runner::{
+    measure,
+    storage::{Recorder, failed_to_save},
+    study::{Study, StudyEvent},
+};
 
 fn prepare(asked: Asked, args: &RepeatArgs, recorder: Recorder) -> Result<Study, Failure> {
     let study = match &args.resume {
@@ -20,7 +22,7 @@ fn prepare(asked: Asked, args: &RepeatArgs, recorder: Recorder) -> Result<Study,
             args.design(asked).and_then(|design| Study::new(protocols::new_id(), design, recorder))
         }
         Some(id) => {
-            let stored = keeping::load(id).map_err(Failure::failed)?;
+            let stored = storage::load_study(id).map_err(Failure::failed)?;
             let design = args.resumed_design(asked, stored.design.clone());
             design.and_then(|design| Study::resume(Series { design, ..stored }, recorder))
         }
@@ -39,13 +41,13 @@ fn prepare(asked: Asked, args: &RepeatArgs, recorder: Recorder) -> Result<Study,
 
 fn print(series: &Series, args: &RepeatArgs, output: &OutputArgs) {
     if output.json_stream {
-        render::say(render::json_line(&StudyEvent::Series(series)));
+        output::say(output::json_line(&StudyEvent::Series(series)));
     } else if output.json {
-        render::print_json(series);
+        output::print_json(series);
     } else if series.runs().next().is_some() {
-        render::say(format_args!("\n{}", series_text(series, args.unit).trim_end()));
+        output::say(format_args!("\n{}", series_text(series, args.unit).trim_end()));
     }
-    present::warnings(series).iter().for_each(render::warn);
+    warnings(series).iter().for_each(output::warn);
 }
 
 fn command_of(design: &Design) -> &'static str {
@@ -66,7 +68,7 @@ fn outcome(series: &Series, saved: bool) -> Outcome {
         }));
     }
     if saved && !series.directions().is_empty() {
-        render::note(format_args!("Saved as {id}. For plots: goodput report {id} -o report.html"));
+        output::note(format_args!("Saved as {id}. For plots: goodput report {id} -o report.html"));
     }
     match &series.error {
         Some(error) => Err(Failure::failed(model::text::printable(error, 1000))),
@@ -76,7 +78,7 @@ fn outcome(series: &Series, saved: bool) -> Outcome {
 }
 
 pub fn run(asked: Result<Asked, Failure>, args: &RepeatArgs, output: &OutputArgs) -> Outcome {
-    let recorder = Recorder::new(!output.no_save);
+    let recorder = storage::recorder(!output.no_save);
     let study = asked.and_then(|asked| prepare(asked, args, recorder)).inspect_err(|failure| {
         let empty =
             Series::new(protocols::new_id(), jiff::Timestamp::now(), Design::default(), vec![]);
@@ -87,18 +89,17 @@ pub fn run(asked: Result<Asked, Failure>, args: &RepeatArgs, output: &OutputArgs
     let series = study.run(&mut measure, &cancel, &mut |event| {
         match event {
             StudyEvent::Recorded { .. } | StudyEvent::Series(_) => {}
-            _ if output.json_stream => render::say(render::json_line(event)),
+            _ if output.json_stream => output::say(output::json_line(event)),
             _ => {}
         }
         // The bar would be drawn among the lines of the stream.
         if !output.json_stream {
             view.show(event);
         }
-        if render::output_error().is_some() {
+        if output::output_error().is_some() {
             cancel.cancel();
         }
     });
     print(&series, args, output);
-    let unsaved = series.warnings.iter().any(|warning| warning.code == "not-saved");
-    outcome(&series, recorder.is_enabled() && !unsaved)
+    outcome(&series, recorder.is_enabled() && !failed_to_save(&series))
 }

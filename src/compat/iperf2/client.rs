@@ -1,14 +1,14 @@
 //! `goodput iperf -c`.
 
 use super::{bluetooth::ChannelPrinter, options::Client, printer::Printer};
-use crate::{commands::interrupt, dialect::output::Output};
+use crate::compat::{Environment, output::Output};
 use model::{Direction, Role};
 use protocols::RunBuilder;
 use runner::measure_for;
 use std::process::ExitCode;
 
-pub fn run(client: &Client, output: &Output) -> ExitCode {
-    let (request, cancel) = (&client.request, interrupt());
+pub fn run(client: &Client, output: &Output, environment: Environment) -> ExitCode {
+    let (request, cancel) = (&client.request, (environment.interrupt)());
     let mut printer = Printer::new(&client.style, &request.plan, output, &cancel);
     printer.banner_at_first_stream(settings(client));
     let run = if request.plan.is_rfcomm() {

@@ -1,7 +1,7 @@
 //! One line of figures as iperf 2.1 prints it, as text or as CSV. Which lines are printed, and
 //! when, is `printer`'s business.
 
-use crate::dialect::format::{Unit, significant};
+use crate::compat::format::{Unit, significant};
 use model::{Basis, Interval, UdpSample, units::rate_of};
 use protocols::iperf2::{Row, StreamInfo, Tally};
 use wire::iperf2::Transit;

@@ -13,12 +13,15 @@ mod values;
 
 pub use table::TABLE;
 
-use super::output::{Output, complain};
+use super::{
+    Environment,
+    output::{Output, complain},
+};
 use options::{Command, parse};
-use std::{env, ffi::OsString, fmt::Display, path::Path, process::ExitCode};
+use std::{ffi::OsString, fmt::Display, path::Path, process::ExitCode};
 
-pub fn main(args: Vec<OsString>) -> ExitCode {
-    let args = [options::presets(|name| env::var_os(name)), args].concat();
+pub fn main(args: Vec<OsString>, environment: Environment) -> ExitCode {
+    let args = [options::presets(environment.variable), args].concat();
     let print = |text: String| {
         with_output(None, |output| {
             output.write(&text);
@@ -28,12 +31,12 @@ pub fn main(args: Vec<OsString>) -> ExitCode {
     match parse(&args) {
         Ok(Command::Help) => print(TABLE.help()),
         Ok(Command::Version) => print(format!("iperf version 2.1.8 ({})\n", model::PROGRAM)),
-        Ok(Command::Client(client)) => {
-            with_output(client.output.as_deref(), |output| Ok(client::run(&client, output)))
-        }
-        Ok(Command::Server(server)) => {
-            with_output(server.output.as_deref(), |output| server::run(&server, output))
-        }
+        Ok(Command::Client(client)) => with_output(client.output.as_deref(), |output| {
+            Ok(client::run(&client, output, environment))
+        }),
+        Ok(Command::Server(server)) => with_output(server.output.as_deref(), |output| {
+            server::run(&server, output, environment)
+        }),
         Err(error) => fail(format_args!("{error}; see --help")),
     }
 }

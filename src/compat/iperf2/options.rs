@@ -6,7 +6,7 @@ use super::{
     table::{Key, TABLE},
     values::{self, Endpoint, Rate},
 };
-use crate::dialect::{
+use crate::compat::{
     flags::{Given, Parsed, UsageError},
     values::{leading_number, seconds},
 };

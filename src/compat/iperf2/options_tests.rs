@@ -2,7 +2,7 @@ use super::{
     TABLE,
     options::{Client, Command, parse, presets},
 };
-use crate::dialect::flags::testing::{for_any_command_line, words};
+use crate::compat::flags::testing::{for_any_command_line, words};
 use model::Directions;
 
 fn client(line: &str) -> Client {

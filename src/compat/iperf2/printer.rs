@@ -1,7 +1,7 @@
 //! Prints a session's details as iperf would: banners, connections, headings and sums.
 
 use super::lines::{Columns, Line, Units, size_text};
-use crate::dialect::output::{Output, complain};
+use crate::compat::output::{Output, complain};
 use engine::Cancel;
 use model::{Basis, Direction, Event, Interval, Plan, Run, UdpSample};
 use protocols::{

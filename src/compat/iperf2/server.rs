@@ -1,9 +1,9 @@
 //! `goodput iperf -s`.
 
 use super::{bluetooth::ChannelPrinter, options, printer::Printer};
-use crate::{
-    commands::interrupt,
-    dialect::output::{Output, complain},
+use crate::compat::{
+    Environment,
+    output::{Output, complain},
 };
 use engine::Cancel;
 use model::{Event, IpVersion, Role, Scheme};
@@ -26,7 +26,11 @@ use std::{
     thread,
 };
 
-pub fn run(options: &options::Server, output: &Output) -> Result<ExitCode, String> {
+pub fn run(
+    options: &options::Server,
+    output: &Output,
+    environment: Environment,
+) -> Result<ExitCode, String> {
     let (server, errors) = Server::bind(config(options)?);
     if let Some(error) = errors.first() {
         return Err(error.to_string());
@@ -56,7 +60,7 @@ pub fn run(options: &options::Server, output: &Output) -> Result<ExitCode, Strin
         };
         os::daemon::detach(announce).map_err(|error| os::describe(&error))?;
     }
-    let cancel = interrupt();
+    let cancel = (environment.interrupt)();
     if let Some(lifetime) = options.lifetime {
         let cancel = cancel.clone();
         let end = move || cancel.sleep(lifetime).then(|| cancel.cancel());

@@ -1,6 +1,6 @@
 //! Every flag of iperf 2.1.8 and 2.2: what it does here, or why it is refused.
 
-use crate::dialect::flags::{Flag, Table};
+use crate::compat::flags::{Flag, Table};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Key {

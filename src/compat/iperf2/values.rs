@@ -1,6 +1,6 @@
 //! Flag values as iperf 2.0.13 and later read them.
 
-use crate::dialect::values::{c_integer, dscp, leading_number};
+use crate::compat::values::{c_integer, dscp, leading_number};
 use std::net::Ipv6Addr;
 
 /// A size or a rate: small suffixes are powers of 1000, capitals of 1024.

@@ -6,6 +6,7 @@ use super::{
     pid_file::PidFile,
     report::Report,
 };
+use crate::compat::Environment;
 use engine::Cancel;
 use model::{Event, Role, Secret};
 use os::connect::ConnectError;
@@ -14,20 +15,20 @@ use protocols::{
     iperf3::{ClientOptions, Detail, Error, run_client},
     server::Refusal,
 };
-use std::{
-    io::{self, IsTerminal},
-    process::ExitCode,
-};
+use std::process::ExitCode;
 use wire::iperf3::ErrorCode;
 
-pub(super) fn run(console: &Console, common: &Common, client: Client) -> Result<ExitCode, Failure> {
+pub(super) fn run(
+    console: &Console,
+    common: &Common,
+    client: Client,
+    environment: Environment,
+) -> Result<ExitCode, Failure> {
     let Client { mut request, extras, connect_timeout } = client;
     if request.plan.username.is_some() {
-        request.plan.password = Some(password()?);
+        request.plan.password = Some(password(environment)?);
     }
-    let cancel = Cancel::new();
-    let interrupt = cancel.clone();
-    os::process::on_interrupt(move || interrupt.cancel()).map_err(Failure::error)?;
+    let cancel = (environment.interrupt)();
     let _pid_file =
         common.pid_file.as_deref().map(PidFile::create).transpose().map_err(Failure::error)?;
     let options = ClientOptions {
@@ -62,11 +63,10 @@ pub(super) fn run(console: &Console, common: &Common, client: Client) -> Result<
     Ok(ExitCode::SUCCESS)
 }
 
-fn password() -> Result<Secret, Failure> {
-    let prompt =
-        || io::stdin().is_terminal().then(|| rpassword::prompt_password("Password: ").ok());
-    let password = std::env::var("IPERF3_PASSWORD").ok().or_else(|| prompt().flatten());
-    password
+fn password(environment: Environment) -> Result<Secret, Failure> {
+    let stored = (environment.variable)("IPERF3_PASSWORD").and_then(|text| text.into_string().ok());
+    stored
+        .or_else(|| (environment.prompt_password)("Password: "))
         .map(Secret::new)
         .ok_or_else(|| Failure::error("--username needs a password; set IPERF3_PASSWORD"))
 }

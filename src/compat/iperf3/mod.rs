@@ -16,23 +16,26 @@ mod turns;
 
 pub use table::TABLE;
 
-use super::output::{Output, complain};
+use super::{
+    Environment,
+    output::{Output, complain},
+};
 use model::{Event, Run, text::printable};
 use options::{Command, Common, Layout, Style};
 use report::Report;
 use std::{ffi::OsString, process::ExitCode};
 
-pub fn main(args: Vec<OsString>) -> ExitCode {
+pub fn main(args: Vec<OsString>, environment: Environment) -> ExitCode {
     match options::parse(&args) {
         Ok(Command::Help) => print(&TABLE.help()),
         Ok(Command::Version) => {
             print(&format!("{}\n{}\n", test::version(), os::process::system_info()))
         }
         Ok(Command::Client(common, client)) => {
-            with_console(&common, |console| client::run(console, &common, *client))
+            with_console(&common, |console| client::run(console, &common, *client, environment))
         }
         Ok(Command::Server(common, server)) => {
-            with_console(&common, |console| server::run(console, &common, *server))
+            with_console(&common, |console| server::run(console, &common, *server, environment))
         }
         Err(error) => {
             let console = Console::standard(Style::plain(options::layout_asked_for(&args)));

@@ -7,6 +7,7 @@ use super::{
     report::Report,
     turns::Turns,
 };
+use crate::compat::Environment;
 use engine::Cancel;
 use model::{Event, Plan, Role, Run, Scheme, units::MAX_TIME};
 use os::listen::ListenOn;
@@ -26,6 +27,7 @@ pub(super) fn run(
     console: &Console,
     common: &Common,
     options: options::Server,
+    environment: Environment,
 ) -> Result<ExitCode, Failure> {
     let config = config(common, &options)?;
     let pid_file =
@@ -41,9 +43,7 @@ pub(super) fn run(
         os::daemon::detach(note_id).map_err(Failure::error)?;
     }
 
-    let cancel = Cancel::new();
-    let interrupt = cancel.clone();
-    os::process::on_interrupt(move || interrupt.cancel()).map_err(Failure::error)?;
+    let cancel = (environment.interrupt)();
     let log = Log(Arc::new(Shared {
         console: console.clone(),
         port: options.port,

@@ -1,6 +1,6 @@
 //! The flags of iperf3 3.21.
 
-use crate::dialect::flags::{Flag, Table};
+use crate::compat::flags::{Flag, Table};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Key {

@@ -5,7 +5,7 @@ use super::{
     options::Style,
     test::{DiskFile, Test, host_and_port},
 };
-use crate::dialect::format::{Unit, significant};
+use crate::compat::format::{Unit, significant};
 use model::{Cpu, Direction, Directions, Flow, IntervalEvent, Measure, Run};
 
 const SEPARATOR: &str = "- - - - - - - - - - - - - - - - - - - - - - - - -";

@@ -1,7 +1,10 @@
 //! Runs a client, printing as it goes.
 
 use super::{args::Client, remark, render::Renderer};
-use crate::dialect::output::{Output, complain};
+use crate::compat::{
+    Environment,
+    output::{Output, complain},
+};
 use engine::Cancel;
 use model::{Event, Role};
 use protocols::{RunBuilder, Watcher, nuttcp::Detail};
@@ -33,9 +36,9 @@ impl Watcher for Printer<'_> {
     }
 }
 
-pub fn run(client: &Client, output: &Output) -> ExitCode {
+pub fn run(client: &Client, output: &Output, environment: Environment) -> ExitCode {
     client.remarks.iter().for_each(|text| remark(text));
-    let cancel = &crate::commands::interrupt();
+    let cancel = &(environment.interrupt)();
     let detail = Detail { params: client.params(None), ..Detail::default() };
     let mut printer = Printer { renderer: Renderer::new(client), detail, output, cancel };
     let mut record = RunBuilder::at_client(&client.request(), &mut printer);

@@ -9,12 +9,15 @@ mod values;
 
 pub use table::TABLE;
 
-use super::output::{Output, complain};
+use super::{
+    Environment,
+    output::{Output, complain},
+};
 use args::Command;
 use std::{ffi::OsString, process::ExitCode};
 use wire::nuttcp::Version;
 
-pub fn main(args: Vec<OsString>) -> ExitCode {
+pub fn main(args: Vec<OsString>, environment: Environment) -> ExitCode {
     let output = Output::stdout();
     let print = |text: String| {
         output.write(&text);
@@ -25,8 +28,10 @@ pub fn main(args: Vec<OsString>) -> ExitCode {
         Ok(Command::Version) => {
             print(format!("nuttcp-{} ({})\n", Version::CLAIMED, model::PROGRAM))
         }
-        Ok(Command::Client(client)) => return output.finish(client::run(&client, &output)),
-        Ok(Command::Server(server)) => server::run(&server),
+        Ok(Command::Client(client)) => {
+            return output.finish(client::run(&client, &output, environment));
+        }
+        Ok(Command::Server(server)) => server::run(&server, environment),
         Err(error) => Err(format!("{error}\nnuttcp: 'goodput nuttcp -h' lists the options")),
     };
     output.finish(outcome.map_or_else(

@@ -1,6 +1,7 @@
 //! Runs a server. Like nuttcp's, it sends its results to the client and prints none itself.
 
 use super::{args::Server, remark};
+use crate::compat::Environment;
 use engine::Cancel;
 use model::{Event, IpVersion, Plan, Scheme};
 use os::listen::ListenOn;
@@ -28,7 +29,7 @@ impl Observer for Tests {
     }
 }
 
-pub fn run(asked: &Server) -> Result<(), String> {
+pub fn run(asked: &Server, environment: Environment) -> Result<(), String> {
     asked.remarks.iter().for_each(|text| remark(text));
     let ip_version = match (asked.ipv6, asked.ipv4_too) {
         (false, _) => Some(IpVersion::Ipv4),
@@ -50,7 +51,7 @@ pub fn run(asked: &Server) -> Result<(), String> {
         os::daemon::detach(|_| Ok(()))
             .map_err(|error| format!("{}; use --nofork", os::describe(&error)))?;
     }
-    let cancel = crate::commands::interrupt();
+    let cancel = (environment.interrupt)();
     let tests = Tests(asked.one_shot.then(|| cancel.clone()));
     server.run(Arc::new(tests), &cancel).map_err(|error| os::describe(&error))
 }

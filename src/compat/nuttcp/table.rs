@@ -1,6 +1,6 @@
 //! nuttcp's flags: those of 6.1.2, and the later ones up to 8.2.2.
 
-use crate::dialect::flags::{Flag, Table};
+use crate::compat::flags::{Flag, Table};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Key {

@@ -1,6 +1,6 @@
 //! nuttcp's units, and its rule for telling an option's value from the host.
 
-use crate::dialect::values::{c_integer, leading_number};
+use crate::compat::values::{c_integer, leading_number};
 use model::units::time_from_seconds;
 use std::{ffi::OsString, net::IpAddr, time::Duration};
 
@@ -107,7 +107,7 @@ pub fn tos(text: &str) -> Option<u8> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::dialect::flags::testing::words;
+    use crate::compat::flags::testing::words;
 
     #[test]
     fn a_separate_value_is_told_from_the_host() {

@@ -1,7 +1,7 @@
 //! `goodput history diff`: what changed from one run to another.
 
-use super::words::{local_time, shown};
-use crate::study::present::Table;
+use super::format::{local_time, shown};
+use crate::output::Table;
 use history::NetworkPath;
 use model::{
     Direction, Role, Run,

@@ -1,50 +1,14 @@
-//! `goodput history list` and `goodput history studies`.
+//! The tables of stored runs and studies.
 
-use super::{
-    FilterArgs,
-    words::{local_time, shown, tags_text},
-};
-use crate::{
-    commands::Failure,
-    render::{print_json, say},
-    study::present::Table,
-};
-use history::{Entry, Filter, Kinds, Store, StudyEntry};
+use super::format::{local_time, shown, tags_text};
+use crate::output::Table;
+use history::{Entry, StudyEntry};
 use model::{
     text::counted,
     units::{format_count, format_rate},
 };
 
-/// What fits a terminal. JSON has every run, since a script cannot read that some are missing.
-const SHOWN_BY_DEFAULT: u64 = 30;
-
-#[derive(Debug, clap::Args)]
-pub struct ListArgs {
-    /// Only the newest N; 0 for all [default: 30, and all with --json]
-    #[arg(long, short = 'n', value_name = "N")]
-    limit: Option<u64>,
-    #[command(flatten)]
-    filter: FilterArgs,
-}
-
-pub fn runs(store: &Store, args: &ListArgs, json: bool) -> Result<(), Failure> {
-    let limit = args.limit.or((!json).then_some(SHOWN_BY_DEFAULT)).filter(|limit| *limit > 0);
-    let filter = Filter { limit, kinds: Kinds::Both, ..args.filter.filter(store)? };
-    let entries = store.list(&filter)?;
-    if json {
-        print_json(&entries);
-    } else if entries.is_empty() {
-        say(match args.filter.is_empty() {
-            true => "No runs are stored yet. 'goodput test HOST' makes one.",
-            false => "No stored run matches.",
-        });
-    } else {
-        say(table(&entries, store.count(&filter)?).text().trim_end());
-    }
-    Ok(())
-}
-
-fn table(entries: &[Entry], matching: u64) -> Table {
+pub fn run_table(entries: &[Entry], matching: u64) -> Table {
     let caption = match entries.len() as u64 {
         listed if listed < matching => {
             let (listed, matching) = (format_count(listed), format_count(matching));
@@ -78,19 +42,7 @@ fn note(entry: &Entry) -> Option<String> {
     notes.into_iter().flatten().reduce(|all, note| format!("{all}, {note}"))
 }
 
-pub fn studies(store: &Store, json: bool) -> Result<(), Failure> {
-    let studies = store.studies()?;
-    if json {
-        print_json(&studies);
-    } else if studies.is_empty() {
-        say("No studies are stored yet. 'goodput test HOST --repeat 5' makes one.");
-    } else {
-        say(study_table(&studies).text().trim_end());
-    }
-    Ok(())
-}
-
-fn study_table(studies: &[StudyEntry]) -> Table {
+pub fn study_table(studies: &[StudyEntry]) -> Table {
     let mut table = Table::new("Repeats, sweeps and comparisons");
     let each = || studies.iter();
     let joined = |words: &[String]| (!words.is_empty()).then(|| shown(&words.join(" ")));

@@ -1,20 +1,32 @@
 //! A prediction in words: what it rests on, what weakens it, and what to run when there is none.
 
-use super::{
-    Answer, PredictArgs,
-    basis::{Fit, Wanted, is_rate_limited},
-};
-use crate::memory::words::{flags, labelled, local_time, shown};
+use super::format::{flags, labelled, local_time, shown};
 use analysis::predict::{Prediction, Sample, Weighting};
-use history::{Pool, Store};
+use history::{NetworkPath, Pool, Store};
 use jiff::Timestamp;
 use model::{
     Direction, Target, Warning,
     text::counted,
     units::{format_percent, format_rate, format_size, format_time},
 };
+use runner::storage::basis::{Fit, Wanted, is_rate_limited};
+use serde::Serialize;
+use std::collections::BTreeMap;
 
 const STALE_SECONDS: f64 = 30.0 * 86_400.0;
+
+#[derive(Debug, Serialize)]
+pub struct Answer {
+    #[serde(flatten)]
+    pub prediction: Prediction,
+    pub target: Target,
+    pub bytes: u64,
+    pub direction: Direction,
+    pub path: NetworkPath,
+    pub settings: BTreeMap<String, String>,
+    pub warnings: Vec<Warning>,
+    pub error: Option<String>,
+}
 
 pub fn answer(answer: &Answer, pools: &[(Pool, Fit)]) -> String {
     let Answer { prediction: p, target, .. } = answer;
@@ -82,9 +94,10 @@ pub fn warnings(
     samples: &[Sample],
     pool: &Pool,
     fit: Fit,
-    args: &PredictArgs,
+    size_bytes: u64,
+    rate_was_given: bool,
 ) -> Vec<Warning> {
-    let short = samples.iter().filter(|s| s.too_short && s.bytes * 2.0 < args.size as f64).count();
+    let short = samples.iter().filter(|s| s.too_short && s.bytes * 2.0 < size_bytes as f64).count();
     let age = Timestamp::now().duration_since(prediction.last_run_time).as_secs_f64();
     let path = shown(&pool.path.to_string());
     let doubts = [
@@ -100,7 +113,7 @@ pub fn warnings(
         ),
         (
             "rate-limited",
-            is_rate_limited(&pool.setup) && args.rate.is_none(),
+            is_rate_limited(&pool.setup) && !rate_was_given,
             "the runs had a rate limit, so this is for a transfer with the same limit; test \
              without it to see what the path can do"
                 .into(),

@@ -1,7 +1,7 @@
 //! `goodput history show`: one stored run or diagnosis.
 
-use super::words::{flags, labelled, local_time, shown, tags_text};
-use crate::{render, study::present::Table};
+use super::format::{flags, labelled, local_time, shown, tags_text};
+use crate::output::{self, Table};
 use history::{NetworkPath, Setup};
 use model::{
     Direction, Flow, Role, Run,
@@ -32,7 +32,7 @@ pub fn text(run: &Run) -> String {
     let facts = labelled(facts.into_iter().chain(warnings));
     let mut blocks = vec![format!("Run {} at {}{by}\n{facts}", run.id, local_time(run.time))];
     blocks.extend(run.flows().filter_map(|(direction, flow)| intervals(direction, flow)));
-    blocks.push(render::summary(run).lines().map(shown).collect::<Vec<_>>().join("\n"));
+    blocks.push(output::summary(run).lines().map(shown).collect::<Vec<_>>().join("\n"));
     blocks.join("\n\n").trim_end().to_owned()
 }
 
@@ -44,7 +44,7 @@ pub fn diagnosis_text(diagnosis: &Diagnosis) -> String {
         ("Tags", tags_text(&diagnosis.tags)),
         ("Failed", diagnosis.error.clone()),
     ];
-    let (facts, findings) = (labelled(facts), crate::diagnose::describe(diagnosis));
+    let (facts, findings) = (labelled(facts), output::diagnosis::describe(diagnosis));
     format!("Diagnosis {id} at {}\n{facts}\n\n{findings}", local_time(*time))
 }
 

@@ -1,6 +1,6 @@
 //! A report as one CSV table: a row for each direction of each cell, rates always in bit/s.
 
-use crate::study::present::{Entry, Grid};
+use crate::output::study::{Entry, Grid};
 use history::export::{text_cell, write_row};
 use model::series::{Series, Summary};
 use std::io;

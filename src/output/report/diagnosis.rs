@@ -1,7 +1,7 @@
 //! A stored diagnosis as a section of a report.
 
 use super::section::{Block, Section, minute};
-use crate::study::present::{Table, Unit};
+use crate::output::{Table, Unit};
 use model::{
     diagnosis::{Conclusion, Diagnosis, Finding, Segment},
     units::format_time,

@@ -4,7 +4,7 @@ use super::{
     plot::{escape, to_svg},
     section::{Block, Section},
 };
-use crate::study::present::Table;
+use crate::output::Table;
 
 fn table(table: &Table) -> String {
     let row = |tag: &str, row: Option<usize>| {

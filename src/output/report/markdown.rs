@@ -1,7 +1,7 @@
 //! A report's tables and findings as Markdown.
 
 use super::section::{Block, Section};
-use crate::study::present::Table;
+use crate::output::Table;
 
 /// `text` with nothing left in it that Markdown would act on within a line.
 fn escape(text: &str) -> String {

@@ -1,16 +1,34 @@
-//! `goodput report`: stored studies and runs as HTML, SVG, Markdown or CSV.
+//! Stored studies and runs as HTML, SVG, Markdown or CSV.
 
-mod command;
-mod csv;
+pub mod csv;
 mod diagnosis;
-mod html;
-mod markdown;
+pub mod html;
+pub mod markdown;
 #[cfg(feature = "web")]
 mod pages;
 mod plot;
-mod section;
+pub mod section;
 mod selection;
 
-pub use command::ReportArgs;
 #[cfg(feature = "web")]
 pub use pages::{page_of, trend_of};
+pub use plot::to_svg;
+pub use selection::Selection;
+
+use super::Unit;
+use model::series::Series;
+use section::Section;
+
+/// A path gets its history if it was measured on `fewest_days`.
+pub fn sections(selection: &Selection, fewest_days: usize, unit: Option<Unit>) -> Vec<Section> {
+    let Selection { diagnoses, studies, runs, .. } = selection;
+    let mut sections = Vec::new();
+    sections.extend(diagnoses.iter().map(|found| diagnosis::section(found, unit)));
+    sections.extend(studies.iter().map(|study| section::study(study, unit)));
+    sections.extend((!runs.is_empty()).then(|| section::runs(runs, unit)));
+    // A sweep tries bad settings on purpose, which says nothing about the path.
+    let plain = studies.iter().filter(|study| study.design.vary.is_empty());
+    let runs = plain.flat_map(Series::runs).chain(runs);
+    sections.extend(section::paths(runs, fewest_days, unit));
+    sections
+}

@@ -1,9 +1,9 @@
 //! The reports that `goodput ui` shows and offers for download.
 
 use super::{
-    command::sections,
     html,
     section::{self, Section},
+    sections,
     selection::Selection,
 };
 use history::{Error, Store};

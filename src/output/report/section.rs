@@ -2,7 +2,10 @@
 //! list of runs or path.
 
 use super::plot::{self, Figure};
-use crate::study::present::{self, Grid, Table, Unit, difference_text};
+use crate::output::{
+    Table, Unit,
+    study::{self, Grid, difference_text},
+};
 use analysis::stats::summarize;
 use history::{NetworkPath, Setup};
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
@@ -85,19 +88,14 @@ pub fn study(series: &Series, unit: Option<Unit>) -> Section {
     let grid = Grid::new(series);
     let unit = grid.unit(unit);
     let mut section = Section {
-        title: present::title(series),
-        facts: format!(
-            "Study {} of {}: {}",
-            series.id,
-            minute(series.time),
-            present::facts(series)
-        ),
-        tables: vec![present::summary_table(&grid, unit)],
-        notes: present::findings(&grid, unit),
+        title: study::title(series),
+        facts: format!("Study {} of {}: {}", series.id, minute(series.time), study::facts(series)),
+        tables: vec![study::summary_table(&grid, unit)],
+        notes: study::findings(&grid, unit),
         ..Section::default()
     };
     section.notes.extend(series.cut_short.then(|| "The study is unfinished.".into()));
-    section.notes.extend(present::warnings(series).iter().map(|w| format!("Warning: {w}")));
+    section.notes.extend(study::warnings(series).iter().map(|w| format!("Warning: {w}")));
     section.add(Plot::Curve, plot::curves(&grid, unit));
     section.add(Plot::HeatMap, plot::heat_maps(&grid, unit));
     if section.figures.is_empty() {
@@ -156,12 +154,12 @@ pub fn conditions(series: &Series, unit: Option<Unit>) -> Section {
     let tags: Vec<_> = series.design.vary.iter().map(|vary| vary.name.as_str()).collect();
     let targets: Vec<_> = series.design.targets.iter().map(ToString::to_string).collect();
     let runs = counted(series.runs().count() as u64, "run");
-    let tables = [targets_side_by_side(&grid, unit), Some(present::summary_table(&grid, unit))];
+    let tables = [targets_side_by_side(&grid, unit), Some(study::summary_table(&grid, unit))];
     let mut section = Section {
         title: format!("By {}", tags.join(" and ")),
         facts: format!("{runs} of {}", targets.join(", ")),
         tables: tables.into_iter().flatten().collect(),
-        notes: mixtures(&grid).chain(present::findings(&grid, unit)).collect(),
+        notes: mixtures(&grid).chain(study::findings(&grid, unit)).collect(),
         ..Section::default()
     };
     section.add(Plot::Bars, plot::bars(&grid, unit));

@@ -22,7 +22,7 @@ impl Selection {
     fn add_study(&mut self, store: &Store, id: &str) -> Result<(), Error> {
         if self.studies.iter().all(|study| study.id != id) {
             let mut series = store.study(id)?;
-            crate::study::conclude(&mut series);
+            runner::study::conclude(&mut series);
             self.studies.push(series);
         }
         Ok(())

@@ -23,7 +23,7 @@ impl Dimension {
     /// The name with its unit, for an axis.
     #[cfg(feature = "history")]
     pub fn title(&self) -> String {
-        let unit = match self.amounts().and(crate::study::vary::value_kind(&self.name)) {
+        let unit = match self.amounts().and(runner::study::vary::value_kind(&self.name)) {
             Some("SIZE") if self.name == "bytes" => return "transfer size (bytes)".into(),
             Some("SIZE") => " (bytes)",
             Some("RATE") => " (bit/s)",

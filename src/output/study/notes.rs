@@ -41,7 +41,7 @@ pub fn facts(series: &Series) -> String {
         facts.push(format!("{} apart", format_time(design.pause_seconds)));
     }
     // How to log in says nothing about the result, and a report is passed around.
-    let shown = design.settings.iter().filter(|(name, _)| !super::super::prepare::is_access(name));
+    let shown = design.settings.iter().filter(|(name, _)| !runner::study::is_access(name));
     let flags = shown.map(|(name, value)| format!("--{name} {value}").trim_end().to_owned());
     facts.extend(Some(listed(flags, " ")).filter(|flags| !flags.is_empty()));
     printable(&facts.join(", "), 1000)

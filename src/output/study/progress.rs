@@ -1,9 +1,7 @@
-//! A study on a terminal: a line for each run with the time left, and the table at the end.
+//! A running study on a terminal: a line for each run, with the time left.
 
-use super::{
-    present::{self, Grid, Unit},
-    runner::{Progress, StudyEvent},
-};
+use super::cell_names;
+use crate::output::Unit;
 use indicatif::{ProgressBar, ProgressStyle};
 use model::{
     Event, Run,
@@ -11,19 +9,7 @@ use model::{
     text::printable,
     units::{format_rate, format_time},
 };
-
-/// The table and findings of a study.
-pub fn series_text(series: &Series, unit: Option<Unit>) -> String {
-    let grid = Grid::new(series);
-    let unit = grid.unit(unit);
-    let mut blocks = vec![format!("{}\n{}\n", present::title(series), present::facts(series))];
-    if !grid.entries.is_empty() {
-        blocks.push(present::summary_table(&grid, unit).text());
-    }
-    blocks
-        .extend(present::findings(&grid, unit).into_iter().map(|n| n + "\n").reduce(|a, b| a + &b));
-    blocks.join("\n")
-}
+use runner::study::{Progress, StudyEvent};
 
 /// Writes to standard error, with a bar below the lines if that is a terminal.
 pub struct ProgressView {
@@ -41,7 +27,7 @@ impl ProgressView {
         Self {
             bar: ProgressBar::new(0).with_style(style.unwrap_or(ProgressStyle::default_bar())),
             unit,
-            cell_names: present::cell_names(series),
+            cell_names: cell_names(series),
             may_end_early: series.design.until_percent.is_some(),
             running: String::new(),
         }
@@ -101,7 +87,7 @@ impl ProgressView {
                 let line = left.iter().fold(line, |line, left| format!("{line} ({left})"));
                 self.bar.set_position(*done as u64);
                 self.bar.set_message(left.unwrap_or_default());
-                self.bar.suspend(|| crate::render::note(line));
+                self.bar.suspend(|| crate::output::note(line));
             }
             StudyEvent::Series(_) => self.bar.finish_and_clear(),
             _ => {}

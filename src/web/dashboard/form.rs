@@ -1,15 +1,11 @@
 //! The form's fields, and the way from a filled form to a job. Both go through the command
 //! line's own parser, so the line that the page shows is the one that runs.
 
-use super::{job::Job, serving::ServeFlags};
-use crate::{
-    commands::PlanArgs,
-    diagnose::DiagnoseArgs,
-    memory::{self, Recorder},
-    study::{CompareArgs, Study, SweepArgs},
-};
-use clap::{Arg, ArgAction, CommandFactory, Parser};
+use super::{job::Job, server_job::ServeFlags};
+use analysis::diagnosis::Brief;
+use clap::{Arg, ArgAction, ArgMatches};
 use model::{Request, Secret, Target, series::Design, settings::SETTINGS, text::printable};
+use runner::{storage::Recorder, study::Study};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::error::Error;
@@ -21,16 +17,21 @@ const WITHHELD: [&str; 7] =
     ["json", "json-stream", "no-save", "resume", "unit", "output", "ssh-option"];
 const TAKE_TARGETS: [&str; 3] = ["app", "via", "from"];
 
-#[derive(Parser)]
-enum Line {
-    Test {
-        target: String,
-        #[command(flatten)]
-        plan: PlanArgs,
-    },
-    Diagnose(Box<DiagnoseArgs>),
-    Sweep(Box<SweepArgs>),
-    Compare(Box<CompareArgs>),
+/// The command line's own parser.
+#[derive(Clone, Copy)]
+pub struct CommandLine {
+    /// Has a subcommand for each kind of job.
+    pub command: fn() -> clap::Command,
+    pub read: fn(&ArgMatches) -> Checked<Parsed>,
+    /// The request that repeats a stored run.
+    pub rerun: fn(&str) -> Checked<Request>,
+}
+
+/// What a line asks for, still without its secrets.
+pub enum Parsed {
+    Test(Box<Request>),
+    Diagnose(Box<Brief>),
+    Study(Design),
     Serve(ServeFlags),
 }
 
@@ -40,7 +41,7 @@ fn offered(command: &clap::Command) -> impl Iterator<Item = (&str, &Arg)> {
 }
 
 /// The fields of each command.
-pub fn fields() -> Value {
+pub fn fields(parser: CommandLine) -> Value {
     let field = |(name, arg): (&str, &Arg)| {
         let setting = SETTINGS.iter().find(|setting| setting.name == name);
         let appends = matches!(arg.get_action(), ArgAction::Append);
@@ -53,7 +54,7 @@ pub fn fields() -> Value {
             "help": arg.get_help().map(ToString::to_string),
         })
     };
-    let line = Line::command();
+    let line = (parser.command)();
     let commands = line.get_subcommands();
     commands.map(|each| (each.get_name(), offered(each).map(field).collect::<Value>())).collect()
 }
@@ -82,8 +83,8 @@ pub struct Description {
 }
 
 impl Form {
-    pub fn check(mut self) -> Checked<(Description, Job)> {
-        let job = self.job()?;
+    pub fn check(mut self, parser: CommandLine, recorder: Recorder) -> Checked<(Description, Job)> {
+        let job = self.job(parser, recorder)?;
         let values = self.options.iter_mut().filter(|(name, _)| TAKE_TARGETS.contains(&&**name));
         for text in self.targets.iter_mut().chain(values.map(|(_, value)| value)) {
             let target: Target = text.parse()?;
@@ -91,15 +92,16 @@ impl Form {
                 *text = target.to_string();
             }
         }
-        let line = self.words()?.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");
+        let line =
+            self.words(parser)?.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");
         Ok((Description { line, form: self }, job))
     }
 
-    fn words(&self) -> Checked<Vec<String>> {
+    fn words(&self, parser: CommandLine) -> Checked<Vec<String>> {
         if let ("rerun", Some(id)) = (self.command.as_str(), &self.id) {
             return Ok(["goodput", "history", "rerun", id].map(String::from).into());
         }
-        let line = Line::command();
+        let line = (parser.command)();
         let command = (line.find_subcommand(&self.command)).ok_or(
             "the command must be test, diagnose, sweep, compare, serve, or rerun with an id",
         )?;
@@ -126,44 +128,43 @@ impl Form {
         Ok(words)
     }
 
-    fn job(&self) -> Checked<Job> {
-        let words = self.words()?;
+    fn job(&self, parser: CommandLine, recorder: Recorder) -> Checked<Job> {
+        let words = self.words(parser)?;
         match (self.command.as_str(), &self.id, self.targets.len()) {
-            ("rerun", Some(id), _) => return self.test(memory::request_of(&memory::open()?, id)?),
+            ("rerun", Some(id), _) => return self.test((parser.rerun)(id)?),
             ("serve", _, 0) | ("test" | "diagnose", _, 1) | ("sweep", _, 1..) => {}
             ("compare", _, 2..) => {}
             ("serve", ..) => return Err("a server takes no target".into()),
             ("compare", ..) => return Err("give two or more targets, with spaces between".into()),
             _ => return Err("give one target: a host, or a URL".into()),
         }
-        match Line::try_parse_from(words).map_err(|error| first_paragraph(&error))? {
-            Line::Test { target, plan } => self.test(plan.settings.request(target.parse()?)?),
-            Line::Diagnose(args) => {
-                let mut brief = args.brief()?;
-                self.admit(&mut brief.request)?;
+        let matches = (parser.command)().try_get_matches_from(words);
+        match (parser.read)(&matches.map_err(|error| first_paragraph(&error))?)? {
+            Parsed::Test(request) => self.test(*request),
+            Parsed::Diagnose(mut brief) => {
+                self.add_secrets(&mut brief.request)?;
                 brief.token = self.token.as_deref().map(Secret::new);
-                Ok(Job::Diagnose(Box::new(brief)))
+                Ok(Job::Diagnose(brief))
             }
-            Line::Sweep(args) => self.study(args.design()?),
-            Line::Compare(args) => self.study(args.design()?),
-            Line::Serve(flags) => Ok(Job::Serve(flags)),
+            Parsed::Study(design) => self.study(design, recorder),
+            Parsed::Serve(flags) => Ok(Job::Serve(flags)),
         }
     }
 
     fn test(&self, mut request: Request) -> Checked<Job> {
-        self.admit(&mut request)?;
+        self.add_secrets(&mut request)?;
         Ok(Job::Test(Box::new(request)))
     }
 
-    fn study(&self, design: Design) -> Checked<Job> {
-        let mut study = Study::new(protocols::new_id(), design, Recorder::new(true))?;
-        study.requests_mut().try_for_each(|request| self.admit(request))?;
+    fn study(&self, design: Design, recorder: Recorder) -> Checked<Job> {
+        let mut study = Study::new(protocols::new_id(), design, recorder)?;
+        study.requests_mut().try_for_each(|request| self.add_secrets(request))?;
         Ok(Job::Study(Box::new(study)))
     }
 
     /// Gives a request its secrets. They come from the form alone: the environment's would go
     /// to any host that a page names.
-    fn admit(&self, request: &mut Request) -> Checked<()> {
+    fn add_secrets(&self, request: &mut Request) -> Checked<()> {
         let plan = &mut request.plan;
         // A stored run or a varied setting can bring what no field offers.
         if plan.input.is_some() || plan.output.is_some() || !plan.ssh_options.is_empty() {
@@ -185,7 +186,7 @@ impl Form {
     }
 }
 
-fn first_paragraph(error: &clap::Error) -> String {
+pub fn first_paragraph(error: &clap::Error) -> String {
     let text = error.to_string();
     let lines: Vec<_> = text.lines().map(str::trim).take_while(|line| !line.is_empty()).collect();
     printable(lines.join(" ").trim_start_matches("error: "), 600)

@@ -18,7 +18,7 @@ const SHUTDOWN_WAIT: Duration = Duration::from_secs(10);
 
 /// How a job ended.
 #[derive(Default, Serialize)]
-pub struct Ending {
+pub struct JobResult {
     /// Its result in the history.
     pub id: Option<String>,
     pub error: Option<String>,
@@ -38,18 +38,18 @@ impl State {
             self.events.remove(1);
         }
         self.last_number += 1;
-        let event = format!("event: {name}\ndata: {}\n\n", crate::render::json_line(data));
+        let event = format!("event: {name}\ndata: {}\n\n", crate::output::json_line(data));
         self.events.push_back((self.last_number, event));
     }
 }
 
 #[derive(Default)]
-pub struct Desk {
+pub struct JobState {
     state: Mutex<State>,
     changed: Condvar,
 }
 
-impl Desk {
+impl JobState {
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -59,25 +59,25 @@ impl Desk {
     pub fn start(
         self: &Arc<Self>,
         description: &impl Serialize,
-        work: impl FnOnce(&Arc<Self>, &Cancel) -> Ending + Send + 'static,
+        work: impl FnOnce(&Arc<Self>, &Cancel) -> JobResult + Send + 'static,
     ) -> Result<(), String> {
         let mut state = self.state();
         if state.running.is_some() {
             return Err("something is running already; stop it first".into());
         }
-        let (desk, cancel) = (self.clone(), Cancel::new());
+        let (jobs, cancel) = (self.clone(), Cancel::new());
         let running = cancel.clone();
         let run = move || {
-            // A fault in one job must not leave the desk busy for ever.
-            let Ending { id, error } =
-                panic::catch_unwind(AssertUnwindSafe(|| work(&desk, &cancel)))
-                    .unwrap_or(Ending { id: None, error: Some("an internal error".into()) });
-            error.iter().for_each(|error| desk.log(format_args!("Failed: {error}")));
-            let mut state = desk.state();
+            // A fault in one job must not leave the dashboard busy for ever.
+            let JobResult { id, error } =
+                panic::catch_unwind(AssertUnwindSafe(|| work(&jobs, &cancel)))
+                    .unwrap_or(JobResult { id: None, error: Some("an internal error".into()) });
+            error.iter().for_each(|error| jobs.log(format_args!("Failed: {error}")));
+            let mut state = jobs.state();
             state.running = None;
             state
                 .push("done", &json!({"id": id, "error": error, "stopped": cancel.is_cancelled()}));
-            desk.changed.notify_all();
+            jobs.changed.notify_all();
         };
         thread::Builder::new().spawn(run).map_err(|error| os::describe(&error))?;
         state.running = Some(running);
@@ -98,13 +98,13 @@ impl Desk {
         drop(self.changed.wait_timeout_while(self.state(), SHUTDOWN_WAIT, is_running));
     }
 
-    pub fn tell(&self, name: &str, data: &impl Serialize) {
+    pub fn publish(&self, name: &str, data: &impl Serialize) {
         self.state().push(name, data);
         self.changed.notify_all();
     }
 
     pub fn log(&self, text: impl Display) {
-        self.tell("log", &json!({"text": text.to_string()}));
+        self.publish("log", &json!({"text": text.to_string()}));
     }
 
     /// The events after number `seen`, which moves on; nothing if none comes within `patience`.
@@ -121,10 +121,10 @@ impl Desk {
 #[cfg(test)]
 #[test]
 fn a_full_journal_keeps_its_job_and_its_newest_events() {
-    let desk = Desk::default();
-    desk.tell("job", &0);
-    (1..=MAX_EVENTS + 5).for_each(|number| desk.tell("log", &number));
-    let events = desk.events_after(&mut 0, Duration::ZERO);
+    let jobs = JobState::default();
+    jobs.publish("job", &0);
+    (1..=MAX_EVENTS + 5).for_each(|number| jobs.publish("log", &number));
+    let events = jobs.events_after(&mut 0, Duration::ZERO);
     assert!(events.starts_with("event: job\ndata: 0\n\nevent: log\ndata: 7\n\n"));
     assert_eq!(events.matches("event:").count(), MAX_EVENTS);
 }

@@ -2,16 +2,20 @@
 
 use super::{
     access::Access,
-    desk::Desk,
-    form::{self, Checked, Form},
+    form::{self, Checked, CommandLine, Form},
+    job_state::JobState,
 };
-use crate::{discover, memory, render, report};
+use crate::{
+    output::{self, report},
+    web::discovery,
+};
 use history::{Filter, Kinds, Moment};
 use os::Socket;
 use protocols::{
     http::{Request, Response, read_request, respond},
     write_all,
 };
+use runner::storage::{History, parse_tag};
 use serde::Serialize;
 use serde_json::json;
 use std::{fmt::Display, sync::Arc, time::Duration};
@@ -27,7 +31,7 @@ const POLICY: &str = "default-src 'self'; img-src data:; base-uri 'none'; frame-
 
 const FILES: [(&str, &str, &str); 9] = [
     ("/", "text/html", include_str!("assets/index.html")),
-    ("/speed.css", "text/css", include_str!("../site/assets/speed.css")),
+    ("/speed.css", "text/css", include_str!("../speedtest/assets/speed.css")),
     ("/ui.css", "text/css", include_str!("assets/ui.css")),
     ("/main.js", "text/javascript", include_str!("assets/main.js")),
     ("/page.js", "text/javascript", include_str!("assets/page.js")),
@@ -39,12 +43,14 @@ const FILES: [(&str, &str, &str); 9] = [
 
 pub struct Routes {
     access: Access,
-    pub desk: Arc<Desk>,
+    command_line: CommandLine,
+    history: History,
+    pub jobs: Arc<JobState>,
 }
 
 impl Routes {
-    pub fn new(access: Access) -> Self {
-        Self { access, desk: Arc::default() }
+    pub fn new(access: Access, command_line: CommandLine, history: History) -> Self {
+        Self { access, command_line, history, jobs: Arc::default() }
     }
 
     pub fn serve(&self, socket: &Socket) {
@@ -64,7 +70,7 @@ impl Routes {
     fn stream(&self, socket: &Socket) {
         let (mut bytes, mut seen) = (Response::streaming("text/event-stream").encode(), 0);
         while write_all(socket, &bytes, TIMEOUT).is_ok() {
-            bytes = (self.desk.events_after(&mut seen, HEARTBEAT) + ":\n").into();
+            bytes = (self.jobs.events_after(&mut seen, HEARTBEAT) + ":\n").into();
         }
     }
 
@@ -74,39 +80,43 @@ impl Routes {
         if request.method == "POST" && !kind.starts_with("application/json") {
             return Ok(error(415, "send Content-Type: application/json"));
         }
-        let checked = || serde_json::from_slice::<Form>(&request.body).map_err(not_a_form)?.check();
+        let recorder = self.history.recorder(true);
+        let form = || serde_json::from_slice::<Form>(&request.body).map_err(not_a_form);
+        let checked = || form()?.check(self.command_line, recorder);
         let id = || request.parameter("id").ok_or("name a run with ?id=");
         Ok(match (request.method.as_str(), request.path.as_str()) {
-            ("GET", "/api/fields") => document(&form::fields()),
+            ("GET", "/api/fields") => document(&form::fields(self.command_line)),
             ("POST", "/api/check") => document(&checked()?.0),
             ("POST", "/api/start") => {
                 let (description, job) = checked()?;
-                let started = self.desk.start(&description, |desk, cancel| job.run(desk, cancel));
+                let started = self
+                    .jobs
+                    .start(&description, move |jobs, cancel| job.run(jobs, recorder, cancel));
                 started.map_or_else(|busy| error(409, busy), |()| document(&description))
             }
             ("POST", "/api/stop") => {
-                self.desk.stop();
+                self.jobs.stop();
                 document(&json!({}))
             }
-            ("GET", "/api/servers") => document(&discover::find(DISCOVERY)?),
+            ("GET", "/api/servers") => document(&discovery::find(DISCOVERY)?),
             ("GET", "/api/history") => {
                 let filter = Filter { kinds: Kinds::Both, ..filter(request, MAX_LISTED)? };
-                let store = memory::open()?;
+                let store = self.history.open()?;
                 document(&json!({"runs": store.list(&filter)?, "matching": store.count(&filter)?}))
             }
             ("GET", "/api/run") => {
-                let run = memory::open()?.run(id()?)?;
-                document(&json!({"summary": render::summary(&run), "run": run}))
+                let run = self.history.open()?.run(id()?)?;
+                document(&json!({"summary": output::summary(&run), "run": run}))
             }
             ("GET", "/api/report") => {
                 let ids: Vec<_> = id()?.split(',').map(String::from).collect();
                 if ids.len() > MAX_REPORTED {
                     return Err(format!("a report here has at most {MAX_REPORTED} runs").into());
                 }
-                page(report::page_of(&memory::open()?, &ids)?)
+                page(report::page_of(&self.history.open()?, &ids)?)
             }
             ("GET", "/api/trend") => {
-                page(report::trend_of(&memory::open()?.runs(&filter(request, MAX_IN_TREND)?)?))
+                page(report::trend_of(&self.history.open()?.runs(&filter(request, MAX_IN_TREND)?)?))
             }
             _ => error(404, "there is no such page or call"),
         })
@@ -125,7 +135,7 @@ fn filter(request: &Request, limit: u64) -> Checked<Filter> {
     Ok(Filter {
         target: given("target").map(str::parse).transpose()?,
         label: given("label").map(String::from),
-        tags: given("tag").map(memory::parse_tag).transpose()?.into_iter().collect(),
+        tags: given("tag").map(parse_tag).transpose()?.into_iter().collect(),
         since: moment("since")?.map(|moment| moment.start),
         before: moment("until")?.map(|moment| moment.end),
         limit: Some(limit),
@@ -146,7 +156,7 @@ fn page(html: String) -> Response {
 }
 
 fn document(value: &impl Serialize) -> Response {
-    Response::new(200, "application/json", render::json_line(value))
+    Response::new(200, "application/json", output::json_line(value))
 }
 
 fn error(status: u16, message: impl Display) -> Response {

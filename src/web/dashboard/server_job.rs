@@ -1,7 +1,7 @@
 //! The page as a server: the few flags of `goodput serve` that it offers, and what it shows.
 
-use super::{desk::Desk, job};
-use crate::{memory::Recorder, render};
+use super::{job, job_state::JobState};
+use crate::output;
 use engine::Cancel;
 use model::{Event, Scheme};
 use os::listen::ListenOn;
@@ -9,6 +9,7 @@ use protocols::{
     Watcher, rfcomm,
     server::{Config, Observer, Server},
 };
+use runner::storage::Recorder;
 use std::{
     net::IpAddr,
     sync::{
@@ -43,7 +44,12 @@ pub struct ServeFlags {
 }
 
 impl ServeFlags {
-    pub fn serve(self, desk: &Arc<Desk>, cancel: &Cancel) -> Result<(), String> {
+    pub fn serve(
+        self,
+        jobs: &Arc<JobState>,
+        recorder: Recorder,
+        cancel: &Cancel,
+    ) -> Result<(), String> {
         let ports = [
             (Scheme::Iperf3, self.port),
             (Scheme::Iperf2, self.iperf2_port),
@@ -63,55 +69,55 @@ impl ServeFlags {
         if let (None, Some(error)) = (listening.first(), errors.first()) {
             return Err(error.to_string());
         }
-        errors.iter().for_each(|error| desk.log(format_args!("Warning: {error}")));
+        errors.iter().for_each(|error| jobs.log(format_args!("Warning: {error}")));
         for at in listening {
-            desk.log(format_args!("Listening for {} on {}", at.scheme.name(), at.address));
+            jobs.log(format_args!("Listening for {} on {}", at.scheme.name(), at.address));
         }
         if let Some(listener) = &bluetooth {
-            listener.obstacles().for_each(|obstacle| desk.log(format_args!("Warning: {obstacle}")));
+            listener.obstacles().for_each(|obstacle| jobs.log(format_args!("Warning: {obstacle}")));
             for adapter in &listener.adapters {
-                desk.log(format_args!(
+                jobs.log(format_args!(
                     "Listening for rfcomm://{}/{}",
                     adapter.address, listener.channel
                 ));
             }
         }
-        let recorder = Recorder::new(self.save);
-        let onlooker = Onlooker { desk: desk.clone(), recorder, newest: Arc::default() };
+        let recorder = if self.save { recorder } else { Recorder::default() };
+        let view = ServerView { jobs: jobs.clone(), recorder, newest: Arc::default() };
         let listen = |context: &_| bluetooth.map_or(Ok(()), |listener| listener.serve(context));
-        server.run_with(Arc::new(onlooker), cancel, listen).map_err(|error| os::describe(&error))
+        server.run_with(Arc::new(view), cancel, listen).map_err(|error| os::describe(&error))
     }
 }
 
 #[derive(Clone)]
-struct Onlooker {
-    desk: Arc<Desk>,
+struct ServerView {
+    jobs: Arc<JobState>,
     recorder: Recorder,
     /// Counts the tests that have started. The chart follows the newest, the log all.
     newest: Arc<AtomicUsize>,
 }
 
-impl Observer for Onlooker {
+impl Observer for ServerView {
     fn watch(&self) -> Box<dyn Watcher + Send> {
-        let (Self { desk, recorder, newest }, mut number) = (self.clone(), None);
+        let (Self { jobs, recorder, newest }, mut number) = (self.clone(), None);
         Box::new(move |event: &Event| {
             if let Event::Started(_) = event {
                 number = Some(newest.fetch_add(1, Ordering::Relaxed) + 1);
             }
             if number == Some(newest.load(Ordering::Relaxed)) {
-                job::draw(&desk, event);
+                job::draw(&jobs, event);
             }
             if let Event::Finished(run) = event {
                 let mut run = run.clone();
                 recorder.record(&mut run);
                 let client = run.client.address.map_or(run.source.clone(), |at| at.to_string());
-                let (protocol, result) = (run.target.scheme.name(), render::one_line(&run));
-                desk.log(format_args!("{:.0} {protocol} {client}: {result}", run.time));
+                let (protocol, result) = (run.target.scheme.name(), output::one_line(&run));
+                jobs.log(format_args!("{:.0} {protocol} {client}: {result}", run.time));
             }
         })
     }
 
     fn notice(&self, message: &str) {
-        self.desk.log(message);
+        self.jobs.log(message);
     }
 }

@@ -54,7 +54,7 @@ impl Metrics {
         }
     }
 
-    pub(super) fn respond(&self, context: &Context) -> Response {
+    pub fn respond(&self, context: &Context) -> Response {
         let (mut page, load) = (Exposition::default(), context.load());
         page.add(
             "build_info",

@@ -106,7 +106,7 @@ fn request(design: &Design, cell: &Cell) -> Result<Request, Box<dyn std::error::
 }
 
 /// The empty cells of `design`, each with the request that measures it.
-pub fn cells(design: &Design) -> Result<Vec<(Cell, Request)>, String> {
+pub fn of(design: &Design) -> Result<Vec<(Cell, Request)>, String> {
     check_size(design)?;
     check_varied_once(design)?;
     let mut cells = Vec::new();

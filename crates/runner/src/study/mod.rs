@@ -1,6 +1,11 @@
 //! Runs a study, saves each run as it ends, and tells a listener. It prints nothing.
 
-use super::{keeping::Recorder, prepare};
+mod cells;
+pub mod vary;
+
+pub use cells::{MAX_RUNS, is_access};
+
+use crate::storage::Recorder;
 use analysis::study::{analyse, is_tight, runs_due, summarize_cell};
 use engine::Cancel;
 use model::{
@@ -44,7 +49,7 @@ pub struct Progress {
     pub seconds_left: Option<f64>,
 }
 
-/// The step that a study repeats: `runner::measure`.
+/// The step that a study repeats: [`crate::measure`].
 pub type Measure<'a> = dyn FnMut(&Request, &Cancel, &mut dyn FnMut(&Event)) -> Run + 'a;
 
 struct Slot {
@@ -65,7 +70,7 @@ impl Study {
     /// Checks the whole design, so that a bad last cell is refused before the first is run.
     pub fn new(id: String, design: Design, recorder: Recorder) -> Result<Self, String> {
         let warmups_due = design.warmup as usize;
-        let (cells, slots) = prepare::cells(&design)?
+        let (cells, slots) = cells::of(&design)?
             .into_iter()
             .map(|(cell, request)| (cell, Slot { request, warmups_due, seconds: Vec::new() }))
             .unzip();

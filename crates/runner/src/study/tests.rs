@@ -1,7 +1,6 @@
 //! The runner's choices, with a measuring step whose results the test decides.
 
 use super::*;
-use crate::study::vary;
 use model::{Directions, Flow, Measure as Figures, Role};
 
 fn design(targets: &str, vary: &[&str], repeat: u32) -> Design {
@@ -14,7 +13,7 @@ fn design(targets: &str, vary: &[&str], repeat: u32) -> Design {
 }
 
 fn study(design: Design) -> Result<Study, String> {
-    Study::new("id".into(), design, Recorder::new(false))
+    Study::new("id".into(), design, Recorder::default())
 }
 
 /// `rate` gets the request and the number of earlier runs; without a rate the run fails.
@@ -82,7 +81,7 @@ fn a_resumed_study_repeats_the_interrupted_run_and_keeps_its_order() {
             })
         });
     assert!(stopped.cut_short && stopped.cells.iter().all(|cell| cell.failed == 0));
-    let resumed = Study::resume(stopped, Recorder::new(false)).unwrap();
+    let resumed = Study::resume(stopped, Recorder::default()).unwrap();
     let (series, order) = play(resumed, &Cancel::default(), |_, _| Some(3.0));
     assert_eq!((order.as_str(), series.cut_short), ("ba", false));
     assert_eq!(means(&series), [2.0, 2.0, 1.0]);

@@ -4,7 +4,7 @@ use super::{
     Client, DAY_SECONDS, Flags, Key, Outcome, at_most_one, host_and_device, local_plan, port,
     size_up_to, text, unless_zero, value, whole_seconds,
 };
-use crate::dialect::{
+use crate::compat::{
     flags::{Given, UsageError},
     values,
 };

@@ -5,7 +5,7 @@ mod client;
 mod tests;
 
 use super::table::{Key, TABLE};
-use crate::dialect::{
+use crate::compat::{
     flags::{Given, Parsed, UsageError},
     format::Unit,
     values,

@@ -1,5 +1,5 @@
 use super::*;
-use crate::dialect::flags::testing::{for_any_command_line, words};
+use crate::compat::flags::testing::{for_any_command_line, words};
 
 fn plan(line: &str) -> Plan {
     match parse(&words(&format!("-c host {line}"))) {

@@ -1,7 +1,7 @@
 //! What a client's command line asks for.
 
 use super::{idle_time, port, refuse, unsupported};
-use crate::dialect::{
+use crate::compat::{
     flags::{Given, Parsed, UsageError},
     nuttcp::{
         table::Key,
@@ -256,7 +256,7 @@ mod tests {
         super::{Command, TABLE, parse},
         *,
     };
-    use crate::dialect::flags::testing::{for_any_command_line, words};
+    use crate::compat::flags::testing::{for_any_command_line, words};
 
     fn client(line: &str) -> Client {
         match parse(&words(line)).unwrap() {

@@ -8,7 +8,7 @@ use super::{
     table::{Key, TABLE},
     values,
 };
-use crate::dialect::flags::{Given, Parsed, UsageError};
+use crate::compat::flags::{Given, Parsed, UsageError};
 use model::{Role, Scheme, text::printable};
 use std::{ffi::OsString, time::Duration};
 

@@ -6,7 +6,10 @@ use super::{
     svg::{Figure, WIDTH, fit, text_width},
     tip,
 };
-use crate::study::present::{Entry, Grid, Unit};
+use crate::output::{
+    Unit,
+    study::{Entry, Grid},
+};
 use model::units::three_digits;
 
 const RIGHT: f64 = WIDTH - 96.0;

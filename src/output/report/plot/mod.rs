@@ -8,7 +8,10 @@ mod rows;
 mod svg;
 mod sweep;
 
-use crate::study::present::{Entry, Grid, Unit};
+use crate::output::{
+    Unit,
+    study::{Entry, Grid},
+};
 pub use heat_map::heat_maps;
 use model::series::Summary;
 pub use over_time::{by_day, in_order, throughput};

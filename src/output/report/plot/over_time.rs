@@ -6,7 +6,7 @@ use super::{
     rate_title,
     svg::{COLOURS, Figure},
 };
-use crate::study::present::{Grid, Unit};
+use crate::output::{Unit, study::Grid};
 use jiff::civil::Date;
 use model::{Flow, Interval, series::Summary, text::counted};
 

@@ -7,7 +7,10 @@ use super::{
     svg::{Figure, MARGIN, WIDTH, coloured, fit, text_width},
     tip,
 };
-use crate::study::present::{Entry, Grid, Unit};
+use crate::output::{
+    Unit,
+    study::{Entry, Grid},
+};
 use model::series::Summary;
 
 const MAX_ROWS: usize = 60;

@@ -7,7 +7,10 @@ use super::{
     svg::{COLOURS, Figure},
     tip,
 };
-use crate::study::present::{Dimension, Entry, Grid, Unit};
+use crate::output::{
+    Unit,
+    study::{Dimension, Entry, Grid},
+};
 
 /// Where each value of an amount lies along the axis, and that axis.
 fn x_axis(dimension: &Dimension) -> Option<(Vec<f64>, Axis)> {

@@ -1,0 +1,59 @@
+//! What a capacity search and a diagnosis share: tests that stop early, and their progress.
+
+use crate::measure;
+use analysis::capacity::Step;
+use engine::Cancel;
+use model::{Event, Interval, Request, Run, diagnosis::Experiment};
+use serde::Serialize;
+use std::{
+    sync::mpsc::{self, RecvTimeoutError},
+    thread,
+};
+
+/// What has just been learnt. Serialised, each is one line of `--json-stream`.
+#[derive(Debug, Serialize)]
+#[serde(tag = "event", content = "data", rename_all = "lowercase")]
+pub enum Progress<'a> {
+    /// The server runs other tests first; 1 is next.
+    Queued {
+        position: u32,
+    },
+    /// The rate that a search starts from.
+    Tcp {
+        bits_per_second: Option<f64>,
+    },
+    Step(&'a Step),
+    Experiment(&'a Experiment),
+}
+
+/// Measures until the test ends, `cancel` is set, or `has_seen_enough` of the intervals so far.
+pub(crate) fn measure_until(
+    request: &Request,
+    cancel: &Cancel,
+    on_progress: &mut dyn FnMut(Progress),
+    has_seen_enough: impl Fn(&[Interval]) -> bool,
+) -> Run {
+    let (own, mut intervals) = (Cancel::new(), Vec::new());
+    let (running, ended) = mpsc::channel::<()>();
+    thread::scope(|scope| {
+        let relayed = own.clone();
+        scope.spawn(move || {
+            while ended.recv_timeout(Cancel::CHECK_EVERY) == Err(RecvTimeoutError::Timeout) {
+                if cancel.is_cancelled() {
+                    relayed.cancel();
+                }
+            }
+        });
+        let _running = running;
+        measure(request, &own, &mut |event| match event {
+            Event::Queued { position } => on_progress(Progress::Queued { position: *position }),
+            Event::Interval(interval) => {
+                intervals.push(interval.total.clone());
+                if has_seen_enough(&intervals) {
+                    own.cancel();
+                }
+            }
+            _ => {}
+        })
+    })
+}

@@ -1,0 +1,44 @@
+//! How `diagnose` and `capacity` print their progress and their result.
+
+use super::{Exit, Failure, Outcome, OutputArgs};
+use crate::output::{self, Live};
+use engine::Cancel;
+use model::Warning;
+use runner::Progress;
+use serde::Serialize;
+
+/// Shows progress as `output` asks, and stops the work once nobody reads it.
+pub fn report(progress: &Progress, output: &OutputArgs, cancel: &Cancel, as_text: impl FnOnce()) {
+    match progress {
+        _ if output.json_stream => output::say(output::json_line(progress)),
+        Progress::Queued { position } => Live::queued(*position),
+        _ if output.json => {}
+        _ => as_text(),
+    }
+    if output::output_error().is_some() {
+        cancel.cancel();
+    }
+}
+
+pub fn finish(
+    document: &impl Serialize,
+    text: Option<String>,
+    warnings: &[Warning],
+    error: Option<&str>,
+    output: &OutputArgs,
+) -> Outcome {
+    #[derive(Serialize)]
+    struct Finished<T> {
+        event: &'static str,
+        data: T,
+    }
+    if output.json_stream {
+        output::say(output::json_line(&Finished { event: "finished", data: document }));
+    } else if output.json {
+        output::print_json(document);
+    } else if let Some(text) = text {
+        output::say(text);
+    }
+    warnings.iter().for_each(|warning| output::warn(&warning.message));
+    error.map_or(Ok(Exit::Measured), |error| Err(Failure::failed(error)))
+}

@@ -1,0 +1,96 @@
+//! `goodput ui`.
+
+use super::{
+    Exit, Failure, Outcome, PlanArgs, compare::CompareArgs, diagnose::DiagnoseArgs,
+    history::request_of, interrupt, storage::HISTORY, sweep::SweepArgs,
+};
+use crate::{
+    output,
+    web::dashboard::{self, Access, Checked, CommandLine, Parsed, ServeFlags},
+};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
+use os::listen::ListenOn;
+use std::{
+    net::{IpAddr, Ipv4Addr, SocketAddr},
+    thread,
+};
+
+#[derive(clap::Args)]
+pub struct UiArgs {
+    /// Port for the page; 0 takes any free one
+    #[arg(long, short, value_name = "N", default_value_t = 5280)]
+    port: u16,
+    /// Listen on this address; any but loopback needs the token in the printed link
+    #[arg(long, value_name = "ADDR", default_value_t = Ipv4Addr::LOCALHOST.into())]
+    bind: IpAddr,
+    /// Open the page in this host's browser
+    // Not with a token, which other users could read from the opener's command line.
+    #[arg(long, conflicts_with = "bind")]
+    open: bool,
+}
+
+impl UiArgs {
+    pub fn run(self) -> Outcome {
+        let asked = SocketAddr::new(self.bind, self.port);
+        let on = ListenOn { address: Some(asked), ..ListenOn::default() };
+        let listener = on.tcp(self.port, false).map_err(|error| {
+            let cause = os::describe(&error);
+            Failure::failed(format!("cannot listen on {asked}: {cause}; change --port or --bind"))
+        })?;
+        let access = Access::at(self.bind).map_err(Failure::failed)?;
+        let cancel = interrupt();
+        let address = reachable(os::local_address(&listener).unwrap_or(asked));
+        output::say(format_args!("Open http://{address}/{} (Ctrl-C ends it)", access.query()));
+        if self.open {
+            thread::spawn(move || {
+                if let Err(error) = os::browser::open(&format!("http://{address}/")) {
+                    let cause = os::describe(&error);
+                    output::warn(format_args!("cannot open a browser: {cause}; use the link"));
+                }
+            });
+        }
+        dashboard::serve(&listener, access, COMMAND_LINE, HISTORY, &cancel);
+        Ok(Exit::Measured)
+    }
+}
+
+/// An address to type, where the listener is on all of them.
+fn reachable(mut address: SocketAddr) -> SocketAddr {
+    if address.ip().is_unspecified() {
+        let suits = |ip: &IpAddr| ip.is_ipv4() || address.is_ipv6();
+        let ip = os::link::reachable_addresses().into_iter().find(suits);
+        address.set_ip(ip.unwrap_or(Ipv4Addr::LOCALHOST.into()));
+    }
+    address
+}
+
+const COMMAND_LINE: CommandLine =
+    CommandLine { command: Line::command, read, rerun: |id| Ok(request_of(&HISTORY.open()?, id)?) };
+
+// The commands that the page offers.
+#[derive(Parser)]
+enum Line {
+    Test {
+        target: String,
+        #[command(flatten)]
+        plan: PlanArgs,
+    },
+    Diagnose(Box<DiagnoseArgs>),
+    Sweep(Box<SweepArgs>),
+    Compare(Box<CompareArgs>),
+    Serve(ServeFlags),
+}
+
+fn read(matches: &ArgMatches) -> Checked<Parsed> {
+    Ok(
+        match Line::from_arg_matches(matches).map_err(|error| dashboard::first_paragraph(&error))? {
+            Line::Test { target, plan } => {
+                Parsed::Test(plan.settings.request(target.parse()?)?.into())
+            }
+            Line::Diagnose(args) => Parsed::Diagnose(args.brief()?.into()),
+            Line::Sweep(args) => Parsed::Study(args.design()?),
+            Line::Compare(args) => Parsed::Study(args.design()?),
+            Line::Serve(flags) => Parsed::Serve(flags),
+        },
+    )
+}

@@ -1,0 +1,28 @@
+//! Words, tables, plots and reports. Each sentence about a result is made here, for the terminal,
+//! the dashboard and the reports alike.
+
+pub mod capacity;
+mod console;
+pub mod diagnosis;
+#[cfg(feature = "history")]
+pub mod history;
+pub mod live;
+mod progress_bar;
+#[cfg(feature = "history")]
+pub mod report;
+#[cfg(feature = "agentless")]
+pub mod route;
+mod saved;
+pub mod study;
+mod summary;
+mod table;
+mod unit;
+
+pub use console::{
+    has_printed, json_line, note, output_error, print_json, print_warnings, say, warn,
+};
+pub use live::Live;
+pub use saved::saved_line;
+pub use summary::{one_line, summary};
+pub use table::Table;
+pub use unit::Unit;
