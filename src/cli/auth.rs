@@ -107,20 +107,20 @@ fn add_user(name: &str, path: &Path) -> Result<(), Failure> {
         old.lines().filter(is_other).chain([line.as_str()]).flat_map(|line| [line, "\n"]).collect();
     // Replaced in one step, so that a running server never reads half a file.
     let target = fs::canonicalize(path).unwrap_or(path.into());
-    let draft = target.with_extension(format!("{}.new", protocols::new_id()));
+    let temporary = target.with_extension(format!("{}.new", protocols::new_id()));
     let replace = || {
-        create(&draft, &text, true)?;
+        create(&temporary, &text, true)?;
         if let Some(existing) = &existing {
-            fs::set_permissions(&draft, existing.permissions())?;
+            fs::set_permissions(&temporary, existing.permissions())?;
             #[cfg(unix)]
             {
                 use std::os::unix::fs::{MetadataExt, chown};
-                chown(&draft, Some(existing.uid()), Some(existing.gid()))?;
+                chown(&temporary, Some(existing.uid()), Some(existing.gid()))?;
             }
         }
-        fs::rename(&draft, &target)
+        fs::rename(&temporary, &target)
     };
-    replace().inspect_err(|_| drop(fs::remove_file(&draft))).map_err(cannot_write(path))?;
+    replace().inspect_err(|_| drop(fs::remove_file(&temporary))).map_err(cannot_write(path))?;
     output::say(format_args!("Saved {name} in {}.", path.display()));
     Ok(())
 }

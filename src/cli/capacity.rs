@@ -1,7 +1,7 @@
 //! `goodput capacity`.
 
 use super::{
-    Failure, Outcome, OutputArgs, ask_password, interrupt,
+    Failure, Outcome, OutputArgs, add_credentials, interrupt,
     path_args::{Flags, PathArgs},
     progress::{finish, report},
 };
@@ -20,7 +20,7 @@ Examples:
 It fills the path for some seconds, which disturbs other traffic. The result is not kept in the
 history.";
 
-const LOWEST_MAX_RATE: u64 = 64_000;
+const MIN_RATE: u64 = 64_000;
 const STEP_TIMES: std::ops::RangeInclusive<Duration> =
     Duration::from_millis(200)..=Duration::from_secs(60);
 
@@ -66,7 +66,7 @@ fn within<T>(
 }
 
 fn max_rate(text: &str) -> Result<u64, String> {
-    within(units::parse_rate(text), |rate| *rate >= LOWEST_MAX_RATE, "at least 64k")
+    within(units::parse_rate(text), |rate| *rate >= MIN_RATE, "at least 64k")
 }
 
 fn loss(text: &str) -> Result<f64, String> {
@@ -94,7 +94,7 @@ impl CapacityArgs {
         if request.plan.length_bytes.is_some_and(|bytes| !Plan::DATAGRAM_BYTES.contains(&bytes)) {
             return Err(Failure::usage("--length must be from 16 to 65507 bytes for UDP"));
         }
-        ask_password(&mut request)?;
+        add_credentials(&mut request)?;
         let options = Options {
             direction: request.plan.direction.each()[0],
             max_bits_per_second: self.max_rate,

@@ -2,7 +2,7 @@
 
 use super::{
     Failure, Outcome, OutputArgs, PlanArgs,
-    study::{self, Asked, RepeatArgs},
+    study::{self, RepeatArgs, StudyArgs},
 };
 
 const DEFAULT_REPEAT: u32 = 5;
@@ -29,10 +29,10 @@ pub struct CompareArgs {
 }
 
 impl CompareArgs {
-    fn asked(&self) -> Result<Asked, Failure> {
+    fn asked(&self) -> Result<StudyArgs, Failure> {
         match self.targets.len() {
             1 => Err(Failure::usage("compare needs two targets; for one, use 'test --repeat N'")),
-            _ => Asked::new(&self.targets, &self.plan, DEFAULT_REPEAT),
+            _ => StudyArgs::new(&self.targets, &self.plan, DEFAULT_REPEAT),
         }
     }
 

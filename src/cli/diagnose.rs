@@ -1,7 +1,7 @@
 //! `goodput diagnose`.
 
 use super::{
-    Failure, Outcome, OutputArgs, ask_password, interrupt,
+    Failure, Outcome, OutputArgs, add_credentials, interrupt,
     path_args::{Flags, PathArgs},
     progress::{finish, report},
     storage, token_from_environment,
@@ -71,7 +71,7 @@ pub struct DiagnoseArgs {
 impl DiagnoseArgs {
     pub fn run(self) -> Outcome {
         let mut brief = self.brief()?;
-        ask_password(&mut brief.request)?;
+        add_credentials(&mut brief.request)?;
         let cancel = interrupt();
         if self.output.is_text() {
             output::note(format_args!("Diagnosing {}", brief.request.target));
@@ -115,7 +115,7 @@ impl DiagnoseArgs {
         let vias =
             self.via.iter().map(|via| parse(via, "--via: ")).collect::<Result<Vec<_>, _>>()?;
         let peer = target.scheme.is_peer();
-        let mistakes = [
+        let errors = [
             (
                 app.as_ref().is_some_and(|app| app.scheme.is_peer()),
                 "--app needs the URL of a file server, such as sftp://me@host",
@@ -130,7 +130,7 @@ impl DiagnoseArgs {
             ),
             (vias.len() > MAX_VIAS, "--via can be given at most 8 times"),
         ];
-        if let Some((_, message)) = mistakes.into_iter().find(|(made, _)| *made) {
+        if let Some((_, message)) = errors.into_iter().find(|(applies, _)| *applies) {
             return Err(Failure::usage(message));
         }
         let mut request =

@@ -34,7 +34,7 @@ mod ui;
 
 use outcome::{Exit, Failure, Outcome};
 use plan_args::{OutputArgs, PlanArgs};
-use terminal::{ask_password, interrupt, token_from_environment};
+use terminal::{add_credentials, interrupt, token_from_environment};
 
 use crate::{
     compat::{self, Environment},
@@ -102,13 +102,13 @@ enum Command {
     Auth(auth::AuthArgs),
     /// Act as iperf3, with its flags and output
     #[command(disable_help_flag = true)]
-    Iperf3(Passed),
+    Iperf3(DropInArgs),
     /// Act as iperf2, with its flags and output
     #[command(disable_help_flag = true)]
-    Iperf(Passed),
+    Iperf(DropInArgs),
     /// Act as nuttcp, with its flags and output
     #[command(disable_help_flag = true)]
-    Nuttcp(Passed),
+    Nuttcp(DropInArgs),
     /// Print a completion script for a shell
     Completions(manual::CompletionsArgs),
     /// Print the man page, or write one for each command
@@ -117,7 +117,7 @@ enum Command {
 
 // Listed for the help alone: `main` hands these arguments over before clap sees them.
 #[derive(clap::Args)]
-struct Passed {
+struct DropInArgs {
     /// That tool's own flags; its --help lists them
     #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
     flags: Vec<OsString>,

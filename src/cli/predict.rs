@@ -3,20 +3,20 @@
 use super::{Exit, Failure, Outcome, history::print, storage::HISTORY};
 use crate::output::{
     self,
-    history::prediction::{self as text, Answer},
+    history::prediction::{self as text, PredictionResult},
 };
 use analysis::predict::{Sample, predict};
 use history::{Moment, Pool, Setup, Store};
 use jiff::{Timestamp, ZonedDateTime};
 use model::{Request, Target, settings::Settings, units::parse_size};
-use runner::storage::basis::{self, Fit, Here, Wanted};
+use runner::storage::basis::{self, LocalHost, PathMatch, TransferSpec};
 use serde_json::json;
 use std::time::Duration;
 
 /// The latest runs of a path that are read: three weeks of hourly tests.
 const MAX_RUNS: u32 = 500;
-const LOOKUP_WAIT: Duration = Duration::from_secs(2);
-const SETTINGS: &str = "Rest on runs with these settings";
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
+const SETTINGS: &str = "Use runs with these settings";
 
 #[derive(Debug, clap::Args)]
 pub struct PredictArgs {
@@ -34,7 +34,7 @@ pub struct PredictArgs {
     /// When it starts (22:00, '2026-03-01 22:00') [default: now]
     #[arg(long, value_name = "TIME", value_parser = start_time)]
     at: Option<Timestamp>,
-    /// Rest on the path and settings of this run, wherever this host is now
+    /// Use the path and settings of this run, wherever this host is now
     #[arg(long, value_name = "ID", conflicts_with_all = ["streams", "window", "congestion", "rate"])]
     like: Option<String>,
     /// Print one JSON document
@@ -69,43 +69,46 @@ fn start_time(text: &str) -> Result<Timestamp, String> {
 }
 
 pub fn run(args: PredictArgs) -> Outcome {
-    let (request, mut wanted) = args.wanted()?;
+    let (request, mut spec) = args.spec()?;
     let (target, store) = (&request.target, HISTORY.open()?);
-    let resolve = || os::connect::resolve(&target.host, wanted.port, None, LOOKUP_WAIT, &|| false);
+    let resolve = || os::connect::resolve(&target.host, spec.port, None, LOOKUP_TIMEOUT, &|| false);
     let found = if target.is_bluetooth() { Ok(Vec::new()) } else { resolve() };
     let addresses: Vec<_> = found.iter().flatten().map(|address| address.ip()).collect();
     let pools = store.pools(target, &addresses)?.into_iter().filter(basis::is_transfer);
-    let here =
-        Here { host_name: os::process::host_name(), addresses, link_toward: &os::link::toward };
+    let local = LocalHost {
+        host_name: os::process::host_name(),
+        addresses,
+        link_toward: &os::link::toward,
+    };
     let mut pools: Vec<_> = pools
         .map(|pool| {
-            let fit = here.fit(&pool);
-            (pool, fit)
+            let path_match = local.path_match(&pool);
+            (pool, path_match)
         })
         .collect();
     if let Some(id) = &args.like {
         let run = store.run(id)?;
-        pools.retain(|(pool, _)| basis::holds(pool, &run));
-        pools.iter_mut().for_each(|(_, fit)| *fit = Fit::Same);
+        pools.retain(|(pool, _)| basis::contains(pool, &run));
+        pools.iter_mut().for_each(|(_, path_match)| *path_match = PathMatch::Same);
         if let ([only], false) = (run.plan.direction.each(), args.up || args.down) {
-            wanted.direction = *only;
+            spec.direction = *only;
         }
-        if wanted.choose(&pools).is_none() {
-            let (id, way) = (run.id, wanted.direction.name());
+        if spec.choose(&pools).is_none() {
+            let (id, way) = (run.id, spec.direction.name());
             let message = format!("run {id} is no complete one-way TCP run {way} with {target}");
             return Err(Failure::failed(message));
         }
     }
-    let answer = match wanted.choose(&pools) {
-        Some((pool, fit)) => answer(&store, pool, *fit, target, &args)?,
+    let answer = match spec.choose(&pools) {
+        Some((pool, path_match)) => answer(&store, pool, *path_match, target, &args)?,
         None => None,
     };
     let Some(answer) = answer else {
-        let error = text::no_data(&store, target, &wanted, &pools)?;
+        let error = text::no_data(&store, target, &spec, &pools)?;
         if args.json {
             output::print_json(&json!({
                 "seconds": null, "low_seconds": null, "high_seconds": null, "based_on": 0,
-                "test_to_run": text::test_to_run(target, &wanted), "error": error,
+                "test_to_run": text::test_to_run(target, &spec), "error": error,
             }));
         }
         return Err(Failure::failed(error));
@@ -116,7 +119,7 @@ pub fn run(args: PredictArgs) -> Outcome {
 }
 
 impl PredictArgs {
-    fn wanted(&self) -> Result<(Request, Wanted), Failure> {
+    fn spec(&self) -> Result<(Request, TransferSpec), Failure> {
         let given = [
             ("streams", &self.streams),
             ("window", &self.window),
@@ -133,22 +136,22 @@ impl PredictArgs {
         let request = settings.request(target).map_err(Failure::usage)?;
         let values = Setup::settings_of(&request.plan);
         let named = settings.iter().filter(|(name, _)| !["up", "down"].contains(name));
-        let wanted = Wanted {
+        let spec = TransferSpec {
             direction: request.plan.direction.each()[0],
             port: request.target.port_or_default(),
             settings: named.map(|(name, _)| (name.into(), values.get(name).cloned())).collect(),
         };
-        Ok((request, wanted))
+        Ok((request, spec))
     }
 }
 
 fn answer(
     store: &Store,
     pool: &Pool,
-    fit: Fit,
+    path_match: PathMatch,
     target: &Target,
     args: &PredictArgs,
-) -> Result<Option<Answer>, history::Error> {
+) -> Result<Option<PredictionResult>, history::Error> {
     let mut runs = store.pool_runs(pool, MAX_RUNS)?;
     // A server may treat its files differently, so runs of this very file come first.
     if runs.iter().any(|run| run.target.path == target.path) {
@@ -159,8 +162,15 @@ fn answer(
     let samples = runs.iter().filter_map(|run| Sample::of(run, direction, zone)).collect();
     let samples = Sample::telling(samples, args.size);
     let start = args.at.map_or(now.clone(), |time| time.to_zoned_datetime(zone.clone()));
-    Ok(predict(&samples, args.size, &start).map(|prediction| Answer {
-        warnings: text::warnings(&prediction, &samples, pool, fit, args.size, args.rate.is_some()),
+    Ok(predict(&samples, args.size, &start).map(|prediction| PredictionResult {
+        warnings: text::warnings(
+            &prediction,
+            &samples,
+            pool,
+            path_match,
+            args.size,
+            args.rate.is_some(),
+        ),
         prediction,
         target: target.clone(),
         bytes: args.size,

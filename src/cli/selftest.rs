@@ -1,13 +1,10 @@
 //! `goodput selftest`: this machine against itself, to show what it can measure at most.
 
 use super::{Exit, Failure, Outcome, interrupt};
-use crate::output;
+use crate::output::{self, selftest};
 use engine::Cancel;
-use model::{
-    Event, Plan, Request, Run, Scheme, Target, Transport,
-    units::{self, format_rate, three_digits},
-};
-use os::{features::Feature, listen::ListenOn, options::SocketOptions};
+use model::{Event, Plan, Request, Run, Scheme, Target, Transport, units};
+use os::{listen::ListenOn, options::SocketOptions};
 use protocols::{
     Watcher,
     server::{Config, Observer, Server},
@@ -34,9 +31,9 @@ const CASES: [(&str, Option<u32>); 3] = [
     ("UDP, 64-byte datagrams", Some(64)),
 ];
 
-struct Quiet;
+struct QuietObserver;
 
-impl Observer for Quiet {
+impl Observer for QuietObserver {
     fn watch(&self) -> Box<dyn Watcher + Send> {
         Box::new(|_: &Event| {})
     }
@@ -66,7 +63,7 @@ impl SelftestArgs {
         };
         let stop = Cancel::new();
         let runs = std::thread::scope(|scope| {
-            scope.spawn(|| server.run(Arc::new(Quiet), &stop));
+            scope.spawn(|| server.run(Arc::new(QuietObserver), &stop));
             let runs = self.measure_all(&Target::new(
                 Scheme::Iperf3,
                 Ipv4Addr::LOCALHOST.to_string(),
@@ -87,7 +84,7 @@ impl SelftestArgs {
                 &json!({"schema": Run::SCHEMA, "features": features, "runs": runs, "error": error}),
             );
         } else if error.is_none() {
-            output::say(conclusion(&runs, &features));
+            output::say(selftest::conclusion(&runs, &features));
         }
         error.map_or(Ok(Exit::Measured), |error| Err(Failure::failed(error)))
     }
@@ -100,10 +97,7 @@ impl SelftestArgs {
                 output::say(line)
             }
         };
-        show(format!(
-            "Testing this machine against itself over loopback.\n\n{:<26}{:<28}Offloads off",
-            "", "Tuned (the default)"
-        ));
+        show(selftest::heading());
         for (name, datagram_bytes) in CASES {
             for copy in [false, true] {
                 let plan = Plan {
@@ -125,11 +119,7 @@ impl SelftestArgs {
                     return runs;
                 }
             }
-            show(format!(
-                "{name:<26}{:<28}{}",
-                cell(&runs[runs.len() - 2]),
-                cell(&runs[runs.len() - 1])
-            ));
+            show(selftest::row(name, &runs[runs.len() - 2], &runs[runs.len() - 1]));
         }
         runs
     }
@@ -147,44 +137,4 @@ fn unpaced_congestion(target: &Target) -> Option<String> {
             .is_ok()
     };
     ["cubic", "reno"].map(String::from).into_iter().find(works)
-}
-
-fn cell(run: &Run) -> String {
-    let Some(total) = run.up.as_ref().map(|flow| &flow.total) else { return String::new() };
-    let per_second =
-        total.udp.as_ref().and_then(|udp| udp.received).map(|count| count as f64 / total.seconds);
-    let datagrams = per_second.map(|rate| format!(" ({} M/s)", three_digits(rate / 1e6)));
-    format_rate(total.bits_per_second) + &datagrams.unwrap_or_default()
-}
-
-fn conclusion(runs: &[Run], features: &[Feature]) -> String {
-    let rate = |index: usize| {
-        runs.get(index)
-            .and_then(|run| run.up.as_ref())
-            .map_or("?".into(), |flow| format_rate(flow.total.bits_per_second))
-    };
-    let mut lines = vec![format!(
-        "\nWith one stream, this machine can measure at most about {} of TCP and {} of UDP.",
-        rate(0),
-        rate(2)
-    )];
-    if features.iter().any(|feature| feature.name == "udp-gso" && feature.found) {
-        lines.push(format!(
-            "That UDP figure needs batches that loopback never splits; one datagram at a time gives {}.",
-            rate(3)
-        ));
-    }
-    lines.push(
-        "Both ends shared its CPUs, and no network card was involved.\n\nKernel features:".into(),
-    );
-    let line = |feature: &Feature| {
-        format!(
-            "  {:<8}{:<12}{}",
-            if feature.found { "found" } else { "missing" },
-            feature.name,
-            feature.purpose
-        )
-    };
-    lines.extend(features.iter().map(line));
-    lines.join("\n")
 }

@@ -2,7 +2,7 @@
 
 use super::{
     Failure, Outcome, OutputArgs, PlanArgs,
-    study::{self, Asked, RepeatArgs},
+    study::{self, RepeatArgs, StudyArgs},
 };
 use model::series::Vary;
 use runner::study::vary;
@@ -35,9 +35,9 @@ pub struct SweepArgs {
 }
 
 impl SweepArgs {
-    fn asked(&self) -> Result<Asked, Failure> {
-        let asked = Asked::new(&self.targets, &self.plan, DEFAULT_REPEAT)?;
-        Ok(Asked { vary: self.vary.clone(), ..asked })
+    fn asked(&self) -> Result<StudyArgs, Failure> {
+        let asked = StudyArgs::new(&self.targets, &self.plan, DEFAULT_REPEAT)?;
+        Ok(StudyArgs { vary: self.vary.clone(), ..asked })
     }
 
     pub fn run(self) -> Outcome {

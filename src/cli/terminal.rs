@@ -54,7 +54,7 @@ pub fn read_password(user: &str) -> Result<Secret, Failure> {
 /// Gives a request that logs in to a test server its password, and one with `--from` its
 /// token. Call it before [`interrupt`],
 /// so that Ctrl-C at the prompt still ends the program.
-pub fn ask_password(request: &mut Request) -> Result<(), Failure> {
+pub fn add_credentials(request: &mut Request) -> Result<(), Failure> {
     if let (Some(user), None) = (&request.plan.username, &request.plan.password) {
         request.plan.password = Some(read_password(user)?);
     }

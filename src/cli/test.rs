@@ -1,7 +1,7 @@
 //! `goodput test`.
 
 use super::{
-    Failure, Outcome, OutputArgs, PlanArgs, ask_password, interrupt, outcome, storage,
+    Failure, Outcome, OutputArgs, PlanArgs, add_credentials, interrupt, outcome, storage,
     study::RepeatArgs,
 };
 use crate::output::{self, Live};
@@ -49,7 +49,7 @@ impl TestArgs {
 
 /// Measures once, showing progress, and saves and prints the result.
 pub fn run_request(mut request: Request, output: &OutputArgs) -> Outcome {
-    ask_password(&mut request)?;
+    add_credentials(&mut request)?;
     let cancel = interrupt();
     let has_adapter = || os::bluetooth::adapters(request.plan.device.as_deref()).is_ok();
     if request.target.needs_discovery() && output.is_text() && has_adapter() {

@@ -1,10 +1,10 @@
 //! A tool's flags as one table, and a `getopt_long`-style parser over it. What a flag means is
-//! left to the dialect; `manual` turns the same table into help and documentation. No I/O.
+//! left to the drop-in; `help` turns the same table into help and documentation. No I/O.
 
 use model::{Role, text::printable};
 use std::{ffi::OsString, fmt::Display, ops::RangeInclusive, path::PathBuf, str::FromStr};
 
-/// One dialect's command line. `K` is the dialect's own name for each flag.
+/// One drop-in's command line. `K` is the drop-in's own name for each flag.
 pub struct Table<K: 'static> {
     /// The word after `goodput`.
     pub command: &'static str,
@@ -32,7 +32,7 @@ pub struct Flag<K> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Takes {
+pub(super) enum ValueKind {
     Nothing,
     Value(&'static str),
     Attached(&'static str),
@@ -66,13 +66,13 @@ impl<K: Copy> Flag<K> {
         self.spec[..end].split_whitespace()
     }
 
-    pub(super) fn takes(&self) -> Takes {
+    pub(super) fn value_kind(&self) -> ValueKind {
         match self.spec.split_once('=') {
-            None => Takes::Nothing,
+            None => ValueKind::Nothing,
             Some((names, value)) if names.ends_with('[') => {
-                Takes::Attached(value.strip_suffix(']').unwrap_or(value))
+                ValueKind::Attached(value.strip_suffix(']').unwrap_or(value))
             }
-            Some((_, value)) => Takes::Value(value),
+            Some((_, value)) => ValueKind::Value(value),
         }
     }
 }
@@ -85,14 +85,14 @@ pub struct UsageError(pub String);
 /// A command line split up, in the order typed.
 #[derive(Debug)]
 pub struct Parsed<K> {
-    pub flags: Vec<Given<K>>,
+    pub flags: Vec<ParsedFlag<K>>,
     /// The arguments that are neither flags nor their values.
     pub operands: Vec<OsString>,
 }
 
 /// One flag as the user gave it.
 #[derive(Debug)]
-pub struct Given<K> {
+pub struct ParsedFlag<K> {
     pub key: K,
     /// The name used, with a prefix completed: `-b` or `--bitrate`.
     pub name: &'static str,
@@ -118,18 +118,20 @@ impl<K: Copy> Table<K> {
             let (name, flag) = self.find(&typed)?;
             let refusal = || UsageError(format!("{name} is not supported: {}", flag.help));
             let key = flag.key.ok_or_else(refusal)?;
-            let value = match flag.takes() {
-                Takes::Nothing if name.starts_with("--") && parser.optional_value().is_some() => {
+            let value = match flag.value_kind() {
+                ValueKind::Nothing
+                    if name.starts_with("--") && parser.optional_value().is_some() =>
+                {
                     return Err(UsageError(format!("{name} takes no value")));
                 }
-                Takes::Nothing => None,
-                Takes::Attached(_) => parser.optional_value(),
-                Takes::Value(what) => {
+                ValueKind::Nothing => None,
+                ValueKind::Attached(_) => parser.optional_value(),
+                ValueKind::Value(what) => {
                     let missing = |_| UsageError(format!("{name} needs a value: {what}"));
                     Some(parser.value().map_err(missing)?)
                 }
             };
-            parsed.flags.push(Given { key, name, value, role: flag.role });
+            parsed.flags.push(ParsedFlag { key, name, value, role: flag.role });
         }
         Ok(parsed)
     }
@@ -156,7 +158,7 @@ impl<K: Copy> Table<K> {
 
 impl<K: PartialEq> Parsed<K> {
     /// The last use of a flag, which is the one that counts.
-    pub fn last(&self, key: K) -> Option<&Given<K>> {
+    pub fn last(&self, key: K) -> Option<&ParsedFlag<K>> {
         self.flags.iter().rev().find(|given| given.key == key)
     }
 
@@ -182,7 +184,7 @@ impl<K: PartialEq> Parsed<K> {
     }
 }
 
-impl<K> Given<K> {
+impl<K> ParsedFlag<K> {
     /// The value; empty if there is none.
     pub fn text(&self) -> Result<&str, UsageError> {
         self.value.as_deref().unwrap_or_default().to_str().ok_or_else(|| self.invalid("UTF-8 text"))
@@ -237,10 +239,12 @@ pub mod testing {
         check: impl Fn(&[OsString]),
     ) {
         let names = table.flags.iter().flat_map(|flag| {
-            flag.names().map(|name| match flag.takes() {
-                Takes::Nothing => (name, None),
-                Takes::Value(_) => (name, Some(" ")),
-                Takes::Attached(_) => (name, Some(if name.starts_with("--") { "=" } else { "" })),
+            flag.names().map(|name| match flag.value_kind() {
+                ValueKind::Nothing => (name, None),
+                ValueKind::Value(_) => (name, Some(" ")),
+                ValueKind::Attached(_) => {
+                    (name, Some(if name.starts_with("--") { "=" } else { "" }))
+                }
             })
         });
         let value = prop_oneof![

@@ -28,8 +28,9 @@ impl Unit {
     pub fn format(self, bytes: f64) -> String {
         let (amount, step, noun) =
             if self.bytes { (bytes, 1024f64, "Bytes") } else { (bytes * 8.0, 1000.0, "bits") };
-        let suiting = || (1..PREFIXES.len()).take_while(|n| amount >= step.powi(*n as i32)).count();
-        let power = self.power.unwrap_or_else(suiting);
+        let best_power =
+            || (1..PREFIXES.len()).take_while(|n| amount >= step.powi(*n as i32)).count();
+        let power = self.power.unwrap_or_else(best_power);
         let value = amount / step.powi(power as i32);
         let decimals = [9.995, 99.95].iter().filter(|limit| value < **limit).count();
         format!("{value:4.decimals$} {}{noun}", PREFIXES[power])

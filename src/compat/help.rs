@@ -1,6 +1,6 @@
 //! A flag table as `--help`.
 
-use super::flags::{Flag, Table, Takes};
+use super::flags::{Flag, Table, ValueKind};
 use model::Role;
 
 const WIDTH: usize = 100;
@@ -10,11 +10,11 @@ impl<K: Copy> Flag<K> {
     /// "-b, --bitrate RATE".
     pub(super) fn synopsis(&self) -> String {
         let names = self.names().collect::<Vec<_>>().join(", ");
-        match self.takes() {
-            Takes::Nothing => names,
-            Takes::Value(value) => format!("{names} {value}"),
-            Takes::Attached(value) if names.contains("--") => format!("{names}[={value}]"),
-            Takes::Attached(value) => format!("{names}[{value}]"),
+        match self.value_kind() {
+            ValueKind::Nothing => names,
+            ValueKind::Value(value) => format!("{names} {value}"),
+            ValueKind::Attached(value) if names.contains("--") => format!("{names}[={value}]"),
+            ValueKind::Attached(value) => format!("{names}[{value}]"),
         }
     }
 }
@@ -39,21 +39,25 @@ impl<K: Copy> Table<K> {
         }
         section("Not supported", &|flag| flag.key.is_none());
         for note in self.notes {
-            text += &format!("\n{}", hanging("", 0, note));
+            text += &format!("\n{}", hanging_indent("", 0, note));
         }
         text += "\nDifferences from the original:\n";
-        text.extend(self.differences.iter().map(|difference| hanging("  -", 4, difference)));
+        text.extend(self.differences.iter().map(|difference| hanging_indent("  -", 4, difference)));
         text
     }
 }
 
 fn row<K: Copy>(flag: &Flag<K>) -> String {
     let native = flag.native.map(|native| format!(" [native: {native}]")).unwrap_or_default();
-    hanging(&format!("  {}", flag.synopsis()), HELP_COLUMN, &format!("{}{native}", flag.help))
+    hanging_indent(
+        &format!("  {}", flag.synopsis()),
+        HELP_COLUMN,
+        &format!("{}{native}", flag.help),
+    )
 }
 
 /// `lead`, then `body` wrapped between `column` and the right margin.
-fn hanging(lead: &str, column: usize, body: &str) -> String {
+fn hanging_indent(lead: &str, column: usize, body: &str) -> String {
     let mut lines = vec![lead.to_owned()];
     for word in body.replace('`', "").split_whitespace() {
         let used = lines.last().map_or(0, String::len);

@@ -2,9 +2,9 @@
 
 mod flags;
 mod format;
+mod help;
 pub mod iperf2;
 pub mod iperf3;
-mod manual;
 pub mod nuttcp;
 mod output;
 #[cfg(test)]

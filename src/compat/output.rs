@@ -1,4 +1,4 @@
-//! Where a dialect's results go: standard output or a log file, shared by concurrent tests.
+//! Where a drop-in's results go: standard output or a log file, shared by concurrent tests.
 
 use std::{
     fs::File,
@@ -56,7 +56,7 @@ impl Output {
     pub fn finish(&self, code: ExitCode) -> ExitCode {
         match &self.sink().failure {
             Some(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-                complain(&format!("goodput: cannot write the results: {error}"));
+                print_stderr(&format!("goodput: cannot write the results: {error}"));
                 ExitCode::FAILURE
             }
             _ => code,
@@ -65,7 +65,7 @@ impl Output {
 }
 
 /// Writes one line to standard error.
-pub fn complain(line: &str) {
+pub fn print_stderr(line: &str) {
     // With standard error gone there is nobody left to tell.
     let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }

@@ -17,7 +17,7 @@ pub fn experiment(Experiment { purpose, direction, run, .. }: &Experiment) -> St
     let rate = format_rate(plan.rate_bits_per_second.unwrap_or(0) as f64);
     let streams = counted(plan.streams.into(), "stream");
     let what = match purpose {
-        Purpose::Idle => "UDP, a trickle".into(),
+        Purpose::Idle => "UDP, low rate".into(),
         Purpose::OneStream | Purpose::SeveralStreams if target.scheme.is_peer() => {
             format!("TCP, {streams}")
         }
@@ -50,7 +50,7 @@ pub fn experiment(Experiment { purpose, direction, run, .. }: &Experiment) -> St
 }
 
 /// `text` after `lead`, folded and aligned. An indented line is a command, and stays whole.
-fn hanging(lead: &str, text: &str) -> String {
+fn hanging_indent(lead: &str, text: &str) -> String {
     let indent = lead.chars().count();
     let mut lines: Vec<String> = Vec::new();
     for paragraph in text.lines().map(|line| printable(line, MAX_LINE)) {
@@ -70,13 +70,16 @@ fn hanging(lead: &str, text: &str) -> String {
     format!("{lead}{}", lines.join(&format!("\n{:indent$}", "")))
 }
 
-fn finding(number: usize, finding: &Finding) -> String {
+pub fn finding_title(finding: &Finding) -> String {
     let way = finding.direction.map_or(String::new(), |way| format!(", {}", way.name()));
-    let title = format!("{} ({}{way})", finding.summary, finding.cause.name());
-    let mut lines = vec![hanging(&format!("{number}. "), &title)];
-    lines.push(hanging("   Evidence  ", &finding.evidence));
-    lines.extend(finding.gain.as_ref().map(|gain| hanging("   Gain      ", gain)));
-    lines.push(hanging("   Advice    ", &finding.advice));
+    format!("{} ({}{way})", finding.summary, finding.cause.name())
+}
+
+fn finding(number: usize, finding: &Finding) -> String {
+    let mut lines = vec![hanging_indent(&format!("{number}. "), &finding_title(finding))];
+    lines.push(hanging_indent("   Evidence  ", &finding.evidence));
+    lines.extend(finding.gain.as_ref().map(|gain| hanging_indent("   Gain      ", gain)));
+    lines.push(hanging_indent("   Advice    ", &finding.advice));
     lines.join("\n")
 }
 
@@ -97,7 +100,7 @@ fn segments(segments: &[Segment]) -> Option<String> {
         line.extend(segment.own_bits_per_second.map(|r| format!(", {} alone", format_rate(r))));
         line.extend(segment.bottleneck.then_some("  <- the limit"));
         lines.push(line);
-        lines.extend(segment.note.as_ref().map(|note| hanging("    ", &format!("{note}."))));
+        lines.extend(segment.note.as_ref().map(|note| hanging_indent("    ", &format!("{note}."))));
     }
     Some(lines.join("\n"))
 }
@@ -124,7 +127,8 @@ pub fn describe(diagnosis: &Diagnosis) -> String {
     blocks.extend(conclusion.findings.iter().zip(1..).map(|(found, n)| finding(n, found)));
     blocks.extend(segments(&conclusion.segments));
     if !conclusion.not_checked.is_empty() {
-        let lines: Vec<_> = conclusion.not_checked.iter().map(|gap| hanging("  - ", gap)).collect();
+        let lines: Vec<_> =
+            conclusion.not_checked.iter().map(|gap| hanging_indent("  - ", gap)).collect();
         blocks.push(format!("Not checked:\n{}", lines.join("\n")));
     }
     blocks.join("\n\n")
@@ -134,7 +138,7 @@ pub fn describe(diagnosis: &Diagnosis) -> String {
 #[test]
 fn long_text_is_folded_but_a_command_is_not() {
     let command = format!("    tc {}", "x ".repeat(60));
-    let text = hanging("> ", &format!("{}\x1b[2J:\n{command}", "word ".repeat(30)));
+    let text = hanging_indent("> ", &format!("{}\x1b[2J:\n{command}", "word ".repeat(30)));
     let lines: Vec<_> = text.lines().collect();
     assert!(lines.len() == 3 && lines[..2].iter().all(|line| line.len() <= WIDTH), "{text}");
     assert_eq!(lines[2], format!("  {command}"));

@@ -13,6 +13,7 @@ pub mod report;
 #[cfg(feature = "agentless")]
 pub mod route;
 mod saved;
+pub mod selftest;
 pub mod study;
 mod summary;
 mod table;
@@ -23,6 +24,6 @@ pub use console::{
 };
 pub use live::Live;
 pub use saved::saved_line;
-pub use summary::{one_line, summary};
+pub use summary::{one_line, server_log_line, summary};
 pub use table::Table;
 pub use unit::Unit;

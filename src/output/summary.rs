@@ -37,6 +37,16 @@ pub fn summary(run: &Run) -> String {
     lines.join("\n")
 }
 
+/// A test in a server's log.
+pub fn server_log_line(run: &Run) -> String {
+    let peer = match run.role {
+        Role::Server => run.client.address.map_or(run.source.clone(), |at| at.to_string()),
+        Role::Client => format!("for another host, to {}", run.target),
+    };
+    let (protocol, transport) = (run.target.scheme.name(), run.plan.transport.name());
+    format!("{:.0} {protocol} {transport} {peer}: {}", run.time, one_line(run))
+}
+
 /// A run's result for a log.
 pub fn one_line(run: &Run) -> String {
     let flow = |(direction, flow): (Direction, &Flow)| {
@@ -156,7 +166,7 @@ fn details(flow: &Flow) -> Rows {
     }
     row(
         &mut rows,
-        "Far disk",
+        "Remote disk",
         [flow.far_disk.map(|used| if used { "in the figure" } else { "not in the figure" }.into())],
     );
     rows
@@ -201,7 +211,7 @@ fn udp_rows(rows: &mut Rows, udp: &UdpStats) {
     row(rows, "Lost", places);
     row(
         rows,
-        "Disorder",
+        "Sequence",
         [some(udp.reordered, "out of order"), some(udp.duplicated, "duplicated")],
     );
     let batches =

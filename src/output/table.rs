@@ -29,11 +29,11 @@ impl Table {
         }
     }
 
-    pub fn words(&mut self, heading: &str, cells: impl Iterator<Item = Option<String>>) {
+    pub fn text_column(&mut self, heading: &str, cells: impl Iterator<Item = Option<String>>) {
         self.add(heading, false, cells.collect());
     }
 
-    pub fn numbers(&mut self, heading: &str, cells: impl Iterator<Item = Option<String>>) {
+    pub fn number_column(&mut self, heading: &str, cells: impl Iterator<Item = Option<String>>) {
         self.add(heading, true, cells.collect());
     }
 

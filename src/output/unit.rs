@@ -27,7 +27,7 @@ const BYTES: [Unit; 7] = [
 
 impl Unit {
     /// The largest unit of bits in which the highest of `rates` is at least 1.
-    pub fn suiting(rates: impl IntoIterator<Item = f64>) -> Self {
+    pub fn for_rates(rates: impl IntoIterator<Item = f64>) -> Self {
         let highest = rates.into_iter().reduce(f64::max).unwrap_or(1e6);
         BITS.into_iter().rfind(|unit| unit.bits_per_second <= highest).unwrap_or(BITS[0])
     }

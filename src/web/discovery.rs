@@ -57,7 +57,7 @@ pub fn announce(listening: &[Listening], web_port: Option<u16>) -> Result<Announ
 impl Drop for Announcement {
     fn drop(&mut self) {
         if let Ok(done) = self.daemon.unregister(&self.full_name) {
-            // Unsent, the goodbye only leaves a stale entry until its time to live is over.
+            // Unsent, the mDNS goodbye only leaves a stale entry until its time to live is over.
             let _ = done.recv_timeout(Duration::from_millis(300));
         }
         let _ = self.daemon.shutdown();
@@ -65,7 +65,7 @@ impl Drop for Announcement {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Found {
+pub struct DiscoveredServer {
     pub name: String,
     pub program: Option<String>,
     /// The best of `targets`.
@@ -76,7 +76,7 @@ pub struct Found {
     pub web: Option<String>,
 }
 
-impl Found {
+impl DiscoveredServer {
     fn of(service: &ResolvedService) -> Option<Self> {
         let mut addresses: Vec<_> =
             service.addresses.iter().map(|address| address.to_ip_addr()).collect();
@@ -102,7 +102,7 @@ impl Found {
 }
 
 /// The servers that answer within `wait`, by name.
-pub fn find(wait: Duration) -> Result<Vec<Found>, String> {
+pub fn find(wait: Duration) -> Result<Vec<DiscoveredServer>, String> {
     const MAX: usize = 1000;
     let failed = |error: mdns_sd::Error| format!("cannot use mDNS: {error}");
     let daemon = ServiceDaemon::new().map_err(failed)?;
@@ -112,9 +112,8 @@ pub fn find(wait: Duration) -> Result<Vec<Found>, String> {
         (events.recv_deadline(deadline), found.len() < MAX && Instant::now() < deadline)
     {
         match event {
-            ServiceEvent::ServiceResolved(service) => {
-                found.extend(Found::of(&service).map(|server| (service.fullname, server)))
-            }
+            ServiceEvent::ServiceResolved(service) => found
+                .extend(DiscoveredServer::of(&service).map(|server| (service.fullname, server))),
             ServiceEvent::ServiceRemoved(_, name) => drop(found.remove(&name)),
             _ => {}
         }

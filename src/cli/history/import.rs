@@ -26,8 +26,8 @@ use std::{
 /// Runs to a transaction: few enough that a test which ends meanwhile soon gets its turn.
 const BATCH_RUNS: usize = 1000;
 /// Of each file's notes, and of its errors, only so many are kept and shown.
-const MAX_REMARKS: usize = 20;
-const IPERF2: &str = "What iperf's CSV leaves unsaid";
+const MAX_MESSAGES: usize = 20;
+const IPERF2: &str = "What iperf's CSV does not record";
 
 #[derive(Debug, clap::Args)]
 pub struct ImportArgs {
@@ -55,7 +55,7 @@ pub struct ImportArgs {
 }
 
 #[derive(Debug, Default, Serialize)]
-struct Tally {
+struct ImportSummary {
     imported: u64,
     already_stored: u64,
     /// Results, or whole files, that could not be read.
@@ -72,17 +72,19 @@ pub fn run(args: &ImportArgs, json: bool) -> Result<Exit, Failure> {
     }
     let names = names.request(Target::default()).map_err(Failure::usage)?;
     let store = crate::cli::storage::HISTORY.create()?;
-    let mut tally = Tally::default();
+    let mut summary = ImportSummary::default();
     for file in &args.files {
-        import_file(&store, file, args, &names, &mut tally)?;
+        import_file(&store, file, args, &names, &mut summary)?;
     }
-    if tally.imported + tally.already_stored + tally.unreadable == 0 && !tally.notes.is_empty() {
-        tally.fail("none of these tests began, so there is nothing to import".into());
+    if summary.imported + summary.already_stored + summary.unreadable == 0
+        && !summary.notes.is_empty()
+    {
+        summary.fail("none of these tests began, so there is nothing to import".into());
     }
-    tally.notes.iter().for_each(|text| note(format_args!("note: {text}")));
-    tally.errors.iter().for_each(|text| note(format_args!("goodput: {text}")));
-    print(json, &tally, &tally.text());
-    Ok(if tally.unreadable == 0 { Exit::Measured } else { Exit::Failed })
+    summary.notes.iter().for_each(|text| note(format_args!("note: {text}")));
+    summary.errors.iter().for_each(|text| note(format_args!("goodput: {text}")));
+    print(json, &summary, &summary.text());
+    Ok(if summary.unreadable == 0 { Exit::Measured } else { Exit::Failed })
 }
 
 fn read(file: &Path) -> Result<(String, Timestamp), ReadError> {
@@ -99,13 +101,13 @@ fn import_file(
     file: &Path,
     args: &ImportArgs,
     names: &Request,
-    tally: &mut Tally,
+    summary: &mut ImportSummary,
 ) -> Result<(), history::Error> {
     let name = printable(&file.display().to_string(), 1000);
     let (text, written) = match read(file) {
         Ok(read) => read,
         Err(error) => {
-            tally.fail(format!("cannot read {name}: {error}"));
+            summary.fail(format!("cannot read {name}: {error}"));
             return Ok(());
         }
     };
@@ -125,7 +127,7 @@ fn import_file(
             run.tags.extend(names.tags.clone());
             batch.extend(stored.is_ok().then_some(*run));
             if batch.len() == BATCH_RUNS {
-                stored = tally.store(store, &mem::take(&mut batch));
+                stored = summary.store(store, &mem::take(&mut batch));
             }
         }
         Found::Diagnosis(mut diagnosis) => {
@@ -134,23 +136,25 @@ fn import_file(
             diagnosis.tags.extend(names.tags.clone());
             if stored.is_ok() {
                 stored =
-                    store.import_diagnosis(&diagnosis).map(|added| tally.count(added.into(), 1));
+                    store.import_diagnosis(&diagnosis).map(|added| summary.count(added.into(), 1));
             }
         }
         Found::Note { line, message } => {
             notes += 1;
-            tally.notes.extend((notes <= MAX_REMARKS).then(|| format!("{name}:{line}: {message}")));
+            summary
+                .notes
+                .extend((notes <= MAX_MESSAGES).then(|| format!("{name}:{line}: {message}")));
         }
         Found::Unreadable { line, message } => {
-            (errors, tally.unreadable) = (errors + 1, tally.unreadable + 1);
+            (errors, summary.unreadable) = (errors + 1, summary.unreadable + 1);
             let error = || format!("{name}:{line}: {}", printable(&message, 400));
-            tally.errors.extend((errors <= MAX_REMARKS).then(error));
+            summary.errors.extend((errors <= MAX_MESSAGES).then(error));
         }
     });
     stored?;
-    tally.store(store, &batch)?;
+    summary.store(store, &batch)?;
     if runs + errors + notes == 0 && !recognised {
-        tally.fail(format!(
+        summary.fail(format!(
             "{name} holds no result that goodput can read; it reads its own exports, iperf3's -J \
              and --json-stream, and iperf's -y C"
         ));
@@ -158,7 +162,7 @@ fn import_file(
     Ok(())
 }
 
-impl Tally {
+impl ImportSummary {
     fn fail(&mut self, error: String) {
         self.unreadable += 1;
         self.errors.push(error);

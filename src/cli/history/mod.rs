@@ -150,7 +150,7 @@ pub fn request_of(store: &Store, id: &str) -> Result<Request, Failure> {
     }
     let mut request = run.request();
     if store.was_imported(&run.id)? {
-        drop_local_powers(&mut request.plan);
+        remove_local_access(&mut request.plan);
         let plan = &request.plan;
         let length_fits = (1..=Plan::MAX_BLOCK_BYTES).contains(&plan.block_bytes());
         if !length_fits || !(1..=Plan::MAX_STREAMS).contains(&plan.streams) {
@@ -164,7 +164,7 @@ pub fn request_of(store: &Store, id: &str) -> Result<Request, Failure> {
 }
 
 /// Someone else's file must not choose which files are sent or overwritten, nor what ssh runs.
-fn drop_local_powers(plan: &mut Plan) {
+fn remove_local_access(plan: &mut Plan) {
     let dropped = [
         ("input file", plan.input.take().is_some()),
         ("--output", plan.output.take().is_some()),

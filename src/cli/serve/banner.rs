@@ -7,7 +7,7 @@ use protocols::{
 };
 use std::{io::ErrorKind, net::IpAddr};
 
-pub fn advise(error: &ListenError) -> String {
+pub fn explain_listen_error(error: &ListenError) -> String {
     let flag = match error.scheme {
         Scheme::Iperf3 => "--port".into(),
         Scheme::Http => "--web-port or --metrics-port".into(),

@@ -2,7 +2,7 @@
 
 use crate::output;
 use engine::Cancel;
-use model::{Event, Role, Run};
+use model::{Event, Run};
 use protocols::{Watcher, iperf3::ServerOutput, server::Observer};
 use runner::storage::Recorder;
 
@@ -13,10 +13,6 @@ pub struct Log {
     pub stop_after_test: Option<Cancel>,
     #[cfg(feature = "web")]
     pub site: std::sync::Arc<crate::web::Site>,
-}
-
-fn stamp(time: jiff::Timestamp) -> String {
-    format!("{time:.0}")
 }
 
 impl Observer for Log {
@@ -34,7 +30,7 @@ impl Observer for Log {
     }
 
     fn notice(&self, message: &str) {
-        output::note(format_args!("{} {message}", stamp(jiff::Timestamp::now())));
+        output::note(format_args!("{:.0} {message}", jiff::Timestamp::now()));
     }
 }
 
@@ -48,18 +44,7 @@ impl Watcher for Log {
         if self.json {
             output::say(output::json_line(&run));
         } else {
-            let peer = match run.role {
-                Role::Server => {
-                    run.client.address.map_or(run.source.clone(), |address| address.to_string())
-                }
-                Role::Client => format!("for another host, to {}", run.target),
-            };
-            let (protocol, transport) = (run.target.scheme.name(), run.plan.transport.name());
-            output::say(format_args!(
-                "{} {protocol} {transport} {peer}: {}",
-                stamp(run.time),
-                output::one_line(&run)
-            ));
+            output::say(output::server_log_line(&run));
         }
         self.stop_after_test.iter().for_each(Cancel::cancel);
     }

@@ -8,7 +8,7 @@ mod site;
 
 use super::{Exit, Failure, Outcome, interrupt};
 use crate::output;
-use banner::{advise, banner, bluetooth_banner, public_address};
+use banner::{banner, bluetooth_banner, explain_listen_error, public_address};
 use model::{IpVersion, Plan, Scheme, Secret, units};
 use os::{
     listen::ListenOn,
@@ -122,9 +122,9 @@ impl ServeArgs {
         let (server, errors) = Server::bind(config);
         let listening = server.listening();
         if let (None, Some(error)) = (listening.first(), errors.first()) {
-            return Err(Failure::failed(advise(error)));
+            return Err(Failure::failed(explain_listen_error(error)));
         }
-        errors.iter().for_each(|error| output::warn(advise(error)));
+        errors.iter().for_each(|error| output::warn(explain_listen_error(error)));
         let group_port = listening
             .iter()
             .find(|at| at.scheme == Scheme::Iperf2)

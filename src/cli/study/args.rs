@@ -48,14 +48,14 @@ fn parse_until(text: &str) -> Result<f64, String> {
 }
 
 /// What a command line asks to be measured, before it is checked.
-pub struct Asked {
+pub struct StudyArgs {
     pub targets: Vec<Target>,
     pub settings: Settings,
     pub vary: Vec<Vary>,
     pub default_repeat: u32,
 }
 
-impl Asked {
+impl StudyArgs {
     /// Targets come as text, because clap would repeat a bad one with any password in it.
     pub fn new(targets: &[String], plan: &PlanArgs, default_repeat: u32) -> Result<Self, Failure> {
         let targets = targets.iter().map(|target| target.parse().map_err(Failure::usage));
@@ -73,7 +73,7 @@ impl RepeatArgs {
 
     /// `goodput test` as a study.
     pub fn run(&self, targets: &[String], plan: &PlanArgs, output: &OutputArgs) -> Outcome {
-        super::run(Asked::new(targets, plan, 1), self, output)
+        super::run(StudyArgs::new(targets, plan, 1), self, output)
     }
 
     /// `design` with the flags that were given in place of its own values.
@@ -91,7 +91,7 @@ impl RepeatArgs {
         }
     }
 
-    pub fn design(&self, asked: Asked) -> Result<Design, String> {
+    pub fn design(&self, asked: StudyArgs) -> Result<Design, String> {
         let settings = asked.settings.iter().map(|(name, value)| (name.into(), value.into()));
         self.applied_to(Design {
             has_secrets: asked.targets.iter().any(|t| t.password.is_some() || t.query.is_some()),
@@ -106,7 +106,7 @@ impl RepeatArgs {
     /// How often to run may change when a study is resumed. What to run may only be said again.
     pub(super) fn resumed_design(
         &self,
-        asked: Asked,
+        asked: StudyArgs,
         mut stored: Design,
     ) -> Result<Design, String> {
         let differs = |what: &str| {

@@ -2,9 +2,9 @@
 
 mod args;
 
-pub use args::{Asked, RepeatArgs};
+pub use args::{RepeatArgs, StudyArgs};
 
-use super::{Exit, Failure, Outcome, OutputArgs, ask_password, interrupt, storage};
+use super::{Exit, Failure, Outcome, OutputArgs, add_credentials, interrupt, storage};
 use crate::output::{
     self,
     study::{ProgressView, series_text, warnings},
@@ -16,7 +16,7 @@ use runner::{
     study::{Study, StudyEvent},
 };
 
-fn prepare(asked: Asked, args: &RepeatArgs, recorder: Recorder) -> Result<Study, Failure> {
+fn prepare(asked: StudyArgs, args: &RepeatArgs, recorder: Recorder) -> Result<Study, Failure> {
     let study = match &args.resume {
         None => {
             args.design(asked).and_then(|design| Study::new(protocols::new_id(), design, recorder))
@@ -33,7 +33,7 @@ fn prepare(asked: Asked, args: &RepeatArgs, recorder: Recorder) -> Result<Study,
     for request in study.requests_mut() {
         let password = passwords.entry(request.plan.username.clone()).or_insert(None);
         request.plan.password = password.take();
-        ask_password(request)?;
+        add_credentials(request)?;
         password.clone_from(&request.plan.password);
     }
     Ok(study)
@@ -77,7 +77,7 @@ fn outcome(series: &Series, saved: bool) -> Outcome {
     }
 }
 
-pub fn run(asked: Result<Asked, Failure>, args: &RepeatArgs, output: &OutputArgs) -> Outcome {
+pub fn run(asked: Result<StudyArgs, Failure>, args: &RepeatArgs, output: &OutputArgs) -> Outcome {
     let recorder = storage::recorder(!output.no_save);
     let study = asked.and_then(|asked| prepare(asked, args, recorder)).inspect_err(|failure| {
         let empty =

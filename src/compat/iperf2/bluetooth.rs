@@ -2,7 +2,7 @@
 
 use super::{
     lines::Line,
-    printer::{Printer, explain},
+    printer::{Printer, print_diagnostics},
 };
 use model::{Direction, Directions, Event, Interval, Role};
 use protocols::{Watcher, iperf2::Tally, rfcomm::Ends};
@@ -29,13 +29,13 @@ impl ChannelPrinter {
         for direction in directions.each() {
             self.connections[*direction as usize] = Some((number, ends));
         }
-        let remark = match directions {
+        let suffix = match directions {
             Directions::Up => "",
             Directions::Down => " (reverse)",
             Directions::Both | Directions::Duplex => " (full-duplex)",
         };
         self.printer.channel_opened(format!(
-            "[{number:3}] local {local} port {channel} connected with {remote} port {channel}{remark}"
+            "[{number:3}] local {local} port {channel} connected with {remote} port {channel}{suffix}"
         ));
     }
 
@@ -76,7 +76,7 @@ impl Watcher for ChannelPrinter {
                         );
                     }
                 }
-                explain(run);
+                print_diagnostics(run);
             }
         }
     }

@@ -135,7 +135,7 @@ impl Line {
             Columns::UdpDelay => {
                 let (delay, rate) = (&self.tally.delay, self.per_second(self.udp().datagrams));
                 let power = self.power(delay.mean);
-                format!("{} {} ms {rate:.0} pps {power}", self.loss(), spread(delay))
+                format!("{} {} ms {rate:.0} pps {power}", self.loss(), delay_stats(delay))
             }
             Columns::Bounceback => self.bounces(),
         };
@@ -199,7 +199,7 @@ impl Line {
         // Little's law gives the bytes that are on their way at any moment.
         let in_progress = size_text(self.interval.bits_per_second / 8.0 * delay.mean.max(0.0));
         let power = self.power(delay.mean);
-        format!("  {} ms ({}/{size}) {in_progress} {power}", spread(delay), delay.count)
+        format!("  {} ms ({}/{size}) {in_progress} {power}", delay_stats(delay), delay.count)
     }
 
     fn bounces(&self) -> String {
@@ -209,7 +209,7 @@ impl Line {
             format!(" {:4} {window:4}K/{rtt:.0} us", tcp.retransmits)
         });
         let rate = if trips.mean > 0.0 { 1.0 / trips.mean } else { 0.0 };
-        format!("    {}={} ms{tcp}    {rate:.0} rps", trips.count, spread(trips))
+        format!("    {}={} ms{tcp}    {rate:.0} rps", trips.count, delay_stats(trips))
     }
 
     /// The second line of a bounceback test with `--trip-times`.
@@ -217,7 +217,11 @@ impl Line {
         let [to, from] = &self.tally.one_way;
         let (span, count) = (self.span(), to.count);
         (count > 0).then(|| {
-            format!("{span}  OWD Delays (ms) Cnt={count} To={} From={}", spread(to), spread(from))
+            format!(
+                "{span}  OWD Delays (ms) Cnt={count} To={} From={}",
+                delay_stats(to),
+                delay_stats(from)
+            )
         })
     }
 
@@ -241,7 +245,7 @@ pub fn size_text(bytes: f64) -> String {
 }
 
 /// Mean, least, greatest and deviation, in milliseconds.
-fn spread(delay: &Transit) -> String {
+fn delay_stats(delay: &Transit) -> String {
     let figures = [delay.mean, delay.min, delay.max, delay.deviation()];
     let text = |seconds: f64| match delay.count {
         0 => "-".into(),

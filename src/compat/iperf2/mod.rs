@@ -15,7 +15,7 @@ pub use table::TABLE;
 
 use super::{
     Environment,
-    output::{Output, complain},
+    output::{Output, print_stderr},
 };
 use options::{Command, parse};
 use std::{ffi::OsString, fmt::Display, path::Path, process::ExitCode};
@@ -61,6 +61,6 @@ fn with_output(
 }
 
 fn fail(reason: impl Display) -> ExitCode {
-    complain(&format!("iperf: {reason}"));
+    print_stderr(&format!("iperf: {reason}"));
     ExitCode::FAILURE
 }

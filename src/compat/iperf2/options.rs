@@ -7,7 +7,7 @@ use super::{
     values::{self, Endpoint, Rate},
 };
 use crate::compat::{
-    flags::{Given, Parsed, UsageError},
+    flags::{Parsed, ParsedFlag, UsageError},
     values::{leading_number, seconds},
 };
 use model::{
@@ -156,7 +156,11 @@ impl Flags {
         self.0.has(key)
     }
 
-    fn get<T>(&self, key: Key, read: impl Fn(&Given<Key>) -> Result<T, UsageError>) -> Read<T> {
+    fn get<T>(
+        &self,
+        key: Key,
+        read: impl Fn(&ParsedFlag<Key>) -> Result<T, UsageError>,
+    ) -> Read<T> {
         self.0.last(key).map(read).transpose()
     }
 
@@ -290,9 +294,9 @@ impl Flags {
             let ipv6 = self.has(Key::Ipv6) || target.host.contains(':');
             plan.length_bytes = Some(protocols::iperf2::default_datagram_bytes(ipv6));
         }
-        self.read_pace(&mut plan)?;
+        self.read_rate_and_length(&mut plan)?;
         plan.ttl = self.get(Key::Ttl, |given| given.number(0..=u8::MAX))?;
-        plan.input = self.get(Key::File, Given::path)?;
+        plan.input = self.get(Key::File, ParsedFlag::path)?;
         if self.has(Key::Stdin) {
             plan.input = Some("/dev/stdin".into());
         }
@@ -335,12 +339,12 @@ impl Flags {
             bounceback: self.bounceback()?,
             detailed: style.enhanced,
         };
-        let output = self.get(Key::Output, Given::path)?;
+        let output = self.get(Key::Output, ParsedFlag::path)?;
         Ok(Client { request: Request::new(target, plan), extras, style, output })
     }
 
     /// iperf's rate and amount are for each stream, a plan's for all together.
-    fn read_pace(&self, plan: &mut Plan) -> Result<(), UsageError> {
+    fn read_rate_and_length(&self, plan: &mut Plan) -> Result<(), UsageError> {
         let streams = u64::from(plan.streams);
         let datagram_bits = plan.is_udp().then_some(u64::from(plan.block_bytes()) * 8);
         let total_rate = |text: &str| match values::rate(text)? {
@@ -400,7 +404,7 @@ impl Flags {
             one_at_a_time: self.has(Key::SingleClient),
             daemon: self.has(Key::Daemon),
             style: self.style()?,
-            output: self.get(Key::Output, Given::path)?,
+            output: self.get(Key::Output, ParsedFlag::path)?,
         })
     }
 }

@@ -1,7 +1,7 @@
 //! Prints a session's details as iperf would: banners, connections, headings and sums.
 
 use super::lines::{Columns, Line, Units, size_text};
-use crate::compat::output::{Output, complain};
+use crate::compat::output::{Output, print_stderr};
 use engine::Cancel;
 use model::{Basis, Direction, Event, Interval, Plan, Run, UdpSample};
 use protocols::{
@@ -85,13 +85,13 @@ impl Printer {
         let name = self.plan.congestion.as_ref();
         settings.extend(name.map(|name| format!("TCP congestion control set to {name}")));
         settings.extend(buffer_bytes.map(|granted| {
-            let remark = match self.plan.window_bytes.map(u64::from) {
+            let suffix = match self.plan.window_bytes.map(u64::from) {
                 None => " (default)".into(),
                 Some(asked) if asked == granted => String::new(),
                 Some(asked) => format!(" (WARNING: requested {})", size_text(asked as f64)),
             };
             let what = if self.plan.is_udp() { "UDP buffer" } else { "TCP window" };
-            format!("{what} size: {}{remark}", size_text(granted as f64))
+            format!("{what} size: {}{suffix}", size_text(granted as f64))
         }));
         [RULE.into()].into_iter().chain(settings).chain([RULE.into()]).collect()
     }
@@ -102,9 +102,9 @@ impl Printer {
                 lines.extend(self.banner(settings, stream.buffer_bytes));
             }
             state.heading = None;
-            let second_half =
+            let is_return_flow =
                 stream.mode == Mode::FullDuplex && stream.direction == Direction::Down;
-            if self.style.csv || self.style.sum_only || second_half {
+            if self.style.csv || self.style.sum_only || is_return_flow {
                 return;
             }
             if self.shows('C') {
@@ -142,13 +142,13 @@ impl Printer {
         let (local, remote) = (end(stream.local), end(stream.remote));
         let mut line = format!("[{:3}] local {local} connected with {remote}", stream.number);
         let connected_back = stream.mode.connects_back() && stream.direction == Direction::Down;
-        for (applies, remark) in [
+        for (applies, suffix) in [
             (stream.mode == Mode::Reverse || (connected_back && stream.sends), " (reverse)"),
             (stream.mode == Mode::FullDuplex, " (full-duplex)"),
             (stream.trip_times, " (trip-times)"),
             (stream.bounceback, " (bounceback)"),
         ] {
-            line += if applies { remark } else { "" };
+            line += if applies { suffix } else { "" };
         }
         match stream.peer_version {
             Some(version) if version.is_goodput() => line += " (peer goodput)",
@@ -239,7 +239,7 @@ impl Printer {
 impl Watcher for Printer {
     fn event(&mut self, event: &Event) {
         if let Event::Finished(run) = event {
-            explain(run);
+            print_diagnostics(run);
         }
     }
 
@@ -282,13 +282,13 @@ fn csv_row(ends: &str, line: &Line) -> String {
 }
 
 /// Warnings and the error go to standard error, where no script expects figures.
-pub fn explain(run: &Run) {
+pub fn print_diagnostics(run: &Run) {
     for warning in &run.warnings {
-        complain(&format!("WARNING: {}", warning.message));
+        print_stderr(&format!("WARNING: {}", warning.message));
     }
     match &run.error {
-        Some(error) => complain(&format!("iperf: {error}")),
-        None if run.cut_short => complain("WARNING: the test was cut short"),
+        Some(error) => print_stderr(&format!("iperf: {error}")),
+        None if run.cut_short => print_stderr("WARNING: the test was cut short"),
         None => {}
     }
 }

@@ -3,7 +3,7 @@
 use super::{bluetooth::ChannelPrinter, options, printer::Printer};
 use crate::compat::{
     Environment,
-    output::{Output, complain},
+    output::{Output, print_stderr},
 };
 use engine::Cancel;
 use model::{Event, IpVersion, Role, Scheme};
@@ -49,11 +49,11 @@ pub fn run(
     let bluetooth =
         channel.map(rfcomm::Listener::bind).transpose().map_err(|error| error.to_string())?;
     for obstacle in bluetooth.iter().flat_map(rfcomm::Listener::obstacles) {
-        complain(&format!("WARNING: {obstacle}"));
+        print_stderr(&format!("WARNING: {obstacle}"));
     }
     if options.daemon {
         let announce = |id| {
-            complain(&format!(
+            print_stderr(&format!(
                 "Running Iperf Server as a daemon\nThe Iperf daemon process ID : {id}"
             ));
             Ok(())
@@ -134,7 +134,7 @@ impl Observer for Log {
     }
 
     fn notice(&self, message: &str) {
-        complain(&format!("iperf: {message}"));
+        print_stderr(&format!("iperf: {message}"));
     }
 }
 

@@ -15,10 +15,10 @@ pub fn amount(text: &str) -> Option<u64> {
     };
     // iperf ignores a unit after the suffix, but ",1M" or "pps" would change the meaning.
     let unit = rest.get(1..).unwrap_or_default().to_ascii_lowercase();
-    let harmless = ["", "b", "bit", "bits", "bps", "b/s", "bit/s", "byte", "bytes"];
+    let ignored_units = ["", "b", "bit", "bits", "bps", "b/s", "bit/s", "byte", "bytes"];
     let value = number * scale;
     let in_range = value == 0.0 || (1.0..i64::MAX as f64).contains(&value);
-    (in_range && harmless.contains(&unit.as_str())).then(|| value.round() as u64)
+    (in_range && ignored_units.contains(&unit.as_str())).then(|| value.round() as u64)
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

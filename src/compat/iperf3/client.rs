@@ -40,7 +40,7 @@ pub(super) fn run(
         as_iperf3: true,
     };
 
-    console.output.write(&console.introduction());
+    console.output.write(&console.version_lines());
     let mut printer =
         Printer { console, report: Report::new(console.style.clone()), cancel: &cancel };
     let mut record = RunBuilder::at_client(&request, &mut printer);
@@ -51,11 +51,13 @@ pub(super) fn run(
     let run = record.finish();
     let failure = match result {
         _ if cancel.is_cancelled() && !run.is_complete() => Some(Failure::interrupt(Role::Client)),
-        Err(error) => Some(Failure::error(in_iperf3_words(&error))),
+        Err(error) => Some(Failure::error(iperf3_message(&error))),
         Ok(()) => run.error.as_ref().map(Failure::error),
     };
-    console.output.write(&printer.report.finish(Some(&run), failure.as_ref().map(Failure::bare)));
-    console.remarks(Some(&run), failure.as_ref());
+    console
+        .output
+        .write(&printer.report.finish(Some(&run), failure.as_ref().map(Failure::without_prefix)));
+    console.print_diagnostics(Some(&run), failure.as_ref());
     if failure.is_some() {
         return Ok(ExitCode::FAILURE);
     }
@@ -72,7 +74,7 @@ fn password(environment: Environment) -> Result<Secret, Failure> {
 }
 
 /// Scripts look for these beginnings to decide whether to try again.
-fn in_iperf3_words(error: &Error) -> String {
+fn iperf3_message(error: &Error) -> String {
     const LOGIN: &str =
         "test authorization failed; check the user name, the password, the key and both clocks";
     match error {
@@ -87,7 +89,7 @@ fn in_iperf3_words(error: &Error) -> String {
         Error::Connect(error) => format!("unable to connect to server: {error}"),
         Error::Busy => "the server is busy running a test. try again later".into(),
         Error::Refused(reason) if *reason == Refusal::Busy(1).to_string() => {
-            in_iperf3_words(&Error::Busy)
+            iperf3_message(&Error::Busy)
         }
         Error::Refused(reason) if *reason == Refusal::Authentication.to_string() => LOGIN.into(),
         Error::Server { code: ErrorCode::AUTHENTICATION, .. } | Error::ClosedAfterLogin => {
@@ -108,8 +110,9 @@ impl Watcher for Printer<'_> {
     fn event(&mut self, event: &Event) {
         self.console.debug(event);
         if let Event::Queued { position } = event {
-            self.console
-                .aside(&format!("iperf3: waiting in the server's queue, at place {position}"));
+            self.console.print_notice(&format!(
+                "iperf3: waiting in the server's queue, at place {position}"
+            ));
         }
         self.console.output.write(&self.report.event(event));
         if self.console.output.is_closed() {

@@ -7,12 +7,12 @@ use std::collections::VecDeque;
 const MAX_LAG_SECONDS: f64 = 2.0;
 
 #[derive(Default)]
-pub struct Ticks {
+pub struct IntervalPairs {
     waiting: [VecDeque<IntervalEvent>; 2],
     latest: [Option<IntervalEvent>; 2],
 }
 
-impl Ticks {
+impl IntervalPairs {
     pub fn push(&mut self, event: &IntervalEvent) {
         self.waiting[event.direction as usize].push_back(event.clone());
     }
@@ -56,26 +56,26 @@ mod tests {
     use super::*;
     use model::{Basis, Direction::*};
 
-    fn push(ticks: &mut Ticks, direction: Direction, second: u8, bytes: u64) {
+    fn push(pairs: &mut IntervalPairs, direction: Direction, second: u8, bytes: u64) {
         let total = Interval::new(second.into(), f64::from(second + 1), bytes, Basis::Receiver);
-        ticks.push(&IntervalEvent { direction, omitted: false, total, streams: Vec::new() });
+        pairs.push(&IntervalEvent { direction, omitted: false, total, streams: Vec::new() });
     }
 
-    fn pop(ticks: &mut Ticks, at_end: bool) -> Option<Vec<u64>> {
-        let tick = ticks.pop(&Direction::ALL, at_end)?;
+    fn pop(pairs: &mut IntervalPairs, at_end: bool) -> Option<Vec<u64>> {
+        let tick = pairs.pop(&Direction::ALL, at_end)?;
         Some(tick.iter().map(|event| event.total.bytes).collect())
     }
 
     #[test]
     fn a_late_direction_is_waited_for_and_one_that_ended_is_not() {
-        let mut ticks = Ticks::default();
-        (0..2).for_each(|second| push(&mut ticks, Down, second, 20));
-        assert_eq!(pop(&mut ticks, false), None);
-        push(&mut ticks, Up, 0, 10);
-        assert_eq!(pop(&mut ticks, false), Some(vec![10, 20]));
-        (2..5).for_each(|second| push(&mut ticks, Down, second, 20));
-        assert_eq!(pop(&mut ticks, false), Some(vec![0, 20]));
-        assert_eq!(pop(&mut ticks, false), None);
-        assert_eq!(pop(&mut ticks, true), Some(vec![0, 20]));
+        let mut pairs = IntervalPairs::default();
+        (0..2).for_each(|second| push(&mut pairs, Down, second, 20));
+        assert_eq!(pop(&mut pairs, false), None);
+        push(&mut pairs, Up, 0, 10);
+        assert_eq!(pop(&mut pairs, false), Some(vec![10, 20]));
+        (2..5).for_each(|second| push(&mut pairs, Down, second, 20));
+        assert_eq!(pop(&mut pairs, false), Some(vec![0, 20]));
+        assert_eq!(pop(&mut pairs, false), None);
+        assert_eq!(pop(&mut pairs, true), Some(vec![0, 20]));
     }
 }

@@ -1,7 +1,7 @@
 //! The parts of iperf3's JSON document, with its keys in its order.
 
 use super::{
-    figures::Row,
+    row::Row,
     test::{self, DiskFile, Test, host_and_port},
 };
 use model::{Direction, Interval, IntervalEvent, Measure, Run, TcpStats};

@@ -2,23 +2,23 @@
 
 mod cjson;
 mod client;
-mod figures;
+mod interval_pairs;
 mod json;
 mod options;
+mod output_queue;
 mod pid_file;
 mod report;
+mod row;
 mod server;
 mod table;
 mod test;
 mod text;
-mod ticks;
-mod turns;
 
 pub use table::TABLE;
 
 use super::{
     Environment,
-    output::{Output, complain},
+    output::{Output, print_stderr},
 };
 use model::{Event, Run, text::printable};
 use options::{Command, Common, Layout, Style};
@@ -85,7 +85,7 @@ impl Failure {
     }
 
     /// As JSON's `error` has it.
-    fn bare(&self) -> &str {
+    fn without_prefix(&self) -> &str {
         self.0.strip_prefix(Self::ERROR).unwrap_or(&self.0)
     }
 }
@@ -105,41 +105,43 @@ impl Console {
 
     /// Reports a failure outside any test.
     fn fail(&self, failure: &Failure) -> ExitCode {
-        self.output.write(&Report::new(self.style.clone()).finish(None, Some(failure.bare())));
-        self.remarks(None, Some(failure));
+        self.output
+            .write(&Report::new(self.style.clone()).finish(None, Some(failure.without_prefix())));
+        self.print_diagnostics(None, Some(failure));
         if self.is_log {
             // Whoever started a daemon that never came up is not reading its log.
-            complain(&printable(&format!("iperf3: {}", failure.0), usize::MAX));
+            print_stderr(&printable(&format!("iperf3: {}", failure.0), usize::MAX));
         }
         self.output.finish(ExitCode::FAILURE)
     }
 
     /// What JSON holds within the document, and text prints beside the report.
-    fn remarks(&self, run: Option<&Run>, failure: Option<&Failure>) {
+    fn print_diagnostics(&self, run: Option<&Run>, failure: Option<&Failure>) {
         if self.style.layout == Layout::Text {
             let warnings = run.iter().flat_map(|run| &run.warnings);
-            warnings.for_each(|warning| self.aside(&format!("warning: {}", warning.message)));
-            failure.inspect(|failure| self.aside(&format!("iperf3: {}", failure.0)));
+            warnings
+                .for_each(|warning| self.print_notice(&format!("warning: {}", warning.message)));
+            failure.inspect(|failure| self.print_notice(&format!("iperf3: {}", failure.0)));
         }
     }
 
     /// Goes to a log file of text, as in iperf3, or else to standard error.
-    fn aside(&self, message: &str) {
+    fn print_notice(&self, message: &str) {
         let line = self.style.timestamp() + &printable(message, usize::MAX);
         match self.is_log && self.style.layout == Layout::Text {
             true => self.output.write(&(line + "\n")),
-            false => complain(&line),
+            false => print_stderr(&line),
         }
     }
 
     fn debug(&self, event: &Event) {
         if self.style.debug {
-            complain(&serde_json::to_string(event).unwrap_or_default());
+            print_stderr(&serde_json::to_string(event).unwrap_or_default());
         }
     }
 
     /// The lines with which `-V` begins.
-    fn introduction(&self) -> String {
+    fn version_lines(&self) -> String {
         let lines = [test::version(), os::process::system_info()];
         self.style.lines(lines.into_iter().filter(|_| self.style.verbose))
     }

@@ -1,11 +1,12 @@
 //! One test's report, from its events to its output, in whichever layout was asked for.
 
 use super::{
-    cjson, json,
+    cjson,
+    interval_pairs::IntervalPairs,
+    json,
     options::{Layout, Style},
     test::{Details, DiskFile, Test},
     text::Text,
-    ticks::Ticks,
 };
 use jiff::fmt::strtime::{BrokenDownTime, Config, PosixCustom};
 use model::{Event, IntervalEvent, Run, Started, text::printable};
@@ -18,8 +19,8 @@ pub struct Report {
     /// Known before the test starts, which then takes them.
     details: Details,
     test: Option<Test>,
-    far_output: Option<ServerOutput>,
-    ticks: Ticks,
+    server_output: Option<ServerOutput>,
+    pairs: IntervalPairs,
     has_header: bool,
     /// Kept only if a whole document is wanted, so that a stream may run for ever.
     intervals: Vec<Value>,
@@ -33,8 +34,8 @@ impl Report {
             style,
             details: Details::default(),
             test: None,
-            far_output: None,
-            ticks: Ticks::default(),
+            server_output: None,
+            pairs: IntervalPairs::default(),
             has_header: false,
             intervals: Vec::new(),
             transcript: String::new(),
@@ -51,7 +52,7 @@ impl Report {
             Detail::Congestion { local, remote } => {
                 (details.local_congestion, details.remote_congestion) = (local, remote);
             }
-            Detail::ServerOutput(output) => self.far_output = Some(output),
+            Detail::ServerOutput(output) => self.server_output = Some(output),
         }
     }
 
@@ -60,8 +61,8 @@ impl Report {
         match event {
             Event::Started(started) => self.start(started),
             Event::Interval(interval) => {
-                self.ticks.push(interval);
-                self.whole_ticks(false)
+                self.pairs.push(interval);
+                self.flush_intervals(false)
             }
             Event::Queued { .. } | Event::Finished(_) => String::new(),
         }
@@ -76,13 +77,13 @@ impl Report {
             Layout::JsonStream { .. } => event_line("start", json::start(&test)),
         };
         self.test = Some(test);
-        self.noted(output)
+        self.add_to_transcript(output)
     }
 
-    pub fn whole_ticks(&mut self, at_end: bool) -> String {
+    pub fn flush_intervals(&mut self, at_end: bool) -> String {
         let directions = self.test.as_ref().map(|test| test.plan().direction.each());
         let mut output = String::new();
-        while let Some(events) = directions.and_then(|each| self.ticks.pop(each, at_end)) {
+        while let Some(events) = directions.and_then(|each| self.pairs.pop(each, at_end)) {
             output += &self.tick(&events);
         }
         output
@@ -91,20 +92,20 @@ impl Report {
     fn tick(&mut self, events: &[IntervalEvent]) -> String {
         let Some(test) = &self.test else { return String::new() };
         // Like iperf3, leave out the empty sliver between the last tick and the end.
-        let sliver = test.plan().interval.unwrap_or_default().as_secs_f64() / 10.0;
-        if events.iter().all(|e| e.total.bytes == 0 && e.total.end - e.total.start < sliver) {
+        let min_seconds = test.plan().interval.unwrap_or_default().as_secs_f64() / 10.0;
+        if events.iter().all(|e| e.total.bytes == 0 && e.total.end - e.total.start < min_seconds) {
             return String::new();
         }
         let Layout::Text = self.style.layout else {
             let interval = json::interval(test, events);
-            if self.prints_whole_document() || self.owes_output() {
+            if self.prints_whole_document() || self.client_wants_output() {
                 self.intervals.push(interval.clone());
             }
             return if self.is_stream() { event_line("interval", interval) } else { String::new() };
         };
         let lines = Text { test, style: &self.style }.interval(events, !self.has_header);
         self.has_header = true;
-        self.noted(self.style.lines(lines))
+        self.add_to_transcript(self.style.lines(lines))
     }
 
     /// The report as it would read if it ended with `run`.
@@ -117,10 +118,10 @@ impl Report {
 
     /// The rest of the output. In the text layout, `error` is left to the caller.
     pub fn finish(&mut self, run: Option<&Run>, error: Option<&str>) -> String {
-        let mut output = self.whole_ticks(true);
+        let mut output = self.flush_intervals(true);
         if self.style.layout == Layout::Text {
             output.extend(run.map(|run| self.summary(run)));
-            output.extend(self.far_output.take().map(|far| self.far_text(far)));
+            output.extend(self.server_output.take().map(|server| self.server_output_text(server)));
             return output;
         }
         let document = self.document(run, error);
@@ -147,8 +148,8 @@ impl Report {
         })
     }
 
-    fn far_text(&self, far: ServerOutput) -> String {
-        let (title, body) = match far {
+    fn server_output_text(&self, server: ServerOutput) -> String {
+        let (title, body) = match server {
             ServerOutput::Text(text) => ("Server output", text),
             ServerOutput::Json(value) => ("Server JSON output", cjson::pretty(&value)),
         };
@@ -176,7 +177,7 @@ impl Report {
                 document[key] = text.into();
             }
         }
-        match self.far_output.clone() {
+        match self.server_output.clone() {
             Some(ServerOutput::Text(text)) => document["server_output_text"] = text.into(),
             Some(ServerOutput::Json(value)) => document["server_output_json"] = value,
             None => {}
@@ -184,14 +185,14 @@ impl Report {
         document
     }
 
-    fn noted(&mut self, output: String) -> String {
-        if self.style.layout == Layout::Text && self.owes_output() {
+    fn add_to_transcript(&mut self, output: String) -> String {
+        if self.style.layout == Layout::Text && self.client_wants_output() {
             self.transcript += &output;
         }
         output
     }
 
-    fn owes_output(&self) -> bool {
+    fn client_wants_output(&self) -> bool {
         self.test
             .as_ref()
             .is_some_and(|test| test.is_server() && test.details.extras.get_server_output)

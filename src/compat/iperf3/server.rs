@@ -3,9 +3,9 @@
 use super::{
     Console, Failure,
     options::{self, Common},
+    output_queue::OutputQueue,
     pid_file::PidFile,
     report::Report,
-    turns::Turns,
 };
 use crate::compat::Environment;
 use engine::Cancel;
@@ -37,10 +37,10 @@ pub(super) fn run(
         let cause = errors.first().map(ToString::to_string).unwrap_or_default();
         return Err(Failure::error(format!("unable to start listener for connections: {cause}")));
     }
-    errors.iter().for_each(|error| console.aside(&format!("warning: {error}")));
+    errors.iter().for_each(|error| console.print_notice(&format!("warning: {error}")));
     if options.daemon {
-        let note_id = |child| pid_file.as_ref().map_or(Ok(()), |file| file.write(child));
-        os::daemon::detach(note_id).map_err(Failure::error)?;
+        let write_pid = |child| pid_file.as_ref().map_or(Ok(()), |file| file.write(child));
+        os::daemon::detach(write_pid).map_err(Failure::error)?;
     }
 
     let cancel = (environment.interrupt)();
@@ -54,7 +54,7 @@ pub(super) fn run(
     if let Some(timeout) = options.idle_timeout.filter(|_| options.one_off) {
         let shared = log.0.clone();
         let stop_if_unused = move || {
-            if shared.cancel.sleep(timeout) && shared.state().begun == 0 {
+            if shared.cancel.sleep(timeout) && shared.state().started_tests == 0 {
                 shared.cancel.cancel();
             }
         };
@@ -79,7 +79,7 @@ fn config(common: &Common, options: &options::Server) -> Result<Config, Failure>
             login.skew.unwrap_or(Authority::DEFAULT_SKEW),
         )
     };
-    let usual = Limits::default();
+    let defaults = Limits::default();
     Ok(Config {
         on: ListenOn {
             address: addresses.and_then(|addresses| addresses.first().copied()),
@@ -96,11 +96,11 @@ fn config(common: &Common, options: &options::Server) -> Result<Config, Failure>
         ports: vec![(Scheme::Iperf3, options.port)],
         limits: Limits {
             // Two tests would also mix their data in the file of -F.
-            tests: if options.one_off || common.style.file.is_some() { 1 } else { usual.tests },
+            tests: if options.one_off || common.style.file.is_some() { 1 } else { defaults.tests },
             duration: options.max_time.unwrap_or(MAX_TIME),
-            rate_bits_per_second: options.max_rate.unwrap_or(usual.rate_bits_per_second),
+            rate_bits_per_second: options.max_rate.unwrap_or(defaults.rate_bits_per_second),
             rate_window: options.rate_window,
-            ..usual
+            ..defaults
         },
         auth: options.login.as_ref().map(load).transpose().map_err(Failure::error)?.map(Arc::new),
         local: Plan {
@@ -127,8 +127,8 @@ struct Shared {
 
 #[derive(Default)]
 struct State {
-    turns: Turns,
-    begun: u64,
+    queue: OutputQueue,
+    started_tests: u64,
     printed: u64,
     /// Whether the test with which the server ends has failed.
     failed: bool,
@@ -146,12 +146,12 @@ impl Shared {
         }
         let rule = "-".repeat(59);
         let listening = format!("Server listening on {} (test #{number})", self.port);
-        self.console.introduction() + &self.console.style.lines([rule.clone(), listening, rule])
+        self.console.version_lines() + &self.console.style.lines([rule.clone(), listening, rule])
     }
 
     fn write(&self, test: u64, text: &str, is_last: bool) {
-        let State { turns, printed, .. } = &mut *self.state();
-        self.console.output.write(&turns.add(test, text, is_last, || {
+        let State { queue, printed, .. } = &mut *self.state();
+        self.console.output.write(&queue.add(test, text, is_last, || {
             *printed += 1;
             self.banner(*printed + 1)
         }));
@@ -161,13 +161,13 @@ impl Shared {
 impl Observer for Log {
     fn watch(&self) -> Box<dyn Watcher + Send> {
         let mut state = self.0.state();
-        state.begun += 1;
+        state.started_tests += 1;
         let report = Report::new(self.0.console.style.clone());
-        Box::new(Printer { shared: self.0.clone(), number: state.begun, report })
+        Box::new(Printer { shared: self.0.clone(), number: state.started_tests, report })
     }
 
     fn notice(&self, message: &str) {
-        self.0.console.aside(&format!("iperf3: {}", Failure::error(message).0));
+        self.0.console.print_notice(&format!("iperf3: {}", Failure::error(message).0));
     }
 }
 
@@ -193,10 +193,10 @@ impl Printer {
         }
         shared.write(
             self.number,
-            &self.report.finish(Some(run), failure.as_ref().map(Failure::bare)),
+            &self.report.finish(Some(run), failure.as_ref().map(Failure::without_prefix)),
             false,
         );
-        shared.console.remarks(Some(run), failure.as_ref());
+        shared.console.print_diagnostics(Some(run), failure.as_ref());
     }
 }
 
@@ -214,12 +214,12 @@ impl Watcher for Printer {
     }
 
     fn server_output(&mut self, run: &Run) -> Option<ServerOutput> {
-        self.shared.write(self.number, &self.report.whole_ticks(true), false);
+        self.shared.write(self.number, &self.report.flush_intervals(true), false);
         Some(self.report.server_output(run))
     }
 }
 
-/// However its session ends, a test must give up its turn.
+/// However its session ends, a test must leave the output queue.
 impl Drop for Printer {
     fn drop(&mut self) {
         self.shared.write(self.number, "", true);

@@ -1,8 +1,8 @@
 //! iperf3's text report, column for column. Each function gives lines without their prefix.
 
 use super::{
-    figures::Row,
     options::Style,
+    row::Row,
     test::{DiskFile, Test, host_and_port},
 };
 use crate::compat::format::{Unit, significant};
@@ -157,7 +157,7 @@ impl Text<'_> {
                 lines.extend(self.totals(Id::Sum, direction, &flow.total, None));
             }
             if self.style.verbose {
-                lines.extend(self.host_lines(run, direction));
+                lines.extend(self.cpu_and_congestion_lines(run, direction));
             }
         }
         lines
@@ -204,7 +204,7 @@ impl Text<'_> {
     }
 
     /// iperf3 prints CPU use only where this end sent, and then twice for `--bidir`.
-    fn host_lines(&self, run: &Run, direction: Direction) -> Vec<String> {
+    fn cpu_and_congestion_lines(&self, run: &Run, direction: Direction) -> Vec<String> {
         let mut lines = Vec::new();
         let cpu = |role| run.end(role).and_then(|end| end.cpu).map_or("unknown".into(), cpu_use);
         let (local, remote) = (cpu(run.role), cpu(run.role.other()));

@@ -1,9 +1,9 @@
 //! Runs a client, printing as it goes.
 
-use super::{args::Client, remark, render::Renderer};
+use super::{args::Client, print_notice, render::Renderer};
 use crate::compat::{
     Environment,
-    output::{Output, complain},
+    output::{Output, print_stderr},
 };
 use engine::Cancel;
 use model::{Event, Role};
@@ -37,7 +37,7 @@ impl Watcher for Printer<'_> {
 }
 
 pub fn run(client: &Client, output: &Output, environment: Environment) -> ExitCode {
-    client.remarks.iter().for_each(|text| remark(text));
+    client.notices.iter().for_each(|text| print_notice(text));
     let cancel = &(environment.interrupt)();
     let detail = Detail { params: client.params(None), ..Detail::default() };
     let mut printer = Printer { renderer: Renderer::new(client), detail, output, cancel };
@@ -58,11 +58,11 @@ pub fn run(client: &Client, output: &Output, environment: Environment) -> ExitCo
     }
     // Before the result, so that it stays the last line where both outputs are read as one.
     for warning in &run.warnings {
-        complain(&format!("{}: Warning: {}", speaker.prefix(), warning.message));
+        print_stderr(&format!("{}: Warning: {}", speaker.prefix(), warning.message));
     }
     output.write(&printer.renderer.results(&run, &printer.detail));
     if let Some(error) = &run.error {
-        complain(&format!("{}: Error: {error}", speaker.prefix()));
+        print_stderr(&format!("{}: Error: {error}", speaker.prefix()));
     }
     if run.is_complete() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

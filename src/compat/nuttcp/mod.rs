@@ -11,7 +11,7 @@ pub use table::TABLE;
 
 use super::{
     Environment,
-    output::{Output, complain},
+    output::{Output, print_stderr},
 };
 use args::Command;
 use std::{ffi::OsString, process::ExitCode};
@@ -36,15 +36,15 @@ pub fn main(args: Vec<OsString>, environment: Environment) -> ExitCode {
     };
     output.finish(outcome.map_or_else(
         |message| {
-            remark(&message);
+            print_notice(&message);
             ExitCode::FAILURE
         },
         |()| ExitCode::SUCCESS,
     ))
 }
 
-fn remark(message: &str) {
-    complain(&format!("nuttcp: {message}"));
+fn print_notice(message: &str) {
+    print_stderr(&format!("nuttcp: {message}"));
 }
 
 #[cfg(fuzzing)]

@@ -1,6 +1,6 @@
 //! Runs a server. Like nuttcp's, it sends its results to the client and prints none itself.
 
-use super::{args::Server, remark};
+use super::{args::Server, print_notice};
 use crate::compat::Environment;
 use engine::Cancel;
 use model::{Event, IpVersion, Plan, Scheme};
@@ -25,13 +25,13 @@ impl Observer for Tests {
     }
 
     fn notice(&self, message: &str) {
-        remark(message);
+        print_notice(message);
     }
 }
 
-pub fn run(asked: &Server, environment: Environment) -> Result<(), String> {
-    asked.remarks.iter().for_each(|text| remark(text));
-    let ip_version = match (asked.ipv6, asked.ipv4_too) {
+pub fn run(options: &Server, environment: Environment) -> Result<(), String> {
+    options.notices.iter().for_each(|text| print_notice(text));
+    let ip_version = match (options.ipv6, options.ipv4_too) {
         (false, _) => Some(IpVersion::Ipv4),
         (true, false) => Some(IpVersion::Ipv6),
         (true, true) => None,
@@ -39,19 +39,23 @@ pub fn run(asked: &Server, environment: Environment) -> Result<(), String> {
     let local = Plan::default();
     let (server, errors) = server::Server::bind(Config {
         on: ListenOn { ip_version, ..ListenOn::default() },
-        ports: vec![(Scheme::Nuttcp, asked.port)],
-        queue: asked.one_at_a_time || asked.one_shot,
-        local: Plan { timeout: asked.idle_time.unwrap_or(local.timeout), interval: None, ..local },
+        ports: vec![(Scheme::Nuttcp, options.port)],
+        queue: options.one_at_a_time || options.one_shot,
+        local: Plan {
+            timeout: options.idle_time.unwrap_or(local.timeout),
+            interval: None,
+            ..local
+        },
         ..Config::default()
     });
     if let (Some(error), true) = (errors.first(), server.listening().is_empty()) {
         return Err(format!("{error}; choose another with -P"));
     }
-    if !asked.foreground {
+    if !options.foreground {
         os::daemon::detach(|_| Ok(()))
             .map_err(|error| format!("{}; use --nofork", os::describe(&error)))?;
     }
     let cancel = (environment.interrupt)();
-    let tests = Tests(asked.one_shot.then(|| cancel.clone()));
+    let tests = Tests(options.one_shot.then(|| cancel.clone()));
     server.run(Arc::new(tests), &cancel).map_err(|error| os::describe(&error))
 }

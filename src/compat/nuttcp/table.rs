@@ -24,7 +24,7 @@ pub enum Key {
     ControlPort,
     Ipv4,
     Ipv6,
-    Again,
+    Retry,
     Name,
     Verbose,
     Brief,
@@ -98,7 +98,7 @@ pub const TABLE: Table<Key> = Table {
             .native("HOST:PORT, serve --nuttcp-port"),
         Flag::new(Key::Ipv4, "-4", "use IPv4 (a server's default)").native("-4"),
         Flag::new(Key::Ipv6, "-6", "use IPv6").native("-6"),
-        Flag::new(Key::Again, "-a", "try a server that refuses the connection for 5 seconds")
+        Flag::new(Key::Retry, "-a", "try a server that refuses the connection for 5 seconds")
             .client(),
         Flag::new(Key::Name, "-I=NAME", "put NAME before each line").client().native("--label"),
         Flag::new(

@@ -1,6 +1,6 @@
 //! `goodput history diff`: what changed from one run to another.
 
-use super::format::{local_time, shown};
+use super::format::{local_time, sanitized};
 use crate::output::Table;
 use history::NetworkPath;
 use model::{
@@ -140,10 +140,10 @@ impl Diff {
         ] {
             let rows = || self.changes.iter().filter(|change| change.section == section);
             let mut table = Table::new("");
-            table.words(title, rows().map(|change| Some(plain_name(&change.name))));
-            table.words(&self.first, rows().map(|c| Some(value_text(&c.name, &c.first))));
-            table.words(&self.second, rows().map(|c| Some(value_text(&c.name, &c.second))));
-            table.numbers("Change", rows().map(|change| change.percent.map(signed_percent)));
+            table.text_column(title, rows().map(|change| Some(plain_name(&change.name))));
+            table.text_column(&self.first, rows().map(|c| Some(value_text(&c.name, &c.first))));
+            table.text_column(&self.second, rows().map(|c| Some(value_text(&c.name, &c.second))));
+            table.number_column("Change", rows().map(|change| change.percent.map(signed_percent)));
             text += &match table.rows() {
                 0 if section == Section::Route && untraced => {
                     format!("\n{title}: the same ends; test with --trace to compare the hops\n")
@@ -166,7 +166,7 @@ fn signed_percent(percent: f64) -> String {
 /// A JSON name without its unit, which the values show.
 fn plain_name(name: &str) -> String {
     if let Some(tag) = name.strip_prefix("tags.") {
-        return format!("tag {}", shown(tag));
+        return format!("tag {}", sanitized(tag));
     }
     let name = name.replace(".bits_per_second", ".rate").replace(".seconds", ".time");
     let units = ["_bits_per_second", "_seconds", "_bytes", "_percent"];
@@ -181,7 +181,7 @@ fn value_text(name: &str, value: &Value) -> String {
         (_, Some(number)) if name.ends_with("bytes") => format_size(number as u64),
         (_, Some(number)) if name.ends_with("percent") => format_percent(number),
         (_, Some(number)) => format_count(number as u64),
-        (Value::String(text), _) => shown(text),
+        (Value::String(text), _) => sanitized(text),
         (Value::Bool(on), _) => if *on { "yes" } else { "no" }.into(),
         (Value::Array(items), _) if !items.is_empty() => {
             items.iter().map(|item| value_text("", item)).collect::<Vec<_>>().join(", ")

@@ -4,7 +4,7 @@ use jiff::{Timestamp, tz::TimeZone};
 use std::collections::BTreeMap;
 
 /// Stored text may have been imported, and so come from anyone.
-pub fn shown(text: &str) -> String {
+pub fn sanitized(text: &str) -> String {
     model::text::printable(text, 1000)
 }
 
@@ -13,7 +13,7 @@ pub fn local_time(time: Timestamp) -> String {
 }
 
 pub fn tags_text(tags: &BTreeMap<String, String>) -> Option<String> {
-    let pairs = tags.iter().map(|(name, value)| shown(&format!("{name}={value}")));
+    let pairs = tags.iter().map(|(name, value)| sanitized(&format!("{name}={value}")));
     pairs.reduce(|all, pair| format!("{all} {pair}"))
 }
 
@@ -38,6 +38,6 @@ fn short(name: &str, value: &str) -> String {
 /// An indented line for each row that has a text.
 pub fn labelled<'a>(rows: impl IntoIterator<Item = (&'a str, Option<String>)>) -> String {
     let line =
-        |(label, text): (&str, Option<String>)| Some(format!("  {label:<15}{}", shown(&text?)));
+        |(label, text): (&str, Option<String>)| Some(format!("  {label:<15}{}", sanitized(&text?)));
     rows.into_iter().filter_map(line).collect::<Vec<_>>().join("\n")
 }

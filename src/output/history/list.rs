@@ -1,6 +1,6 @@
 //! The tables of stored runs and studies.
 
-use super::format::{local_time, shown, tags_text};
+use super::format::{local_time, sanitized, tags_text};
 use crate::output::Table;
 use history::{Entry, StudyEntry};
 use model::{
@@ -19,15 +19,15 @@ pub fn run_table(entries: &[Entry], matching: u64) -> Table {
 
     let mut table = Table::new(caption);
     let each = || entries.iter();
-    table.words("ID", each().map(|entry| Some(entry.id.clone())));
-    table.words("Time", each().map(|entry| Some(local_time(entry.time))));
-    table.words("Target", each().map(|entry| Some(shown(&entry.target))));
-    table.numbers("Up", each().map(|entry| entry.up_bits_per_second.map(format_rate)));
-    table.numbers("Down", each().map(|entry| entry.down_bits_per_second.map(format_rate)));
-    table.words("Note", each().map(note));
-    table.words("Study", each().map(|entry| entry.study.clone()));
-    table.words("Label", each().map(|entry| entry.label.as_deref().map(shown)));
-    table.words("Tags", each().map(|entry| tags_text(&entry.tags)));
+    table.text_column("ID", each().map(|entry| Some(entry.id.clone())));
+    table.text_column("Time", each().map(|entry| Some(local_time(entry.time))));
+    table.text_column("Target", each().map(|entry| Some(sanitized(&entry.target))));
+    table.number_column("Up", each().map(|entry| entry.up_bits_per_second.map(format_rate)));
+    table.number_column("Down", each().map(|entry| entry.down_bits_per_second.map(format_rate)));
+    table.text_column("Note", each().map(note));
+    table.text_column("Study", each().map(|entry| entry.study.clone()));
+    table.text_column("Label", each().map(|entry| entry.label.as_deref().map(sanitized)));
+    table.text_column("Tags", each().map(|entry| tags_text(&entry.tags)));
     table
 }
 
@@ -37,7 +37,7 @@ fn note(entry: &Entry) -> Option<String> {
         (entry.kind != "run").then(|| entry.kind.clone()),
         (entry.outcome != "complete").then(|| entry.outcome.replace('-', " ")),
         (entry.transport != "tcp").then(|| entry.transport.to_uppercase()),
-        (entry.role == "server").then(|| format!("from {}", shown(&entry.source))),
+        (entry.role == "server").then(|| format!("from {}", sanitized(&entry.source))),
     ];
     notes.into_iter().flatten().reduce(|all, note| format!("{all}, {note}"))
 }
@@ -45,11 +45,11 @@ fn note(entry: &Entry) -> Option<String> {
 pub fn study_table(studies: &[StudyEntry]) -> Table {
     let mut table = Table::new("Repeats, sweeps and comparisons");
     let each = || studies.iter();
-    let joined = |words: &[String]| (!words.is_empty()).then(|| shown(&words.join(" ")));
-    table.words("ID", each().map(|study| Some(study.id.clone())));
-    table.words("Time", each().map(|study| Some(local_time(study.time))));
-    table.numbers("Runs", each().map(|study| Some(format_count(study.runs.into()))));
-    table.words("Varied", each().map(|study| joined(&study.varied)));
-    table.words("Targets", each().map(|study| joined(&study.targets)));
+    let joined = |words: &[String]| (!words.is_empty()).then(|| sanitized(&words.join(" ")));
+    table.text_column("ID", each().map(|study| Some(study.id.clone())));
+    table.text_column("Time", each().map(|study| Some(local_time(study.time))));
+    table.number_column("Runs", each().map(|study| Some(format_count(study.runs.into()))));
+    table.text_column("Varied", each().map(|study| joined(&study.varied)));
+    table.text_column("Targets", each().map(|study| joined(&study.targets)));
     table
 }

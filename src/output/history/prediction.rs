@@ -1,6 +1,6 @@
 //! A prediction in words: what it rests on, what weakens it, and what to run when there is none.
 
-use super::format::{flags, labelled, local_time, shown};
+use super::format::{flags, labelled, local_time, sanitized};
 use analysis::predict::{Prediction, Sample, Weighting};
 use history::{NetworkPath, Pool, Store};
 use jiff::Timestamp;
@@ -9,14 +9,14 @@ use model::{
     text::counted,
     units::{format_percent, format_rate, format_size, format_time},
 };
-use runner::storage::basis::{Fit, Wanted, is_rate_limited};
+use runner::storage::basis::{PathMatch, TransferSpec, is_rate_limited};
 use serde::Serialize;
 use std::collections::BTreeMap;
 
 const STALE_SECONDS: f64 = 30.0 * 86_400.0;
 
 #[derive(Debug, Serialize)]
-pub struct Answer {
+pub struct PredictionResult {
     #[serde(flatten)]
     pub prediction: Prediction,
     pub target: Target,
@@ -28,8 +28,8 @@ pub struct Answer {
     pub error: Option<String>,
 }
 
-pub fn answer(answer: &Answer, pools: &[(Pool, Fit)]) -> String {
-    let Answer { prediction: p, target, .. } = answer;
+pub fn answer(answer: &PredictionResult, pools: &[(Pool, PathMatch)]) -> String {
+    let PredictionResult { prediction: p, target, .. } = answer;
     let way = if answer.direction == Direction::Up { "to" } else { "from" };
     let range = match p.low_seconds.zip(p.high_seconds) {
         Some((low, high)) => format!("{} to {}", format_time(low), format_time(high)),
@@ -58,11 +58,11 @@ pub fn answer(answer: &Answer, pools: &[(Pool, Fit)]) -> String {
     let (startup, rate) = (format_time(p.startup_seconds), format_rate(p.bits_per_second));
     let rows = [
         ("80% range", Some(range)),
-        ("Made of", Some(format!("{startup} of start-up, and the size at {rate}"))),
-        ("Rests on", Some(format!("{}{settings}, {when}", counted(p.based_on as u64, "run")))),
+        ("Breakdown", Some(format!("{startup} of start-up, and the size at {rate}"))),
+        ("Based on", Some(format!("{}{settings}, {when}", counted(p.based_on as u64, "run")))),
         ("Path", Some(answer.path.to_string())),
         ("Weights", Some(weights(p.weighting).into())),
-        ("Track record", Some(record)),
+        ("Backtest", Some(record)),
         ("Also measured", others.reduce(|all, other| format!("{all}; {other}"))),
         (
             "Left out",
@@ -93,22 +93,22 @@ pub fn warnings(
     prediction: &Prediction,
     samples: &[Sample],
     pool: &Pool,
-    fit: Fit,
+    path_match: PathMatch,
     size_bytes: u64,
     rate_was_given: bool,
 ) -> Vec<Warning> {
     let short = samples.iter().filter(|s| s.too_short && s.bytes * 2.0 < size_bytes as f64).count();
     let age = Timestamp::now().duration_since(prediction.last_run_time).as_secs_f64();
-    let path = shown(&pool.path.to_string());
-    let doubts = [
+    let path = sanitized(&pool.path.to_string());
+    let conditions = [
         (
             "path-unconfirmed",
-            fit == Fit::LinkUnknown,
+            path_match == PathMatch::LinkUnknown,
             format!("the runs do not say which link they used; check that {path} is your path"),
         ),
         (
             "path-unconfirmed",
-            fit == Fit::Unreachable,
+            path_match == PathMatch::Unreachable,
             format!("there is no route to the target just now, so this is for the path {path}"),
         ),
         (
@@ -129,18 +129,18 @@ pub fn warnings(
             format!("the newest run is {:.0} days old; test again", age / 86_400.0),
         ),
     ];
-    let holding = doubts.into_iter().filter(|(_, holds, _)| *holds);
+    let holding = conditions.into_iter().filter(|(_, applies, _)| *applies);
     holding.map(|(code, _, message)| Warning { code: code.into(), message }).collect()
 }
 
-pub fn test_to_run(target: &Target, wanted: &Wanted) -> String {
-    let settings = wanted.settings.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
+pub fn test_to_run(target: &Target, spec: &TransferSpec) -> String {
+    let settings = spec.settings.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
     let target = target.to_string();
     let plain = target.chars().all(|c| c.is_alphanumeric() || ":/@._-%".contains(c));
     let target = if plain { target } else { format!("'{}'", target.replace('\'', r"'\''")) };
     format!(
         "goodput test {target} --{}{} --time 10 --repeat 5",
-        wanted.direction.name(),
+        spec.direction.name(),
         flags(settings)
     )
 }
@@ -149,23 +149,29 @@ pub fn test_to_run(target: &Target, wanted: &Wanted) -> String {
 pub fn no_data(
     store: &Store,
     target: &Target,
-    wanted: &Wanted,
-    pools: &[(Pool, Fit)],
+    spec: &TransferSpec,
+    pools: &[(Pool, PathMatch)],
 ) -> Result<String, history::Error> {
     let mut text = format!(
         "no comparable run is stored for {target} on this path; measure it first:\n  {}",
-        test_to_run(target, wanted)
+        test_to_run(target, spec)
     );
-    for (pool, fit) in pools.iter().filter(|(pool, _)| pool.setup.port == wanted.port).take(3) {
+    for (pool, path_match) in pools.iter().filter(|(pool, _)| pool.setup.port == spec.port).take(3)
+    {
         let flag = match store.pool_runs(pool, 1)?.first() {
-            _ if *fit != Fit::Other && wanted.allows_setup(pool) && !wanted.allows(pool) => {
+            _ if *path_match != PathMatch::Other
+                && spec.allows_setup(pool)
+                && !spec.allows(pool) =>
+            {
                 format!("--{}", pool.path.direction.name())
             }
-            Some(run) if !wanted.allows(pool) || *fit == Fit::Other => format!("--like {}", run.id),
+            Some(run) if !spec.allows(pool) || *path_match == PathMatch::Other => {
+                format!("--like {}", run.id)
+            }
             _ => continue,
         };
-        let stored = shown(&format!("{}, {}", pool.path, settings_text(pool)));
-        text += &format!("\nor add {flag} to rest on {stored}");
+        let stored = sanitized(&format!("{}, {}", pool.path, settings_text(pool)));
+        text += &format!("\nor add {flag} to use {stored}");
     }
     Ok(text)
 }

@@ -1,6 +1,6 @@
 //! `goodput history show`: one stored run or diagnosis.
 
-use super::format::{flags, labelled, local_time, shown, tags_text};
+use super::format::{flags, labelled, local_time, sanitized, tags_text};
 use crate::output::{self, Table};
 use history::{NetworkPath, Setup};
 use model::{
@@ -32,7 +32,7 @@ pub fn text(run: &Run) -> String {
     let facts = labelled(facts.into_iter().chain(warnings));
     let mut blocks = vec![format!("Run {} at {}{by}\n{facts}", run.id, local_time(run.time))];
     blocks.extend(run.flows().filter_map(|(direction, flow)| intervals(direction, flow)));
-    blocks.push(output::summary(run).lines().map(shown).collect::<Vec<_>>().join("\n"));
+    blocks.push(output::summary(run).lines().map(sanitized).collect::<Vec<_>>().join("\n"));
     blocks.join("\n\n").trim_end().to_owned()
 }
 
@@ -67,12 +67,12 @@ fn settings(run: &Run) -> String {
 fn intervals(direction: Direction, flow: &Flow) -> Option<String> {
     let mut table = Table::new(format!("Intervals {}", direction.name()));
     let each = || flow.intervals.iter();
-    table.numbers("Seconds", each().map(|i| Some(format!("{:.1}-{:.1}", i.start, i.end))));
-    table.numbers("Rate", each().map(|i| Some(format_rate(i.bits_per_second))));
-    table.numbers("Moved", each().map(|i| Some(format_size(i.bytes))));
-    table.numbers("Retransmits", each().map(|i| Some(format_count(i.tcp?.retransmits))));
-    table.numbers("Round trip", each().map(|i| Some(format_time(i.tcp?.rtt_seconds))));
-    table.numbers("Lost", each().map(|i| i.udp?.lost.map(format_count)));
-    table.numbers("Jitter", each().map(|i| i.udp?.jitter_seconds.map(format_time)));
+    table.number_column("Seconds", each().map(|i| Some(format!("{:.1}-{:.1}", i.start, i.end))));
+    table.number_column("Rate", each().map(|i| Some(format_rate(i.bits_per_second))));
+    table.number_column("Transferred", each().map(|i| Some(format_size(i.bytes))));
+    table.number_column("Retransmits", each().map(|i| Some(format_count(i.tcp?.retransmits))));
+    table.number_column("Round trip", each().map(|i| Some(format_time(i.tcp?.rtt_seconds))));
+    table.number_column("Lost", each().map(|i| i.udp?.lost.map(format_count)));
+    table.number_column("Jitter", each().map(|i| i.udp?.jitter_seconds.map(format_time)));
     (table.rows() > 1).then(|| table.text().trim_end().to_owned())
 }

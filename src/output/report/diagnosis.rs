@@ -1,17 +1,15 @@
 //! A stored diagnosis as a section of a report.
 
-use super::section::{Block, Section, minute};
-use crate::output::{Table, Unit};
+use super::section::{Block, Section};
+use crate::output::{Table, Unit, diagnosis::finding_title, history::format::local_time};
 use model::{
     diagnosis::{Conclusion, Diagnosis, Finding, Segment},
     units::format_time,
 };
 
 fn finding(number: usize, finding: &Finding) -> Vec<Block> {
-    let direction = finding.direction.map(|d| format!(", {}", d.name())).unwrap_or_default();
-    let (summary, cause) = (&finding.summary, finding.cause.name());
     let mut blocks = vec![
-        Block::Heading(format!("{number}. {summary} ({cause}{direction})")),
+        Block::Heading(format!("{number}. {}", finding_title(finding))),
         Block::Paragraph(format!("Evidence: {}", finding.evidence)),
     ];
     blocks.extend(finding.gain.iter().map(|gain| Block::Paragraph(format!("Gain: {gain}"))));
@@ -26,12 +24,15 @@ fn finding(number: usize, finding: &Finding) -> Vec<Block> {
 fn segments(segments: &[Segment], unit: Unit) -> Table {
     let mut table = Table::new(format!("Segments, one TCP stream in {}", unit.name));
     let each = || segments.iter();
-    table.words("to", each().map(|segment| Some(segment.target.to_string())));
-    table.words("direction", each().map(|segment| Some(segment.direction.name().into())));
-    table.numbers("from the client", each().map(|s| Some(unit.number(s.bits_per_second?))));
-    table.numbers("segment alone", each().map(|s| Some(unit.number(s.own_bits_per_second?))));
-    table.words("limit", each().map(|segment| segment.bottleneck.then(|| "bottleneck".into())));
-    table.words("note", each().map(|segment| segment.note.clone()));
+    table.text_column("to", each().map(|segment| Some(segment.target.to_string())));
+    table.text_column("direction", each().map(|segment| Some(segment.direction.name().into())));
+    table.number_column("from the client", each().map(|s| Some(unit.number(s.bits_per_second?))));
+    table.number_column("segment alone", each().map(|s| Some(unit.number(s.own_bits_per_second?))));
+    table.text_column(
+        "limit",
+        each().map(|segment| segment.bottleneck.then(|| "bottleneck".into())),
+    );
+    table.text_column("note", each().map(|segment| segment.note.clone()));
     table
 }
 
@@ -46,7 +47,7 @@ fn verdict(conclusion: &Conclusion, unit: Unit) -> String {
 pub fn section(diagnosis: &Diagnosis, unit: Option<Unit>) -> Section {
     let conclusion = &diagnosis.conclusion;
     let rates = [conclusion.up_bits_per_second, conclusion.down_bits_per_second];
-    let unit = unit.unwrap_or_else(|| Unit::suiting(rates.into_iter().flatten()));
+    let unit = unit.unwrap_or_else(|| Unit::for_rates(rates.into_iter().flatten()));
     let mut text = vec![Block::Paragraph(verdict(conclusion, unit))];
     text.extend((1..).zip(&conclusion.findings).flat_map(|(number, f)| finding(number, f)));
     let mut notes = Vec::from_iter(diagnosis.error.iter().map(|error| format!("Failed: {error}")));
@@ -54,7 +55,7 @@ pub fn section(diagnosis: &Diagnosis, unit: Option<Unit>) -> Section {
     notes.extend(conclusion.not_checked.iter().map(|what| format!("Not checked: {what}")));
     notes.extend(diagnosis.warnings.iter().map(|warning| format!("Warning: {}", warning.message)));
     let tags = diagnosis.tags.iter().map(|(name, value)| format!("{name}={value}"));
-    let facts = format!("Diagnosis {} of {}", diagnosis.id, minute(diagnosis.time));
+    let facts = format!("Diagnosis {} of {}", diagnosis.id, local_time(diagnosis.time));
     let table = (!conclusion.segments.is_empty()).then(|| segments(&conclusion.segments, unit));
     Section {
         title: format!("Diagnosis of {} from {}", diagnosis.target, diagnosis.source),

@@ -19,8 +19,8 @@ use super::Unit;
 use model::series::Series;
 use section::Section;
 
-/// A path gets its history if it was measured on `fewest_days`.
-pub fn sections(selection: &Selection, fewest_days: usize, unit: Option<Unit>) -> Vec<Section> {
+/// A path gets its history if it was measured on `min_days`.
+pub fn sections(selection: &Selection, min_days: usize, unit: Option<Unit>) -> Vec<Section> {
     let Selection { diagnoses, studies, runs, .. } = selection;
     let mut sections = Vec::new();
     sections.extend(diagnoses.iter().map(|found| diagnosis::section(found, unit)));
@@ -29,6 +29,6 @@ pub fn sections(selection: &Selection, fewest_days: usize, unit: Option<Unit>) -
     // A sweep tries bad settings on purpose, which says nothing about the path.
     let plain = studies.iter().filter(|study| study.design.vary.is_empty());
     let runs = plain.flat_map(Series::runs).chain(runs);
-    sections.extend(section::paths(runs, fewest_days, unit));
+    sections.extend(section::paths(runs, min_days, unit));
     sections
 }

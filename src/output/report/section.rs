@@ -4,6 +4,7 @@
 use super::plot::{self, Figure};
 use crate::output::{
     Table, Unit,
+    history::format::local_time,
     study::{self, Grid, difference_text},
 };
 use analysis::stats::summarize;
@@ -65,10 +66,6 @@ fn local(time: Timestamp) -> jiff::ZonedDateTime {
     time.to_zoned_datetime(TimeZone::system())
 }
 
-pub fn minute(time: Timestamp) -> String {
-    local(time).strftime("%Y-%m-%d %H:%M").to_string()
-}
-
 /// The flows of each result; of a large sweep, those of the chosen settings and of the slowest.
 fn flows_by_entry<'a>(grid: &Grid<'a>) -> Vec<(String, Vec<&'a Flow>)> {
     let slowest =
@@ -89,7 +86,12 @@ pub fn study(series: &Series, unit: Option<Unit>) -> Section {
     let unit = grid.unit(unit);
     let mut section = Section {
         title: study::title(series),
-        facts: format!("Study {} of {}: {}", series.id, minute(series.time), study::facts(series)),
+        facts: format!(
+            "Study {} of {}: {}",
+            series.id,
+            local_time(series.time),
+            study::facts(series)
+        ),
         tables: vec![study::summary_table(&grid, unit)],
         notes: study::findings(&grid, unit),
         ..Section::default()
@@ -119,23 +121,23 @@ fn targets_side_by_side(grid: &Grid, unit: Unit) -> Option<Table> {
     let mut table = Table::new(format!("{} in {}: mean ± 95% interval", grid.subject(), unit.name));
     for (column, dimension) in others().map(|d| &grid.dimensions[d]).enumerate() {
         let values = rows.keys().map(|place| Some(dimension.values[place[column]].clone()));
-        table.words(&dimension.name, values);
+        table.text_column(&dimension.name, values);
     }
     let names = &grid.dimensions[target].values;
     for (index, name) in names.iter().enumerate() {
         let summaries = || rows.values().map(|row| row.get(&index));
-        table.numbers(name, summaries().map(|summary| Some(unit.mean_and_margin(summary?))));
+        table.number_column(name, summaries().map(|summary| Some(unit.mean_and_margin(summary?))));
         let differences = summaries().map(|summary| {
             let (percent, verdict) = difference_text(&summary?.difference?);
             Some(format!("{percent} ({verdict})"))
         });
-        table.numbers(&format!("vs {}", names[0]), differences);
+        table.number_column(&format!("vs {}", names[0]), differences);
     }
     Some(table)
 }
 
 /// A warning for each cell whose runs were not all made alike.
-fn mixtures(grid: &Grid) -> impl Iterator<Item = String> {
+fn mixed_setup_warnings(grid: &Grid) -> impl Iterator<Item = String> {
     grid.entries.iter().filter_map(|entry| {
         let kind = |run| (NetworkPath::of(run, entry.direction), Setup::of(run));
         let mut kinds = entry.cell.rates(entry.direction).map(|(run, _)| kind(run));
@@ -159,7 +161,7 @@ pub fn conditions(series: &Series, unit: Option<Unit>) -> Section {
         title: format!("By {}", tags.join(" and ")),
         facts: format!("{runs} of {}", targets.join(", ")),
         tables: tables.into_iter().flatten().collect(),
-        notes: mixtures(&grid).chain(study::findings(&grid, unit)).collect(),
+        notes: mixed_setup_warnings(&grid).chain(study::findings(&grid, unit)).collect(),
         ..Section::default()
     };
     section.add(Plot::Bars, plot::bars(&grid, unit));
@@ -174,24 +176,24 @@ fn rates(runs: &[Run]) -> impl Iterator<Item = f64> {
 
 /// Single runs, newest first.
 pub fn runs(oldest_first: &[Run], unit: Option<Unit>) -> Section {
-    let unit = unit.unwrap_or_else(|| Unit::suiting(rates(oldest_first)));
+    let unit = unit.unwrap_or_else(|| Unit::for_rates(rates(oldest_first)));
     let listed = || oldest_first.iter().rev().take(MAX_LISTED_RUNS);
     let mut table = Table::new(format!("Rate in {}", unit.name));
-    table.words("id", listed().map(|run| Some(run.id.clone())));
-    table.words("time", listed().map(|run| Some(minute(run.time))));
-    table.words("target", listed().map(|run| Some(run.target.to_string())));
-    table.words("settings", listed().map(|run| flags(&Setup::of(run))));
+    table.text_column("id", listed().map(|run| Some(run.id.clone())));
+    table.text_column("time", listed().map(|run| Some(local_time(run.time))));
+    table.text_column("target", listed().map(|run| Some(run.target.to_string())));
+    table.text_column("settings", listed().map(|run| flags(&Setup::of(run))));
     for direction in model::Direction::ALL {
         let rate = |run: &Run| Some(unit.number(run.flow(direction)?.total.bits_per_second));
-        table.numbers(direction.name(), listed().map(rate));
+        table.number_column(direction.name(), listed().map(rate));
     }
-    table.words("label", listed().map(|run| run.label.clone()));
+    table.text_column("label", listed().map(|run| run.label.clone()));
     let tags = |run: &Run| {
         run.tags.iter().map(|(name, value)| format!("{name}={value}")).reduce(|a, b| a + " " + &b)
     };
-    table.words("tags", listed().map(tags));
+    table.text_column("tags", listed().map(tags));
     let problem = |run: &Run| run.error.clone().or(run.cut_short.then(|| "cut short".into()));
-    table.words("problem", listed().map(problem));
+    table.text_column("problem", listed().map(problem));
     let facts = match oldest_first.len() {
         all @ ..=MAX_LISTED_RUNS => counted(all as u64, "run"),
         all => format!("The newest {MAX_LISTED_RUNS} of {}", counted(all as u64, "run")),
@@ -212,11 +214,11 @@ fn flags(setup: &Setup) -> Option<String> {
     setup.settings.iter().map(flag).reduce(|a, b| a + " " + &b)
 }
 
-/// A section for each path and setup that was measured on at least `fewest_days` days, the
+/// A section for each path and setup that was measured on at least `min_days` days, the
 /// most measured first.
 pub fn paths<'a>(
     runs: impl Iterator<Item = &'a Run>,
-    fewest_days: usize,
+    min_days: usize,
     unit: Option<Unit>,
 ) -> Vec<Section> {
     let mut pools: BTreeMap<_, BTreeMap<Date, Vec<f64>>> = BTreeMap::new();
@@ -229,8 +231,7 @@ pub fn paths<'a>(
             days.entry(local(run.time).date()).or_default().push(flow.total.bits_per_second);
         }
     }
-    let mut pools: Vec<_> =
-        pools.into_iter().filter(|(_, days)| days.len() >= fewest_days).collect();
+    let mut pools: Vec<_> = pools.into_iter().filter(|(_, days)| days.len() >= min_days).collect();
     pools.sort_by_key(|(_, days)| std::cmp::Reverse(days.values().map(Vec::len).sum::<usize>()));
     let section = |((path, service), days): (_, BTreeMap<Date, Vec<f64>>)| {
         let days = days.into_iter().filter_map(|(date, rates)| Some((date, summarize(&rates)?)));
@@ -245,13 +246,13 @@ fn path_by_day(
     days: &[(Date, Summary)],
     unit: Option<Unit>,
 ) -> Section {
-    let unit = unit.unwrap_or_else(|| Unit::suiting(days.iter().map(|(_, day)| day.median)));
+    let unit = unit.unwrap_or_else(|| Unit::for_rates(days.iter().map(|(_, day)| day.median)));
     let mut table = Table::new(format!("Rate {} in {}", path.direction.name(), unit.name));
-    table.words("day", days.iter().map(|(date, _)| Some(date.to_string())));
-    table.numbers("runs", days.iter().map(|(_, day)| Some(day.n.to_string())));
+    table.text_column("day", days.iter().map(|(date, _)| Some(date.to_string())));
+    table.number_column("runs", days.iter().map(|(_, day)| Some(day.n.to_string())));
     for (column, heading) in ["median", "min", "max"].into_iter().enumerate() {
         let figure = |d: &Summary| unit.number_like([d.median, d.min, d.max][column], d.median);
-        table.numbers(heading, days.iter().map(|(_, day)| Some(figure(day))));
+        table.number_column(heading, days.iter().map(|(_, day)| Some(figure(day))));
     }
     let figure = plot::by_day(&format!("{path}, {service}"), days, unit);
     let title = format!("History of {path}");

@@ -164,6 +164,6 @@ impl<'a> Grid<'a> {
     }
 
     pub fn unit(&self, asked: Option<super::Unit>) -> super::Unit {
-        asked.unwrap_or_else(|| super::Unit::suiting(self.measured().map(|(_, s)| s.mean)))
+        asked.unwrap_or_else(|| super::Unit::for_rates(self.measured().map(|(_, s)| s.mean)))
     }
 }

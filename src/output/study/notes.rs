@@ -41,19 +41,19 @@ pub fn facts(series: &Series) -> String {
         facts.push(format!("{} apart", format_time(design.pause_seconds)));
     }
     // How to log in says nothing about the result, and a report is passed around.
-    let shown = design.settings.iter().filter(|(name, _)| !runner::study::is_access(name));
+    let shown = design.settings.iter().filter(|(name, _)| !runner::study::is_login_setting(name));
     let flags = shown.map(|(name, value)| format!("--{name} {value}").trim_end().to_owned());
     facts.extend(Some(listed(flags, " ")).filter(|flags| !flags.is_empty()));
     printable(&facts.join(", "), 1000)
 }
 
 /// The choices for which there was more than one cell to choose from.
-pub fn contested_choices<'a>(grid: &Grid<'a>) -> impl Iterator<Item = &'a Choice> {
+pub fn choices_with_alternatives<'a>(grid: &Grid<'a>) -> impl Iterator<Item = &'a Choice> {
     grid.series.choices.iter().filter(|choice| {
-        let rival = |(entry, _): &(&Entry, _)| {
+        let candidate = |(entry, _): &(&Entry, _)| {
             entry.direction == choice.direction && entry.cell.target == choice.target
         };
-        grid.measured().filter(rival).nth(1).is_some()
+        grid.measured().filter(candidate).nth(1).is_some()
     })
 }
 
@@ -96,8 +96,8 @@ fn choice_notes(grid: &Grid, choice: &Choice, unit: Unit) -> Option<Vec<String>>
 
 fn outlier_note(entry: &Entry, summary: &Summary, unit: Unit) -> Option<String> {
     let numbered = entry.cell.runs.iter().zip(1..);
-    let odd = numbered.filter(|(run, _)| summary.outliers.contains(&run.id));
-    let runs = odd.take(MAX_NOTES).filter_map(|(run, number)| {
+    let outliers = numbered.filter(|(run, _)| summary.outliers.contains(&run.id));
+    let runs = outliers.take(MAX_NOTES).filter_map(|(run, number)| {
         let rate = run.flow(entry.direction)?.total.bits_per_second;
         Some(format!("run {number} at {}", unit.rate(rate)))
     });
@@ -142,7 +142,8 @@ fn check_note(check: &Check, unit: Unit) -> String {
 
 /// The best settings, then whatever should make a reader careful.
 pub fn findings(grid: &Grid, unit: Unit) -> Vec<String> {
-    let choices = contested_choices(grid).filter_map(|choice| choice_notes(grid, choice, unit));
+    let choices =
+        choices_with_alternatives(grid).filter_map(|choice| choice_notes(grid, choice, unit));
     let mut notes: Vec<_> = choices.flatten().collect();
     let failed_checks = |entry: &Entry| {
         let failed =

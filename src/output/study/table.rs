@@ -23,13 +23,13 @@ fn median_loss(entry: &Entry) -> Option<String> {
 }
 
 fn role(grid: &Grid, entry: &Entry) -> Option<String> {
-    super::notes::contested_choices(grid).filter(|c| c.direction == entry.direction).find_map(|c| {
-        match (c.best == entry.index, c.cheapest == entry.index) {
+    super::notes::choices_with_alternatives(grid)
+        .filter(|c| c.direction == entry.direction)
+        .find_map(|c| match (c.best == entry.index, c.cheapest == entry.index) {
             (true, _) => Some("best".into()),
             (_, true) => Some("cheapest".into()),
             _ => None,
-        }
-    })
+        })
 }
 
 /// One row for each direction of each cell.
@@ -37,11 +37,14 @@ pub fn summary_table(grid: &Grid, unit: Unit) -> Table {
     let mut table = Table::new(format!("{} in {}", grid.subject(), unit.name));
     let entries = || grid.entries.iter();
     for (d, dimension) in grid.dimensions.iter().enumerate() {
-        table.words(&dimension.name, entries().map(|e| Some(dimension.values[e.place[d]].clone())));
+        table.text_column(
+            &dimension.name,
+            entries().map(|e| Some(dimension.values[e.place[d]].clone())),
+        );
     }
-    table.numbers("runs", entries().map(|e| Some(e.summary.map_or(0, |s| s.n).to_string())));
+    table.number_column("runs", entries().map(|e| Some(e.summary.map_or(0, |s| s.n).to_string())));
     if entries().any(|entry| entry.cell.failed > 0) {
-        table.numbers("failed", entries().map(|entry| Some(entry.cell.failed.to_string())));
+        table.number_column("failed", entries().map(|entry| Some(entry.cell.failed.to_string())));
     }
     type Figure = fn(&model::series::Summary) -> Option<f64>;
     let figures: [(&str, Figure); 6] = [
@@ -54,15 +57,15 @@ pub fn summary_table(grid: &Grid, unit: Unit) -> Table {
     ];
     for (heading, figure) in figures {
         let shown = |e: &Entry| Some(unit.number_like(figure(e.summary?)?, e.summary?.mean));
-        table.numbers(heading, entries().map(shown));
+        table.number_column(heading, entries().map(shown));
     }
-    table.numbers("loss", entries().map(median_loss));
+    table.number_column("loss", entries().map(median_loss));
     let difference = |entry: &Entry| entry.summary?.difference.as_ref().map(difference_text);
-    table.numbers("vs first", entries().map(|entry| Some(difference(entry)?.0)));
+    table.number_column("vs first", entries().map(|entry| Some(difference(entry)?.0)));
     let remark = |entry: &Entry| {
         let verdict = difference(entry).map(|(_, verdict)| verdict.to_owned());
         [verdict, role(grid, entry)].into_iter().flatten().reduce(|a, b| format!("{a}, {b}"))
     };
-    table.words("", entries().map(remark));
+    table.text_column("", entries().map(remark));
     table
 }

@@ -13,7 +13,7 @@ use std::error::Error;
 pub type Checked<T> = Result<T, Box<dyn Error>>;
 
 /// Flags for a terminal's output, and two that would let a page write files or run programs.
-const WITHHELD: [&str; 7] =
+const HIDDEN_FLAGS: [&str; 7] =
     ["json", "json-stream", "no-save", "resume", "unit", "output", "ssh-option"];
 const TAKE_TARGETS: [&str; 3] = ["app", "via", "from"];
 
@@ -37,7 +37,7 @@ pub enum Parsed {
 
 fn offered(command: &clap::Command) -> impl Iterator<Item = (&str, &Arg)> {
     let flags = command.get_arguments().filter_map(|arg| Some((arg.get_long()?, arg)));
-    flags.filter(|(name, arg)| !arg.is_hide_set() && !WITHHELD.contains(name))
+    flags.filter(|(name, arg)| !arg.is_hide_set() && !HIDDEN_FLAGS.contains(name))
 }
 
 /// The fields of each command.

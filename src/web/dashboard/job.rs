@@ -40,7 +40,7 @@ impl Job {
 }
 
 /// Tells the page what its chart and its figures need.
-pub fn draw(jobs: &JobState, event: &Event) {
+pub fn publish_event(jobs: &JobState, event: &Event) {
     match event {
         Event::Queued { position } => queued(jobs, *position),
         Event::Started(started) => jobs.publish("started", started),
@@ -66,7 +66,7 @@ fn warn(jobs: &JobState, warnings: &[Warning]) {
 
 fn test(request: &Request, jobs: &JobState, recorder: Recorder, cancel: &Cancel) -> JobResult {
     let mut run = measure(request, cancel, &mut |event| {
-        draw(jobs, event);
+        publish_event(jobs, event);
         match event {
             Event::Started(started) => jobs.log(live::headline(started)),
             Event::Interval(interval) => jobs.log(live::interval_line(interval)),
@@ -105,7 +105,7 @@ fn diagnosis(brief: &Brief, jobs: &JobState, recorder: Recorder, cancel: &Cancel
 fn study(study: Study, jobs: &JobState, cancel: &Cancel) -> JobResult {
     let names = study::cell_names(study.series());
     let series = study.run(&mut measure, cancel, &mut |event| match event {
-        StudyEvent::Test(event) => draw(jobs, event),
+        StudyEvent::Test(event) => publish_event(jobs, event),
         StudyEvent::Progress(progress) => jobs.publish("progress", progress),
         StudyEvent::Recorded { progress, run } => {
             let warmup = if progress.warmup { ", warm-up" } else { "" };

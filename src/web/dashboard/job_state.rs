@@ -1,4 +1,4 @@
-//! The one job in hand and its journal of events, which any number of pages can follow.
+//! The current job and its event log, which any number of pages can follow.
 
 use engine::Cancel;
 use serde::Serialize;
@@ -14,7 +14,7 @@ use std::{
 
 /// Beyond this the oldest are dropped, so that an endless test takes bounded memory.
 const MAX_EVENTS: usize = 20_000;
-const SHUTDOWN_WAIT: Duration = Duration::from_secs(10);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How a job ended.
 #[derive(Default, Serialize)]
@@ -95,7 +95,7 @@ impl JobState {
     pub fn close(&self) {
         self.stop();
         let is_running = |state: &mut State| state.running.is_some();
-        drop(self.changed.wait_timeout_while(self.state(), SHUTDOWN_WAIT, is_running));
+        drop(self.changed.wait_timeout_while(self.state(), SHUTDOWN_TIMEOUT, is_running));
     }
 
     pub fn publish(&self, name: &str, data: &impl Serialize) {
@@ -107,10 +107,10 @@ impl JobState {
         self.publish("log", &json!({"text": text.to_string()}));
     }
 
-    /// The events after number `seen`, which moves on; nothing if none comes within `patience`.
-    pub fn events_after(&self, seen: &mut u64, patience: Duration) -> String {
+    /// The events after number `seen`, which moves on; nothing if none comes within `timeout`.
+    pub fn events_after(&self, seen: &mut u64, timeout: Duration) -> String {
         let is_quiet = |state: &mut State| state.last_number == *seen;
-        let waited = self.changed.wait_timeout_while(self.state(), patience, is_quiet);
+        let waited = self.changed.wait_timeout_while(self.state(), timeout, is_quiet);
         let (state, _) = waited.unwrap_or_else(PoisonError::into_inner);
         let first = state.events.partition_point(|(number, _)| number <= seen);
         *seen = state.last_number;
@@ -120,7 +120,7 @@ impl JobState {
 
 #[cfg(test)]
 #[test]
-fn a_full_journal_keeps_its_job_and_its_newest_events() {
+fn a_full_event_log_keeps_its_job_and_its_newest_events() {
     let jobs = JobState::default();
     jobs.publish("job", &0);
     (1..=MAX_EVENTS + 5).for_each(|number| jobs.publish("log", &number));

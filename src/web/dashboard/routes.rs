@@ -23,7 +23,7 @@ use std::{fmt::Display, sync::Arc, time::Duration};
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// Only a write shows that a page has gone.
 const HEARTBEAT: Duration = Duration::from_secs(2);
-const DISCOVERY: Duration = Duration::from_secs(2);
+const DISCOVERY_TIME: Duration = Duration::from_secs(2);
 const MAX_LISTED: u64 = 200;
 const MAX_REPORTED: usize = 20;
 const MAX_IN_TREND: u64 = 10_000;
@@ -62,7 +62,7 @@ impl Routes {
         } else if request.path == "/api/events" {
             return self.stream(socket);
         } else {
-            self.call(&request).unwrap_or_else(|fault| error(400, fault))
+            self.call(&request).unwrap_or_else(|cause| error(400, cause))
         };
         respond(socket, &response, TIMEOUT);
     }
@@ -81,7 +81,7 @@ impl Routes {
             return Ok(error(415, "send Content-Type: application/json"));
         }
         let recorder = self.history.recorder(true);
-        let form = || serde_json::from_slice::<Form>(&request.body).map_err(not_a_form);
+        let form = || serde_json::from_slice::<Form>(&request.body).map_err(describe_json_error);
         let checked = || form()?.check(self.command_line, recorder);
         let id = || request.parameter("id").ok_or("name a run with ?id=");
         Ok(match (request.method.as_str(), request.path.as_str()) {
@@ -98,7 +98,7 @@ impl Routes {
                 self.jobs.stop();
                 document(&json!({}))
             }
-            ("GET", "/api/servers") => document(&discovery::find(DISCOVERY)?),
+            ("GET", "/api/servers") => document(&discovery::find(DISCOVERY_TIME)?),
             ("GET", "/api/history") => {
                 let filter = Filter { kinds: Kinds::Both, ..filter(request, MAX_LISTED)? };
                 let store = self.history.open()?;
@@ -124,8 +124,8 @@ impl Routes {
 }
 
 /// The parser's own words could quote a password.
-fn not_a_form(fault: serde_json::Error) -> String {
-    format!("the body is not a job in JSON, at line {} column {}", fault.line(), fault.column())
+fn describe_json_error(cause: serde_json::Error) -> String {
+    format!("the body is not a job in JSON, at line {} column {}", cause.line(), cause.column())
 }
 
 fn filter(request: &Request, limit: u64) -> Checked<Filter> {

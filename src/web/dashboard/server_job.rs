@@ -105,14 +105,12 @@ impl Observer for ServerView {
                 number = Some(newest.fetch_add(1, Ordering::Relaxed) + 1);
             }
             if number == Some(newest.load(Ordering::Relaxed)) {
-                job::draw(&jobs, event);
+                job::publish_event(&jobs, event);
             }
             if let Event::Finished(run) = event {
                 let mut run = run.clone();
                 recorder.record(&mut run);
-                let client = run.client.address.map_or(run.source.clone(), |at| at.to_string());
-                let (protocol, result) = (run.target.scheme.name(), output::one_line(&run));
-                jobs.log(format_args!("{:.0} {protocol} {client}: {result}", run.time));
+                jobs.log(output::server_log_line(&run));
             }
         })
     }

@@ -54,7 +54,7 @@ impl FromStr for NamedPlan {
 
 pub struct Prober {
     plans: BTreeMap<String, Settings>,
-    turn: Mutex<()>,
+    running: Mutex<()>,
 }
 
 impl Prober {
@@ -62,7 +62,7 @@ impl Prober {
         let plans = DEFAULT_PLAN.parse().into_iter().chain(plans.iter().cloned());
         Self {
             plans: plans.map(|plan: NamedPlan| (plan.name, plan.settings)).collect(),
-            turn: Mutex::new(()),
+            running: Mutex::new(()),
         }
     }
 
@@ -87,11 +87,11 @@ impl Prober {
                 return Response::text(status, reason);
             }
         };
-        // Waiting for a turn is not silence, and must not be evicted as such.
+        // A queued probe is not an idle connection, and must not be evicted as such.
         context.adopt(connection.remote);
         let (deadline, last_start) =
             (began + budget, began + (budget - planned_time(&request.plan)));
-        let Some(_turn) = self.await_turn(last_start, &context.cancel) else {
+        let Some(_guard) = self.wait_for_lock(last_start, &context.cancel) else {
             return Response::text(
                 503,
                 "other probes took this one's time; scrape less often, or allow a longer timeout",
@@ -142,11 +142,11 @@ impl Prober {
         policy.permit(&target, &plan, &config.local, &config.limits).map_err(|reason| (403, reason))
     }
 
-    fn await_turn(&self, last_start: Instant, cancel: &Cancel) -> Option<MutexGuard<'_, ()>> {
+    fn wait_for_lock(&self, last_start: Instant, cancel: &Cancel) -> Option<MutexGuard<'_, ()>> {
         loop {
-            match self.turn.try_lock() {
-                Ok(turn) => return Some(turn),
-                Err(TryLockError::Poisoned(turn)) => return Some(turn.into_inner()),
+            match self.running.try_lock() {
+                Ok(running) => return Some(running),
+                Err(TryLockError::Poisoned(running)) => return Some(running.into_inner()),
                 Err(TryLockError::WouldBlock)
                     if Instant::now() < last_start && cancel.sleep(Duration::from_millis(20)) => {}
                 Err(TryLockError::WouldBlock) => return None,
@@ -194,7 +194,7 @@ const FIGURES: [Figure; 8] = [
     ("probe_received_bytes", "Payload that arrived.", |flow| {
         Some(flow.total.received_bytes? as f64)
     }),
-    ("probe_retransmits", "TCP segments sent again.", |flow| {
+    ("probe_retransmits", "TCP retransmits.", |flow| {
         Some(flow.total.tcp.as_ref()?.retransmits? as f64)
     }),
     ("probe_loss_ratio", "Share of UDP datagrams lost.", |flow| {

@@ -37,7 +37,7 @@ impl SpeedPage {
             "/ndt/v7/upload" => Some(Direction::Up),
             _ => return Some(Response::text(404, "there is no such page; the test is at /")),
         };
-        if !self.may_enter(context, connection, request) {
+        if !self.is_authorized(context, connection, request) {
             return Some(
                 Response::text(401, "this server needs a user name and password")
                     .header("WWW-Authenticate", "Basic realm=\"goodput\", charset=\"UTF-8\""),
@@ -65,7 +65,7 @@ impl SpeedPage {
         None
     }
 
-    fn may_enter(&self, context: &Context, connection: &Connection, request: &Request) -> bool {
+    fn is_authorized(&self, context: &Context, connection: &Connection, request: &Request) -> bool {
         let Some(authority) = &context.config.auth else { return true };
         let (pass, login) = (request.parameter("access_token"), request.credentials("Basic"));
         // A pass opens tests only, so that it cannot be traded for a fresh one for ever.

@@ -8,7 +8,7 @@ use std::{
 };
 
 /// What a transfer would use if it started now.
-pub struct Here<'a> {
+pub struct LocalHost<'a> {
     pub host_name: String,
     /// Empty if the target's name does not resolve.
     pub addresses: Vec<IpAddr>,
@@ -17,7 +17,7 @@ pub struct Here<'a> {
 
 /// How sure it is that a pool's path is the one that the transfer would take; the surest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fit {
+pub enum PathMatch {
     Same,
     /// Its runs do not say which link they used, as imported ones do not.
     LinkUnknown,
@@ -26,26 +26,26 @@ pub enum Fit {
     Other,
 }
 
-impl Here<'_> {
-    pub fn fit(&self, pool: &Pool) -> Fit {
+impl LocalHost<'_> {
+    pub fn path_match(&self, pool: &Pool) -> PathMatch {
         let address: Option<IpAddr> = pool.path.address.parse().ok();
         let moved =
             address.is_some_and(|a| !self.addresses.is_empty() && !self.addresses.contains(&a));
         let link = || (self.link_toward)((address?, pool.setup.port).into());
         match (&pool.path.interface, link()) {
-            _ if moved => Fit::Other,
-            (None, _) => Fit::LinkUnknown,
-            (_, None) => Fit::Unreachable,
+            _ if moved => PathMatch::Other,
+            (None, _) => PathMatch::LinkUnknown,
+            (_, None) => PathMatch::Unreachable,
             (_, Some(link)) if pool.path.source == self.host_name && pool.path.uses(&link) => {
-                Fit::Same
+                PathMatch::Same
             }
-            _ => Fit::Other,
+            _ => PathMatch::Other,
         }
     }
 }
 
 /// The kind of transfer to predict.
-pub struct Wanted {
+pub struct TransferSpec {
     pub direction: Direction,
     pub port: u16,
     /// The settings that the user named; `None` asks for the default.
@@ -61,7 +61,7 @@ pub fn is_transfer(pool: &Pool) -> bool {
     ["udp", "duplex"].iter().all(|name| !pool.setup.settings.contains_key(*name))
 }
 
-impl Wanted {
+impl TransferSpec {
     pub fn allows(&self, pool: &Pool) -> bool {
         pool.path.direction == self.direction && self.allows_setup(pool)
     }
@@ -73,16 +73,18 @@ impl Wanted {
     }
 
     /// The surest path, and on it the plainest settings with runs enough for a range. `pools` come newest first.
-    pub fn choose<'a>(&self, pools: &'a [(Pool, Fit)]) -> Option<&'a (Pool, Fit)> {
-        let allowed = pools.iter().filter(|(pool, fit)| *fit != Fit::Other && self.allows(pool));
-        allowed.min_by_key(|(pool, fit)| {
+    pub fn choose<'a>(&self, pools: &'a [(Pool, PathMatch)]) -> Option<&'a (Pool, PathMatch)> {
+        let allowed = pools
+            .iter()
+            .filter(|(pool, path_match)| *path_match != PathMatch::Other && self.allows(pool));
+        allowed.min_by_key(|(pool, path_match)| {
             let unasked = pool.setup.settings.keys().any(|name| !self.settings.contains_key(name));
-            (*fit, is_rate_limited(&pool.setup), unasked, pool.runs < 3)
+            (*path_match, is_rate_limited(&pool.setup), unasked, pool.runs < 3)
         })
     }
 }
 
 /// Whether `run` belongs to `pool`.
-pub fn holds(pool: &Pool, run: &Run) -> bool {
+pub fn contains(pool: &Pool, run: &Run) -> bool {
     pool.path == NetworkPath::of(run, pool.path.direction) && pool.setup == Setup::of(run)
 }

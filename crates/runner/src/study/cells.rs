@@ -13,9 +13,9 @@ const MAX_CELLS: usize = 1_000;
 
 const DIRECTION_SETTINGS: [&str; 5] = ["up", "down", "both", "duplex", "direction"];
 
-/// The settings that only get a test in, and the kinds of target that take them. They alone may
+/// The settings that are only for logging in, and the kinds of target that take them. They alone may
 /// differ between targets: what shapes the traffic must hold for all, or a comparison is unfair.
-fn schemes_admitted_by(setting: &str) -> Option<&'static [Scheme]> {
+fn schemes_of_login_setting(setting: &str) -> Option<&'static [Scheme]> {
     match setting {
         "identity" | "ssh-option" => Some(&[Scheme::Sftp]),
         "ca-file" => Some(&[Scheme::Ftps, Scheme::Http, Scheme::Https]),
@@ -26,12 +26,12 @@ fn schemes_admitted_by(setting: &str) -> Option<&'static [Scheme]> {
     }
 }
 
-pub fn is_access(setting: &str) -> bool {
-    schemes_admitted_by(setting).is_some()
+pub fn is_login_setting(setting: &str) -> bool {
+    schemes_of_login_setting(setting).is_some()
 }
 
-fn concerns(setting: &str, target: &Target) -> bool {
-    schemes_admitted_by(setting).is_none_or(|schemes| schemes.contains(&target.scheme))
+fn applies_to(setting: &str, target: &Target) -> bool {
+    schemes_of_login_setting(setting).is_none_or(|schemes| schemes.contains(&target.scheme))
 }
 
 fn check_size(design: &Design) -> Result<(), String> {
@@ -88,7 +88,7 @@ fn request(design: &Design, cell: &Cell) -> Result<Request, Box<dyn std::error::
     let mut settings = Settings::default();
     for (name, value) in design.settings.iter().map(|(n, v)| (n, v)).chain(&cell.varied) {
         // One that concerns no target stays in, to be refused by name.
-        if concerns(name, &cell.target) || !design.targets.iter().any(|t| concerns(name, t)) {
+        if applies_to(name, &cell.target) || !design.targets.iter().any(|t| applies_to(name, t)) {
             settings.set(name, value)?;
         }
     }

@@ -3,7 +3,7 @@
 mod cells;
 pub mod vary;
 
-pub use cells::{MAX_RUNS, is_access};
+pub use cells::{MAX_RUNS, is_login_setting};
 
 use crate::storage::Recorder;
 use analysis::study::{analyse, is_tight, runs_due, summarize_cell};
@@ -33,7 +33,7 @@ pub enum StudyEvent<'a> {
     /// A run has ended, as it goes into its cell.
     #[serde(skip)]
     Recorded { progress: Progress, run: &'a Run },
-    /// From the run in hand.
+    /// From the current run.
     #[serde(untagged)]
     Test(&'a Event),
 }

@@ -95,7 +95,7 @@ fn time_left_counts_planned_time_pauses_and_warm_ups() {
 }
 
 #[test]
-fn targets_share_a_direction_but_each_has_its_own_way_in() {
+fn targets_share_a_direction_but_each_has_its_own_login() {
     let settings = vec![("identity".into(), "key".into())];
     let mut study = study(Design { settings, ..design("sftp://a/f b", &[], 1) }).unwrap();
     let plans = study.requests_mut().map(|r| (r.plan.direction, r.plan.identity.is_some()));

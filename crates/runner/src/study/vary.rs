@@ -27,7 +27,7 @@ pub fn value_kind(name: &str) -> Option<&'static str> {
 }
 
 /// The shortest way to write `amount` that the setting reads back as the same amount.
-fn spell(name: &str, amount: f64) -> String {
+fn format_amount(name: &str, amount: f64) -> String {
     let units = match value_kind(name) {
         Some("SIZE") => SIZES,
         Some("RATE") => RATES,
@@ -63,7 +63,7 @@ fn doublings(name: &str, first: &str, last: &str) -> Result<Vec<String>, String>
     }
     let below = std::iter::successors(Some(low), |amount| Some(amount * 2.0));
     let amounts = below.take_while(|amount| *amount < high).chain([high]);
-    Ok(amounts.map(|amount| spell(name, amount)).collect())
+    Ok(amounts.map(|amount| format_amount(name, amount)).collect())
 }
 
 pub fn parse(text: &str) -> Result<Vary, String> {

@@ -5,7 +5,7 @@ use super::{
     size_up_to, text, unless_zero, value, whole_seconds,
 };
 use crate::compat::{
-    flags::{Given, UsageError},
+    flags::{ParsedFlag, UsageError},
     values,
 };
 use model::{Directions, Payload, Plan, Request, Scheme, Target, Transport};
@@ -14,7 +14,7 @@ use std::time::Duration;
 
 const DEFAULT_UDP_RATE: u64 = 1024 * 1024;
 
-pub(super) fn read(flags: &Flags, host: &Given<Key>) -> Outcome<Client> {
+pub(super) fn read(flags: &Flags, host: &ParsedFlag<Key>) -> Outcome<Client> {
     at_most_one(flags, &[Key::Reverse, Key::Bidir])?;
     at_most_one(flags, &[Key::Udp, Key::Mptcp, Key::Sctp])?;
     at_most_one(flags, &[Key::Udp, Key::File])?;
@@ -65,8 +65,8 @@ pub(super) fn read(flags: &Flags, host: &Given<Key>) -> Outcome<Client> {
 }
 
 /// The client's flags that set one thing each.
-fn apply(plan: &mut Plan, given: &Given<Key>) -> Outcome<()> {
-    let nonzero_size = |most| size_up_to(given, most).map(|size| unless_zero(Some(size)));
+fn apply(plan: &mut Plan, given: &ParsedFlag<Key>) -> Outcome<()> {
+    let nonzero_size = |max| size_up_to(given, max).map(|size| unless_zero(Some(size)));
     let nonzero_amount =
         || given.read("an amount such as 100 or 10M", values::size).map(|n| unless_zero(Some(n)));
     match given.key {
@@ -142,7 +142,7 @@ fn set_end(plan: &mut Plan, flags: &Flags) -> Outcome<()> {
     ];
     let ends: Vec<_> = ends.into_iter().filter_map(|(key, set)| set.then_some(key)).collect();
     at_most_one(flags, &ends)?;
-    let file = value(flags, Key::File, Given::path)?;
+    let file = value(flags, Key::File, ParsedFlag::path)?;
     match plan.direction {
         Directions::Down => plan.output = file,
         _ => plan.input = file,

@@ -6,7 +6,7 @@ mod tests;
 
 use super::table::{Key, TABLE};
 use crate::compat::{
-    flags::{Given, Parsed, UsageError},
+    flags::{Parsed, ParsedFlag, UsageError},
     format::Unit,
     values,
 };
@@ -164,7 +164,7 @@ pub fn check(args: &[OsString]) {
 fn value<T>(
     flags: &Flags,
     key: Key,
-    read: impl Fn(&Given<Key>) -> Outcome<T>,
+    read: impl Fn(&ParsedFlag<Key>) -> Outcome<T>,
 ) -> Outcome<Option<T>> {
     let mut uses = flags.flags.iter().filter(|given| given.key == key);
     uses.try_fold(None, |_, given| read(given).map(Some))
@@ -180,18 +180,18 @@ fn at_most_one(flags: &Flags, keys: &[Key]) -> Outcome<()> {
     }
 }
 
-fn text(given: &Given<Key>) -> Outcome<String> {
+fn text(given: &ParsedFlag<Key>) -> Outcome<String> {
     given.text().map(String::from)
 }
 
-fn whole_seconds(given: &Given<Key>, range: RangeInclusive<u64>) -> Outcome<Duration> {
+fn whole_seconds(given: &ParsedFlag<Key>, range: RangeInclusive<u64>) -> Outcome<Duration> {
     let expected = format!("a whole number of seconds from {} to {}", range.start(), range.end());
     let fits = |time: &Duration| time.subsec_nanos() == 0 && range.contains(&time.as_secs());
     given.read(expected, |text| values::seconds(text).filter(fits))
 }
 
-fn milliseconds(given: &Given<Key>, least: u64) -> Outcome<Duration> {
-    given.number(least..=DAY_SECONDS * 1000).map(Duration::from_millis)
+fn milliseconds(given: &ParsedFlag<Key>, min: u64) -> Outcome<Duration> {
+    given.number(min..=DAY_SECONDS * 1000).map(Duration::from_millis)
 }
 
 fn interval(text: &str) -> Option<Duration> {
@@ -199,9 +199,9 @@ fn interval(text: &str) -> Option<Duration> {
     values::seconds(text).filter(|time| time.is_zero() || range.contains(time))
 }
 
-fn size_up_to(given: &Given<Key>, most: u32) -> Outcome<u32> {
-    let expected = format!("a size of up to {}M, such as 1448 or 64K", most >> 20);
-    given.read(expected, |text| values::size(text)?.try_into().ok().filter(|size| *size <= most))
+fn size_up_to(given: &ParsedFlag<Key>, max: u32) -> Outcome<u32> {
+    let expected = format!("a size of up to {}M, such as 1448 or 64K", max >> 20);
+    given.read(expected, |text| values::size(text)?.try_into().ok().filter(|size| *size <= max))
 }
 
 /// To iperf3, a setting of 0 is one that was not made.
@@ -223,13 +223,14 @@ fn layout(flags: &Flags) -> Layout {
 }
 
 fn common(flags: &Flags) -> Outcome<Common> {
-    let unit = |given: &Given<Key>| {
+    let unit = |given: &ParsedFlag<Key>| {
         let letter = |text: &str| text.chars().next().filter(|c| "kmgtKMGT".contains(*c));
         given.read("one of k, m, g, t, K, M, G and T", |text| Unit::from_letter(letter(text)?))
     };
     let timestamps =
-        |given: &Given<Key>| given.value.as_ref().map_or(Ok("%c ".into()), |_| text(given));
-    let debug = |given: &Given<Key>| given.value.as_ref().map_or(Ok(1), |_| given.number(0..=9));
+        |given: &ParsedFlag<Key>| given.value.as_ref().map_or(Ok("%c ".into()), |_| text(given));
+    let debug =
+        |given: &ParsedFlag<Key>| given.value.as_ref().map_or(Ok(1), |_| given.number(0..=9));
     let style = Style {
         layout: layout(flags),
         unit: value(flags, Key::Format, unit)?.unwrap_or(Unit::ADAPTIVE_BITS),
@@ -237,12 +238,12 @@ fn common(flags: &Flags) -> Outcome<Common> {
         debug: value(flags, Key::Debug, debug)?.is_some_and(|level| level > 0),
         timestamps: value(flags, Key::Timestamps, timestamps)?,
         title: value(flags, Key::Title, text)?,
-        file: value(flags, Key::File, Given::path)?,
+        file: value(flags, Key::File, ParsedFlag::path)?,
     };
     Ok(Common {
         style,
-        log_file: value(flags, Key::LogFile, Given::path)?,
-        pid_file: value(flags, Key::PidFile, Given::path)?,
+        log_file: value(flags, Key::LogFile, ParsedFlag::path)?,
+        pid_file: value(flags, Key::PidFile, ParsedFlag::path)?,
         receive_timeout: value(flags, Key::ReceiveTimeout, |given| milliseconds(given, 100))?,
         send_timeout: unless_zero(value(flags, Key::SendTimeout, |given| milliseconds(given, 0))?),
         keepalive: value(flags, Key::KeepAlive, |given| {
@@ -254,16 +255,16 @@ fn common(flags: &Flags) -> Outcome<Common> {
 fn keepalive(text: &str) -> Option<Keepalive> {
     let mut parts = text.splitn(3, '/');
     // The limits are those of Linux.
-    let mut part = |most: u32| match parts.next().unwrap_or_default() {
+    let mut part = |max: u32| match parts.next().unwrap_or_default() {
         "" | "0" => Some(None),
-        number => number.parse().ok().filter(|n| (1..=most).contains(n)).map(Some),
+        number => number.parse().ok().filter(|n| (1..=max).contains(n)).map(Some),
     };
     let seconds = |count: Option<u32>| count.map(|count| Duration::from_secs(count.into()));
     let (idle, interval, count) = (part(32_767)?, part(32_767)?, part(127)?);
     Some(Keepalive { idle: seconds(idle), interval: seconds(interval), count })
 }
 
-fn host_and_device(given: &Given<Key>) -> Outcome<(String, Option<String>)> {
+fn host_and_device(given: &ParsedFlag<Key>) -> Outcome<(String, Option<String>)> {
     given.read("a host name or address, with an optional %DEVICE", values::host_and_device)
 }
 
@@ -307,16 +308,17 @@ fn server(flags: &Flags) -> Outcome<Server> {
         return Err(UsageError("-A with a second CPU is for the client only".into()));
     }
     let skew = value(flags, Key::Skew, |given| whole_seconds(given, 1..=DAY_SECONDS))?;
-    let login =
-        match (value(flags, Key::PrivatePem, Given::path)?, value(flags, Key::Users, Given::path)?)
-        {
-            (Some(private_key), Some(users)) => Some(Login { private_key, users, skew }),
-            (None, None) => None,
-            _ => {
-                let message = "--rsa-private-key-path and --authorized-users-path go together";
-                return Err(UsageError(message.into()));
-            }
-        };
+    let login = match (
+        value(flags, Key::PrivatePem, ParsedFlag::path)?,
+        value(flags, Key::Users, ParsedFlag::path)?,
+    ) {
+        (Some(private_key), Some(users)) => Some(Login { private_key, users, skew }),
+        (None, None) => None,
+        _ => {
+            let message = "--rsa-private-key-path and --authorized-users-path go together";
+            return Err(UsageError(message.into()));
+        }
+    };
     let rate_limit = value(flags, Key::RateLimit, |given| {
         given.read("a rate such as 100M, with an optional /SECONDS of 0.1 to 60", |text| {
             let (rate, over) = values::with_optional(text, '/');
@@ -324,7 +326,7 @@ fn server(flags: &Flags) -> Outcome<Server> {
         })
     })?;
     let (max_rate, rate_window) = rate_limit.unzip();
-    let seconds_from = |least| move |given: &Given<Key>| whole_seconds(given, least..=DAY_SECONDS);
+    let seconds_from = |min| move |given: &ParsedFlag<Key>| whole_seconds(given, min..=DAY_SECONDS);
     Ok(Server {
         port: port(flags)?,
         local,

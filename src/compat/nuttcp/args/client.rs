@@ -2,7 +2,7 @@
 
 use super::{idle_time, port, refuse, unsupported};
 use crate::compat::{
-    flags::{Given, Parsed, UsageError},
+    flags::{Parsed, ParsedFlag, UsageError},
     nuttcp::{
         table::Key,
         values::{self, Amount, Rate},
@@ -29,7 +29,7 @@ pub struct Client {
     pub verbose: bool,
     pub very_verbose: bool,
     /// What nuttcp would say on standard error before it went on.
-    pub remarks: Vec<String>,
+    pub notices: Vec<String>,
 }
 
 fn target(parsed: &Parsed<Key>) -> Result<Target, UsageError> {
@@ -58,26 +58,26 @@ pub(super) fn parse(parsed: &Parsed<Key>) -> Result<Client, UsageError> {
         length: None,
         amount: None,
         rate: if parsed.has(Key::Udp) { Rate::Kilobits(1000) } else { Rate::Unlimited },
-        retry: parsed.has(Key::Again),
+        retry: parsed.has(Key::Retry),
         name: None,
         brief: true,
         verbose: false,
         very_verbose: false,
-        remarks: Vec::new(),
+        notices: Vec::new(),
     };
     parsed.flags.iter().try_for_each(|given| client.apply(given))?;
-    let sets_server_window = |given: &Given<Key>| {
+    let sets_server_window = |given: &ParsedFlag<Key>| {
         given.key == Key::Window && given.text().is_ok_and(|text| text.starts_with('s'))
     };
     if !parsed.flags.iter().any(sets_server_window) {
         client.params.window_bytes = client.request.plan.window_bytes;
     }
-    client.settle()?;
+    client.finish()?;
     Ok(client)
 }
 
 impl Client {
-    fn apply(&mut self, given: &Given<Key>) -> Result<(), UsageError> {
+    fn apply(&mut self, given: &ParsedFlag<Key>) -> Result<(), UsageError> {
         let (params, plan, text) = (&mut self.params, &mut self.request.plan, given.text()?);
         match given.key {
             Key::Transmit => params.direction = Direction::Up,
@@ -145,7 +145,7 @@ impl Client {
         Ok(())
     }
 
-    fn apply_rate(&mut self, given: &Given<Key>) -> Result<(), UsageError> {
+    fn apply_rate(&mut self, given: &ParsedFlag<Key>) -> Result<(), UsageError> {
         let read = |text: &str| {
             let text = text.strip_prefix('i').unwrap_or(text);
             let (rate, burst) = match text.split_once('/') {
@@ -164,19 +164,19 @@ impl Client {
     }
 
     /// Applies the defaults and rules that involve several flags.
-    fn settle(&mut self) -> Result<(), UsageError> {
+    fn finish(&mut self) -> Result<(), UsageError> {
         let params = &mut self.params;
         if self.amount.is_none() {
             params.time.get_or_insert(Plan::DEFAULT_TIME);
         }
         if params.time.zip(params.interval).is_some_and(|(time, interval)| interval >= time) {
-            self.remarks.push("ignoring -i, which is not shorter than the test".into());
+            self.notices.push("ignoring -i, which is not shorter than the test".into());
             params.interval = None;
         }
         let (udp, control_port) = (params.udp, self.request.target.port_or_default());
         let bursts = self.request.plan.burst.is_some_and(|burst| burst > 1);
         let whole = self.params(None);
-        let broken = [
+        let violations = [
             (udp && whole.flipped, "-F is for TCP only"),
             (udp && whole.mss_bytes.is_some(), "-M is for TCP only; for UDP use -l"),
             (udp && whole.no_delay, "-D is for TCP only"),
@@ -193,7 +193,10 @@ impl Client {
                 "a packet burst is not supported with -r",
             ),
         ];
-        broken.into_iter().find(|(broken, _)| *broken).map_or(Ok(()), |(_, why)| refuse(why))
+        violations
+            .into_iter()
+            .find(|(violated, _)| *violated)
+            .map_or(Ok(()), |(_, why)| refuse(why))
     }
 
     /// The test as this end runs it. The session adds what follows from the parameters.
@@ -232,7 +235,7 @@ impl Client {
     }
 }
 
-fn apply_format(format: &mut Format, given: &Given<Key>) -> Result<(), UsageError> {
+fn apply_format(format: &mut Format, given: &ParsedFlag<Key>) -> Result<(), UsageError> {
     let (option, on) = match given.text()? {
         "parse" => (Format::PARSE, true),
         "runningtotal" => (Format::RUNNING_TOTAL, true),

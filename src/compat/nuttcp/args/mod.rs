@@ -8,7 +8,7 @@ use super::{
     table::{Key, TABLE},
     values,
 };
-use crate::compat::flags::{Given, Parsed, UsageError};
+use crate::compat::flags::{Parsed, ParsedFlag, UsageError};
 use model::{Role, Scheme, text::printable};
 use std::{ffi::OsString, time::Duration};
 
@@ -29,7 +29,7 @@ pub struct Server {
     pub foreground: bool,
     pub one_at_a_time: bool,
     pub idle_time: Option<Duration>,
-    pub remarks: Vec<String>,
+    pub notices: Vec<String>,
 }
 
 fn refuse<T>(message: impl Into<String>) -> Result<T, UsageError> {
@@ -57,7 +57,7 @@ pub fn parse(args: &[OsString]) -> Result<Command, UsageError> {
 }
 
 /// Refuses, by its whole name, each option that shares its letter with a supported one.
-fn check_suboption(given: &Given<Key>) -> Result<(), UsageError> {
+fn check_suboption(given: &ParsedFlag<Key>) -> Result<(), UsageError> {
     let text = given.text()?;
     let starts = |letters| text.starts_with(letters);
     let (name, reason) = match given.key {
@@ -112,7 +112,7 @@ fn server(parsed: &Parsed<Key>) -> Result<Server, UsageError> {
         return unsupported("-xc on the server", "run it under taskset");
     }
     let classic = !parsed.has(Key::Serve) && !parsed.has(Key::OneShot);
-    let remarks = [
+    let notices = [
         (classic, "-r without a host is obsolete; serving one test, as -1 does"),
         (parsed.has(Key::DataPort), "-p has no effect here: the client chooses the data port"),
     ];
@@ -124,6 +124,6 @@ fn server(parsed: &Parsed<Key>) -> Result<Server, UsageError> {
         foreground: parsed.has(Key::NoFork),
         one_at_a_time: parsed.has(Key::SingleThreaded),
         idle_time: idle_time(parsed)?,
-        remarks: remarks.iter().filter(|(applies, _)| *applies).map(|r| r.1.into()).collect(),
+        notices: notices.iter().filter(|(applies, _)| *applies).map(|r| r.1.into()).collect(),
     })
 }

@@ -16,7 +16,7 @@ pub struct Point {
     /// The ends of its error bar.
     pub bar: Option<[f64; 2]>,
     /// A point with a tip is drawn as a dot; the others only shape the line.
-    pub tip: String,
+    pub tooltip: String,
 }
 
 pub struct Trace {
@@ -49,9 +49,9 @@ pub fn draw(figure: &mut Figure, x_axis: &Axis, y_axis: &Axis, traces: &[Trace])
         figure.path("grid", &[&[(LEFT, y), (RIGHT, y)]]);
         figure.text(LEFT - 8.0, y + 4.0, "m end", label);
     }
-    figure.upright_text((top + bottom) / 2.0, &y_axis.title);
+    figure.vertical_text((top + bottom) / 2.0, &y_axis.title);
     for Trace { colour, points } in traces {
-        let marked = || points.iter().filter(|point| !point.tip.is_empty());
+        let marked = || points.iter().filter(|point| !point.tooltip.is_empty());
         let thin = marked().next().is_none() && traces.len() > 4;
         let line: Vec<_> = points.iter().map(|point| at(point.x, point.y)).collect();
         figure.path(&coloured(if thin { "thin" } else { "line" }, *colour), &[&line]);
@@ -68,7 +68,7 @@ pub fn draw(figure: &mut Figure, x_axis: &Axis, y_axis: &Axis, traces: &[Trace])
                 figure.path(&coloured("thin", *colour), &[&stem, &caps[0], &caps[1]]);
             }
             let radius = if points.len() > 60 { 2.0 } else { 3.5 };
-            figure.circle(at(point.x, point.y), radius, &coloured("dot", *colour), &point.tip);
+            figure.circle(at(point.x, point.y), radius, &coloured("dot", *colour), &point.tooltip);
         }
     }
     figure.height = bottom;

@@ -4,7 +4,7 @@ use super::{
     axis::{Axis, extent},
     panels,
     svg::{Figure, WIDTH, fit, text_width},
-    tip,
+    tooltip,
 };
 use crate::output::{
     Unit,
@@ -15,7 +15,7 @@ use model::units::three_digits;
 const RIGHT: f64 = WIDTH - 96.0;
 /// Along either side; a tag can have a new value in every run.
 const MAX_VALUES: usize = 60;
-const KEY_STEPS: usize = 20;
+const COLOUR_BAR_STEPS: usize = 20;
 
 /// Dark blue through green to yellow: lightness rises evenly, so it also reads in grey.
 const RAMP: [[f64; 3]; 5] = [
@@ -32,10 +32,10 @@ fn colour(share: f64) -> [u8; 3] {
     [0, 1, 2].map(|i| (below[i] + (above[i] - below[i]) * position.fract()) as u8)
 }
 
-fn draw_key(figure: &mut Figure, scale: &Axis, top: f64, height: f64) {
-    let step = height / KEY_STEPS as f64;
-    for index in 0..KEY_STEPS {
-        let shade = colour(1.0 - (index as f64 + 0.5) / KEY_STEPS as f64);
+fn draw_colour_bar(figure: &mut Figure, scale: &Axis, top: f64, height: f64) {
+    let step = height / COLOUR_BAR_STEPS as f64;
+    for index in 0..COLOUR_BAR_STEPS {
+        let shade = colour(1.0 - (index as f64 + 0.5) / COLOUR_BAR_STEPS as f64);
         // Each overlaps the next, or seams show.
         let area = [RIGHT + 20.0, top + index as f64 * step, 14.0, step + 0.6];
         figure.rect(area, "key", Some(shade), "");
@@ -60,8 +60,8 @@ fn draw(figure: &mut Figure, grid: &Grid, entries: &[&Entry], scale: &Axis, unit
             Some(summary) => {
                 let share = scale.place(unit.scale(summary.mean), 0.0, 1.0);
                 let area = [x + 1.0, y + 1.0, (width - 2.0).max(1.0), height - 2.0];
-                let tip = tip(&grid.label(entry), summary, unit);
-                figure.rect(area, "cell", Some(colour(share)), &tip);
+                let tooltip = tooltip(&grid.label(entry), summary, unit);
+                figure.rect(area, "cell", Some(colour(share)), &tooltip);
                 let ink = if share > 0.48 { "mid dark" } else { "mid light" };
                 (three_digits(unit.scale(summary.mean)), ink)
             }
@@ -74,8 +74,8 @@ fn draw(figure: &mut Figure, grid: &Grid, entries: &[&Entry], scale: &Axis, unit
     for (row, value) in down.values.iter().enumerate() {
         figure.text(left - 8.0, row_top(row) + height / 2.0 + 4.0, "m end", &fit(value, 160.0));
     }
-    figure.upright_text(top + rows * height / 2.0, &fit(&down.title(), rows * height + 40.0));
-    draw_key(figure, scale, top, (rows * height).min(240.0));
+    figure.vertical_text(top + rows * height / 2.0, &fit(&down.title(), rows * height + 40.0));
+    draw_colour_bar(figure, scale, top, (rows * height).min(240.0));
     figure.height = top + rows * height;
     let label = |value: &String| fit(value, (width - 10.0).max(56.0));
     let ticks =

@@ -28,7 +28,7 @@ fn rate_title(unit: Unit) -> String {
 }
 
 /// "window=8K: 1.311 ± 0.020 Mbit/s, 3 runs".
-fn tip(label: &str, summary: &Summary, unit: Unit) -> String {
+fn tooltip(label: &str, summary: &Summary, unit: Unit) -> String {
     let runs = model::text::counted(summary.n as u64, "run");
     format!("{label}: {} {}, {runs}", unit.mean_and_margin(summary), unit.name)
 }

@@ -12,7 +12,7 @@ use model::{Flow, Interval, series::Summary, text::counted};
 
 /// More steps than this would be narrower than two pixels.
 const MAX_STEPS: usize = 300;
-const MAX_LINES_OF_A_COLOUR: usize = 10;
+const MAX_LINES_PER_COLOUR: usize = 10;
 
 fn y_axis(traces: &[Trace], unit: Unit) -> Axis {
     let tops = traces.iter().flat_map(|t| &t.points).map(|p| p.bar.map_or(p.y, |[_, high]| high));
@@ -38,7 +38,7 @@ fn steps(flow: &Flow, unit: Unit) -> Vec<Point> {
 pub fn throughput(groups: &[(String, Vec<&Flow>)], unit: Unit) -> Option<Figure> {
     let shown = &groups[..groups.len().min(COLOURS)];
     let traces = shown.iter().enumerate().flat_map(|(colour, (_, flows))| {
-        let flows = flows.iter().take(MAX_LINES_OF_A_COLOUR);
+        let flows = flows.iter().take(MAX_LINES_PER_COLOUR);
         flows.map(move |flow| Trace { colour, points: steps(flow, unit) })
     });
     let traces: Vec<_> = traces.filter(|trace| !trace.points.is_empty()).collect();
@@ -66,8 +66,8 @@ pub fn in_order(grid: &Grid, unit: Unit) -> Option<Figure> {
         let complete = entry.cell.runs.iter().zip(1..).filter(|(run, _)| run.is_complete());
         let points = complete.filter_map(|(run, number)| {
             let rate = run.flow(entry.direction)?.total.bits_per_second;
-            let tip = format!("run {number}: {}", unit.rate(rate));
-            Some(Point { x: f64::from(number), y: unit.scale(rate), bar: None, tip })
+            let tooltip = format!("run {number}: {}", unit.rate(rate));
+            Some(Point { x: f64::from(number), y: unit.scale(rate), bar: None, tooltip })
         });
         Trace { colour, points: points.collect() }
     });
@@ -87,7 +87,7 @@ pub fn by_day(path: &str, days: &[(Date, Summary)], unit: Unit) -> Option<Figure
         x: x(date),
         y: unit.scale(day.median),
         bar: (day.n > 1).then(|| [day.min, day.max].map(|rate| unit.scale(rate))),
-        tip: format!("{date}: {}, {}", unit.rate(day.median), counted(day.n as u64, "run")),
+        tooltip: format!("{date}: {}, {}", unit.rate(day.median), counted(day.n as u64, "run")),
     };
     let traces = [Trace { colour: 0, points: days.iter().map(point).collect() }];
     let x_axis = Axis::of_ticks("day", days.iter().map(|(d, _)| (x(d), d.to_string())).collect());

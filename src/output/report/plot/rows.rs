@@ -5,7 +5,7 @@ use super::{
     chart::draw_x_axis,
     highest_shown, rate_title,
     svg::{Figure, MARGIN, WIDTH, coloured, fit, text_width},
-    tip,
+    tooltip,
 };
 use crate::output::{
     Unit,
@@ -15,7 +15,7 @@ use model::series::Summary;
 
 const MAX_ROWS: usize = 60;
 const MAX_DOTS: usize = 200;
-const WIDEST_LABEL: f64 = 300.0;
+const MAX_LABEL_WIDTH: f64 = 300.0;
 const ROW_HEIGHT: f64 = 28.0;
 
 /// The pixel of a rate in bit/s.
@@ -43,7 +43,8 @@ impl Rows<'_> {
             1..=MAX_ROWS => Figure::new(title, subtitle),
             all => Figure::new(&format!("{title} (the first {MAX_ROWS} of {all})"), subtitle),
         };
-        let labels: Vec<_> = shown.iter().map(|(e, _)| fit(&grid.label(e), WIDEST_LABEL)).collect();
+        let labels: Vec<_> =
+            shown.iter().map(|(e, _)| fit(&grid.label(e), MAX_LABEL_WIDTH)).collect();
         let left = MARGIN + 12.0 + extent(labels.iter().map(|label| text_width(label))).1;
         let top = figure.height + 4.0;
         let bottom = top + shown.len() as f64 * ROW_HEIGHT + 8.0;
@@ -111,7 +112,7 @@ pub fn bars(grid: &Grid, unit: Unit) -> Option<Figure> {
     rows.draw(&grid.subject(), key, |figure, (entry, summary), place, y| {
         let area = [place(0.0), y - 9.0, place(summary.mean) - place(0.0), 18.0];
         let class = coloured("dot", colour_of(entry));
-        figure.rect(area, &class, None, &tip(&grid.label(entry), summary, unit));
+        figure.rect(area, &class, None, &tooltip(&grid.label(entry), summary, unit));
         draw_interval(figure, summary, place, y);
         let end = place(summary.ci95.map_or(summary.mean, |[_, high]| high));
         figure.text(end + 6.0, y + 4.0, "", &unit.number(summary.mean));

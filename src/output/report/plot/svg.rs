@@ -6,7 +6,7 @@ pub const WIDTH: f64 = 720.0;
 pub const MARGIN: f64 = 16.0;
 pub const COLOURS: usize = 8;
 
-const NARROWEST_CHARACTER: f64 = 4.0;
+const MIN_CHARACTER_WIDTH: f64 = 4.0;
 
 /// Hues that stay apart under colour blindness. No CSS variables: image converters do not know
 /// them, whereas they skip the media query and draw the light theme.
@@ -46,7 +46,7 @@ pub fn escape(text: &str) -> String {
 /// A generous guess at 12 px, since the viewer chooses the font.
 pub fn text_width(text: &str) -> f64 {
     let width = |character| match character {
-        ' ' | ',' | '.' | ':' | ';' | '/' | '-' | 'i' | 'j' | 'l' => NARROWEST_CHARACTER,
+        ' ' | ',' | '.' | ':' | ';' | '/' | '-' | 'i' | 'j' | 'l' => MIN_CHARACTER_WIDTH,
         'f' | 'r' | 't' | '(' | ')' => 5.0,
         // From U+2E80 on are East Asian scripts and emoji.
         'm' | 'w' | 'M' | 'W' | '=' | '@' | '%' | '…' | '\u{2e80}'.. => 11.5,
@@ -66,8 +66,12 @@ pub fn fit(text: &str, width: f64) -> String {
             head.iter().chain(&['…']).chain(tail).collect()
         }
     };
-    let most = all.len().min((width / NARROWEST_CHARACTER).ceil() as usize);
-    (0..=most).rev().map(keeping).find(|cut| text_width(cut) <= width + 0.5).unwrap_or_default()
+    let max_chars = all.len().min((width / MIN_CHARACTER_WIDTH).ceil() as usize);
+    (0..=max_chars)
+        .rev()
+        .map(keeping)
+        .find(|cut| text_width(cut) <= width + 0.5)
+        .unwrap_or_default()
 }
 
 /// A coordinate, to the tenth of a pixel that keeps files small.
@@ -92,12 +96,12 @@ impl Figure {
         figure
     }
 
-    /// `attributes` is markup; `tip` is text, shown under the pointer.
-    fn element(&mut self, name: &str, class: &str, attributes: &str, tip: &str) {
+    /// `attributes` is markup; `tooltip` is text, shown under the pointer.
+    fn element(&mut self, name: &str, class: &str, attributes: &str, tooltip: &str) {
         let _ = write!(self.body, "<{name} class=\"{class}\" {attributes}");
-        let _ = match tip {
+        let _ = match tooltip {
             "" => writeln!(self.body, "/>"),
-            _ => writeln!(self.body, "><title>{}</title></{name}>", escape(tip)),
+            _ => writeln!(self.body, "><title>{}</title></{name}>", escape(tooltip)),
         };
     }
 
@@ -107,7 +111,7 @@ impl Figure {
     }
 
     /// The title of a vertical axis, centred on `y`.
-    pub(super) fn upright_text(&mut self, y: f64, text: &str) {
+    pub(super) fn vertical_text(&mut self, y: f64, text: &str) {
         let _ = write!(self.body, r#"<g transform="translate(26 {}) rotate(-90)">"#, px(y));
         self.text(0.0, 0.0, "mid", text);
         self.body.push_str("</g>");
@@ -122,17 +126,23 @@ impl Figure {
         self.element("path", class, &format!(r#"d="{path}""#), "");
     }
 
-    pub(super) fn circle(&mut self, (x, y): (f64, f64), radius: f64, class: &str, tip: &str) {
+    pub(super) fn circle(&mut self, (x, y): (f64, f64), radius: f64, class: &str, tooltip: &str) {
         let (x, y) = (px(x), px(y));
-        self.element("circle", class, &format!(r#"cx="{x}" cy="{y}" r="{radius}""#), tip);
+        self.element("circle", class, &format!(r#"cx="{x}" cy="{y}" r="{radius}""#), tooltip);
     }
 
     /// `area` is left, top, width and height. Without `fill`, the class gives the colour.
-    pub(super) fn rect(&mut self, area: [f64; 4], class: &str, fill: Option<[u8; 3]>, tip: &str) {
+    pub(super) fn rect(
+        &mut self,
+        area: [f64; 4],
+        class: &str,
+        fill: Option<[u8; 3]>,
+        tooltip: &str,
+    ) {
         let [x, y, width, height] = area.map(px);
         let fill = fill.map(|[r, g, b]| format!(r##" fill="#{r:02x}{g:02x}{b:02x}""##));
         let place = format!(r#"x="{x}" y="{y}" width="{width}" height="{height}""#);
-        self.element("rect", class, &(place + &fill.unwrap_or_default()), tip);
+        self.element("rect", class, &(place + &fill.unwrap_or_default()), tooltip);
     }
 
     /// A key to the colours, in as many rows as it needs.

@@ -5,7 +5,7 @@ use super::{
     chart::{self, Point, Trace},
     highest_shown, panels, rate_title,
     svg::{COLOURS, Figure},
-    tip,
+    tooltip,
 };
 use crate::output::{
     Unit,
@@ -52,7 +52,7 @@ pub fn curves(grid: &Grid, unit: Unit) -> Vec<Figure> {
             x: places[entry.place[along]],
             y: unit.scale(summary.mean),
             bar: summary.ci95.map(|ends| ends.map(|rate| unit.scale(rate))),
-            tip: tip(&grid.label(entry), summary, unit),
+            tooltip: tooltip(&grid.label(entry), summary, unit),
         })
     };
     let draw = |(shared, entries): (String, Vec<&Entry>)| {

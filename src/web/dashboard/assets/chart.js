@@ -16,8 +16,8 @@ import { element, rate, rateUnit } from "./page.js";
 
 /** @type {Direction[]} */
 export const DIRECTIONS = ["up", "down"];
-const MOST_STEPS = 600;
-const [LEFT, RIGHT, TITLE, FOOT] = [40, 10, 33, 20];
+const MAX_STEPS = 600;
+const [LEFT, RIGHT, TITLE, BOTTOM] = [40, 10, 33, 20];
 
 /** @param {number | null | undefined} seconds */
 const milliseconds = (seconds) => (seconds == null ? null : seconds * 1000);
@@ -46,22 +46,22 @@ function roundStep(span, count) {
   return power * ([1, 2, 5].find((factor) => factor * power * count >= span) ?? 10);
 }
 
-/** @param {string} tag @param {RunBuilder<string, string | number>} attributes */
-function shape(tag, attributes, text = "") {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  Object.entries(attributes).forEach(([name, value]) => made.setAttribute(name, String(value)));
-  made.textContent = text;
-  return made;
+/** @param {string} tag @param {Record<string, string | number>} attributes */
+function svgElement(tag, attributes, text = "") {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  Object.entries(attributes).forEach(([name, value]) => node.setAttribute(name, String(value)));
+  node.textContent = text;
+  return node;
 }
 
 export class Chart {
-  /** @type {RunBuilder<Direction, Step[]>} */
+  /** @type {Record<Direction, Step[]>} */
   #steps = { up: [], down: [] };
   #phaseStart = 0;
   #plannedEnd = 0;
-  #isDue = false;
+  #drawPending = false;
   #figures = { up: element("div", { className: "up" }), down: element("div", { className: "down" }) };
-  #svg = shape("svg", { class: "chart", role: "img", "aria-label": "Rate, delay and loss over time" });
+  #svg = svgElement("svg", { class: "chart", role: "img", "aria-label": "Rate, delay and loss over time" });
 
   /** @param {HTMLElement} place */
   constructor(place) {
@@ -89,7 +89,7 @@ export class Chart {
     const steps = this.#steps[direction];
     const from = Math.max(this.#phaseStart, steps.at(-1)?.to ?? 0);
     steps.push({ from, to: from + interval.end - interval.start, interval });
-    if (rolling && steps.length > MOST_STEPS) steps.shift();
+    if (rolling && steps.length > MAX_STEPS) steps.shift();
     this.#drawSoon();
   }
 
@@ -109,7 +109,7 @@ export class Chart {
     );
   }
 
-  /** A stored run, in place of what is there. @param {{plan: {direction: string}} & RunBuilder<Direction, Flow | null>} run */
+  /** A stored run, in place of what is there. @param {{plan: {direction: string}} & Record<Direction, Flow | null>} run */
   showRun(run) {
     this.clear();
     for (const direction of DIRECTIONS) {
@@ -124,10 +124,10 @@ export class Chart {
   }
 
   #drawSoon() {
-    if (this.#isDue) return;
-    this.#isDue = true;
+    if (this.#drawPending) return;
+    this.#drawPending = true;
     requestAnimationFrame(() => {
-      this.#isDue = false;
+      this.#drawPending = false;
       if (this.place.clientWidth > 0) this.#draw(this.place.clientWidth);
     });
   }
@@ -148,16 +148,16 @@ export class Chart {
     const parts = [];
     let bottom = 0;
     for (const panel of panels) {
-      parts.push(shape("text", { class: "title", x: 0, y: bottom + TITLE - 11 }, panel.name + (panel.unit ? ` (${panel.unit})` : "")));
+      parts.push(svgElement("text", { class: "title", x: 0, y: bottom + TITLE - 11 }, panel.name + (panel.unit ? ` (${panel.unit})` : "")));
       bottom += TITLE + panel.height;
       parts.push(...this.#panel(panel, highest(panel.read) || 1, bottom, x, width));
     }
     const step = roundStep(span, width / 80);
     for (let tick = Math.ceil(start / step); tick * step <= start + span * 1.005; tick++) {
       const place = { x: Math.min(x(tick * step), width - 14), y: bottom + 16, "text-anchor": "middle" };
-      parts.push(shape("text", place, `${short(tick * step)} s`));
+      parts.push(svgElement("text", place, `${short(tick * step)} s`));
     }
-    this.#svg.setAttribute("viewBox", `0 0 ${width} ${bottom + FOOT}`);
+    this.#svg.setAttribute("viewBox", `0 0 ${width} ${bottom + BOTTOM}`);
     this.#svg.replaceChildren(...parts);
   }
 
@@ -169,8 +169,8 @@ export class Chart {
     const parts = [];
     for (let tick = 0; tick <= ticks; tick++) {
       const level = y(tick * step);
-      parts.push(shape("line", { x1: LEFT, x2: width - RIGHT, y1: level, y2: level }));
-      parts.push(shape("text", { x: LEFT - 6, y: level + 4, "text-anchor": "end" }, short(tick * step)));
+      parts.push(svgElement("line", { x1: LEFT, x2: width - RIGHT, y1: level, y2: level }));
+      parts.push(svgElement("text", { x: LEFT - 6, y: level + 4, "text-anchor": "end" }, short(tick * step)));
     }
     for (const direction of DIRECTIONS) {
       // A level step is all that is known of an interval.
@@ -180,8 +180,8 @@ export class Chart {
       });
       if (points.length === 0) continue;
       const area = [[points[0][0], bottom], ...points, [points[points.length - 1][0], bottom]];
-      parts.push(shape("polygon", { class: direction, points: area.join(" ") }));
-      parts.push(shape("polyline", { class: direction, points: points.join(" ") }));
+      parts.push(svgElement("polygon", { class: direction, points: area.join(" ") }));
+      parts.push(svgElement("polyline", { class: direction, points: points.join(" ") }));
     }
     return parts;
   }

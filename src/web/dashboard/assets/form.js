@@ -1,7 +1,7 @@
 // @ts-check
 // The form, built from the flags that the server offers for each command.
 
-import { attempt, byId, element, get, post, showLine } from "./page.js";
+import { showErrors, byId, element, get, post, showLine } from "./page.js";
 
 /**
  * @typedef {{name: string, value: string | null, repeats: boolean, heading: string | null, help: string}} Field
@@ -9,22 +9,22 @@ import { attempt, byId, element, get, post, showLine } from "./page.js";
  * @typedef {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} Control
  */
 
-/** @type {RunBuilder<string, {about: string, targets?: string}>} */
+/** @type {Record<string, {about: string, targets?: string}>} */
 const COMMANDS = {
   test: { about: "Measure the path to a test server or a file server.", targets: "nas, iperf2://router, sftp://me@nas" },
   diagnose: { about: "Find what limits the path. It takes about half a minute.", targets: "nas" },
   sweep: { about: "Vary settings, and name the best and the cheapest.", targets: "nas" },
-  compare: { about: "Measure targets in turn, and tell differences from noise.", targets: "nas ftp://nas/big" },
+  compare: { about: "Measure targets in turn, and tell differences from payload.", targets: "nas ftp://nas/big" },
   serve: { about: "Be the server for iperf3, iperf2, nuttcp and goodput clients." },
 };
-const WAYS = ["up", "down", "both", "duplex"];
-/** The fields that are always in sight, each with an example. @type {RunBuilder<string, string>} */
+const DIRECTION_FLAGS = ["up", "down", "both", "duplex"];
+/** The fields that are always in sight, each with an example. @type {Record<string, string>} */
 const BASIC = { time: "10s", vary: "streams=1,2,4", app: "sftp://me@nas", streams: "4", rate: "100M", repeat: "3", label: "", udp: "" };
 const SECRETS = { username: "password", from: "token", via: "token" };
 
 const form = /** @type {HTMLFormElement} */ (byId("form"));
 const targets = /** @type {HTMLInputElement} */ (byId("targets"));
-/** @type {RunBuilder<string, Field[]>} */
+/** @type {Record<string, Field[]>} */
 let fields = {};
 let command = "test";
 let isTouched = false;
@@ -49,7 +49,7 @@ function labelled({ name, value, repeats, help }, isBasic) {
 
 /** @param {Field[]} offered */
 function direction(offered) {
-  const ways = offered.filter(({ name }) => WAYS.includes(name));
+  const ways = offered.filter(({ name }) => DIRECTION_FLAGS.includes(name));
   const options = ways.map(({ name, help }) => element("option", { value: name, title: help }, capital(name)));
   const select = element("select", { name: "way" }, element("option", { value: "" }, "Default"), ...options);
   return ways.length ? [element("label", {}, "Direction", select)] : [];
@@ -65,7 +65,7 @@ function build(job) {
   byId("basic").replaceChildren(...direction(offered), ...basic.map((field) => labelled(field, true)));
   /** @type {Map<string, HTMLElement>} */
   const groups = new Map();
-  for (const field of offered.filter((each) => !isBasic(each) && ![...WAYS, "direction"].includes(each.name))) {
+  for (const field of offered.filter((each) => !isBasic(each) && ![...DIRECTION_FLAGS, "direction"].includes(each.name))) {
     const heading = field.heading ?? capital(command);
     const group = groups.get(heading) ?? element("div", { className: "fields" });
     groups.set(heading, group);
@@ -82,7 +82,7 @@ function build(job) {
   targets.placeholder = COMMANDS[command].targets ?? "";
   /** @type {HTMLInputElement} */ (byId(`command-${command}`)).checked = true;
   for (const control of controls()) {
-    const given = job.options.filter(([name]) => (control.name === "way" ? WAYS.includes(name) : name === control.name));
+    const given = job.options.filter(([name]) => (control.name === "way" ? DIRECTION_FLAGS.includes(name) : name === control.name));
     if (isSwitch(control)) Object.assign(control, { checked: given.length > 0 });
     else control.value = given.map(([name, value]) => (control.name === "way" ? name : value)).join("\n");
   }
@@ -113,7 +113,7 @@ async function check() {
   const checked = isBlank ? {} : await post("check", { ...job, ...secrets() }).catch((error) => ({ error: error.message }));
   if (number !== checks) return;
   showLine("line", checked.line ?? "");
-  byId("mistake").textContent = checked.error ?? "";
+  byId("form-error").textContent = checked.error ?? "";
 }
 
 async function findServers() {
@@ -132,7 +132,7 @@ async function findServers() {
   byId("found").replaceChildren(...(buttons.length ? buttons : [none]));
 }
 
-/** After a reload, puts the job in hand back into the form. @param {Job} job */
+/** After a reload, puts the current job back into the form. @param {Job} job */
 export function restore(job) {
   if (isTouched || !(job.command in COMMANDS)) return;
   targets.value = job.targets.join(" ");
@@ -155,11 +155,11 @@ export async function setUpForm() {
   };
   form.onsubmit = (event) => {
     event.preventDefault();
-    attempt("mistake", async () => {
+    showErrors("form-error", async () => {
       await post("start", { ...read(), ...secrets() });
       byId("live").scrollIntoView({ block: "nearest" });
     });
   };
-  byId("find").onclick = () => attempt("mistake", findServers);
+  byId("find").onclick = () => showErrors("form-error", findServers);
   build({ command, targets: [], options: [] });
 }

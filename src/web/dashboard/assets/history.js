@@ -3,7 +3,7 @@
 
 import { Chart, DIRECTIONS } from "./chart.js";
 import { secrets } from "./form.js";
-import { address, attempt, byId, element, get, post, rate, showReport } from "./page.js";
+import { apiUrl, showErrors, byId, element, get, post, rate, showReport } from "./page.js";
 
 /**
  * @typedef {object} Entry
@@ -24,12 +24,12 @@ const filter = /** @type {HTMLFormElement} */ (byId("filter"));
 const chart = new Chart(byId("stored-chart"));
 let [listings, views] = [0, 0];
 
-const ticked = () => [...byId("runs").querySelectorAll("input")].filter((box) => box.checked).map((box) => box.value);
+const selectedIds = () => [...byId("runs").querySelectorAll("input")].filter((box) => box.checked).map((box) => box.value);
 const query = () => Object.fromEntries([...new FormData(filter)].map(([name, value]) => [name, String(value)]));
 
 /** @param {string} text @param {() => unknown} work */
 function action(text, work) {
-  return element("button", { className: "plain", onclick: () => attempt("viewer-mistake", work) }, text);
+  return element("button", { className: "plain", onclick: () => showErrors("viewer-error", work) }, text);
 }
 
 /** @param {string} title @param {string} report Its address. @param {boolean} isFramed @param {HTMLElement[]} actions */
@@ -48,19 +48,19 @@ function view(title, report, isFramed, actions = []) {
 async function open(entry) {
   const { id, study, target } = entry;
   const title = entry.label ? `${entry.label}: ${target}` : target;
-  if (entry.kind !== "run") return view(title, address("report", { id }), true);
-  const actions = [action("Trend", () => view(`Trend of ${target}`, address("trend", { ...query(), target }), true))];
+  if (entry.kind !== "run") return view(title, apiUrl("report", { id }), true);
+  const actions = [action("Trend", () => view(`Trend of ${target}`, apiUrl("trend", { ...query(), target }), true))];
   const rerun = () => post("start", { command: "rerun", id, ...secrets() }).then(() => (location.hash = "run"));
   if (entry.role === "client") actions.unshift(action("Run again", rerun));
-  if (study) actions.push(action("Whole study", () => view(`Study ${study}`, address("report", { id: study }), true)));
-  view(title, address("report", { id }), false, actions);
+  if (study) actions.push(action("Whole study", () => view(`Study ${study}`, apiUrl("report", { id: study }), true)));
+  view(title, apiUrl("report", { id }), false, actions);
   const number = views;
   const { run, summary } = await get("run", { id });
   if (number !== views) return;
   chart.showRun(run);
   const warnings = run.warnings.map((/** @type {{message: string}} */ { message }) => `Warning: ${message}`);
   byId("summary").textContent = [`Run ${id}`, summary, ...warnings].filter(Boolean).join("\n");
-  byId("viewer-mistake").textContent = run.error ?? "";
+  byId("viewer-error").textContent = run.error ?? "";
   byId("stored").hidden = false;
 }
 
@@ -84,16 +84,16 @@ function row(entry) {
   button.onclick = () => {
     byId("runs").querySelector("[aria-current]")?.removeAttribute("aria-current");
     button.ariaCurrent = "true";
-    attempt("viewer-mistake", () => open(entry));
+    showErrors("viewer-error", () => open(entry));
   };
   const ariaLabel = `Overlay the run of ${time} to ${entry.target}`;
   return element("li", {}, element("input", { type: "checkbox", value: entry.id, disabled: entry.kind !== "run", ariaLabel }), button);
 }
 
-const allowOverlay = () => byId("overlay").toggleAttribute("disabled", ticked().length < 2);
+const allowOverlay = () => byId("overlay").toggleAttribute("disabled", selectedIds().length < 2);
 
 export function listRuns() {
-  return attempt("history-mistake", async () => {
+  return showErrors("history-error", async () => {
     const number = ++listings;
     const { runs, matching } = await get("history", query());
     if (number !== listings) return;
@@ -109,4 +109,4 @@ filter.addEventListener("submit", (event) => {
   listRuns();
 });
 byId("runs").onchange = allowOverlay;
-byId("overlay").onclick = () => attempt("viewer-mistake", () => view("Overlay", address("report", { id: ticked().join() }), true));
+byId("overlay").onclick = () => showErrors("viewer-error", () => view("Overlay", apiUrl("report", { id: selectedIds().join() }), true));

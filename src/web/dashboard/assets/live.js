@@ -1,11 +1,11 @@
 // @ts-check
-// Follows the job in hand. The server replays it from its start, so a reload loses nothing.
+// Follows the current job. The server replays it from its start, so a reload loses nothing.
 
 import { Chart, DIRECTIONS } from "./chart.js";
 import { restore } from "./form.js";
-import { UNREACHABLE, address, attempt, byId, element, get, post, showLine, showReport } from "./page.js";
+import { UNREACHABLE, apiUrl, showErrors, byId, element, get, post, showLine, showReport } from "./page.js";
 
-const MOST_LOG_LINES = 20_000;
+const MAX_LOG_LINES = 20_000;
 const WITH_FINDINGS = ["diagnose", "sweep", "compare"];
 
 const chart = new Chart(byId("chart"));
@@ -33,7 +33,7 @@ function setState(state, isRunning) {
 function flushLog() {
   const isAtEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 30;
   log.append(...pending.splice(0));
-  while (log.childNodes.length > MOST_LOG_LINES) log.firstChild?.remove();
+  while (log.childNodes.length > MAX_LOG_LINES) log.firstChild?.remove();
   if (isAtEnd) log.scrollTop = log.scrollHeight;
 }
 
@@ -49,7 +49,7 @@ async function completeChart(id) {
   if (id === runId && DIRECTIONS.some((direction) => run[direction]?.intervals.length)) chart.showRun(run);
 }
 
-/** @type {RunBuilder<string, (data: any) => void>} */
+/** @type {Record<string, (data: any) => void>} */
 const EVENTS = {
   job(job) {
     [command, runId, failedChecks, pending] = [job.command, "", 0, []];
@@ -91,11 +91,11 @@ const EVENTS = {
     setState(stopped ? "Stopped" : error ? "Failed" : finished, false);
     byId("failure").textContent = error ?? "";
     if (!id) return;
-    if (!hasFindings) return completeChart(id).catch((fault) => write(`Warning: ${fault.message}`));
+    if (!hasFindings) return completeChart(id).catch((cause) => write(`Warning: ${cause.message}`));
     byId("findings").hidden = false;
     byId("chart").hidden = true;
-    byId("findings-download").setAttribute("href", address("report", { id }));
-    showReport("findings-frame", address("report", { id }));
+    byId("findings-download").setAttribute("href", apiUrl("report", { id }));
+    showReport("findings-frame", apiUrl("report", { id }));
   },
 };
 
@@ -106,20 +106,20 @@ function saveLog() {
 }
 
 export function follow() {
-  byId("stop").onclick = () => attempt("failure", () => post("stop"));
+  byId("stop").onclick = () => showErrors("failure", () => post("stop"));
   byId("save-log").onclick = saveLog;
-  const source = new EventSource(address("events"));
+  const source = new EventSource(apiUrl("events"));
   for (const [name, handle] of Object.entries(EVENTS)) {
     source.addEventListener(name, (event) => handle(JSON.parse(event.data)));
   }
   source.onopen = () => {
-    byId("trouble").textContent = "";
+    byId("connection-error").textContent = "";
     setState("Ready", false);
   };
   source.onerror = () => {
     setState("Not connected", false);
-    byId("trouble").textContent = UNREACHABLE;
+    byId("connection-error").textContent = UNREACHABLE;
     // It was refused rather than cut off, and only a plain call can say why.
-    if (source.readyState === EventSource.CLOSED) attempt("trouble", () => get("fields"));
+    if (source.readyState === EventSource.CLOSED) showErrors("connection-error", () => get("fields"));
   };
 }

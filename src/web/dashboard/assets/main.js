@@ -3,7 +3,7 @@
 import { setUpForm } from "./form.js";
 import { listRuns } from "./history.js";
 import { follow } from "./live.js";
-import { attempt, byId } from "./page.js";
+import { showErrors, byId } from "./page.js";
 
 function showView() {
   const shown = location.hash === "#history" ? "history" : "run";
@@ -16,4 +16,4 @@ function showView() {
 
 addEventListener("hashchange", showView);
 showView();
-attempt("trouble", () => setUpForm().then(follow));
+showErrors("connection-error", () => setUpForm().then(follow));

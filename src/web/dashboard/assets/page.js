@@ -12,25 +12,25 @@ export function byId(id) {
  * A new element. Strings among its children stay text.
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
- * @param {RunBuilder<string, unknown>} properties
+ * @param {Record<string, unknown>} properties
  * @param {(Node | string)[]} children
  */
 export function element(tag, properties = {}, ...children) {
-  const made = document.createElement(tag);
-  Object.assign(made, properties);
-  made.append(...children);
-  return made;
+  const node = document.createElement(tag);
+  Object.assign(node, properties);
+  node.append(...children);
+  return node;
 }
 
-/** @param {string} call @param {RunBuilder<string, string>} query */
-export function address(call, query = {}) {
+/** @param {string} call @param {Record<string, string>} query */
+export function apiUrl(call, query = {}) {
   return `/api/${call}?${new URLSearchParams(token ? { ...query, token } : query)}`;
 }
 
 export const UNREACHABLE = "goodput does not answer. Is 'goodput ui' still running?";
 
 /** Throws the server's words for a refusal. @param {string} url @param {RequestInit} [options] */
-async function answer(url, options) {
+async function fetchJson(url, options) {
   const response = await fetch(url, options).catch(() => {
     throw new Error(UNREACHABLE);
   });
@@ -38,19 +38,19 @@ async function answer(url, options) {
   return response.json();
 }
 
-/** @param {string} call @param {RunBuilder<string, string>} [query] */
+/** @param {string} call @param {Record<string, string>} [query] */
 export function get(call, query) {
-  return answer(address(call, query));
+  return fetchJson(apiUrl(call, query));
 }
 
 /** @param {string} call @param {object} body */
 export function post(call, body = {}) {
   const headers = { "Content-Type": "application/json" };
-  return answer(address(call), { method: "POST", headers, body: JSON.stringify(body) });
+  return fetchJson(apiUrl(call), { method: "POST", headers, body: JSON.stringify(body) });
 }
 
 /** Does `work`, and shows in the element `id` why it failed. @param {string} id @param {() => unknown} work */
-export async function attempt(id, work) {
+export async function showErrors(id, work) {
   byId(id).textContent = "";
   try {
     await work();

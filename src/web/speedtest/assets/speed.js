@@ -6,7 +6,7 @@
 /**
  * @typedef {object} Result What the server adds to its last measurement.
  * @property {number | null} bits_per_second
- * @property {RunBuilder<string, number | string | null> | null} tcp
+ * @property {Record<string, number | string | null> | null} tcp
  * @property {number | null} seconds
  * @property {Finding[] | null} findings
  * @property {boolean} overlapped
@@ -124,22 +124,22 @@ function showGraph(test, counts) {
  * @param {WebSocket} socket
  */
 function fill(socket) {
-  const noise = new Uint8Array(1 << 20);
-  for (let at = 0; at < noise.length; at += 65536) crypto.getRandomValues(noise.subarray(at, at + 65536));
+  const payload = new Uint8Array(1 << 20);
+  for (let at = 0; at < payload.length; at += 65536) crypto.getRandomValues(payload.subarray(at, at + 65536));
   const began = performance.now();
   let queued = 0;
-  const topUp = () => {
+  const refill = () => {
     if (socket.readyState !== WebSocket.OPEN) return;
-    const gone = queued - socket.bufferedAmount;
-    const wanted = Math.min(1 << 25, Math.max(1 << 17, (100 * gone) / Math.max(50, performance.now() - began)));
-    const size = Math.min(noise.length, 2 ** Math.floor(Math.log2(wanted / 8)));
+    const sent = queued - socket.bufferedAmount;
+    const wanted = Math.min(1 << 25, Math.max(1 << 17, (100 * sent) / Math.max(50, performance.now() - began)));
+    const size = Math.min(payload.length, 2 ** Math.floor(Math.log2(wanted / 8)));
     for (let waiting = socket.bufferedAmount; waiting < wanted; waiting += size) {
-      socket.send(noise.subarray(0, size));
+      socket.send(payload.subarray(0, size));
       queued += size;
     }
-    setTimeout(topUp, 4);
+    setTimeout(refill, 4);
   };
-  topUp();
+  refill();
 }
 
 /**
@@ -152,7 +152,7 @@ async function transfer(test) {
   const counts = [{ seconds: 0, bytes: 0 }];
   if (test === "upload") fill(socket);
   return new Promise((resolve, reject) => {
-    const silence = setTimeout(() => reject(new Error("The server stopped answering.")), (SECONDS + 15) * 1000);
+    const timeout = setTimeout(() => reject(new Error("The server stopped answering.")), (SECONDS + 15) * 1000);
     socket.onmessage = ({ data }) => {
       if (typeof data !== "string") return;
       const { AppInfo: info, Goodput: result } = JSON.parse(data);
@@ -165,7 +165,7 @@ async function transfer(test) {
       showGraph(test, counts);
     };
     socket.onclose = ({ reason }) => {
-      clearTimeout(silence);
+      clearTimeout(timeout);
       reject(new Error(reason ? `Refused: ${reason}.` : "The connection to the server was lost."));
     };
   });
@@ -187,11 +187,11 @@ function showVerdict(test, result) {
   /** @type {[string, string, (value: number) => string][]} */
   const counters = [
     ["retransmits", "Segments sent again", (count) => count.toLocaleString("en")],
-    ["base_rtt_seconds", "Quickest round trip", (seconds) => time(1000 * seconds)],
-    ["rtt_seconds", "Mean round trip", (seconds) => time(1000 * seconds)],
+    ["base_rtt_seconds", "Minimum RTT", (seconds) => time(1000 * seconds)],
+    ["rtt_seconds", "Mean RTT", (seconds) => time(1000 * seconds)],
     ["congestion_window_bytes", "Largest congestion window", (bytes) => `${threeDigits(bytes / 1024)} KiB`],
-    ["receive_window_limited_seconds", "Held back by this device", (seconds) => `${seconds.toFixed(1)} s`],
-    ["send_buffer_limited_seconds", "Held back by the server", (seconds) => `${seconds.toFixed(1)} s`],
+    ["receive_window_limited_seconds", "Limited by the receive window", (seconds) => `${seconds.toFixed(1)} s`],
+    ["send_buffer_limited_seconds", "Limited by the send buffer", (seconds) => `${seconds.toFixed(1)} s`],
   ];
   const list = result.tcp && add(card, "dl");
   for (const [name, label, show] of counters) {
