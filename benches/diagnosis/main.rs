@@ -1,4 +1,4 @@
-//! `diagnose` and `capacity` beside the known truth. `docs/diagnose.md` gives the method.
+//! `diagnose` and `capacity` beside the known truth. `docs/benchmarks.md` gives the method.
 
 mod capacity;
 mod confusion;

@@ -1,4 +1,4 @@
-//! The frames by which a test's control and data share one byte stream. `docs/bluetooth.md` is
+//! The frames by which a test's control and data share one byte stream. `docs/extension.md` is
 //! the specification.
 
 /// What each end sends first: a name, and the version of the framing.

@@ -1,4 +1,4 @@
-//! A scenario with a planted fault, as data. `docs/diagnose.md` lists the keys.
+//! A scenario with a planted fault, as data. `docs/contributing.md` lists the keys.
 
 use model::diagnosis::{Cause, Conclusion, Verdict};
 use serde::Deserialize;
