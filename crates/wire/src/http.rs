@@ -27,21 +27,15 @@ impl Request {
         let httparse::Status::Complete(length) = head.parse(bytes).map_err(|_| Malformed)? else {
             return if bytes.len() > MAX_HEAD_BYTES { Err(Malformed) } else { Ok(None) };
         };
-        let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let target = head.path.unwrap_or_default();
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
-        let pair = |pair: &str| {
-            let pair = pair.replace('+', " ");
-            let (name, value) = pair.split_once('=').unwrap_or((&pair, ""));
-            (decode(name), decode(value))
-        };
         let header = |header: &httparse::Header| {
             (header.name.to_owned(), String::from_utf8_lossy(header.value).trim().to_owned())
         };
         let request = Self {
             method: head.method.unwrap_or_default().into(),
-            path: decode(path),
-            query: query.split('&').filter(|pair| !pair.is_empty()).map(pair).collect(),
+            path: percent_decode_str(path).decode_utf8_lossy().into_owned(),
+            query: form_urlencoded::parse(query.as_bytes()).into_owned().collect(),
             headers: head.headers.iter().map(header).collect(),
             body: Vec::new(),
         };

@@ -1,45 +1,36 @@
 //! An HTTP URL that never shows its query, where signed URLs keep their token.
 
-use crate::{Error, share::folder_of};
+use crate::Error;
 use model::Target;
-use std::fmt::{self, Write};
+use oxiri::IriRef;
+use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
+use std::fmt;
 use ureq_proto::http::Uri;
 
 /// Always `http` or `https`, with a host and without a user.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Url(Uri);
 
-/// Escapes what people and servers leave bare but a request line cannot hold.
-fn escaped(text: &[u8]) -> String {
-    text.iter().fold(String::new(), |mut all, byte| {
-        match byte.is_ascii_graphic() && !b"\"<>\\^`{|}".contains(byte) {
-            true => all.push(char::from(*byte)),
-            false => _ = write!(all, "%{byte:02X}"),
-        }
-        all
-    })
-}
-
-/// Resolves the `.` and `..` segments of an absolute path.
-fn without_dots(path: &str) -> String {
-    let mut segments = Vec::new();
-    for segment in path.split('/').skip(1) {
-        match segment {
-            "." => {}
-            ".." => _ = segments.pop(),
-            _ => segments.push(segment),
-        }
-    }
-    segments.extend((path.ends_with("/.") || path.ends_with("/..")).then_some(""));
-    format!("/{}", segments.join("/"))
-}
+/// What people and servers leave bare but a request line cannot hold.
+const UNSAFE: &AsciiSet = &CONTROLS
+    .add(b' ')
+    .add(b'"')
+    .add(b'<')
+    .add(b'>')
+    .add(b'\\')
+    .add(b'^')
+    .add(b'`')
+    .add(b'{')
+    .add(b'|')
+    .add(b'}');
 
 impl Url {
     pub fn of(target: &Target) -> Result<Self, Error> {
         let port = target.port.map(|port| format!(":{port}")).unwrap_or_default();
         let query = target.query.as_ref().map(|query| format!("?{}", query.expose()));
         let path = if target.path.is_empty() { "/" } else { &target.path };
-        let rest = escaped(format!("{path}{}", query.unwrap_or_default()).as_bytes());
+        let rest = format!("{path}{}", query.unwrap_or_default());
+        let rest = percent_encode(rest.as_bytes(), UNSAFE);
         let text = format!("{}://{}{port}{rest}", target.scheme.name(), target.url_host());
         Self::parse(&text).ok_or_else(|| Error::Unsupported(format!("{target} is not a valid URL")))
     }
@@ -52,20 +43,11 @@ impl Url {
 
     /// Where a `Location` header leads from here (RFC 3986, section 5).
     pub fn join(&self, reference: &[u8]) -> Result<Self, Error> {
-        let reference = escaped(reference.trim_ascii());
-        let reference = reference.split('#').next().unwrap_or_default();
-        let (path, query) = reference.split_at(reference.find('?').unwrap_or(reference.len()));
-        let base = self.origin();
-        let text = match path {
-            _ if path.starts_with("//") => format!("{}:{reference}", self.scheme()),
-            _ if path.split('/').next().is_some_and(|first| first.contains(':')) => {
-                reference.into()
-            }
-            _ if path.starts_with('/') => format!("{base}{}{query}", without_dots(path)),
-            "" => format!("{base}{}{query}", self.path()),
-            _ => format!("{base}{}{query}", without_dots(&[folder_of(self.path()), path].concat())),
-        };
-        Self::parse(&text).ok_or_else(|| {
+        let reference = percent_encode(reference.trim_ascii(), UNSAFE).to_string();
+        // Unchecked, because servers leave brackets and `%` bare. `parse` judges the result.
+        let base = IriRef::parse_unchecked(self.0.to_string());
+        let text = base.resolve_unchecked(&IriRef::parse_unchecked(reference));
+        Self::parse(text.as_str()).ok_or_else(|| {
             Error::refused(
                 format!("get {self}"),
                 "it redirects to something that is not an HTTP URL",
@@ -141,6 +123,7 @@ mod tests {
             ("?x=a:b", "https://a:8443/b/c/d?x=a:b"),
             ("//[::1]/é", "https://[::1]/%C3%A9"),
             ("HTTP://z/e", "http://z/e"),
+            ("e[1]%?f[]=2", "https://a:8443/b/c/e[1]%?f[]=2"),
         ] {
             assert_eq!(base.join(location.as_bytes()).unwrap().uri().to_string(), expected);
         }
