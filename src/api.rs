@@ -40,6 +40,9 @@ impl Test {
 
     /// Measures, blocking until the test ends. Nothing is printed or saved. A test that fails
     /// is still a result: see [`TestResult::error`].
+    ///
+    /// An FTP or HTTP password that the URL lacks comes from `GOODPUT_PASSWORD` or `.netrc`. It
+    /// is never prompted for.
     pub fn run(&self) -> Result<TestResult, InvalidTest> {
         self.run_with(|_| ControlFlow::Continue(()))
     }
@@ -51,6 +54,12 @@ impl Test {
         mut on_event: impl FnMut(&str) -> ControlFlow<()>,
     ) -> Result<TestResult, InvalidTest> {
         let request = self.settings.request(self.target.clone()).map_err(invalid)?;
+        #[cfg(feature = "agentless")]
+        let request = {
+            let variable = |name: &str| std::env::var_os(name);
+            let sources = transfer::PasswordSources::new(variable, std::env::home_dir());
+            model::Request { credentials: sources.look_up(&request.target), ..request }
+        };
         let cancel = Cancel::new();
         let mut listen = |event: &Event| {
             if on_event(&crate::output::json_line(event)).is_break() {

@@ -72,6 +72,7 @@ impl DiagnoseArgs {
     pub fn run(self) -> Outcome {
         let mut brief = self.brief()?;
         add_credentials(&mut brief.request)?;
+        brief.app.iter_mut().try_for_each(add_credentials)?;
         let cancel = interrupt();
         if self.output.is_text() {
             output::note(format_args!("Diagnosing {}", brief.request.target));

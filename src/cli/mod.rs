@@ -206,7 +206,7 @@ pub fn main() -> ExitCode {
     match word(1).as_str() {
         // Run by ssh, not by people, so it is in no help or completion.
         "fd-pass" => return fd_pass::run(),
-        _ => transfer::allow_socket_passing(),
+        _ => fd_pass::offer(),
     }
     let outcome = match Cli::try_parse_from(&args) {
         Ok(cli) => cli.command.run(),

@@ -5,7 +5,7 @@ use runner::storage::Recorder;
 
 #[cfg(feature = "history")]
 pub const HISTORY: runner::storage::History =
-    runner::storage::History { locate: history::location };
+    runner::storage::History { locate: super::history::location::location };
 
 #[cfg(feature = "history")]
 pub fn recorder(enabled: bool) -> Recorder {

@@ -51,17 +51,37 @@ pub fn read_password(user: &str) -> Result<Secret, Failure> {
         })
 }
 
-/// Gives a request that logs in to a test server its password, and one with `--from` its
-/// token. Call it before [`interrupt`],
-/// so that Ctrl-C at the prompt still ends the program.
+/// Gives a request that logs in its password, and one with `--from` its token. Call it before
+/// [`interrupt`], so that Ctrl-C at the prompt still ends the program.
 pub fn add_credentials(request: &mut Request) -> Result<(), Failure> {
     if let (Some(user), None) = (&request.plan.username, &request.plan.password) {
         request.plan.password = Some(read_password(user)?);
+    }
+    #[cfg(feature = "agentless")]
+    {
+        request.credentials = file_server_login(&request.target);
     }
     if request.plan.from.is_some() {
         request.plan.token = token_from_environment();
     }
     Ok(())
+}
+
+/// Asks once for each account, so that repeats and sweeps run unattended.
+#[cfg(feature = "agentless")]
+fn file_server_login(target: &model::Target) -> Option<model::Credentials> {
+    use std::{collections::BTreeMap, env, sync::Mutex};
+    static TYPED: Mutex<BTreeMap<String, Option<Secret>>> = Mutex::new(BTreeMap::new());
+    let sources = transfer::PasswordSources::new(|name| env::var_os(name), env::home_dir());
+    sources.look_up(target).or_else(|| {
+        let user = transfer::user_without_password(target)?.to_owned();
+        let ask = |account: &String| {
+            prompt_on_stdin(&format!("Password for {account}: ")).map(Secret::new)
+        };
+        let account = format!("{user}@{}", target.host);
+        let password = TYPED.lock().ok()?.entry(account).or_insert_with_key(ask).clone()?;
+        Some(model::Credentials { user, password })
+    })
 }
 
 /// In the environment, because other users can read a command line.

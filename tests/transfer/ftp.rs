@@ -2,8 +2,11 @@
 
 use crate::support::{FILE_BYTES, Rig, bytes, failed, measured, warning};
 use lab::file_servers::{PASSWORD, Vsftpd};
-use model::Scheme;
-use std::{fs, io::Write};
+use model::{
+    Scheme,
+    diagnosis::{Diagnosis, Purpose},
+};
+use std::{fs, io::Write, process::Command};
 
 const USER: &str = "ftp";
 
@@ -41,6 +44,45 @@ fn a_terminal_is_asked_for_the_password() {
     process.wait_for("the prompt", || process.stdout().find("Password for"));
     writeln!(keyboard, "{PASSWORD}").unwrap();
     assert_eq!(process.wait().success().stdout.matches("Password for").count(), 1);
+}
+
+#[test]
+fn a_sweep_asks_once_for_the_password() {
+    let rig = Rig::new(Scheme::Ftp, Vsftpd::NEEDS_PASSWORD);
+    let url = rig.server.url("file").replace("://", &format!("://{USER}@"));
+    let goodput = rig.goodput.binary().display();
+    let (process, mut keyboard) =
+        rig.in_terminal(&format!("{goodput} sweep {url} --vary streams=1,2 --repeat 2"));
+    process.wait_for("the prompt", || process.stdout().find("Password for"));
+    writeln!(keyboard, "{PASSWORD}").unwrap();
+    assert_eq!(process.wait().success().stdout.matches("Password for").count(), 1);
+}
+
+#[test]
+fn a_rerun_a_diagnosis_and_the_library_find_the_password_too() {
+    // The library reads this process's environment, so a copy of the test plays its caller.
+    if let Ok(url) = std::env::var("LIBRARY_TARGET") {
+        let result = goodput::Test::new(&url).unwrap().run().unwrap();
+        return println!("error: {:?}", result.error());
+    }
+    let rig = Rig::new(Scheme::Ftp, Vsftpd::NEEDS_PASSWORD);
+    let url = rig.server.url("file").replace("://", &format!("://{USER}@"));
+    let with_password = |mut command: Command| lab::run(command.env("GOODPUT_PASSWORD", PASSWORD));
+    measured(with_password(rig.command(&url, "")));
+    #[cfg(feature = "history")]
+    measured(with_password(rig.goodput.command("history rerun last --json")));
+
+    let server = rig.goodput.serve("");
+    let line =
+        format!("diagnose 127.0.0.1:{} --down --no-udp --time 1 --app {url} --json", server.port);
+    let diagnosis: Diagnosis = with_password(rig.goodput.command(line)).parse();
+    let app = diagnosis.experiments.iter().find(|tried| tried.purpose == Purpose::Application);
+    assert_eq!(app.unwrap().run.error, None);
+
+    let mut caller = Command::new(std::env::current_exe().unwrap());
+    caller.args(["the_library_find_the_password", "--nocapture"]).env("LIBRARY_TARGET", &url);
+    let printed = with_password(caller).success().stdout;
+    assert!(printed.contains("error: None"), "{printed}");
 }
 
 #[test]

@@ -153,6 +153,45 @@ fn a_login_takes_its_password_from_the_form() {
     assert!(status == 200 && !answer.to_string().contains("sesame"), "{answer}");
 }
 
+#[cfg(feature = "agentless")]
+#[test]
+fn a_file_server_gets_the_forms_password_and_no_other() {
+    use lab::file_servers::{FileServer, PASSWORD, USER, Vsftpd};
+    use model::Scheme;
+    let host = lab::Host::local();
+    for (scheme, config, name, user, refusal) in [
+        (Scheme::Http, "", "private/file", USER, "HTTP 401"),
+        (Scheme::Ftp, Vsftpd::NEEDS_PASSWORD, "file", "ftp", "cannot log in"),
+    ] {
+        let server = FileServer::start(scheme, &host, config);
+        server.add_file("file", 1000);
+        let netrc = tempfile::NamedTempFile::new().unwrap();
+        let entry = format!("login {user} password {PASSWORD}");
+        fs::write(&netrc, format!("machine 127.0.0.1 {entry}\ndefault {entry}\n")).unwrap();
+        let environment =
+            [("GOODPUT_PASSWORD", PASSWORD), ("NETRC", netrc.path().to_str().unwrap())];
+        let ui = Ui::start_with(&host, "", &environment);
+        let error_of = |url: &str, password: Option<&str>| {
+            let job = json!({"command": "test", "targets": [url], "password": password});
+            let (status, answer) = ui.post("start", job);
+            let outcome = if status == 200 { ui.ending() } else { answer };
+            outcome["error"].as_str().map(String::from)
+        };
+        let anonymous = server.url(name);
+        let as_user = anonymous.replace("://", &format!("://{user}@"));
+        for (url, password, words) in [
+            (&anonymous, None, refusal),
+            (&as_user, None, "needs the password"),
+            (&as_user, Some("wrong"), refusal),
+        ] {
+            let error = error_of(url, password).unwrap_or_default();
+            assert!(error.contains(words), "{url} with {password:?}: {error}");
+        }
+        assert_eq!(error_of(&as_user, Some(PASSWORD)), None);
+        assert!(!ui.goodput.run("history export").success().stdout.contains(PASSWORD));
+    }
+}
+
 #[test]
 fn open_hands_the_link_to_the_systems_opener_or_says_that_there_is_none() {
     let goodput = Goodput::new(env!("CARGO_BIN_EXE_goodput"));

@@ -19,8 +19,13 @@ impl Ui {
     }
 
     pub fn start_on(host: &Host, flags: &str) -> Self {
+        Self::start_with(host, flags, &[])
+    }
+
+    pub fn start_with(host: &Host, flags: &str, environment: &[(&str, &str)]) -> Self {
         let goodput = Goodput::new(env!("CARGO_BIN_EXE_goodput")).on(host);
-        let process = goodput.spawn(format!("ui --port 0 {flags}"));
+        let mut command = goodput.command(format!("ui --port 0 {flags}"));
+        let process = Process::spawn(command.envs(environment.iter().copied()));
         let link = process.wait_for_line("http://").split(' ').nth(1).unwrap().to_owned();
         let address = link.split('/').nth(2).unwrap().parse().unwrap();
         Self { goodput, process, link, address, host: host.clone() }

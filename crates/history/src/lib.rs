@@ -7,13 +7,11 @@ mod error;
 pub mod export;
 mod filter;
 pub mod import;
-mod location;
 mod path;
 mod schema;
 mod store;
 
 pub use error::Error;
 pub use filter::{Filter, Kinds, Moment, TargetFilter};
-pub use location::location;
 pub use path::{NetworkPath, Setup};
 pub use store::{Entry, Pool, Store, Stored, StudyEntry};

@@ -30,7 +30,7 @@ pub use flow::{
 pub use latency::{Latency, LatencySource, Quantiles};
 pub use plan::{Direction, Directions, IpVersion, Payload, Plan, Request, Transport};
 pub use run::{Cpu, End, Hop, Link, Role, Route, Run, Warning, Wifi};
-pub use secret::Secret;
+pub use secret::{Credentials, Secret};
 pub use target::{Target, TargetError};
 
 /// How goodput names itself in results and to its peers.

@@ -293,6 +293,8 @@ pub struct Request {
     pub plan: Plan,
     pub label: Option<String>,
     pub tags: BTreeMap<String, String>,
+    /// For an FTP or HTTP URL that has no password of its own.
+    pub credentials: Option<crate::Credentials>,
 }
 
 impl Request {

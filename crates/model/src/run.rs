@@ -112,6 +112,7 @@ impl Run {
             plan: self.plan.clone(),
             label: self.label.clone(),
             tags: self.tags.clone(),
+            credentials: None,
         }
     }
 

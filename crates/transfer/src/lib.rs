@@ -12,6 +12,7 @@ mod error;
 mod ftp;
 mod http;
 mod job;
+mod netrc;
 mod output;
 mod sftp;
 mod share;
@@ -20,6 +21,7 @@ mod stream;
 mod tls;
 
 pub use connection::{Connection, ReadOutcome};
+pub use credentials::{PasswordSources, user_without_password};
 pub use drive::transfer;
 pub use error::Error;
 pub use job::Dialer;

@@ -4,6 +4,7 @@ mod export;
 mod filter;
 mod import;
 mod list;
+pub mod location;
 
 pub use filter::FilterArgs;
 

@@ -143,6 +143,7 @@ impl Form {
             Parsed::Test(request) => self.test(*request),
             Parsed::Diagnose(mut brief) => {
                 self.add_secrets(&mut brief.request)?;
+                brief.app.iter_mut().try_for_each(|app| self.add_secrets(app))?;
                 brief.token = self.token.as_deref().map(Secret::new);
                 Ok(Job::Diagnose(brief))
             }
@@ -181,6 +182,12 @@ impl Form {
         }
         if plan.from.is_some() {
             plan.token = self.token.as_deref().map(Secret::new);
+        }
+        #[cfg(feature = "agentless")]
+        if let Some(user) = transfer::user_without_password(&request.target) {
+            let missing = "the URL's user needs the password, under More settings";
+            let password = Secret::new(self.password.as_deref().ok_or(missing)?);
+            request.credentials = Some(model::Credentials { user: user.into(), password });
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use super::{
     write::{Origin, Record, insert_record},
 };
 use crate::{Error, Filter, error::Fault};
-use model::{Plan, Request, Role, Run, diagnosis::Diagnosis};
+use model::{Request, Role, Run, diagnosis::Diagnosis};
 
 impl Store {
     /// False if its id is stored already.
@@ -21,7 +21,7 @@ impl Store {
     fn keep_diagnosis(&self, diagnosis: &Diagnosis, origin: Origin) -> Result<bool, Error> {
         let Diagnosis { id, time, source, target, label, tags, conclusion, .. } = diagnosis;
         let (target, label, tags) = (target.clone(), label.clone(), tags.clone());
-        let request = Request { target, label, tags, plan: Plan::default() };
+        let request = Request { target, label, tags, ..Request::default() };
         let mut head = Run::new(id.clone(), *time, Role::Client, source.clone(), &request);
         let mut runs = diagnosis.experiments.iter().map(|experiment| &experiment.run);
         head.server = runs.find(|run| run.target == head.target).and_then(|run| run.server.clone());

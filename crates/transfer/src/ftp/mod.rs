@@ -7,13 +7,12 @@ use self::stream::{FtpChannel, Task};
 use crate::{
     Error,
     connection::{Connection, REQUESTING},
-    credentials::Credentials,
     job::{Channel, Dialer, Job, Stopwatch, open_connections, parallel_map},
     share::{folder_of, temporary_name},
     tls::TlsConfig,
 };
 use control::Control;
-use model::{Direction, Scheme, Secret, Target};
+use model::{Credentials, Direction, Scheme, Secret, Target};
 use std::{net::SocketAddr, sync::Arc, time::Instant};
 
 /// Here TLS starts at once, and not upon `AUTH TLS`.
@@ -134,7 +133,7 @@ pub fn prepare(job: &mut Job) -> Result<Vec<Box<dyn Channel>>, Error> {
     let secure = target.scheme == Scheme::Ftps;
     let login = Arc::new(Login {
         target: target.clone(),
-        credentials: Credentials::find(job.request)?,
+        credentials: crate::credentials::of(job.request)?,
         tls_config: secure.then(|| TlsConfig::load(job.plan.ca_file.as_deref())).transpose()?,
         dialer: job.dialer(),
     });

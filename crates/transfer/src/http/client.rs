@@ -5,12 +5,11 @@ use super::url::Url;
 use crate::{
     Error,
     connection::{Connection, REQUESTING},
-    credentials::Credentials,
     job::{Dialer, Stopwatch},
     tls::TlsConfig,
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
-use model::text::printable;
+use model::{Credentials, text::printable};
 use std::sync::OnceLock;
 use ureq_proto::{
     client::{

@@ -7,7 +7,6 @@ mod url;
 
 use crate::{
     Error,
-    credentials::Credentials,
     job::{Channel, Job},
 };
 use model::Direction;
@@ -17,7 +16,7 @@ pub fn prepare(job: &mut Job) -> Result<Vec<Box<dyn Channel>>, Error> {
     let client = Arc::new(client::Client {
         dialer: job.dialer(),
         origin: url::Url::of(&job.request.target)?,
-        credentials: Credentials::find(job.request)?,
+        credentials: crate::credentials::of(job.request)?,
         tls_config: OnceLock::new(),
     });
     job.stopwatch.skip();

@@ -7,7 +7,6 @@ use model::{IpVersion, Plan, Target, text::printable};
 use os::Socket;
 use ssh_errors::stderr_tail;
 use std::{
-    env,
     io::{self, Read},
     path::PathBuf,
     process::{Child, Command, Stdio},
@@ -34,13 +33,20 @@ const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 /// As long as sshd itself waits for someone to type.
 const PROMPT_TIMEOUT: Duration = Duration::from_secs(120);
 
-static HELPER: OnceLock<PathBuf> = OnceLock::new();
+struct Helper {
+    executable: PathBuf,
+    /// ssh runs a proxy command through `$SHELL`, which for a service's account runs nothing.
+    replace_shell: bool,
+}
 
-/// Declares that this executable, run with the argument `fd-pass`, calls [`pass_socket`]. Without
-/// it, ssh opens its own connection, to which no socket option applies.
-pub fn allow_socket_passing() {
-    if let (true, Ok(path)) = (os::fd_pass::SUPPORTED, env::current_exe()) {
-        HELPER.get_or_init(|| path);
+static HELPER: OnceLock<Helper> = OnceLock::new();
+
+/// Declares that `executable`, run with the argument `fd-pass`, calls [`pass_socket`]. Without
+/// it, ssh opens its own connection, to which no socket option applies. `shell` is `$SHELL`.
+pub fn allow_socket_passing(executable: PathBuf, shell: &str) {
+    if os::fd_pass::SUPPORTED {
+        let replace_shell = shell.ends_with("nologin") || shell.ends_with("false");
+        HELPER.get_or_init(|| Helper { executable, replace_shell });
     }
 }
 
@@ -130,7 +136,7 @@ impl Launcher {
     }
 
     fn helper(&self) -> Option<&'static str> {
-        HELPER.get().filter(|_| !self.is_proxied())?.to_str()
+        HELPER.get().filter(|_| !self.is_proxied())?.executable.to_str()
     }
 
     /// Whether ssh can stop to ask for a passphrase, a second factor or trust in a new host.
@@ -172,10 +178,7 @@ impl Launcher {
             );
         }
         let mut command = self.command(&first);
-        // ssh runs the helper through $SHELL, which a service's account may not have.
-        if env::var("SHELL")
-            .is_ok_and(|shell| shell.ends_with("nologin") || shell.ends_with("false"))
-        {
+        if HELPER.get().is_some_and(|helper| helper.replace_shell) {
             command.env("SHELL", "/bin/sh");
         }
         let attached = os::fd_pass::spawn(command).map_err(cannot_run)?;

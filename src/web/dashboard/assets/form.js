@@ -71,7 +71,7 @@ function build(job) {
     groups.set(heading, group);
     group.append(labelled(field, false));
     const secret = Object.entries(SECRETS).find(([name]) => name === field.name)?.[1];
-    const hint = element("small", {}, `For --${field.name}; never shown or stored`);
+    const hint = element("small", {}, `For --${field.name}${secret === "password" ? " or a URL's user" : ""}; never shown or stored`);
     if (secret) group.append(element("label", {}, capital(secret), element("input", { id: secret, type: "password", autocomplete: "off" }), hint));
   }
   byId("groups").replaceChildren(...[...groups].flatMap(([heading, group]) => [element("h3", {}, heading), group]));

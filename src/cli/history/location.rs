@@ -1,6 +1,6 @@
 //! Where the history file lives.
 
-use crate::Error;
+use history::Error;
 use std::{env, path::PathBuf};
 
 /// The file that `GOODPUT_HISTORY` names, or else the one in the user's data folder.
