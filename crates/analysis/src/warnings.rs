@@ -1,7 +1,7 @@
 //! Warnings that a host, and not the network, may have set a result.
 
 use model::{
-    DataPath, Direction, Flow, Role, Run, Transport, Wifi,
+    Capability, DataPath, Direction, Flow, Role, Run, Wifi,
     text::counted,
     units::{format_rate, format_size, format_time},
 };
@@ -93,10 +93,9 @@ fn too_short(run: &Run, direction: Direction, flow: &Flow) -> Option<String> {
     let unpaced_tcp = !run.plan.is_udp() && run.plan.rate_bits_per_second.is_none();
     let slow_start = flow.total.tcp.as_ref().and_then(|tcp| tcp.slow_start) == Some(true);
     let short = flow.total.seconds < SHORT_SECONDS;
-    let purpose = match run.plan.transport {
-        Transport::Rfcomm => "the radio link to settle",
-        Transport::Sctp => "SCTP to leave slow start well behind",
-        _ => "TCP to leave slow start well behind",
+    let purpose = match run.target.scheme.can(Capability::Ip) {
+        true => format!("{} to leave slow start well behind", run.plan.transport.name()),
+        false => "the radio link to settle".into(),
     };
     (unpaced_tcp && (slow_start || short)).then(|| {
         format!(
@@ -190,7 +189,7 @@ fn weak_signal(run: &Run, role: Role) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use model::{Cpu, Link, Measure, Pacing, Request, UdpStats};
+    use model::{Cpu, Link, Measure, Pacing, Request, Transport, UdpStats};
 
     fn codes_after(change: impl Fn(&mut Run, &mut Flow)) -> Vec<String> {
         let mut run = Run::new(

@@ -38,8 +38,8 @@ impl Drop for RemoteServer {
     }
 }
 
-/// Logs in where `plan.ssh` says, or else at the target's host, and starts goodput, iperf3,
-/// iperf2 or nuttcp there, whichever is found first.
+/// Logs in where `plan.ssh` says, or else at the target's host, and starts the first test
+/// server that is found there.
 pub fn start_server(request: &Request, cancel: &Cancel) -> Result<RemoteServer, Error> {
     let Request { target, plan, .. } = request;
     if plan.username.is_some() {

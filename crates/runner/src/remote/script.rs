@@ -1,39 +1,43 @@
 //! The shell script that starts a server. Only numbers and fixed words go into it.
 
-use model::{Plan, Scheme, Target};
+use model::{Plan, Scheme, ServerCommand, Target};
 
 /// A program that could be the server, and the protocol that it would speak.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy)]
 pub struct Candidate {
     pub program: &'static str,
     pub scheme: Scheme,
+    command: ServerCommand,
 }
 
-/// Best first. A bare host takes any protocol; `iperf2://` and `nuttcp://` mean what they say.
+/// Best first. A bare host takes any protocol; any other scheme means what it says.
 pub fn candidates(scheme: Scheme) -> Vec<Candidate> {
-    let originals =
-        [("iperf3", Scheme::Iperf3), ("iperf", Scheme::Iperf2), ("nuttcp", Scheme::Nuttcp)];
-    let fitting = originals.into_iter().filter(|(_, own)| [Scheme::Iperf3, *own].contains(&scheme));
-    let all = [("goodput", scheme)].into_iter().chain(fitting);
-    all.map(|(program, scheme)| Candidate { program, scheme }).collect()
+    let fitting = Scheme::served().filter(|(own, _)| [Scheme::default(), *own].contains(&scheme));
+    let candidate = |program, (scheme, command)| Candidate { program, scheme, command };
+    let goodput = scheme.server_command().map(|command| candidate("goodput", (scheme, command)));
+    goodput.into_iter().chain(fitting.map(|served| candidate(served.1.program, served))).collect()
 }
 
 impl Candidate {
     /// The branch of `choose` for this program.
     fn branch(self, target: &Target, plan: &Plan, ipv6: bool) -> String {
-        let Self { program, scheme } = self;
-        let (port, name) = (target.port.unwrap_or(scheme.default_port()), scheme.name());
-        let flag = |wanted: bool, flag| if wanted { flag } else { "" };
-        let arguments = match (program, scheme) {
-            ("goodput", Scheme::Iperf3) => format!("serve --only {name} --port {port}"),
-            ("goodput", _) => format!("serve --only {name} --{name}-port {port}"),
-            (_, Scheme::Iperf3) => format!("-s -p {port}"),
-            (_, Scheme::Iperf2) => {
-                format!("-s -p {port}{}{}", flag(plan.is_udp(), " -u"), flag(ipv6, " -V"))
-            }
-            _ => format!("-S --nofork -P {port}{}", flag(ipv6, " -6")),
+        let Self { program, scheme, command } = self;
+        let port = target.port.unwrap_or(scheme.default_port());
+        let udp = command.udp.filter(|_| plan.is_udp());
+        let arguments = if program == command.program {
+            let port = format!("{} {port}", command.port);
+            let words = [
+                Some(command.serve),
+                command.foreground,
+                Some(&port),
+                udp,
+                command.ipv6.filter(|_| ipv6),
+            ];
+            words.into_iter().flatten().collect::<Vec<_>>().join(" ")
+        } else {
+            format!("serve --only {} --{} {port}", scheme.name(), command.port_flag)
         };
-        let table = if scheme == Scheme::Iperf2 && plan.is_udp() { "udp" } else { "tcp" };
+        let table = if udp.is_some() { "udp" } else { "tcp" };
         format!(
             "has {program} && program={program} port={port} table={table} \
              command='{program} {arguments}' && return\n"

@@ -5,7 +5,7 @@ use crate::{
     reading::UdpReading,
 };
 use model::{
-    Direction, Scheme,
+    Capability, Direction,
     diagnosis::{Cause, Experiment, Purpose},
 };
 
@@ -51,9 +51,9 @@ pub(super) fn rule(path: &Path) -> Option<Draft> {
     if passes(path) || silences < 2 {
         return None;
     }
-    let port = match target.scheme {
-        Scheme::Nuttcp => "the data ports".to_owned(),
-        _ => format!("port {}", target.port_or_default()),
+    let port = match target.scheme.can(Capability::DataPorts) {
+        true => "the data ports".to_owned(),
+        false => format!("port {}", target.port_or_default()),
     };
     let evidence =
         format!("TCP works, but {silences} tries with small datagrams got nothing through.");
