@@ -7,7 +7,7 @@ use super::{
     storage, token_from_environment,
 };
 use crate::output::{self, diagnosis as text};
-use analysis::diagnosis::Brief;
+use analysis::diagnosis::DiagnosisSpec;
 use model::{Directions, Request, Target};
 use runner::{Progress, diagnose};
 
@@ -70,14 +70,14 @@ pub struct DiagnoseArgs {
 
 impl DiagnoseArgs {
     pub fn run(self) -> Outcome {
-        let mut brief = self.brief()?;
-        add_credentials(&mut brief.request)?;
-        brief.app.iter_mut().try_for_each(add_credentials)?;
+        let mut spec = self.spec()?;
+        add_credentials(&mut spec.request)?;
+        spec.app.iter_mut().try_for_each(add_credentials)?;
         let cancel = interrupt();
         if self.output.is_text() {
-            output::note(format_args!("Diagnosing {}", brief.request.target));
+            output::note(format_args!("Diagnosing {}", spec.request.target));
         }
-        let mut diagnosis = diagnose(&brief, &cancel, &mut |progress| {
+        let mut diagnosis = diagnose(&spec, &cancel, &mut |progress| {
             report(&progress, &self.output, &cancel, || {
                 if let Progress::Experiment(experiment) = progress {
                     output::note(text::experiment(experiment));
@@ -99,7 +99,7 @@ impl DiagnoseArgs {
     }
 
     /// What the flags ask for. It never prompts, so a login still lacks its password.
-    pub fn brief(&self) -> Result<Brief, Failure> {
+    pub fn spec(&self) -> Result<DiagnosisSpec, Failure> {
         self.plan.check()?;
         let parse = |text: &str, flag: &str| match text.parse::<Target>() {
             Ok(target) if target.is_bluetooth() => Err(Failure::usage(format_args!(
@@ -150,7 +150,7 @@ impl DiagnoseArgs {
         let vias = vias.into_iter().map(|via| self.plan.request(via, &left_out));
         let vias = vias.collect::<Result<_, _>>()?;
         let token = token_from_environment();
-        Ok(Brief { request, app, vias, no_udp: self.no_udp, tcp_seconds, token })
+        Ok(DiagnosisSpec { request, app, vias, no_udp: self.no_udp, tcp_seconds, token })
     }
 
     fn app_request(&self, app: Target, network: &Request) -> Result<Request, Failure> {

@@ -160,7 +160,7 @@ fn answer(
     let now = ZonedDateTime::now();
     let (zone, direction) = (now.time_zone(), pool.path.direction);
     let samples = runs.iter().filter_map(|run| Sample::of(run, direction, zone)).collect();
-    let samples = Sample::telling(samples, args.size);
+    let samples = Sample::representative(samples, args.size);
     let start = args.at.map_or(now.clone(), |time| time.to_zoned_datetime(zone.clone()));
     Ok(predict(&samples, args.size, &start).map(|prediction| PredictionResult {
         warnings: text::warnings(

@@ -87,7 +87,7 @@ fn read(matches: &ArgMatches) -> Checked<Parsed> {
             Line::Test { target, plan } => {
                 Parsed::Test(plan.settings.request(target.parse()?)?.into())
             }
-            Line::Diagnose(args) => Parsed::Diagnose(args.brief()?.into()),
+            Line::Diagnose(args) => Parsed::Diagnose(args.spec()?.into()),
             Line::Sweep(args) => Parsed::Study(args.design()?),
             Line::Compare(args) => Parsed::Study(args.design()?),
             Line::Serve(flags) => Parsed::Serve(flags),

@@ -65,8 +65,9 @@ impl<'a> Batching<'a> {
 
     fn set(&mut self, threshold: u64) {
         if threshold != self.threshold {
-            self.socket =
-                self.socket.filter(|socket| tcp_queue::wake_reader_at(socket, threshold as u32));
+            self.socket = self
+                .socket
+                .filter(|socket| tcp_queue::set_receive_low_watermark(socket, threshold as u32));
             self.threshold = threshold;
         }
     }

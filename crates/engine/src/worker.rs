@@ -80,7 +80,7 @@ pub struct Worker {
     pacer: Option<Pacer>,
     oversleep: Oversleep,
     precise: bool,
-    _ticks: os::timer::FineTicks,
+    _ticks: os::timer::HighResolution,
 }
 
 impl Worker {
@@ -108,7 +108,7 @@ impl Worker {
             pacer: None,
             oversleep: Oversleep::new(os::timer::MIN_SLEEP.as_nanos() as u64),
             precise: false,
-            _ticks: os::timer::FineTicks::hold(),
+            _ticks: os::timer::HighResolution::hold(),
         }
     }
 
@@ -194,7 +194,7 @@ impl Worker {
     /// Makes [`Self::pace`] spin for the last microseconds and allow almost no catching up.
     pub(crate) fn pace_precisely(&mut self) {
         self.precise = true;
-        os::timer::sharpen();
+        os::timer::minimize_slack();
     }
 
     /// Waits until the job's rate allows `bytes` more. Returns false if it is time to stop.

@@ -88,15 +88,15 @@ pub(crate) fn columns() -> Vec<Column> {
 }
 
 /// Whether a spreadsheet would take the cell for a formula. An apostrophe in front prevents
-/// that; text that already looks so guarded gets another, so that reading can take one off.
-fn needs_guard(text: &str) -> bool {
+/// that; text that already looks escaped gets another, so that reading can take one off.
+fn needs_escape(text: &str) -> bool {
     let text = text.trim_start_matches('\'');
     text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@'])
 }
 
 /// `text` as a cell that a spreadsheet shows and does not run.
 pub fn text_cell(text: &str) -> String {
-    if needs_guard(text) { format!("'{text}") } else { text.to_owned() }
+    if needs_escape(text) { format!("'{text}") } else { text.to_owned() }
 }
 
 impl Column {
@@ -114,9 +114,9 @@ impl Column {
         }
     }
 
-    /// Text as it was before [`Self::cell`] guarded it.
-    pub fn unguarded(cell: &str) -> &str {
-        cell.strip_prefix('\'').filter(|rest| needs_guard(rest)).unwrap_or(cell)
+    /// Text as it was before [`Self::cell`] escaped it.
+    pub fn unescaped(cell: &str) -> &str {
+        cell.strip_prefix('\'').filter(|rest| needs_escape(rest)).unwrap_or(cell)
     }
 
     /// Puts `value` in this column's place. An object yields to members that have their own column.

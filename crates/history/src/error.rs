@@ -25,7 +25,7 @@ pub enum Error {
 
 /// A failure inside the store, before the file's name is put to it.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Fault {
+pub(crate) enum StoreError {
     #[error("{}", explain(.0))]
     Sql(#[from] rusqlite::Error),
     #[error("{0}")]
@@ -34,7 +34,7 @@ pub(crate) enum Fault {
     Json(#[from] serde_json::Error),
     #[error("run {0} cannot be read ({1}); upgrade goodput, or delete that run")]
     Record(String, serde_json::Error),
-    #[error("it is another program's database; {ELSEWHERE}")]
+    #[error("it is another program's database; {USE_ANOTHER_FILE}")]
     Foreign,
     #[error("its format is {found}")]
     Newer { found: i64, known: i64 },
@@ -42,23 +42,27 @@ pub(crate) enum Fault {
     Named(#[from] Error),
 }
 
-const ELSEWHERE: &str = "set GOODPUT_HISTORY to another file";
+const USE_ANOTHER_FILE: &str = "set GOODPUT_HISTORY to another file";
 
 fn explain(error: &rusqlite::Error) -> String {
     match error.sqlite_error_code() {
-        Some(ErrorCode::NotADatabase) => format!("it is not a history file; {ELSEWHERE}"),
-        Some(ErrorCode::DatabaseCorrupt) => format!("it is damaged; restore it, or {ELSEWHERE}"),
+        Some(ErrorCode::NotADatabase) => format!("it is not a history file; {USE_ANOTHER_FILE}"),
+        Some(ErrorCode::DatabaseCorrupt) => {
+            format!("it is damaged; restore it, or {USE_ANOTHER_FILE}")
+        }
         Some(ErrorCode::DatabaseBusy) => "another program keeps it locked; try again".into(),
-        Some(ErrorCode::DiskFull) => format!("the disk is full; free some space, or {ELSEWHERE}"),
-        Some(ErrorCode::ReadOnly) => format!("it or its folder is read-only; {ELSEWHERE}"),
+        Some(ErrorCode::DiskFull) => {
+            format!("the disk is full; free some space, or {USE_ANOTHER_FILE}")
+        }
+        Some(ErrorCode::ReadOnly) => format!("it or its folder is read-only; {USE_ANOTHER_FILE}"),
         Some(ErrorCode::CannotOpen) => {
-            format!("it cannot be opened as a file; check its permissions, or {ELSEWHERE}")
+            format!("it cannot be opened as a file; check its permissions, or {USE_ANOTHER_FILE}")
         }
         _ => error.to_string(),
     }
 }
 
-impl Fault {
+impl StoreError {
     pub(crate) fn in_file(self, file: &std::path::Path) -> Error {
         let file = file.to_owned();
         match self {

@@ -156,7 +156,7 @@ pub struct Finding {
     pub commands: Vec<Remedy>,
 }
 
-/// A shell command that should cure a finding. goodput never runs it.
+/// A shell command that should fix a finding. goodput never runs it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Remedy {
     /// `None` for a router on the way.
@@ -192,7 +192,7 @@ pub struct Experiment {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Purpose {
-    /// A trickle of UDP before any load: does it pass, and is something queued already?
+    /// Low-rate UDP before any load: does it pass, and is something queued already?
     Idle,
     OneStream,
     SeveralStreams,
@@ -200,7 +200,7 @@ pub enum Purpose {
     SmallPackets,
     /// TCP well below its rate: does it still lose packets?
     GentleStream,
-    /// UDP at rising rates, until the path is overfull.
+    /// UDP at rising rates, until the path is overloaded.
     Ceiling,
     /// UDP just below the ceiling: is all of that free, and does it last?
     NearCeiling,

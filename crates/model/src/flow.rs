@@ -113,7 +113,7 @@ pub struct TcpStats {
     /// The lowest and highest of those samples.
     pub min_rtt_seconds: Option<f64>,
     pub max_rtt_seconds: Option<f64>,
-    /// The quickest single round trip that the kernel saw: the path with empty queues.
+    /// The kernel's minimum RTT: the path with empty queues.
     pub base_rtt_seconds: Option<f64>,
     /// The largest congestion window sampled, and the largest window the receiver offered.
     pub congestion_window_bytes: Option<u64>,

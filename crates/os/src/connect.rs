@@ -16,7 +16,7 @@ use std::{
 };
 
 /// How often a wait looks whether it should stop.
-pub(crate) const STOP_CHECK: Duration = Duration::from_millis(50);
+pub(crate) const STOP_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {
@@ -76,7 +76,7 @@ fn look_up(
         .map_err(|error| unknown(describe(&error)))?;
     let deadline = Instant::now() + timeout;
     while Instant::now() < deadline {
-        match answers.recv_timeout(STOP_CHECK) {
+        match answers.recv_timeout(STOP_POLL_INTERVAL) {
             Ok(Ok(addresses)) => return Ok(addresses.collect()),
             Ok(Err(error)) => {
                 return Err(unknown(
@@ -240,19 +240,21 @@ impl Dialer {
         };
         #[cfg(windows)]
         if address.ip().is_loopback() {
-            crate::winsock::believe_first_refusal(&socket);
+            crate::winsock::disable_syn_retries(&socket);
         }
         match establish(&socket, &destination.into(), timeout, stop) {
             Ok(()) => Ok(socket),
-            Err(Unfinished::Failed(error)) => Err(failed(error)),
-            Err(Unfinished::Stopped) => Err(ConnectError::Stopped),
-            Err(Unfinished::TimedOut) => Err(ConnectError::TimedOut { address, waited: timeout }),
+            Err(EstablishError::Failed(error)) => Err(failed(error)),
+            Err(EstablishError::Stopped) => Err(ConnectError::Stopped),
+            Err(EstablishError::TimedOut) => {
+                Err(ConnectError::TimedOut { address, waited: timeout })
+            }
         }
     }
 }
 
 /// Why [`establish`] gave up.
-pub(crate) enum Unfinished {
+pub(crate) enum EstablishError {
     Failed(io::Error),
     Stopped,
     TimedOut,
@@ -264,8 +266,8 @@ pub(crate) fn establish(
     destination: &SockAddr,
     timeout: Duration,
     stop: &dyn Fn() -> bool,
-) -> Result<(), Unfinished> {
-    let failed = Unfinished::Failed;
+) -> Result<(), EstablishError> {
+    let failed = EstablishError::Failed;
     socket.set_nonblocking(true).map_err(failed)?;
     match socket.connect(destination) {
         Err(error) if !is_in_progress(&error) => return Err(failed(error)),
@@ -274,15 +276,15 @@ pub(crate) fn establish(
     let deadline = Instant::now() + timeout;
     loop {
         let left = deadline.saturating_duration_since(Instant::now());
-        let ready = wait::writable(socket, left.min(STOP_CHECK)).map_err(failed)?;
+        let ready = wait::writable(socket, left.min(STOP_POLL_INTERVAL)).map_err(failed)?;
         if let Some(error) = socket.take_error().map_err(failed)? {
             return Err(failed(error));
         } else if ready && socket.peer_addr().is_ok() {
             return socket.set_nonblocking(false).map_err(failed);
         } else if stop() {
-            return Err(Unfinished::Stopped);
+            return Err(EstablishError::Stopped);
         } else if left.is_zero() {
-            return Err(Unfinished::TimedOut);
+            return Err(EstablishError::TimedOut);
         }
     }
 }

@@ -20,7 +20,7 @@ pub struct Attached {
     pub errors: Socket,
 }
 
-/// Starts `command` deaf to Ctrl-C, so that its parent can still use it to clean up.
+/// Starts `command` ignoring Ctrl-C, so that its parent can still use it to clean up.
 pub fn spawn(command: Command) -> io::Result<Attached> {
     system::spawn(command)
 }
@@ -30,7 +30,7 @@ pub fn spawn(command: Command) -> io::Result<Attached> {
 pub fn end(child: &mut Child) {
     let deadline = Instant::now() + Duration::from_millis(500);
     let is_running = |child: &mut Child| matches!(child.try_wait(), Ok(None));
-    if is_running(child) && system::ask_to_end(child) {
+    if is_running(child) && system::terminate(child) {
         while is_running(child) && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(1));
         }
@@ -101,7 +101,7 @@ mod system {
         Ok(Attached { child: command.spawn()?, data, errors })
     }
 
-    pub fn ask_to_end(child: &std::process::Child) -> bool {
+    pub fn terminate(child: &std::process::Child) -> bool {
         // SAFETY: kill takes no pointers, and the id is still the child's until it is reaped.
         unsafe { libc::kill(child.id() as libc::pid_t, libc::SIGTERM) == 0 }
     }

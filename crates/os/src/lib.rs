@@ -66,7 +66,7 @@ pub fn remote_address(socket: &Socket) -> Option<SocketAddr> {
 /// The system's words for an error, without Rust's "(os error N)".
 pub fn describe(error: &io::Error) -> String {
     #[cfg(windows)]
-    if let Some(words) = winsock::usual_words(error) {
+    if let Some(words) = winsock::posix_message(error) {
         return words.into();
     }
     let text = error.to_string();

@@ -92,7 +92,7 @@ impl GroupPort {
         member::Member::new(membership, address).map(Self).map_err(|e| with_advice(e, device))
     }
 
-    /// The socket that hears every sender, to wait on.
+    /// The socket that receives from every sender, to wait on.
     pub fn socket(&self) -> &Socket {
         self.0.socket()
     }

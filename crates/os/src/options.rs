@@ -130,7 +130,7 @@ impl SocketOptions {
 fn set_window(socket: &Socket, bytes: usize) -> io::Result<()> {
     socket.set_send_buffer_size(bytes)?;
     socket.set_recv_buffer_size(bytes)?;
-    system::lift_window_clamp(socket);
+    system::clear_window_clamp(socket);
     Ok(())
 }
 
@@ -233,7 +233,7 @@ mod system {
 
     /// An accepted connection's window stays clamped to the listener's buffer, and fixing the
     /// buffer's size turns off the auto-tuning that would lift the clamp.
-    pub fn lift_window_clamp(socket: &Socket) {
+    pub fn clear_window_clamp(socket: &Socket) {
         if let (Ok(_), Ok(granted)) = (socket.peer_addr(), socket.recv_buffer_size()) {
             // Fails on UDP and MPTCP sockets, which have no such clamp.
             let _ =

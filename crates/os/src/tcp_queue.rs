@@ -1,6 +1,8 @@
 //! How much a TCP socket holds, and when it wakes its reader or writer.
 
-pub use system::{acknowledge_now, await_batch, limit_unsent, unacknowledged, wake_reader_at};
+pub use system::{
+    acknowledge_now, await_batch, limit_unsent, set_receive_low_watermark, unacknowledged,
+};
 
 #[cfg(linux_kernel)]
 mod system {
@@ -27,19 +29,19 @@ mod system {
     }
 
     /// Makes the socket readable only once it holds this much. Returns whether the kernel can.
-    pub fn wake_reader_at(socket: &Socket, bytes: u32) -> bool {
+    pub fn set_receive_low_watermark(socket: &Socket, bytes: u32) -> bool {
         sys::set_option(socket, libc::SOL_SOCKET, libc::SO_RCVLOWAT, bytes).is_ok()
     }
 
-    /// Waits until the socket holds what [`wake_reader_at`] asked for, or has ended, but for no
-    /// longer than `most`, which is under a second.
-    pub fn await_batch(socket: &Socket, most: Duration) {
+    /// Waits until the socket reaches its receive low-water mark, or has ended, but for no
+    /// longer than `timeout`, which is under a second.
+    pub fn await_batch(socket: &Socket, timeout: Duration) {
         let mut entry = libc::pollfd { fd: socket.as_raw_fd(), events: libc::POLLIN, revents: 0 };
         // SAFETY: all zeroes is a valid timespec. Its padding differs between C libraries.
-        let mut timeout: libc::timespec = unsafe { std::mem::zeroed() };
-        timeout.tv_nsec = most.subsec_nanos() as _;
+        let mut limit: libc::timespec = unsafe { std::mem::zeroed() };
+        limit.tv_nsec = timeout.subsec_nanos() as _;
         // SAFETY: the pointers are to one entry and one time. A failure only ends the wait.
-        unsafe { libc::ppoll(&mut entry, 1, &timeout, std::ptr::null()) };
+        unsafe { libc::ppoll(&mut entry, 1, &limit, std::ptr::null()) };
     }
 }
 
@@ -61,7 +63,7 @@ mod system {
         false
     }
 
-    pub fn wake_reader_at(_: &Socket, _: u32) -> bool {
+    pub fn set_receive_low_watermark(_: &Socket, _: u32) -> bool {
         false
     }
 

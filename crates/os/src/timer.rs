@@ -2,15 +2,15 @@
 
 /// Linux lets a sleep end 50 µs late by default, to group wake-ups.
 #[cfg(linux_kernel)]
-pub fn sharpen() {
+pub fn minimize_slack() {
     // SAFETY: the call takes no pointers. If it fails, sleeps are only less exact.
     unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, 1 as libc::c_ulong) };
 }
 
 #[cfg(not(linux_kernel))]
-pub fn sharpen() {}
+pub fn minimize_slack() {}
 
-pub use system::{FineTicks, MIN_SLEEP, park, spin};
+pub use system::{HighResolution, MIN_SLEEP, park, spin};
 
 #[cfg(windows)]
 #[path = "timer/windows.rs"]
@@ -36,9 +36,9 @@ mod system {
     }
 
     /// While one exists, the process's timeouts are good to about a millisecond.
-    pub struct FineTicks(());
+    pub struct HighResolution(());
 
-    impl FineTicks {
+    impl HighResolution {
         pub fn hold() -> Self {
             Self(())
         }

@@ -1,20 +1,20 @@
 //! Runs the tests that a diagnosis asks for.
 
 use crate::progress::{Progress, measure_until};
-use analysis::diagnosis::{Brief, Trial, conclude, next_trial};
+use analysis::diagnosis::{DiagnosisSpec, Trial, conclude, next_trial};
 use engine::Cancel;
 use model::diagnosis::{Diagnosis, Experiment, Purpose, Verdict};
 use std::time::Instant;
 
 /// Never fails: what went wrong is in the diagnosis.
 pub fn diagnose(
-    brief: &Brief,
+    spec: &DiagnosisSpec,
     cancel: &Cancel,
     on_progress: &mut dyn FnMut(Progress),
 ) -> Diagnosis {
     let (now, host) = (jiff::Timestamp::now(), os::process::host_name());
-    let mut diagnosis = Diagnosis::new(protocols::new_id(), now, host, &brief.request);
-    while let Some(trial) = next_trial(brief, &diagnosis.experiments) {
+    let mut diagnosis = Diagnosis::new(protocols::new_id(), now, host, &spec.request);
+    while let Some(trial) = next_trial(spec, &diagnosis.experiments) {
         let experiment = run_trial(&trial, cancel, on_progress);
         if cancel.is_cancelled() {
             diagnosis.cut_short = true;

@@ -9,7 +9,7 @@ pub const BINARY: u8 = 2;
 pub const CLOSE: u8 = 8;
 const PING: u8 = 9;
 pub const PONG: u8 = 10;
-const MAX_CONTROL: u64 = 125;
+const MAX_CONTROL_BYTES: u64 = 125;
 
 /// The answer that opens the connection, if `request` asks for one with this subprotocol.
 pub fn accept(request: &Request, subprotocol: &str) -> Option<Response> {
@@ -44,7 +44,7 @@ pub fn frame(opcode: u8, payload: &[u8]) -> Vec<u8> {
 
 /// What a piece of the client's stream held.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
-pub struct Heard {
+pub struct Received {
     pub payload_bytes: u64,
     /// Data frames that ended in it.
     pub frames: u32,
@@ -55,40 +55,40 @@ pub struct Heard {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[error("the client broke the WebSocket protocol")]
-pub struct Broken;
+pub struct ProtocolError;
 
 #[derive(Debug, Default)]
 pub struct Reader {
     /// The current frame's header, and for a control frame its payload.
-    held: Vec<u8>,
+    partial_frame: Vec<u8>,
     /// What remains of a data frame's payload.
     left: u64,
 }
 
 impl Reader {
-    pub fn feed(&mut self, mut bytes: &[u8]) -> Result<Heard, Broken> {
-        let mut heard = Heard::default();
+    pub fn feed(&mut self, mut bytes: &[u8]) -> Result<Received, ProtocolError> {
+        let mut received = Received::default();
         while let Some((byte, rest)) = bytes.split_first() {
             if self.left == 0 {
-                self.held.push(*byte);
+                self.partial_frame.push(*byte);
                 bytes = rest;
-                self.interpret(&mut heard)?;
+                self.parse_frame(&mut received)?;
             } else {
                 let taken = self.left.min(bytes.len() as u64);
                 (self.left, bytes) = (self.left - taken, &bytes[taken as usize..]);
-                heard.payload_bytes += taken;
-                heard.frames += u32::from(self.left == 0);
+                received.payload_bytes += taken;
+                received.frames += u32::from(self.left == 0);
             }
         }
-        Ok(heard)
+        Ok(received)
     }
 
-    fn interpret(&mut self, heard: &mut Heard) -> Result<(), Broken> {
-        let [first, second, rest @ ..] = &self.held[..] else { return Ok(()) };
+    fn parse_frame(&mut self, received: &mut Received) -> Result<(), ProtocolError> {
+        let [first, second, rest @ ..] = &self.partial_frame[..] else { return Ok(()) };
         let (opcode, short) = (first & 0x0f, second & 0x7f);
         // A client must mask, and no extension was agreed that could use the reserved bits.
         if second & 0x80 == 0 || first & 0x70 != 0 || !matches!(opcode, 0..=BINARY | CLOSE..=PONG) {
-            return Err(Broken);
+            return Err(ProtocolError);
         }
         let extended = match short {
             126 => 2,
@@ -104,12 +104,12 @@ impl Reader {
             .unwrap_or(short.into());
         match opcode {
             0..=BINARY => {
-                (self.left, heard.frames) = (length, heard.frames + u32::from(length == 0))
+                (self.left, received.frames) = (length, received.frames + u32::from(length == 0))
             }
-            _ if length > MAX_CONTROL => return Err(Broken),
+            _ if length > MAX_CONTROL_BYTES => return Err(ProtocolError),
             _ if (payload.len() as u64) < length => return Ok(()),
             PING => {
-                heard.ping = Some(
+                received.ping = Some(
                     payload
                         .iter()
                         .zip(mask.iter().cycle())
@@ -117,9 +117,9 @@ impl Reader {
                         .collect(),
                 )
             }
-            _ => heard.closed |= opcode == CLOSE,
+            _ => received.closed |= opcode == CLOSE,
         }
-        self.held.clear();
+        self.partial_frame.clear();
         Ok(())
     }
 }
@@ -158,25 +158,29 @@ mod tests {
             masked(CLOSE, &[3, 232]),
         ]
         .concat();
-        for piece in [1, 7, 100_000] {
+        for chunk in [1, 7, 100_000] {
             let mut reader = Reader::default();
-            let heard: Vec<_> =
-                stream.chunks(piece).map(|piece| reader.feed(piece).unwrap()).collect();
+            let received: Vec<_> =
+                stream.chunks(chunk).map(|chunk| reader.feed(chunk).unwrap()).collect();
             assert_eq!(
-                heard
-                    .iter()
-                    .fold((0, 0), |sum, heard| (sum.0 + heard.payload_bytes, sum.1 + heard.frames)),
+                received.iter().fold((0, 0), |sum, received| (
+                    sum.0 + received.payload_bytes,
+                    sum.1 + received.frames
+                )),
                 (70_300, 3)
             );
-            assert_eq!(heard.iter().find_map(|heard| heard.ping.as_deref()), Some(&b"hi"[..]));
-            assert!(heard.last().unwrap().closed);
+            assert_eq!(
+                received.iter().find_map(|received| received.ping.as_deref()),
+                Some(&b"hi"[..])
+            );
+            assert!(received.last().unwrap().closed);
         }
     }
 
     #[test]
     fn an_unmasked_frame_or_a_huge_ping_is_refused() {
         for stream in [frame(BINARY, b"x"), masked(PING, &[0; 200])] {
-            assert_eq!(Reader::default().feed(&stream), Err(Broken));
+            assert_eq!(Reader::default().feed(&stream), Err(ProtocolError));
         }
     }
 }

@@ -2,7 +2,7 @@
 //! line's own parser, so the line that the page shows is the one that runs.
 
 use super::{job::Job, server_job::ServeFlags};
-use analysis::diagnosis::Brief;
+use analysis::diagnosis::DiagnosisSpec;
 use clap::{Arg, ArgAction, ArgMatches};
 use model::{Request, Secret, Target, series::Design, settings::SETTINGS, text::printable};
 use runner::{storage::Recorder, study::Study};
@@ -30,7 +30,7 @@ pub struct CommandLine {
 /// What a line asks for, still without its secrets.
 pub enum Parsed {
     Test(Box<Request>),
-    Diagnose(Box<Brief>),
+    Diagnose(Box<DiagnosisSpec>),
     Study(Design),
     Serve(ServeFlags),
 }
@@ -141,11 +141,11 @@ impl Form {
         let matches = (parser.command)().try_get_matches_from(words);
         match (parser.read)(&matches.map_err(|error| first_paragraph(&error))?)? {
             Parsed::Test(request) => self.test(*request),
-            Parsed::Diagnose(mut brief) => {
-                self.add_secrets(&mut brief.request)?;
-                brief.app.iter_mut().try_for_each(|app| self.add_secrets(app))?;
-                brief.token = self.token.as_deref().map(Secret::new);
-                Ok(Job::Diagnose(brief))
+            Parsed::Diagnose(mut spec) => {
+                self.add_secrets(&mut spec.request)?;
+                spec.app.iter_mut().try_for_each(|app| self.add_secrets(app))?;
+                spec.token = self.token.as_deref().map(Secret::new);
+                Ok(Job::Diagnose(spec))
             }
             Parsed::Study(design) => self.study(design, recorder),
             Parsed::Serve(flags) => Ok(Job::Serve(flags)),

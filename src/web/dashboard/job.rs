@@ -8,7 +8,7 @@ use crate::output::{
     self, live,
     study::{self, series_text},
 };
-use analysis::diagnosis::Brief;
+use analysis::diagnosis::DiagnosisSpec;
 use engine::Cancel;
 use model::{Event, IntervalEvent, Request, Run, Warning};
 use runner::{
@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 pub enum Job {
     Test(Box<Request>),
-    Diagnose(Box<Brief>),
+    Diagnose(Box<DiagnosisSpec>),
     Study(Box<Study>),
     Serve(ServeFlags),
 }
@@ -30,7 +30,7 @@ impl Job {
     pub fn run(self, jobs: &Arc<JobState>, recorder: Recorder, cancel: &Cancel) -> JobResult {
         match self {
             Self::Test(request) => test(&request, jobs, recorder, cancel),
-            Self::Diagnose(brief) => diagnosis(&brief, jobs, recorder, cancel),
+            Self::Diagnose(spec) => diagnosis(&spec, jobs, recorder, cancel),
             Self::Study(design) => study(*design, jobs, cancel),
             Self::Serve(flags) => {
                 JobResult { id: None, error: flags.serve(jobs, recorder, cancel).err() }
@@ -85,9 +85,14 @@ fn test(request: &Request, jobs: &JobState, recorder: Recorder, cancel: &Cancel)
     JobResult { id: saved.map(|_| run.id), error: run.error }
 }
 
-fn diagnosis(brief: &Brief, jobs: &JobState, recorder: Recorder, cancel: &Cancel) -> JobResult {
-    jobs.log(format_args!("Diagnosing {}", brief.request.target));
-    let mut diagnosis = runner::diagnose(brief, cancel, &mut |progress| match progress {
+fn diagnosis(
+    spec: &DiagnosisSpec,
+    jobs: &JobState,
+    recorder: Recorder,
+    cancel: &Cancel,
+) -> JobResult {
+    jobs.log(format_args!("Diagnosing {}", spec.request.target));
+    let mut diagnosis = runner::diagnose(spec, cancel, &mut |progress| match progress {
         Progress::Queued { position } => queued(jobs, position),
         Progress::Experiment(experiment) => jobs.log(output::diagnosis::experiment(experiment)),
         _ => {}

@@ -1,6 +1,6 @@
 //! Closes in on the capacity.
 //!
-//! An overfull path delivers at its own rate, so a failed step does not just bound the answer but
+//! An overloaded path delivers at its own rate, so a failed step does not just bound the answer but
 //! names it. That makes the search short, and keeps a deep queue or a token bucket from passing
 //! for a faster link. One failure may be an accident; it takes two to end the search.
 
@@ -49,10 +49,10 @@ fn ceiling(step: &Step) -> f64 {
 }
 
 /// The failures that still count, in order: those that nothing faster has passed since, and those
-/// that another one bears out.
-fn standing_failures(steps: &[Step]) -> Vec<&Step> {
-    let stands = |(index, step): &(usize, &Step)| {
-        let beaten = |later: &Step| {
+/// that another one confirms.
+fn valid_failures(steps: &[Step]) -> Vec<&Step> {
+    let is_valid = |(index, step): &(usize, &Step)| {
+        let superseded = |later: &Step| {
             later.phase != Phase::Train
                 && !later.failed()
                 && later.sent_bits_per_second > 1.02 * ceiling(step)
@@ -63,9 +63,9 @@ fn standing_failures(steps: &[Step]) -> Vec<&Step> {
                 && (ceiling(other) / ceiling(step) - 1.0).abs() < 0.03
         };
         is_overload(step)
-            && (!steps[index + 1..].iter().any(beaten) || steps.iter().enumerate().any(agrees))
+            && (!steps[index + 1..].iter().any(superseded) || steps.iter().enumerate().any(agrees))
     };
-    steps.iter().enumerate().filter(stands).map(|(_, step)| step).collect()
+    steps.iter().enumerate().filter(is_valid).map(|(_, step)| step).collect()
 }
 
 fn is_overload(step: &Step) -> bool {
@@ -91,28 +91,28 @@ fn fastest_passed(steps: &[Step], up_to: f64) -> Option<&Step> {
 }
 
 pub(super) fn best_so_far(steps: &[Step]) -> Option<f64> {
-    let up_to = standing_failures(steps).last().map_or(f64::INFINITY, |step| ceiling(step));
+    let up_to = valid_failures(steps).last().map_or(f64::INFINITY, |step| ceiling(step));
     fastest_passed(steps, up_to).map(|step| step.sent_bits_per_second)
 }
 
-pub(super) fn advance(steps: &[Step], start: f64, most: f64) -> Move<'_> {
+pub(super) fn advance(steps: &[Step], start: f64, max_rate: f64) -> Move<'_> {
     let steps = &steps[..steps.iter().take_while(|step| step.phase != Phase::Train).count()];
     let Some(last) = steps.last() else { return Move::Try(Phase::Bracket, start) };
-    let failures = standing_failures(steps);
+    let failures = valid_failures(steps);
     let count = |wanted: &dyn Fn(&Step) -> bool| steps.iter().filter(|step| wanted(step)).count();
     let confirmations = count(&|step| step.phase == Phase::Confirm);
     // A sender that stalled has not tried the rate, but one that is at its limit cannot do better.
-    let held_up = last.verdict == Verdict::SenderLimited && !failures.is_empty();
-    if last.phase == Phase::Confirm && !last.failed() && !(held_up && confirmations < 3) {
-        return Move::Found(last, limit(last, &failures, most));
+    let sender_stalled = last.verdict == Verdict::SenderLimited && !failures.is_empty();
+    if last.phase == Phase::Confirm && !last.failed() && !(sender_stalled && confirmations < 3) {
+        return Move::Found(last, limit(last, &failures, max_rate));
     }
     if steps.len() >= MAX_STEPS || confirmations >= MAX_CONFIRMATIONS {
         return Move::GiveUp;
     }
-    if last.phase == Phase::Confirm && held_up {
+    if last.phase == Phase::Confirm && sender_stalled {
         return Move::Try(Phase::Confirm, last.bits_per_second);
     }
-    let Some(latest) = failures.last() else { return grow(steps, most) };
+    let Some(latest) = failures.last() else { return grow(steps, max_rate) };
     if last.verdict == Verdict::Loss && steps.iter().all(Step::failed) {
         return Move::Try(Phase::Background, ceiling(last) / 2.0);
     }
@@ -133,15 +133,15 @@ pub(super) fn advance(steps: &[Step], start: f64, most: f64) -> Move<'_> {
         return Move::Try(Phase::Refine, rate.max(low * 1.004));
     }
     let probes = since[1..].iter().filter(|step| step.phase == Phase::Bracket).count();
-    let borne_out = failures.iter().filter(|step| ceiling(step) < 1.06 * high).count() >= 2;
-    if !borne_out && probes < 2 {
+    let corroborated = failures.iter().filter(|step| ceiling(step) < 1.06 * high).count() >= 2;
+    if !corroborated && probes < 2 {
         let overload = high * SMALL_OVERLOAD.powi(1 + 2 * probes as i32);
-        return Move::Try(Phase::Bracket, overload.min(most));
+        return Move::Try(Phase::Bracket, overload.min(max_rate));
     }
     Move::Try(Phase::Confirm, low)
 }
 
-fn grow(steps: &[Step], most: f64) -> Move<'_> {
+fn grow(steps: &[Step], max_rate: f64) -> Move<'_> {
     let Some(best) = fastest_passed(steps, f64::INFINITY) else { return Move::GiveUp };
     let asked = steps.iter().filter(|s| !s.failed()).map(|s| s.bits_per_second).fold(0.0, f64::max);
     // A busy sender falls short at any rate, but sends more when asked for more.
@@ -152,21 +152,21 @@ fn grow(steps: &[Step], most: f64) -> Move<'_> {
     if at_its_limit {
         return Move::Try(Phase::Confirm, best.sent_bits_per_second);
     }
-    if asked >= most {
-        return Move::Try(Phase::Confirm, most);
+    if asked >= max_rate {
+        return Move::Try(Phase::Confirm, max_rate);
     }
     let passes = steps.iter().filter(|step| !step.failed()).count();
     Move::Try(Phase::Bracket, asked * GROWTH[passes.min(GROWTH.len()) - 1])
 }
 
-fn limit(confirmed: &Step, failures: &[&Step], most: f64) -> Limit {
+fn limit(confirmed: &Step, failures: &[&Step], max_rate: f64) -> Limit {
     match failures.last().map(|step| step.verdict) {
         Some(Verdict::ReceiverDrops) => Limit::Receiver,
         Some(_) if confirmed.sent_bits_per_second < 0.98 * confirmed.bits_per_second => {
             Limit::Sender
         }
         Some(_) => Limit::Path,
-        None if confirmed.bits_per_second >= most && confirmed.verdict == Verdict::Passed => {
+        None if confirmed.bits_per_second >= max_rate && confirmed.verdict == Verdict::Passed => {
             Limit::MaxRate
         }
         None => Limit::Sender,

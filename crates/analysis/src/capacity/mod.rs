@@ -15,8 +15,8 @@ use model::{
 };
 
 /// Where to start when TCP told nothing.
-const CAUTIOUS_RATE: f64 = 1e6;
-const USUAL_DATAGRAM_BYTES: u32 = 1448;
+const DEFAULT_START_RATE: f64 = 1e6;
+const DEFAULT_DATAGRAM_BYTES: u32 = 1448;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Options {
@@ -39,7 +39,7 @@ pub struct Attempt {
 impl Attempt {
     /// Whether to stop a long step because it has lost heavily for a while.
     pub fn should_stop(&self, intervals: &[Interval]) -> bool {
-        const ENOUGH: usize = 5;
+        const MIN_LOSSY_INTERVALS: usize = 5;
         let planned = self.request.plan.time.map_or(0.0, |time| time.as_secs_f64());
         let heavy = |interval: &&Interval| {
             let loss = interval.udp.and_then(|udp| udp.loss_percent());
@@ -48,7 +48,7 @@ impl Attempt {
         // This step is there to measure loss, however heavy.
         self.phase != Phase::Background
             && intervals.last().is_some_and(|last| last.end + 0.5 < planned)
-            && intervals.iter().rev().take_while(heavy).count() >= ENOUGH
+            && intervals.iter().rev().take_while(heavy).count() >= MIN_LOSSY_INTERVALS
     }
 }
 
@@ -57,7 +57,7 @@ pub struct Search {
     base: Request,
     options: Options,
     tcp_tried: bool,
-    segment_bytes: Option<u32>,
+    mss_bytes: Option<u32>,
     failures_in_a_row: u32,
     result: Capacity,
 }
@@ -65,7 +65,7 @@ pub struct Search {
 impl Search {
     pub fn new(base: Request, options: Options) -> Self {
         let result = Capacity::new(base.target.clone(), options);
-        Self { base, options, tcp_tried: false, segment_bytes: None, failures_in_a_row: 0, result }
+        Self { base, options, tcp_tried: false, mss_bytes: None, failures_in_a_row: 0, result }
     }
 
     /// `None` once the search is over.
@@ -83,37 +83,40 @@ impl Search {
         if self.result.error.is_some() {
             return None;
         }
-        let (phase, rate) = match bracket::advance(&self.result.steps, self.start(), self.most()) {
-            bracket::Move::Try(phase, rate) => (phase, rate),
-            bracket::Move::Found(step, _) => {
-                (Phase::Train, trains::next_rate(&self.result.steps, step)?)
-            }
-            bracket::Move::GiveUp => return None,
-        };
-        let rate = rate.min(self.most());
+        let (phase, rate) =
+            match bracket::advance(&self.result.steps, self.start(), self.max_rate()) {
+                bracket::Move::Try(phase, rate) => (phase, rate),
+                bracket::Move::Found(step, _) => {
+                    (Phase::Train, trains::next_rate(&self.result.steps, step)?)
+                }
+                bracket::Move::GiveUp => return None,
+            };
+        let rate = rate.min(self.max_rate());
         let mut request = udp_request(&self.base, direction, rate, self.seconds(phase, rate));
-        request.plan.length_bytes = self.base.plan.length_bytes.or(self.segment_bytes);
+        request.plan.length_bytes = self.base.plan.length_bytes.or(self.mss_bytes);
         // A sender that must wait for a core at each wake-up gets further with fewer of them.
         let short = self.result.steps.iter().filter(|s| s.verdict == Verdict::SenderLimited);
         request.plan.burst = (short.count() >= 2).then(|| small_burst(rate)).flatten();
         Some(Attempt { phase, request, heavy_loss })
     }
 
-    fn most(&self) -> f64 {
+    fn max_rate(&self) -> f64 {
         self.options.max_bits_per_second.map_or(f64::INFINITY, |rate| rate as f64)
     }
 
     fn start(&self) -> f64 {
-        self.result.tcp_bits_per_second.map_or(CAUTIOUS_RATE, |rate| 0.95 * rate)
+        self.result.tcp_bits_per_second.map_or(DEFAULT_START_RATE, |rate| 0.95 * rate)
     }
 
     fn seconds(&self, phase: Phase, rate: f64) -> f64 {
-        const FEWEST_DATAGRAMS: f64 = 300.0;
-        let bytes = self.result.datagram_bytes.unwrap_or(USUAL_DATAGRAM_BYTES);
+        const MIN_DATAGRAMS: f64 = 300.0;
+        let bytes = self.result.datagram_bytes.unwrap_or(DEFAULT_DATAGRAM_BYTES);
         // Without the delay, only a longer step tells a full queue from a fast link.
-        let blind = self.result.steps.first().is_some_and(|s| s.delay_rise_seconds.is_none());
-        let enough = FEWEST_DATAGRAMS * 8.0 * f64::from(bytes) / rate;
-        let chosen = (10.0 * enough.clamp(if blind { 1.0 } else { 0.6 }, 1.5)).round() / 10.0;
+        let no_delay_data =
+            self.result.steps.first().is_some_and(|s| s.delay_rise_seconds.is_none());
+        let enough = MIN_DATAGRAMS * 8.0 * f64::from(bytes) / rate;
+        let chosen =
+            (10.0 * enough.clamp(if no_delay_data { 1.0 } else { 0.6 }, 1.5)).round() / 10.0;
         let step = self.options.step_seconds.unwrap_or(chosen);
         match phase {
             Phase::Train => step.min(0.5),
@@ -173,8 +176,8 @@ impl Search {
         let reading = TcpReading::of(run, self.options.direction).filter(|tcp| !tcp.stalled());
         self.result.tcp_bits_per_second = reading.map(|tcp| tcp.rate);
         // TCP has found how large a packet the path takes.
-        self.segment_bytes =
-            reading.and_then(|tcp| tcp.segment_bytes()).filter(|n| *n < USUAL_DATAGRAM_BYTES);
+        self.mss_bytes =
+            reading.and_then(|tcp| tcp.mss_bytes()).filter(|n| *n < DEFAULT_DATAGRAM_BYTES);
         // An iperf2 server takes either TCP or UDP. Any other that fails TCP will fail UDP.
         let udp_may_work = run.target.scheme == model::Scheme::Iperf2 || run.flows().count() > 0;
         self.result.error = run.error.clone().filter(|_| !udp_may_work);
@@ -187,7 +190,7 @@ impl Search {
     /// `stopped` says that the user ended the search.
     pub fn finish(self, stopped: bool) -> Capacity {
         let steps = self.result.steps.clone();
-        let end = bracket::advance(&steps, self.start(), self.most());
+        let end = bracket::advance(&steps, self.start(), self.max_rate());
         let (background, mut result) = (self.background(), self.result);
         result.background_loss_percent = background.map(|loss| 100.0 * loss);
         result.cut_short = stopped || (result.error.is_some() && !steps.is_empty());
@@ -210,7 +213,7 @@ impl Search {
         } else if result.error.is_none() {
             result.error = Some(match steps.last().filter(|_| !stopped) {
                 Some(last) => format!(
-                    "no rate passed, down to {}; the path may be overfull already",
+                    "no rate passed, down to {}; the path may be overloaded already",
                     format_rate(last.bits_per_second)
                 ),
                 None => "the search was stopped before any rate passed".into(),

@@ -133,11 +133,11 @@ proptest! {
     }
 
     #[test]
-    fn no_step_exceeds_the_rate_allowed(most in 1_000_000..200_000_000u64, tcp in 1e6..1e8) {
-        let found = search(Model { tcp, ..PLAIN }, Options { max_bits_per_second: Some(most), ..OPTIONS });
-        prop_assert!(found.steps.iter().all(|step| step.bits_per_second <= most as f64));
-        assert_within(2.0, found.bits_per_second, PLAIN.link.min(most as f64), &found);
-        prop_assert!(most > 99_000_000 || found.limit == Some(Limit::MaxRate));
+    fn no_step_exceeds_the_rate_allowed(max_rate in 1_000_000..200_000_000u64, tcp in 1e6..1e8) {
+        let found = search(Model { tcp, ..PLAIN }, Options { max_bits_per_second: Some(max_rate), ..OPTIONS });
+        prop_assert!(found.steps.iter().all(|step| step.bits_per_second <= max_rate as f64));
+        assert_within(2.0, found.bits_per_second, PLAIN.link.min(max_rate as f64), &found);
+        prop_assert!(max_rate > 99_000_000 || found.limit == Some(Limit::MaxRate));
     }
 }
 

@@ -8,7 +8,7 @@ const MAX_TRAINS: usize = 7;
 pub(super) fn judge(reading: &UdpReading, background_loss: f64) -> Verdict {
     // A short queue is full at once, and then shows as loss.
     let expected = (background_loss + 0.002) * reading.datagrams as f64;
-    if reading.met_a_queue() == Some(true) {
+    if reading.saw_queueing() == Some(true) {
         Verdict::Delay
     } else if reading.lost_in_path() as f64 > expected + 3.0 * expected.sqrt() + 1.0 {
         Verdict::Loss

@@ -35,13 +35,13 @@ impl Draft {
     }
 
     /// It matters at least this much.
-    pub fn weighing(mut self, weight: f64) -> Self {
+    pub fn min_weight(mut self, weight: f64) -> Self {
         self.weight = self.weight.max(weight);
         self
     }
 
     /// It harms something other than TCP's rate.
-    pub fn aside(mut self) -> Self {
+    pub fn secondary(mut self) -> Self {
         self.explains_rate = false;
         self
     }
@@ -57,11 +57,11 @@ impl Draft {
     }
 
     /// Promises `expected` in place of `now`, where that is known and worth having.
-    pub fn promising(mut self, now: f64, expected: Option<f64>) -> Self {
+    pub fn expected_rate(mut self, now: f64, expected: Option<f64>) -> Self {
         let Some(expected) = expected.filter(|rate| *rate > 1.05 * now) else { return self };
         self.finding.expected_bits_per_second = Some(expected);
         self.gain(format!("About {} instead of {}.", format_rate(expected), format_rate(now)))
-            .weighing(1.0 - now / expected)
+            .min_weight(1.0 - now / expected)
     }
 
     pub fn advise(mut self, sentences: impl AsRef<str>) -> Self {

@@ -4,12 +4,12 @@
 
 mod causes;
 mod draft;
-mod gaps;
+mod not_checked;
 mod path;
-mod plan;
+mod planner;
 mod segments;
 
-pub use plan::{Brief, Trial, next_trial};
+pub use planner::{DiagnosisSpec, Trial, next_trial};
 
 use draft::Draft;
 use model::{
@@ -51,7 +51,7 @@ pub fn conclude(experiments: &[Experiment]) -> Conclusion {
         down_bits_per_second: rate(Direction::Down),
         rtt_seconds: paths.first().and_then(|path| path.rtt),
         segments: focus(&paths, &findings).map_or(Vec::new(), segments::of),
-        not_checked: gaps::not_checked(&paths),
+        not_checked: not_checked::of(&paths),
         findings,
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{
     causes::udp_blocked,
-    path::{Path, is_starved},
+    path::{Path, is_cpu_starved},
 };
 use model::{
     Role,
@@ -11,7 +11,7 @@ use model::{
 
 const NO_UDP: &str = "the path's ceiling, a policer and competing traffic";
 
-pub(super) fn not_checked(paths: &[Path]) -> Vec<String> {
+pub(super) fn of(paths: &[Path]) -> Vec<String> {
     let mut all = Vec::new();
     for gap in paths.iter().flat_map(gaps) {
         if !all.contains(&gap) {
@@ -40,7 +40,7 @@ fn gaps(path: &Path) -> Vec<String> {
         });
     } else if let Some(error) = failure(Purpose::Ceiling).filter(|_| path.ceiling.is_none()) {
         gaps.push(format!("The path's ceiling: {error}."));
-    } else if path.ceiling.is_none() && path.udp(Purpose::Ceiling).iter().any(is_starved) {
+    } else if path.ceiling.is_none() && path.udp(Purpose::Ceiling).iter().any(is_cpu_starved) {
         gaps.push(format!("With UDP, {NO_UDP} {way}: the sender was too busy to fill the path."));
     } else if path.udp(Purpose::Idle).iter().all(|step| step.queue().is_none()) {
         gaps.push(format!(
@@ -49,7 +49,7 @@ fn gaps(path: &Path) -> Vec<String> {
     }
     if path.one.window_limited().is_none() {
         gaps.push(format!(
-            "TCP's own account of what held it back {way}: the {} does not give it.",
+            "TCP's own account of what limited it {way}: the {} does not give it.",
             path.sender().name()
         ));
     }

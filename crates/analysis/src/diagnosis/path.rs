@@ -10,8 +10,8 @@ use model::{
 /// TCP's headers are a little larger than UDP's.
 const TCP_PER_UDP: f64 = 0.98;
 /// TCP that gets this share of a path has filled it.
-const FULL: f64 = 0.85;
-/// A step of which less than this arrives has overfilled the path beyond any doubt.
+const FULL_UTILISATION: f64 = 0.85;
+/// A step of which less than this arrives has overloaded the path beyond any doubt.
 const HARD_OVERLOAD: f64 = 0.67;
 
 pub(super) struct Path<'a> {
@@ -35,7 +35,7 @@ pub(super) fn tried(
     all.iter().filter(move |e| e.direction == direction && e.purpose == purpose)
 }
 
-/// The quickest round trip to the target in any experiment.
+/// The minimum RTT to the target in any experiment.
 pub(super) fn base_rtt(all: &[Experiment]) -> Option<f64> {
     let target = &all.first()?.run.target;
     let flows = all.iter().filter(|e| e.run.target == *target && e.run.plan.from.is_none());
@@ -47,20 +47,20 @@ pub(super) fn base_rtt(all: &[Experiment]) -> Option<f64> {
     times.filter(|time| *time > 0.0).reduce(f64::min)
 }
 
-pub(super) fn is_overfull(step: &UdpReading) -> bool {
+pub(super) fn is_overloaded(step: &UdpReading) -> bool {
     step.plateau < 0.94 * step.sent && step.loss() + step.queued_share() > 0.04
 }
 
 pub(super) fn is_hard_overload(step: &UdpReading) -> bool {
-    is_overfull(step) && step.plateau < HARD_OVERLOAD * step.sent
+    is_overloaded(step) && step.plateau < HARD_OVERLOAD * step.sent
 }
 
-pub(super) fn is_held_by_sender(step: &UdpReading) -> bool {
-    step.sent < 0.8 * step.asked && !is_overfull(step)
+pub(super) fn is_sender_limited(step: &UdpReading) -> bool {
+    step.sent < 0.8 * step.asked && !is_overloaded(step)
 }
 
 /// Whether other programs kept the sender from the rate asked, so that the step tried less.
-pub(super) fn is_starved(step: &UdpReading) -> bool {
+pub(super) fn is_cpu_starved(step: &UdpReading) -> bool {
     step.sent < 0.9 * step.asked && step.flow.sender.waiting_percent.is_some_and(|w| w >= 30)
 }
 
@@ -104,14 +104,14 @@ impl<'a> Path<'a> {
     /// The steps just below the ceiling that reached their rate.
     pub fn near_ceiling(&self) -> Vec<UdpReading<'a>> {
         let mut steps = self.udp(Purpose::NearCeiling);
-        steps.retain(|step| !is_starved(step) || is_overfull(step));
+        steps.retain(|step| !is_cpu_starved(step) || is_overloaded(step));
         steps
     }
 
     /// The steps that the path, not the receiver, could not carry.
     pub fn overloads(&self) -> Vec<UdpReading<'a>> {
         let mut steps = [self.udp(Purpose::Ceiling), self.udp(Purpose::NearCeiling)].concat();
-        steps.retain(|s| is_overfull(s) && !is_dropped_by_receiver(s) && s.plateau > 0.0);
+        steps.retain(|s| is_overloaded(s) && !is_dropped_by_receiver(s) && s.plateau > 0.0);
         steps
     }
 
@@ -128,7 +128,7 @@ impl<'a> Path<'a> {
             let cpu = step.flow.sender.busiest_thread_percent.unwrap_or(0);
             let queued = step.queue().is_none_or(|queue| queue > 4.0 * step.datagram_seconds());
             let waiting = step.flow.sender.waiting_percent.unwrap_or(0);
-            is_held_by_sender(step) && cpu + waiting < 70 && queued
+            is_sender_limited(step) && cpu + waiting < 70 && queued
         };
         drained.or_else(highest).or_else(|| self.udp(Purpose::Ceiling).pop().filter(own_link))
     }
@@ -153,7 +153,7 @@ impl<'a> Path<'a> {
     }
 
     /// The most that the path was seen to carry, as TCP payload. `None` if only one stream was tried.
-    pub fn room(&self) -> Option<f64> {
+    pub fn max_rate(&self) -> Option<f64> {
         let passed = || self.udp(Purpose::Ceiling).iter().map(|s| s.plateau).reduce(f64::max);
         let udp = self.ceiling.map(|step| step.plateau).or_else(passed).map(|r| TCP_PER_UDP * r);
         // Streams that recover from loss hand over data in lumps, which can read as too fast.
@@ -164,7 +164,7 @@ impl<'a> Path<'a> {
 
     /// Whether one stream is known to get clearly less than the path carries.
     pub fn has_gap(&self) -> bool {
-        self.room().is_some_and(|room| self.one.rate < FULL * room)
+        self.max_rate().is_some_and(|max_rate| self.one.rate < FULL_UTILISATION * max_rate)
     }
 
     /// How much one stream's own packets added to the round trip.

@@ -9,7 +9,7 @@ use model::{
 };
 
 /// Two rates this close are taken to have the same limit.
-const SAME: f64 = 0.82;
+const SAME_LIMIT_RATIO: f64 = 0.82;
 
 fn rate(experiment: &Experiment) -> Option<f64> {
     let tcp = TcpReading::of(&experiment.run, experiment.direction)?;
@@ -34,7 +34,7 @@ pub(super) fn of(path: &Path) -> Vec<Segment> {
     }
     // The limit lies before the first server that is no faster than the whole path, and after the
     // last one that is. Where a server between those two told nothing, it cannot be placed.
-    let is_slow = |rate: Option<f64>| rate.is_some_and(|rate| SAME * rate <= whole);
+    let is_slow = |rate: Option<f64>| rate.is_some_and(|rate| SAME_LIMIT_RATIO * rate <= whole);
     let tells = |s: &Segment| s.bits_per_second.is_some() && !s.host_limited;
     let after_fast =
         segments.iter().rposition(|s| s.bits_per_second.is_some_and(|r| !is_slow(Some(r))));
@@ -75,7 +75,7 @@ fn to_via(path: &Path, via: &Experiment) -> Segment {
         return segment;
     };
     let cpu = tcp.cpu(Role::Server).filter(|_| tcp.is_busy(Role::Server));
-    segment.note = if tcp.rate < SAME * path.one.rate {
+    segment.note = if tcp.rate < SAME_LIMIT_RATIO * path.one.rate {
         Some(format!(
             "It forwards {} but manages less as the end of a test, so its own CPU or software is \
              the limit of that test",

@@ -10,13 +10,13 @@ use crate::stats::{mean, median, stddev};
 use serde::Serialize;
 
 /// A range needs two earlier runs.
-const FEWEST_EARLIER: usize = 2;
+const MIN_EARLIER_RUNS: usize = 2;
 const MAX_TRIALS: usize = 100;
 /// With fewer runs, a weighting that does better was probably lucky.
-const FEWEST_TO_WEIGHT: usize = 12;
+const MIN_RUNS_TO_WEIGHT: usize = 12;
 /// A weighting must cut the mean error by this share, and by this many standard errors.
-const SMALLEST_GAIN: f64 = 0.1;
-const SMALLEST_GAIN_STANDARD_ERRORS: f64 = 2.0;
+const MIN_GAIN: f64 = 0.1;
+const MIN_GAIN_STANDARD_ERRORS: f64 = 2.0;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Backtest {
@@ -29,13 +29,13 @@ pub struct Backtest {
 
 /// The latest samples, each with the samples before it.
 fn trials(samples: &[Sample]) -> impl Iterator<Item = (&[Sample], &Sample)> {
-    let first = samples.len().saturating_sub(MAX_TRIALS).max(FEWEST_EARLIER);
+    let first = samples.len().saturating_sub(MAX_TRIALS).max(MIN_EARLIER_RUNS);
     (first..samples.len()).map(|index| (&samples[..index], &samples[index]))
 }
 
 fn errors(samples: &[Sample], weighting: Weighting) -> Vec<f64> {
     let error = |(earlier, run): (&[Sample], &Sample)| {
-        let predicted = Estimate::middle(earlier, run.bytes, weighting, run.at);
+        let predicted = Estimate::median_seconds(earlier, run.bytes, weighting, run.at);
         predicted.map_or(f64::INFINITY, |seconds| (seconds / run.whole_seconds()).ln().abs())
     };
     trials(samples).map(error).collect()
@@ -44,14 +44,14 @@ fn errors(samples: &[Sample], weighting: Weighting) -> Vec<f64> {
 fn clearly_better(errors: &[f64], than: &[f64]) -> Option<bool> {
     let gains: Vec<_> = than.iter().zip(errors).map(|(old, new)| old - new).collect();
     let noise = stddev(&gains)? / (gains.len() as f64).sqrt();
-    Some(mean(&gains)? > (SMALLEST_GAIN * mean(than)?).max(SMALLEST_GAIN_STANDARD_ERRORS * noise))
+    Some(mean(&gains)? > (MIN_GAIN * mean(than)?).max(MIN_GAIN_STANDARD_ERRORS * noise))
 }
 
 /// Equal weights, unless others would clearly have done better. `samples` are oldest first.
 pub(super) fn choose(samples: &[Sample]) -> (Weighting, Option<Backtest>) {
     let mut chosen = Weighting::default();
     if let [first, .., last] = samples
-        && samples.len() >= FEWEST_TO_WEIGHT
+        && samples.len() >= MIN_RUNS_TO_WEIGHT
     {
         // Within one day, the hour cannot be told from a trend.
         let several_days = last.at.seconds_since(first.at) >= 2.0 * DAY_SECONDS;

@@ -1,16 +1,16 @@
-//! How one rate stands among the earlier rates of its path.
+//! How one rate compares with the earlier rates of its path.
 
 use crate::stats::{mad, median, t_quantile};
 
 /// Fewer runs say too little about what is usual.
-const FEWEST_TO_JUDGE: usize = 5;
+const MIN_BASELINE_RUNS: usize = 5;
 /// On a very steady path, a smaller change is unusual only in name.
-const SMALLEST_UNUSUAL_PERCENT: f64 = 5.0;
+const MIN_UNUSUAL_PERCENT: f64 = 5.0;
 /// The standard deviation of a normal sample, in median absolute deviations.
 const DEVIATIONS_PER_MAD: f64 = 1.4826;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Standing {
+pub struct Comparison {
     pub runs: usize,
     pub median_bits_per_second: f64,
     /// From that median.
@@ -19,21 +19,21 @@ pub struct Standing {
     pub unusual: Option<bool>,
 }
 
-impl Standing {
+impl Comparison {
     /// `None` if there is no past to compare with.
     pub fn of(bits_per_second: f64, earlier: &[f64]) -> Option<Self> {
         let middle = median(earlier).filter(|middle| *middle > 0.0)?;
         let change_percent = 100.0 * (bits_per_second / middle - 1.0);
         let unusual = || {
-            let reach = t_quantile(0.995, earlier.len() as f64 - 1.0)? * DEVIATIONS_PER_MAD;
-            let reach_percent = 100.0 * reach * mad(earlier)? / middle;
-            Some(change_percent.abs() > reach_percent.max(SMALLEST_UNUSUAL_PERCENT))
+            let half_width = t_quantile(0.995, earlier.len() as f64 - 1.0)? * DEVIATIONS_PER_MAD;
+            let half_width_percent = 100.0 * half_width * mad(earlier)? / middle;
+            Some(change_percent.abs() > half_width_percent.max(MIN_UNUSUAL_PERCENT))
         };
         Some(Self {
             runs: earlier.len(),
             median_bits_per_second: middle,
             change_percent,
-            unusual: unusual().filter(|_| earlier.len() >= FEWEST_TO_JUDGE),
+            unusual: unusual().filter(|_| earlier.len() >= MIN_BASELINE_RUNS),
         })
     }
 }
@@ -44,17 +44,17 @@ mod tests {
 
     #[test]
     fn the_same_drop_is_unusual_only_on_a_steady_path() {
-        let steady = Standing::of(80.0, &[99.0, 100.0, 101.0, 100.0, 102.0]).unwrap();
+        let steady = Comparison::of(80.0, &[99.0, 100.0, 101.0, 100.0, 102.0]).unwrap();
         assert!((steady.change_percent + 20.0).abs() < 1e-9);
         assert_eq!(steady.unusual, Some(true));
-        let noisy = Standing::of(80.0, &[70.0, 100.0, 130.0, 85.0, 115.0]).unwrap();
+        let noisy = Comparison::of(80.0, &[70.0, 100.0, 130.0, 85.0, 115.0]).unwrap();
         assert_eq!(noisy.unusual, Some(false));
     }
 
     #[test]
     fn a_small_change_or_a_short_past_is_not_called_unusual() {
-        assert_eq!(Standing::of(98.0, &[100.0; 9]).unwrap().unusual, Some(false));
-        assert_eq!(Standing::of(10.0, &[100.0; 4]).unwrap().unusual, None);
-        assert_eq!(Standing::of(10.0, &[]), None);
+        assert_eq!(Comparison::of(98.0, &[100.0; 9]).unwrap().unusual, Some(false));
+        assert_eq!(Comparison::of(10.0, &[100.0; 4]).unwrap().unusual, None);
+        assert_eq!(Comparison::of(10.0, &[]), None);
     }
 }

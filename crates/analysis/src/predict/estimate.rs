@@ -7,7 +7,7 @@ use super::{
 use crate::stats::t_quantile;
 
 /// From this many runs on, their own tenth and ninetieth percentiles make the range.
-const ENOUGH_FOR_PERCENTILES: f64 = 20.0;
+const MIN_RUNS_FOR_PERCENTILES: f64 = 20.0;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) struct Estimate {
@@ -51,9 +51,9 @@ impl Weighted {
     }
 
     /// How far below and above the median the range reaches, as logarithms of ratios.
-    fn reach(&self, median: f64) -> Option<[f64; 2]> {
+    fn half_width(&self, median: f64) -> Option<[f64; 2]> {
         let count = self.effective_count();
-        if count >= ENOUGH_FOR_PERCENTILES {
+        if count >= MIN_RUNS_FOR_PERCENTILES {
             let margin = 0.1 - 0.4 / count;
             let (low, high) = (self.quantile(margin)?, self.quantile(1.0 - margin)?);
             return Some([(median / low).ln(), (high / median).ln()]);
@@ -87,15 +87,20 @@ impl Estimate {
             Weighted::of(samples, &weights, |sample| value(sample, bytes)).quantile(0.5)
         };
         let times = Weighted::of(samples, &weights, |sample| sample.seconds_for(bytes));
-        let (seconds, doubt) = (times.quantile(0.5)?, median(Sample::doubt)?);
-        let range = times.reach(seconds).map(|[below, above]| {
-            [seconds / below.hypot(doubt).exp(), seconds * above.hypot(doubt).exp()]
+        let (seconds, ramp_error) = (times.quantile(0.5)?, median(Sample::ramp_error)?);
+        let range = times.half_width(seconds).map(|[below, above]| {
+            [seconds / below.hypot(ramp_error).exp(), seconds * above.hypot(ramp_error).exp()]
         });
         Some(Self { seconds, startup_seconds: median(Sample::startup_for)?, range })
     }
 
     /// [`Self::seconds`] alone, which is much quicker to work out.
-    pub fn middle(samples: &[Sample], bytes: f64, weighting: Weighting, at: Moment) -> Option<f64> {
+    pub fn median_seconds(
+        samples: &[Sample],
+        bytes: f64,
+        weighting: Weighting,
+        at: Moment,
+    ) -> Option<f64> {
         let weights = weights(samples, weighting, at)?;
         Weighted::of(samples, &weights, |sample| sample.seconds_for(bytes)).quantile(0.5)
     }

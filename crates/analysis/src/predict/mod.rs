@@ -5,16 +5,16 @@
 //! times, and the weights are chosen by how well they would have done in the past (`backtest`).
 
 mod backtest;
+mod baseline;
 mod estimate;
 mod sample;
-mod standing;
 #[cfg(test)]
 mod tests;
 mod weighting;
 
 pub use backtest::Backtest;
+pub use baseline::Comparison;
 pub use sample::Sample;
-pub use standing::Standing;
 pub use weighting::Weighting;
 
 use estimate::Estimate;

@@ -9,14 +9,14 @@ use model::{Basis, Direction, Flow, Run};
 /// Ten segments (RFC 6928).
 const INITIAL_WINDOW_BYTES: f64 = 14_480.0;
 /// Slow start and the recovery from its overshoot are over after about this many round trips.
-const SETTLING_ROUND_TRIPS: f64 = 20.0;
+const SETTLING_RTTS: f64 = 20.0;
 const MIN_SETTLING_SECONDS: f64 = 0.9;
 /// The rate is read from the intervals only if this much of the run came after settling.
 const MIN_STEADY_SECONDS: f64 = 2.0;
 /// In less time, a shaper's burst or one delay in scheduling decides the rate.
 const MIN_RUN_SECONDS: f64 = 0.1;
 /// A run that was mostly slow start does not show what rate would have followed.
-const LARGEST_RAMP_SHARE: f64 = 0.6;
+const MAX_RAMP_SHARE: f64 = 0.6;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Sample {
@@ -26,10 +26,10 @@ pub struct Sample {
     /// The time lost on the way up to the steady rate.
     ramp_seconds: f64,
     bytes_per_second: f64,
-    round_trip_seconds: Option<f64>,
-    first_window_bytes: f64,
+    rtt_seconds: Option<f64>,
+    initial_window_bytes: f64,
     /// An upload's clock also runs while its data crosses the path and the answer comes back.
-    idle_round_trips: f64,
+    idle_rtts: f64,
     /// What the run itself moved, and how long that took without the set-up.
     pub bytes: f64,
     pub seconds: f64,
@@ -48,9 +48,9 @@ impl Sample {
             setup_seconds: flow.startup.map_or(0.0, |startup| startup.total_seconds().max(0.0)),
             ramp_seconds: 0.0,
             bytes_per_second: bytes / seconds,
-            round_trip_seconds: round_trip(flow),
-            first_window_bytes: INITIAL_WINDOW_BYTES * f64::from(run.plan.streams.max(1)),
-            idle_round_trips: if direction == Direction::Up { 1.0 } else { 0.0 },
+            rtt_seconds: rtt(flow),
+            initial_window_bytes: INITIAL_WINDOW_BYTES * f64::from(run.plan.streams.max(1)),
+            idle_rtts: if direction == Direction::Up { 1.0 } else { 0.0 },
             bytes,
             seconds,
             too_short: seconds < MIN_RUN_SECONDS,
@@ -60,12 +60,12 @@ impl Sample {
         }
         // A run with an omitted warm-up has no slow start in it.
         if run.plan.omit.is_zero() {
-            match steady_rate(flow, sample.round_trip_seconds) {
+            match steady_rate(flow, sample.rtt_seconds) {
                 Some(rate) => sample.settle_at(rate),
                 None => {
-                    sample.settle_by_round_trip();
+                    sample.settle_by_rtt();
                     sample.too_short |=
-                        sample.round_trip_seconds.is_none() && seconds < MIN_STEADY_SECONDS;
+                        sample.rtt_seconds.is_none() && seconds < MIN_STEADY_SECONDS;
                     sample.too_short |= tcp.and_then(|tcp| tcp.slow_start) == Some(true);
                 }
             }
@@ -75,7 +75,7 @@ impl Sample {
 
     /// The samples that say something about a transfer of `bytes`: small ones are left out
     /// where there are larger ones, unless they lasted long enough to show the rate.
-    pub fn telling(mut samples: Vec<Self>, bytes: u64) -> Vec<Self> {
+    pub fn representative(mut samples: Vec<Self>, bytes: u64) -> Vec<Self> {
         let largest = samples.iter().map(|sample| sample.bytes).fold(0.0, f64::max);
         let large_enough = largest.min(bytes as f64) / 4.0;
         samples.retain(|s| s.bytes >= large_enough || (s.seconds >= 1.0 && !s.too_short));
@@ -89,8 +89,8 @@ impl Sample {
     }
 
     /// Finds the rate that, after a textbook slow start, gives the time that the run took.
-    fn settle_by_round_trip(&mut self) {
-        let most = LARGEST_RAMP_SHARE * self.seconds;
+    fn settle_by_rtt(&mut self) {
+        let most = MAX_RAMP_SHARE * self.seconds;
         // The ramp grows with the logarithm of the rate, so this converges in a few steps.
         for _ in 0..12 {
             let ramp = self.slow_start_seconds(f64::INFINITY).unwrap_or(0.0);
@@ -102,12 +102,12 @@ impl Sample {
     /// The time that doubling the window each round trip loses against the steady rate, over
     /// the first `bytes`.
     fn slow_start_seconds(&self, bytes: f64) -> Option<f64> {
-        let round_trip = self.round_trip_seconds?;
-        let full_window = self.bytes_per_second * round_trip;
-        let (mut window, mut sent) = (self.first_window_bytes, 0.0);
-        let mut lost = self.idle_round_trips * round_trip;
+        let rtt = self.rtt_seconds?;
+        let full_window = self.bytes_per_second * rtt;
+        let (mut window, mut sent) = (self.initial_window_bytes, 0.0);
+        let mut lost = self.idle_rtts * rtt;
         while window < full_window && sent + window < bytes {
-            lost += round_trip * (1.0 - window / full_window);
+            lost += rtt * (1.0 - window / full_window);
             sent += window;
             window *= 2.0;
         }
@@ -138,14 +138,14 @@ impl Sample {
     }
 
     /// How far off the time for `bytes` is, as a share, if the ramp is misjudged by half.
-    pub(super) fn doubt(&self, bytes: f64) -> f64 {
+    pub(super) fn ramp_error(&self, bytes: f64) -> f64 {
         let misjudged_seconds = self.ramp_seconds / 2.0 * (bytes / self.bytes - 1.0).max(0.0);
         misjudged_seconds / self.seconds_for(bytes)
     }
 }
 
 /// The round trip with empty queues, as near as the run knows it.
-fn round_trip(flow: &Flow) -> Option<f64> {
+fn rtt(flow: &Flow) -> Option<f64> {
     let of_tcp =
         flow.total.tcp.as_ref().and_then(|tcp| tcp.base_rtt_seconds.or(tcp.min_rtt_seconds));
     // Only a sender has TCP's figure; a TCP handshake takes one round trip too.
@@ -155,8 +155,8 @@ fn round_trip(flow: &Flow) -> Option<f64> {
 }
 
 /// In bytes per second, from the intervals after the connection has settled.
-fn steady_rate(flow: &Flow, round_trip: Option<f64>) -> Option<f64> {
-    let settled = (SETTLING_ROUND_TRIPS * round_trip.unwrap_or(0.0)).max(MIN_SETTLING_SECONDS);
+fn steady_rate(flow: &Flow, rtt: Option<f64>) -> Option<f64> {
+    let settled = (SETTLING_RTTS * rtt.unwrap_or(0.0)).max(MIN_SETTLING_SECONDS);
     // A sender's own intervals show its buffer filling, not data arriving.
     let steady = flow.intervals.iter().filter(|i| i.start >= settled && i.basis != Basis::Sender);
     let (bytes, seconds) = steady.fold((0.0, 0.0), |(bytes, seconds), interval| {

@@ -154,6 +154,6 @@ fn busy_evenings_count_for_the_hours_that_a_transfer_spans() {
 #[test]
 fn tiny_runs_count_only_for_tiny_transfers() {
     let samples = vec![sample_with(0, 1000, 0.01, |_| {}), sample(1, 1.0)];
-    assert_eq!(Sample::telling(samples.clone(), 500 * MB), samples[1..]);
-    assert_eq!(Sample::telling(samples.clone(), 2000), samples);
+    assert_eq!(Sample::representative(samples.clone(), 500 * MB), samples[1..]);
+    assert_eq!(Sample::representative(samples.clone(), 2000), samples);
 }

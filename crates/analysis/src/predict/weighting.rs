@@ -8,7 +8,7 @@ pub(super) const DAY_SECONDS: f64 = 86_400.0;
 const HALF_LIFE_RUNS: f64 = 4.0;
 /// Together with the time of day, recency goes by days: few runs a day are at the right hour.
 const HALF_LIFE_SECONDS: f64 = 3.0 * DAY_SECONDS;
-/// The standard deviation of the notify that favours the same time of day.
+/// The standard deviation of the Gaussian that favours the same time of day.
 const TIME_OF_DAY_SPREAD_SECONDS: f64 = 1.5 * 3600.0;
 
 /// A time, with what the local clock showed.
@@ -50,7 +50,7 @@ impl Weighting {
         };
         let apart = (at.second_of_day - then.second_of_day).rem_euclid(DAY_SECONDS);
         let spreads = apart.min(DAY_SECONDS - apart) / TIME_OF_DAY_SPREAD_SECONDS;
-        let likeness = if self.time_of_day { (-spreads * spreads / 2.0).exp() } else { 1.0 };
-        (-half_lives).exp2() * likeness
+        let similarity = if self.time_of_day { (-spreads * spreads / 2.0).exp() } else { 1.0 };
+        (-half_lives).exp2() * similarity
     }
 }

@@ -3,7 +3,7 @@
 use super::rate_over;
 use model::{DataPath, Direction, Flow, Role, Run, TcpStats};
 
-const USUAL_SEGMENT_BYTES: u32 = 1448;
+const DEFAULT_MSS_BYTES: u32 = 1448;
 
 #[derive(Debug, Clone, Copy)]
 pub struct TcpReading<'a> {
@@ -39,17 +39,17 @@ impl<'a> TcpReading<'a> {
         if role == self.sender() { &self.flow.sender } else { &self.flow.receiver }
     }
 
-    pub fn segment_bytes(&self) -> Option<u32> {
+    pub fn mss_bytes(&self) -> Option<u32> {
         self.stats()?.mss_bytes
     }
 
     /// Whether next to nothing arrived.
     pub fn stalled(&self) -> bool {
         let bytes = self.flow.total.bits_per_second / 8.0 * self.flow.total.seconds;
-        bytes < 2.0 * f64::from(USUAL_SEGMENT_BYTES) && self.flow.total.seconds >= 0.5
+        bytes < 2.0 * f64::from(DEFAULT_MSS_BYTES) && self.flow.total.seconds >= 0.5
     }
 
-    /// The quickest round trip seen.
+    /// The minimum RTT seen.
     pub fn base_rtt(&self) -> Option<f64> {
         let idle = self.flow.latency.and_then(|latency| latency.idle);
         let connect = || self.flow.startup?.connect_seconds;
@@ -59,15 +59,15 @@ impl<'a> TcpReading<'a> {
 
     /// The round trip of the test's own packets.
     pub fn loaded_rtt(&self) -> Option<f64> {
-        let beside = || Some(self.flow.latency?.loaded?.median_seconds);
-        self.stats().and_then(|tcp| tcp.rtt_seconds).or_else(beside)
+        let probe_rtt = || Some(self.flow.latency?.loaded?.median_seconds);
+        self.stats().and_then(|tcp| tcp.rtt_seconds).or_else(probe_rtt)
     }
 
-    /// The share of segments that were sent again.
-    pub fn retransmitted(&self) -> Option<f64> {
+    /// The share of segments that were retransmitted.
+    pub fn retransmit_share(&self) -> Option<f64> {
         let retransmits = self.stats()?.retransmits? as f64;
         let bytes = self.flow.total.bits_per_second / 8.0 * self.flow.total.seconds;
-        let segments = bytes / f64::from(self.segment_bytes().unwrap_or(USUAL_SEGMENT_BYTES));
+        let segments = bytes / f64::from(self.mss_bytes().unwrap_or(DEFAULT_MSS_BYTES));
         (segments > 0.0).then(|| retransmits / (segments + retransmits))
     }
 

@@ -12,7 +12,7 @@ pub struct UdpReading<'a> {
     pub stats: &'a UdpStats,
     pub asked: f64,
     pub sent: f64,
-    /// What arrived once the path had settled. When it is overfull, this is its rate.
+    /// What arrived once the path had settled. When it is overloaded, this is its rate.
     pub plateau: f64,
     /// Whether far more passed at first than later: a token bucket ran dry.
     pub burst: bool,
@@ -113,11 +113,14 @@ impl<'a> UdpReading<'a> {
 
     /// Whether datagrams waited in a queue, as opposed to the scatter of a radio link, in which
     /// one datagram's delay says nothing about the next one's. `None` where delay is unknown.
-    pub fn met_a_queue(&self) -> Option<bool> {
-        const NOTICEABLE_SECONDS: f64 = 1e-3;
+    pub fn saw_queueing(&self) -> Option<bool> {
+        const MIN_QUEUE_DELAY_SECONDS: f64 = 1e-3;
         let jitter = self.stats.jitter_seconds.or(self.stats.batch_jitter_seconds).unwrap_or(0.0);
         let (rise, queue) = (self.rise()?, self.queue()?);
-        Some(rise > NOTICEABLE_SECONDS + jitter || queue > 2.0 * NOTICEABLE_SECONDS + 3.0 * jitter)
+        Some(
+            rise > MIN_QUEUE_DELAY_SECONDS + jitter
+                || queue > 2.0 * MIN_QUEUE_DELAY_SECONDS + 3.0 * jitter,
+        )
     }
 
     /// The rate of Ethernet frames that carries this much payload.
@@ -127,7 +130,7 @@ impl<'a> UdpReading<'a> {
 }
 
 fn plateau(flow: &Flow, seconds: f64, datagram_bytes: u32) -> Option<(f64, bool)> {
-    // The last ones take in the wait for stragglers, and the first the time on the way.
+    // The last ones take in the wait for late datagrams, and the first the time on the way.
     let whole = |i: &&Interval| i.basis == Basis::Receiver && i.end < seconds - 0.03;
     let all: Vec<_> = flow.intervals.iter().filter(whole).collect();
     let (body, last) = (all.get(1..)?, all.last()?);

@@ -11,8 +11,8 @@ use model::{
 /// A steady link makes a loss of 0.1% certain, but it is no reason to pay for more.
 const NEGLIGIBLE_PERCENT: f64 = 1.0;
 
-/// Two erratic runs are within noise of anything, which must not make a slow setting a bargain.
-const MAX_EXCUSED_PERCENT: f64 = 10.0;
+/// Two erratic runs are within noise of anything, which must not make a slow setting the cheapest.
+const MAX_NOISE_PERCENT: f64 = 10.0;
 
 /// A setting's value in bytes, bit/s, seconds or as a count; `None` if it is not an amount.
 /// A rate or time of 0 means no limit, and so is infinite.
@@ -37,7 +37,7 @@ fn cost(cell: &Cell) -> f64 {
 pub fn is_as_good(best: &Summary, other: &Summary) -> bool {
     difference(best, other).is_none_or(|difference| {
         let within_noise = difference.beyond_noise == Some(false);
-        -difference.percent <= if within_noise { MAX_EXCUSED_PERCENT } else { NEGLIGIBLE_PERCENT }
+        -difference.percent <= if within_noise { MAX_NOISE_PERCENT } else { NEGLIGIBLE_PERCENT }
     })
 }
 

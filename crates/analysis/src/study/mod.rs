@@ -2,7 +2,7 @@
 
 mod choice;
 mod group;
-mod oddities;
+mod outliers;
 
 use crate::stats;
 pub use choice::{is_as_good, magnitude};
@@ -16,7 +16,7 @@ use model::{
 const SIGNIFICANCE: f64 = 0.05;
 
 /// With fewer runs, an interval is too often tight by luck to stop on it.
-pub const FEWEST_RUNS_UNTIL: usize = 5;
+pub const MIN_RUNS_UNTIL: usize = 5;
 
 /// Works out everything in `series` that follows from its runs.
 pub fn analyse(series: &mut Series) {
@@ -42,8 +42,8 @@ pub fn summarize_cell(cell: &mut Cell) {
 fn summarize(cell: &Cell, direction: Direction) -> Option<Summary> {
     let (runs, rates): (Vec<_>, Vec<_>) = cell.rates(direction).unzip();
     Some(Summary {
-        outliers: oddities::outliers(&rates).into_iter().map(|i| runs[i].id.clone()).collect(),
-        drift_percent: oddities::drift_percent(&rates),
+        outliers: outliers::outliers(&rates).into_iter().map(|i| runs[i].id.clone()).collect(),
+        drift_percent: outliers::drift_percent(&rates),
         ..stats::summarize(&rates)?
     })
 }
@@ -80,7 +80,7 @@ pub fn difference(base: &Summary, other: &Summary) -> Option<Difference> {
 }
 
 /// Whether every direction of a summarized cell has an interval within `percent` of its mean.
-pub fn is_tight(cell: &Cell, percent: f64) -> bool {
+pub fn has_converged(cell: &Cell, percent: f64) -> bool {
     let mut summaries = [&cell.up, &cell.down].into_iter().flatten().peekable();
     summaries.peek().is_some()
         && summaries.all(|summary| summary.margin_percent().is_some_and(|m| m <= percent))
@@ -89,7 +89,7 @@ pub fn is_tight(cell: &Cell, percent: f64) -> bool {
 /// How many more runs a summarized cell may need.
 pub fn runs_due(design: &Design, cell: &Cell) -> usize {
     let settled = design.until_percent.is_some_and(|percent| {
-        cell.complete_runs().count() >= FEWEST_RUNS_UNTIL && is_tight(cell, percent)
+        cell.complete_runs().count() >= MIN_RUNS_UNTIL && has_converged(cell, percent)
     });
     if settled { 0 } else { (design.repeat as usize).saturating_sub(cell.attempts().count()) }
 }

@@ -1,9 +1,9 @@
-//! Runs that stand apart, and rates that change as a study goes on.
+//! Outliers, and rates that change as a study goes on.
 
 use crate::stats;
 
 /// Fewer runs do not show what is usual.
-const FEWEST_RUNS: usize = 5;
+const MIN_RUNS: usize = 5;
 
 /// Iglewicz and Hoaglin's limit on the modified z-score.
 const OUTLIER_SCORE: f64 = 3.5;
@@ -11,8 +11,8 @@ const OUTLIER_SCORE: f64 = 3.5;
 /// The MAD of a normal distribution, in standard deviations.
 const MAD_PER_STDDEV: f64 = 0.6745;
 
-/// A shaped link repeats so exactly that any wobble would stand out, though nobody cares.
-const SMALLEST_PERCENT: f64 = 2.0;
+/// A shaped link repeats so exactly that any variation would stand out, though nobody cares.
+const MIN_DEVIATION_PERCENT: f64 = 2.0;
 
 /// Stricter than for differences, because every cell is tested without anyone asking.
 const DRIFT_SIGNIFICANCE: f64 = 0.01;
@@ -20,9 +20,9 @@ const DRIFT_SIGNIFICANCE: f64 = 0.01;
 /// The indices of the rates far from the median, which outliers cannot drag as they do the mean.
 pub fn outliers(rates: &[f64]) -> Vec<usize> {
     match (stats::median(rates), stats::mad(rates)) {
-        (Some(median), Some(mad)) if rates.len() >= FEWEST_RUNS => {
+        (Some(median), Some(mad)) if rates.len() >= MIN_RUNS => {
             let limit =
-                (OUTLIER_SCORE * mad / MAD_PER_STDDEV).max(median * SMALLEST_PERCENT / 100.0);
+                (OUTLIER_SCORE * mad / MAD_PER_STDDEV).max(median * MIN_DEVIATION_PERCENT / 100.0);
             (0..rates.len()).filter(|index| (rates[*index] - median).abs() > limit).collect()
         }
         _ => Vec::new(),
@@ -34,6 +34,6 @@ pub fn drift_percent(rates: &[f64]) -> Option<f64> {
     let points: Vec<_> = rates.iter().enumerate().map(|(i, rate)| (i as f64, *rate)).collect();
     let line = stats::fit_line(&points)?;
     let percent = 100.0 * line.slope * (rates.len() - 1) as f64 / stats::mean(rates)?;
-    let real = rates.len() >= FEWEST_RUNS && line.p_value? < DRIFT_SIGNIFICANCE;
-    (real && percent.abs() >= SMALLEST_PERCENT).then_some(percent)
+    let real = rates.len() >= MIN_RUNS && line.p_value? < DRIFT_SIGNIFICANCE;
+    (real && percent.abs() >= MIN_DEVIATION_PERCENT).then_some(percent)
 }

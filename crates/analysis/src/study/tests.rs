@@ -1,4 +1,4 @@
-use super::{oddities::*, *};
+use super::{outliers::*, *};
 use jiff::Timestamp;
 use model::{Flow, Measure, Request, Role, Run, series::Vary};
 

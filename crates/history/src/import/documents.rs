@@ -5,7 +5,7 @@ use model::{Run, diagnosis::Diagnosis};
 use serde::de::DeserializeOwned;
 use serde_json::{Deserializer, Value, json};
 
-/// How the documents that hold results begin. Other text with a brace is not worth a complaint.
+/// How the documents that hold results begin. Other text with a brace is not worth a warning.
 const FIRST_KEYS: [&str; 3] = ["\"start\"", "\"event\"", "\"schema\""];
 
 pub(super) fn parse(text: &str, sink: Sink) {

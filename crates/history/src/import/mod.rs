@@ -69,7 +69,7 @@ fn is_id(id: &str) -> bool {
 }
 
 /// JSON has no infinity, which sums and quotients of a file's figures can reach.
-fn reads_back(run: &Run) -> bool {
+fn round_trips(run: &Run) -> bool {
     let record = serde_json::to_string(run).unwrap_or_default();
     serde_json::from_str(&record).is_ok_and(|read: Run| read == *run)
 }
@@ -87,7 +87,7 @@ fn checked(line: usize, run: Result<Run, String>) -> Found {
             Some("it has a negative or endless rate or time")
         } else if !(0..i64::MAX.into()).contains(&run.time.as_nanosecond()) {
             Some("its time is not from 1970 to 2262")
-        } else if run.imported_from.is_some() && !reads_back(run) {
+        } else if run.imported_from.is_some() && !round_trips(run) {
             Some("it has a figure too large to keep")
         } else {
             None

@@ -7,14 +7,14 @@ use model::{Direction, Run, text::printable};
 use serde_json::{Value, json};
 
 /// How far down the heading may be, below a title or a warning.
-const HEADING_WITHIN_LINES: usize = 20;
+const MAX_HEADER_LINE: usize = 20;
 const REQUIRED: [&str; 3] = ["id", "time", "target"];
 
 fn name_of(heading: &str) -> String {
     heading.trim().trim_matches('"').trim().to_lowercase().replace([' ', '-'], "_")
 }
 
-fn is_heading<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
+fn is_header<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
     let names: Vec<_> = cells.take(1000).map(name_of).collect();
     REQUIRED.iter().all(|required| names.iter().any(|name| name == required))
 }
@@ -22,9 +22,9 @@ fn is_heading<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
 /// False if `text` has no heading of this format.
 pub(super) fn parse(text: &str, hints: &Hints, sink: Sink) -> bool {
     let mut offset = 0;
-    for (above, line) in text.split_inclusive('\n').take(HEADING_WITHIN_LINES).enumerate() {
+    for (above, line) in text.split_inclusive('\n').take(MAX_HEADER_LINE).enumerate() {
         let mut delimiters = table::DELIMITERS.into_iter();
-        if let Some(delimiter) = delimiters.find(|d| is_heading(line.split(*d))) {
+        if let Some(delimiter) = delimiters.find(|d| is_header(line.split(*d))) {
             read_rows(&text[offset..], above, delimiter, hints, sink);
             return true;
         }
@@ -44,7 +44,7 @@ fn read_rows(text: &str, lines_above: usize, delimiter: char, hints: &Hints, sin
         if padded {
             cells.iter_mut().for_each(|cell| *cell = cell.trim().to_owned());
         }
-        if is_heading(cells.iter().map(String::as_str)) {
+        if is_header(cells.iter().map(String::as_str)) {
             let place = |column: &Column| cells.iter().position(|c| name_of(c) == column.name);
             places = columns.iter().filter_map(|column| Some((column, place(column)?))).collect();
             width = cells.len();
@@ -103,13 +103,13 @@ fn read_cell(column: &Column, cell: &str, delimiter: char, hints: &Hints) -> Res
                 .or_else(|_| Ok::<_, jiff::Error>(local(cell.trim().parse()?)?.timestamp()));
             json!(time.map_err(|_| not("a time such as 2026-03-01T14:30:00Z"))?)
         }
-        Kind::Text if ["label", "error"].contains(&name) => Column::unguarded(cell).into(),
+        Kind::Text if ["label", "error"].contains(&name) => Column::unescaped(cell).into(),
         Kind::Text
             if ["transport", "direction", "role"].contains(&name) || name.ends_with("basis") =>
         {
             cell.trim().to_lowercase().into()
         }
-        Kind::Text => Column::unguarded(cell.trim()).into(),
+        Kind::Text => Column::unescaped(cell.trim()).into(),
         Kind::Number if name.ends_with("seconds") || name.ends_with("per_second") => {
             table::number(cell, delimiter)?.into()
         }

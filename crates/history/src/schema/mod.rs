@@ -2,7 +2,7 @@
 //!
 //! A released step is never edited: a change of format is a new step at the end of [`STEPS`].
 
-use crate::error::Fault;
+use crate::error::StoreError;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 
 /// Step `n` turns format `n` into format `n + 1`; format 0 is an empty file.
@@ -13,7 +13,7 @@ const APPLICATION_ID: i64 = 0x6764_7074;
 
 /// Applies the missing steps, all or none. Writes nothing to a file that is current, newer or
 /// not ours.
-pub(crate) fn migrate(connection: &Connection, steps: &[&str]) -> Result<(), Fault> {
+pub(crate) fn migrate(connection: &Connection, steps: &[&str]) -> Result<(), StoreError> {
     if missing(connection, steps)?.is_empty() {
         return Ok(());
     }
@@ -27,7 +27,7 @@ pub(crate) fn migrate(connection: &Connection, steps: &[&str]) -> Result<(), Fau
     Ok(transaction.commit()?)
 }
 
-fn missing<'a>(connection: &Connection, steps: &'a [&'a str]) -> Result<&'a [&'a str], Fault> {
+fn missing<'a>(connection: &Connection, steps: &'a [&'a str]) -> Result<&'a [&'a str], StoreError> {
     let (found, application, tables): (i64, i64, i64) = connection.query_row(
         "SELECT user_version, application_id, (SELECT count(*) FROM sqlite_schema)
          FROM pragma_user_version, pragma_application_id",
@@ -36,10 +36,10 @@ fn missing<'a>(connection: &Connection, steps: &'a [&'a str]) -> Result<&'a [&'a
     )?;
     let known = steps.len() as i64;
     match (application, found) {
-        (APPLICATION_ID | 0, _) if found > known => Err(Fault::Newer { found, known }),
+        (APPLICATION_ID | 0, _) if found > known => Err(StoreError::Newer { found, known }),
         (APPLICATION_ID, 1..) => Ok(&steps[found as usize..]),
         (0, 0) if tables == 0 => Ok(steps),
-        _ => Err(Fault::Foreign),
+        _ => Err(StoreError::Foreign),
     }
 }
 
@@ -80,9 +80,9 @@ mod tests {
     #[test]
     fn newer_and_foreign_files_are_told_apart() {
         let connection = at_first_format();
-        assert!(matches!(migrate(&connection, &[]), Err(Fault::Newer { found: 1, known: 0 })));
+        assert!(matches!(migrate(&connection, &[]), Err(StoreError::Newer { found: 1, known: 0 })));
         let foreign = Connection::open_in_memory().unwrap();
         foreign.execute_batch(FIRST).unwrap();
-        assert!(matches!(migrate(&foreign, STEPS), Err(Fault::Foreign)));
+        assert!(matches!(migrate(&foreign, STEPS), Err(StoreError::Foreign)));
     }
 }

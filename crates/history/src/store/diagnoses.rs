@@ -5,20 +5,20 @@ use super::{
     Store,
     write::{Origin, Record, insert_record},
 };
-use crate::{Error, Filter, error::Fault};
+use crate::{Error, Filter, error::StoreError};
 use model::{Request, Role, Run, diagnosis::Diagnosis};
 
 impl Store {
     /// False if its id is stored already.
     pub fn save_diagnosis(&self, diagnosis: &Diagnosis) -> Result<bool, Error> {
-        self.keep_diagnosis(diagnosis, Origin::Test)
+        self.insert_diagnosis(diagnosis, Origin::Test)
     }
 
     pub fn import_diagnosis(&self, diagnosis: &Diagnosis) -> Result<bool, Error> {
-        self.keep_diagnosis(diagnosis, Origin::Import("goodput"))
+        self.insert_diagnosis(diagnosis, Origin::Import("goodput"))
     }
 
-    fn keep_diagnosis(&self, diagnosis: &Diagnosis, origin: Origin) -> Result<bool, Error> {
+    fn insert_diagnosis(&self, diagnosis: &Diagnosis, origin: Origin) -> Result<bool, Error> {
         let Diagnosis { id, time, source, target, label, tags, conclusion, .. } = diagnosis;
         let (target, label, tags) = (target.clone(), label.clone(), tags.clone());
         let request = Request { target, label, tags, ..Request::default() };
@@ -42,7 +42,7 @@ impl Store {
         let record = self.record(id, Some("diagnosis"))?;
         let parse = |json: String| serde_json::from_str(&json);
         self.read(|_| {
-            record.map(parse).transpose().map_err(|error| Fault::Record(id.into(), error))
+            record.map(parse).transpose().map_err(|error| StoreError::Record(id.into(), error))
         })
     }
 

@@ -14,7 +14,7 @@ pub use pools::Pool;
 pub use read::Entry;
 pub use studies::{Stored, StudyEntry};
 
-use crate::{Error, error::Fault, schema};
+use crate::{Error, error::StoreError, schema};
 use jiff::Timestamp;
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior, config::DbConfig};
 use std::{
@@ -24,7 +24,7 @@ use std::{
 };
 
 /// How long to wait for another process's lock.
-const LOCK_WAIT: Duration = Duration::from_secs(15);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct Store {
     connection: Connection,
@@ -50,14 +50,14 @@ impl Store {
     pub fn open_existing(file: &Path) -> Result<Self, Error> {
         match file.try_exists() {
             Ok(false) => Self::over(
-                Connection::open_in_memory().map_err(Fault::from).and_then(prepare),
+                Connection::open_in_memory().map_err(StoreError::from).and_then(prepare),
                 file,
             ),
             _ => Self::open(file),
         }
     }
 
-    fn over(connection: Result<Connection, Fault>, file: &Path) -> Result<Self, Error> {
+    fn over(connection: Result<Connection, StoreError>, file: &Path) -> Result<Self, Error> {
         let connection = connection.map_err(|fault| fault.in_file(file))?;
         Ok(Self { connection, file: file.to_owned() })
     }
@@ -66,12 +66,15 @@ impl Store {
         &self.file
     }
 
-    fn read<T>(&self, work: impl FnOnce(&Connection) -> Result<T, Fault>) -> Result<T, Error> {
+    fn read<T>(&self, work: impl FnOnce(&Connection) -> Result<T, StoreError>) -> Result<T, Error> {
         work(&self.connection).map_err(|fault| fault.in_file(&self.file))
     }
 
     /// Runs `work` as one transaction, which is on the disk when this returns.
-    fn write<T>(&self, work: impl FnOnce(&Connection) -> Result<T, Fault>) -> Result<T, Error> {
+    fn write<T>(
+        &self,
+        work: impl FnOnce(&Connection) -> Result<T, StoreError>,
+    ) -> Result<T, Error> {
         self.read(|connection| {
             let behavior = TransactionBehavior::Immediate;
             let transaction = Transaction::new_unchecked(connection, behavior)?;
@@ -82,8 +85,8 @@ impl Store {
     }
 }
 
-fn prepare(connection: Connection) -> Result<Connection, Fault> {
-    connection.busy_timeout(LOCK_WAIT)?;
+fn prepare(connection: Connection) -> Result<Connection, StoreError> {
+    connection.busy_timeout(BUSY_TIMEOUT)?;
     // Should a newer release use a write-ahead log, closing must not fold it into the file.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     connection.pragma_update(None, "foreign_keys", true)?;

@@ -1,7 +1,7 @@
-//! The past of a path: complete runs, pooled by path and setup.
+//! The history of a path: complete runs, pooled by path and setup.
 
 use super::{Store, read::parse_record, timestamp};
-use crate::{Error, NetworkPath, Setup, error::Fault, filter::nanoseconds, path::host_key};
+use crate::{Error, NetworkPath, Setup, error::StoreError, filter::nanoseconds, path::host_key};
 use jiff::Timestamp;
 use model::{Direction, Run, Target};
 use rusqlite::{Connection, OptionalExtension, Row, params, params_from_iter, types::Value};
@@ -24,7 +24,7 @@ pub struct Pool {
 }
 
 /// The values of the [`IDENTITY`] columns.
-fn identity(run: &Run, direction: Direction) -> Result<[Value; 10], Fault> {
+fn identity(run: &Run, direction: Direction) -> Result<[Value; 10], StoreError> {
     let (path, setup) = (NetworkPath::of(run, direction), Setup::of(run));
     Ok([
         path.address.into(),
@@ -40,13 +40,13 @@ fn identity(run: &Run, direction: Direction) -> Result<[Value; 10], Fault> {
     ])
 }
 
-fn find(connection: &Connection, identity: &[Value]) -> Result<Option<i64>, Fault> {
+fn find(connection: &Connection, identity: &[Value]) -> Result<Option<i64>, StoreError> {
     let sql = format!("SELECT pool FROM pools WHERE ({IDENTITY}) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
     let mut statement = connection.prepare_cached(&sql)?;
     Ok(statement.query_row(params_from_iter(identity), |row| row.get(0)).optional()?)
 }
 
-pub(super) fn add(connection: &Connection, key: i64, run: &Run) -> Result<(), Fault> {
+pub(super) fn add(connection: &Connection, key: i64, run: &Run) -> Result<(), StoreError> {
     for (direction, flow) in run.flows() {
         let identity = identity(run, direction)?;
         let pool = match find(connection, &identity)? {
@@ -77,12 +77,12 @@ pub(super) fn add(connection: &Connection, key: i64, run: &Run) -> Result<(), Fa
     Ok(())
 }
 
-pub(super) fn remove_empty(connection: &Connection) -> Result<(), Fault> {
+pub(super) fn remove_empty(connection: &Connection) -> Result<(), StoreError> {
     let sql = "DELETE FROM pools WHERE NOT EXISTS (SELECT 1 FROM rates WHERE pool = pools.pool)";
     Ok(connection.execute_batch(sql)?)
 }
 
-fn pool(row: &Row, target: &Target) -> Result<Pool, Fault> {
+fn pool(row: &Row, target: &Target) -> Result<Pool, StoreError> {
     let known = |name: &str| row.get(name).map(|text: String| Some(text).filter(|t| !t.is_empty()));
     let up = row.get::<_, String>("direction")? == Direction::Up.name();
     Ok(Pool {

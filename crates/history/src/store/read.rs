@@ -1,7 +1,7 @@
 //! Finding runs by id and by filter.
 
 use super::{Store, timestamp};
-use crate::{Error, Filter, error::Fault};
+use crate::{Error, Filter, error::StoreError};
 use jiff::Timestamp;
 use model::{Run, text::printable};
 use rusqlite::{Connection, OptionalExtension, Row, params_from_iter};
@@ -31,7 +31,7 @@ pub struct Entry {
 const ENTRY_COLUMNS: &str = "id, time_ns, target, label, tags, role, source, transport, outcome, \
                              up_bits_per_second, down_bits_per_second, study, kind";
 
-fn entry(row: &Row) -> Result<Entry, Fault> {
+fn entry(row: &Row) -> Result<Entry, StoreError> {
     let tags = row.get_ref(4)?.as_str().map_err(rusqlite::Error::from)?;
     Ok(Entry {
         id: row.get(0)?,
@@ -62,7 +62,7 @@ const RUNS: Named = Named { table: "runs", kind: "run", listed_by: "list" };
 impl Named {
     /// The whole id that `typed` stands for: itself, the only one that starts so, or with
     /// `last` the newest.
-    pub fn resolve(&self, connection: &Connection, typed: &str) -> Result<String, Fault> {
+    pub fn resolve(&self, connection: &Connection, typed: &str) -> Result<String, StoreError> {
         let Self { table, kind, listed_by } = *self;
         let typed = typed.trim();
         let (sql, values) = match typed {
@@ -85,8 +85,8 @@ impl Named {
     }
 }
 
-pub(super) fn parse_record(id: &str, json: &str) -> Result<Run, Fault> {
-    serde_json::from_str(json).map_err(|error| Fault::Record(id.to_owned(), error))
+pub(super) fn parse_record(id: &str, json: &str) -> Result<Run, StoreError> {
+    serde_json::from_str(json).map_err(|error| StoreError::Record(id.to_owned(), error))
 }
 
 impl Store {
@@ -158,7 +158,7 @@ impl Store {
         &self,
         columns: &str,
         filter: &Filter,
-        convert: impl Fn(&Row) -> Result<T, Fault>,
+        convert: impl Fn(&Row) -> Result<T, StoreError>,
     ) -> Result<Vec<T>, Error> {
         let (condition, mut values) = filter.condition();
         values.push(filter.limit.and_then(|limit| limit.try_into().ok()).unwrap_or(-1i64).into());

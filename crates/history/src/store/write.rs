@@ -4,7 +4,7 @@ use super::{Store, pools};
 use crate::{
     Error,
     columns::CSV_FORMAT,
-    error::Fault,
+    error::StoreError,
     filter::nanoseconds,
     path::{host_key, server_address},
 };
@@ -75,7 +75,11 @@ pub(super) struct Record {
 }
 
 /// Stores `run` with its indexes. False if its id is taken.
-pub(super) fn insert(connection: &Connection, run: &Run, origin: Origin) -> Result<bool, Fault> {
+pub(super) fn insert(
+    connection: &Connection,
+    run: &Run,
+    origin: Origin,
+) -> Result<bool, StoreError> {
     let record = Record {
         kind: "run",
         json: serde_json::to_string(run)?,
@@ -96,7 +100,7 @@ pub(super) fn insert_record(
     run: &Run,
     record: Record,
     origin: Origin,
-) -> Result<Option<i64>, Fault> {
+) -> Result<Option<i64>, StoreError> {
     let (imported, study, cell) = match origin {
         Origin::Test => (None, None, None),
         Origin::Study { id, cell } => (None, Some(id), Some(cell as i64)),

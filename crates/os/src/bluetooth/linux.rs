@@ -2,7 +2,7 @@
 //! rfcomm.h. None of these calls needs a privilege.
 
 use super::{Adapter, BluetoothError};
-use crate::{Socket, connect::STOP_CHECK, describe, sys};
+use crate::{Socket, connect::STOP_POLL_INTERVAL, describe, sys};
 use libc::{AF_BLUETOOTH, c_int, sa_family_t};
 use model::bluetooth::{Device, DeviceAddress};
 use socket2::{Domain, Protocol, SockAddr, SockAddrStorage, Type};
@@ -24,17 +24,17 @@ const HCIINQUIRY: u32 = 240;
 /// `bdaddr_t`, which has its last byte first.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-struct Reversed([u8; 6]);
+struct BdAddr([u8; 6]);
 
-impl From<DeviceAddress> for Reversed {
+impl From<DeviceAddress> for BdAddr {
     fn from(DeviceAddress(mut bytes): DeviceAddress) -> Self {
         bytes.reverse();
         Self(bytes)
     }
 }
 
-impl From<Reversed> for DeviceAddress {
-    fn from(Reversed(mut bytes): Reversed) -> Self {
+impl From<BdAddr> for DeviceAddress {
+    fn from(BdAddr(mut bytes): BdAddr) -> Self {
         bytes.reverse();
         Self(bytes)
     }
@@ -44,7 +44,7 @@ impl From<Reversed> for DeviceAddress {
 #[repr(C)]
 struct RfcommAddress {
     family: sa_family_t,
-    device: Reversed,
+    device: BdAddr,
     channel: u8,
 }
 
@@ -77,7 +77,7 @@ struct AdapterEntry {
 struct AdapterInfo {
     index: u16,
     name: [u8; 8],
-    address: Reversed,
+    address: BdAddr,
     flags: u32,
     rest: [u32; 18],
 }
@@ -97,7 +97,7 @@ struct Inquiry {
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 struct InquiryAnswer {
-    address: Reversed,
+    address: BdAddr,
     rest: [u8; 8],
 }
 
@@ -225,13 +225,13 @@ const REMOTE_NAME_EVENT: u8 = 0x07;
 const COMMAND_STATUS_EVENT: u8 = 0x0f;
 
 /// Pages `device` and asks its name.
-pub fn ask_name(
+pub fn request_name(
     adapter: &Adapter,
     device: DeviceAddress,
     stop: &dyn Fn() -> bool,
 ) -> Option<String> {
     // A controller gives up paging after 5.12 s, and says so.
-    const MAX: Duration = Duration::from_secs(6);
+    const NAME_TIMEOUT: Duration = Duration::from_secs(6);
     const SOL_HCI: c_int = 0;
     const HCI_FILTER: c_int = 2;
     const SLOWEST_PAGE_SCAN: u8 = 2;
@@ -242,13 +242,13 @@ pub fn ask_name(
     // struct hci_ufilter: a mask of packet types, two of events, and no opcode.
     let events = 1 << REMOTE_NAME_EVENT | 1 << COMMAND_STATUS_EVENT;
     sys::set_option(&socket, SOL_HCI, HCI_FILTER, [1u32 << EVENT_PACKET, events, 0, 0]).ok()?;
-    socket.set_read_timeout(Some(STOP_CHECK)).ok()?;
-    let address = Reversed::from(device).0;
+    socket.set_read_timeout(Some(STOP_POLL_INTERVAL)).ok()?;
+    let address = BdAddr::from(device).0;
     let parameters = [&address[..], &[SLOWEST_PAGE_SCAN, 0, 0, 0]].concat();
     let header = [&[COMMAND_PACKET][..], &REMOTE_NAME_REQUEST, &[parameters.len() as u8]].concat();
     socket.send(&[header, parameters].concat()).ok()?;
     let (began, mut packet) = (Instant::now(), [0; 260]);
-    while began.elapsed() < MAX && !stop() {
+    while began.elapsed() < NAME_TIMEOUT && !stop() {
         match socket.read(&mut packet).map(|length| name_in(&packet[..length], address)) {
             Ok(Some(answer)) => return answer,
             Err(error) if !crate::is_retry(&error) => break,

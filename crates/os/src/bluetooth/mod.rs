@@ -3,7 +3,7 @@
 
 use crate::{
     Socket,
-    connect::{STOP_CHECK, Unfinished, establish},
+    connect::{EstablishError, STOP_POLL_INTERVAL, establish},
     describe,
 };
 use model::{
@@ -98,7 +98,7 @@ impl Adapter {
     /// The devices that answer an inquiry, which takes about ten seconds, in order of address.
     /// They may still lack their names.
     pub fn discover(&self, stop: &dyn Fn() -> bool) -> Result<Vec<Device>, BluetoothError> {
-        const MAX: Duration = Duration::from_secs(40);
+        const INQUIRY_TIMEOUT: Duration = Duration::from_secs(40);
         // The call cannot be interrupted, so it runs on a thread that can be left behind.
         let ((answer, answers), adapter) = (mpsc::channel(), self.clone());
         thread::Builder::new()
@@ -106,10 +106,10 @@ impl Adapter {
             .map_err(BluetoothError::Search)?;
         let began = Instant::now();
         let mut devices = loop {
-            match answers.recv_timeout(STOP_CHECK) {
+            match answers.recv_timeout(STOP_POLL_INTERVAL) {
                 Ok(found) => break found.map_err(BluetoothError::Search)?,
                 Err(_) if stop() => return Err(BluetoothError::Stopped),
-                Err(RecvTimeoutError::Timeout) if began.elapsed() < MAX => {}
+                Err(RecvTimeoutError::Timeout) if began.elapsed() < INQUIRY_TIMEOUT => {}
                 Err(_) => return Err(BluetoothError::Search(ErrorKind::TimedOut.into())),
             }
         };
@@ -124,11 +124,11 @@ impl Adapter {
         devices: impl Iterator<Item = &'a mut Device>,
         stop: &dyn Fn() -> bool,
     ) {
-        const MAX: Duration = Duration::from_secs(15);
+        const NAMES_TIMEOUT: Duration = Duration::from_secs(15);
         let began = Instant::now();
-        let give_up = || stop() || began.elapsed() > MAX;
+        let give_up = || stop() || began.elapsed() > NAMES_TIMEOUT;
         for device in devices.filter(|device| device.name.is_none()).take_while(|_| !give_up()) {
-            device.name = system::ask_name(self, device.address, &give_up);
+            device.name = system::request_name(self, device.address, &give_up);
         }
     }
 
@@ -144,9 +144,9 @@ impl Adapter {
         let silent = || BluetoothError::Silent { address, waited: began.elapsed() };
         match establish(&socket, &system::socket_address(address, channel), timeout, stop) {
             Ok(()) => Ok(socket),
-            Err(Unfinished::Stopped) => Err(BluetoothError::Stopped),
-            Err(Unfinished::TimedOut) => Err(silent()),
-            Err(Unfinished::Failed(source)) => Err(match source.kind() {
+            Err(EstablishError::Stopped) => Err(BluetoothError::Stopped),
+            Err(EstablishError::TimedOut) => Err(silent()),
+            Err(EstablishError::Failed(source)) => Err(match source.kind() {
                 _ if source.raw_os_error() == Some(system::HOST_DOWN) => silent(),
                 ErrorKind::TimedOut | ErrorKind::HostUnreachable => silent(),
                 ErrorKind::ConnectionRefused => BluetoothError::Refused { address, channel },

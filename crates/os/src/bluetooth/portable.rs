@@ -40,6 +40,6 @@ pub fn inquire(_: &Adapter) -> io::Result<Vec<Device>> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-pub fn ask_name(_: &Adapter, _: DeviceAddress, _: &dyn Fn() -> bool) -> Option<String> {
+pub fn request_name(_: &Adapter, _: DeviceAddress, _: &dyn Fn() -> bool) -> Option<String> {
     None
 }

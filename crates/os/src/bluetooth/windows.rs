@@ -131,6 +131,6 @@ fn next_device(lookup: HANDLE, flags: u32) -> io::Result<Option<Device>> {
 }
 
 /// The inquiry has asked already.
-pub fn ask_name(_: &Adapter, _: DeviceAddress, _: &dyn Fn() -> bool) -> Option<String> {
+pub fn request_name(_: &Adapter, _: DeviceAddress, _: &dyn Fn() -> bool) -> Option<String> {
     None
 }

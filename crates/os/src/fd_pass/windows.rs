@@ -32,7 +32,7 @@ fn copy(from: impl Read, mut to: impl Write) {
 fn forward(from: Option<impl Read + Send + 'static>, to: TcpStream) -> io::Result<()> {
     let forward = move || {
         from.into_iter().for_each(|from| copy(from, &to));
-        // Shutting reading down too could reset the connection, and lose the last words.
+        // Shutting reading down too could reset the connection, and lose the last output.
         to.shutdown(Shutdown::Write)
     };
     thread::Builder::new().spawn(forward).map(drop)
@@ -52,7 +52,7 @@ pub fn spawn(mut command: Command) -> io::Result<Attached> {
     Ok(Attached { child, data, errors })
 }
 
-pub fn ask_to_end(_: &std::process::Child) -> bool {
+pub fn terminate(_: &std::process::Child) -> bool {
     false
 }
 

@@ -1,5 +1,5 @@
 //! Windows cannot bind to a group's address, and a second socket on a server's port would take
-//! its datagrams. So a group is one more tenant of that port.
+//! its datagrams. So a group is one more virtual socket of that port.
 
 use super::{Membership, join};
 use crate::{
@@ -18,7 +18,7 @@ pub struct Member {
 
 impl Member {
     pub fn new(membership: &Membership, address: SocketAddr) -> io::Result<Self> {
-        let port = match SharedPort::hearing(address) {
+        let port = match SharedPort::listening_on(address) {
             Some(port) => port,
             None => {
                 let socket = open(address, Transport::Udp)?;
@@ -29,7 +29,7 @@ impl Member {
                 SharedPort::open(socket)?.port.clone()
             }
         };
-        let port = UdpPort::of(port.admit(address, None));
+        let port = UdpPort::of(port.attach(address, None));
         join(port.socket(), membership)?;
         Ok(Self { port, address })
     }

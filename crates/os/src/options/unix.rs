@@ -33,7 +33,7 @@ pub fn set_tos(socket: &Socket, tos: u8) -> io::Result<()> {
     socket.set_tos_v4(tos.into()).or(as_v6)
 }
 
-pub fn lift_window_clamp(_: &Socket) {}
+pub fn clear_window_clamp(_: &Socket) {}
 
 pub fn set_flow_label(_: &Socket, _: SocketAddrV6, _: u32) -> io::Result<SocketAddrV6> {
     unsupported()

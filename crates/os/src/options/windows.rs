@@ -38,7 +38,7 @@ pub fn set_tos(_: &Socket, tos: u8) -> io::Result<()> {
 }
 
 pub fn forbid_fragments(socket: &Socket) -> io::Result<()> {
-    if socket.tenant().is_some() {
+    if socket.shared().is_some() {
         return unsupported("on Windows it would apply to every test on the server's UDP port");
     }
     winsock::set_ip_option(socket, ws::IP_DONTFRAGMENT, ws::IPV6_DONTFRAG, 1)
@@ -77,7 +77,7 @@ pub fn set_keepalive(socket: &Socket, keepalive: Keepalive) -> io::Result<()> {
     })
 }
 
-pub fn lift_window_clamp(_: &Socket) {}
+pub fn clear_window_clamp(_: &Socket) {}
 
 pub fn set_flow_label(_: &Socket, _: SocketAddrV6, _: u32) -> io::Result<SocketAddrV6> {
     unsupported("Windows does not let a program choose the flow label")

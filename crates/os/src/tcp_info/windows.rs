@@ -29,7 +29,7 @@ fn convert(info: &TCP_INFO_v1, has_limits: bool) -> Option<TcpInfo> {
     let mss_bytes = Some(info.Mss).filter(|mss| *mss > 0)?;
     Some(TcpInfo {
         mss_bytes,
-        // Windows counts the bytes sent again, not the segments.
+        // Windows counts retransmitted bytes, not segments.
         retransmits: info.BytesRetrans.div_ceil(mss_bytes).into(),
         bytes_retransmitted: Some(info.BytesRetrans.into()),
         rtt: micros(info.RttUs),

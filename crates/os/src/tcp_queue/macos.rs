@@ -15,7 +15,7 @@ pub fn limit_unsent(socket: &Socket, bytes: u32) -> bool {
     sys::set_option(socket, libc::IPPROTO_TCP, TCP_NOTSENT_LOWAT, bytes).is_ok()
 }
 
-pub fn wake_reader_at(_: &Socket, _: u32) -> bool {
+pub fn set_receive_low_watermark(_: &Socket, _: u32) -> bool {
     false
 }
 

@@ -48,9 +48,9 @@ pub fn spin() {
     thread::yield_now();
 }
 
-pub struct FineTicks(());
+pub struct HighResolution(());
 
-impl FineTicks {
+impl HighResolution {
     pub fn hold() -> Self {
         // SAFETY: the call takes no pointers. If it fails, waits are only less exact.
         unsafe { Media::timeBeginPeriod(1) };
@@ -58,7 +58,7 @@ impl FineTicks {
     }
 }
 
-impl Drop for FineTicks {
+impl Drop for HighResolution {
     fn drop(&mut self) {
         // SAFETY: the call takes no pointers, and undoes the one in `hold`.
         unsafe { Media::timeEndPeriod(1) };

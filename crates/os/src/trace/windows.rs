@@ -138,14 +138,14 @@ fn echo(from: SocketAddr, to: SocketAddr, ttl: u8, payload: &[u8]) -> io::Result
 
 /// `None` is silence.
 fn verdict_of(status: u32, payload_bytes: usize) -> io::Result<Option<Verdict>> {
-    const LARGEST_PING_BYTES: usize = 65_500;
+    const MAX_PING_BYTES: usize = 65_500;
     Ok(Some(match status {
         ip::IP_SUCCESS => Verdict::PortClosed,
         ip::IP_REQ_TIMED_OUT => return Ok(None),
         ip::IP_TTL_EXPIRED_TRANSIT | ip::IP_TIME_EXCEEDED => Verdict::Expired,
         // The size that the router named is not passed on.
         ip::IP_PACKET_TOO_BIG => Verdict::TooBig { mtu: 0 },
-        _ if payload_bytes > LARGEST_PING_BYTES => Verdict::TooBig { mtu: 0 },
+        _ if payload_bytes > MAX_PING_BYTES => Verdict::TooBig { mtu: 0 },
         ip::IP_DEST_NET_UNREACHABLE..=ip::IP_DEST_PORT_UNREACHABLE
         | ip::IP_DEST_UNREACHABLE
         | ip::IP_DEST_SCOPE_MISMATCH => Verdict::Unreachable,

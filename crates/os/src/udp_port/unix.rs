@@ -21,10 +21,10 @@ pub struct UdpPort {
     address: SocketAddr,
     device: Option<String>,
     /// Datagrams of other sources that a new socket caught between its bind and its connect.
-    strays: Mutex<VecDeque<Arrival>>,
+    misdelivered: Mutex<VecDeque<Arrival>>,
 }
 
-const LARGEST_DATAGRAM: usize = 65_536;
+const MAX_DATAGRAM_BYTES: usize = 65_536;
 
 /// The BSDs let two sockets bind the very same address only with `SO_REUSEPORT`. On Linux that
 /// would deal the listener's datagrams out between them.
@@ -42,7 +42,7 @@ impl UdpPort {
         share(&socket)?;
         crate::udp_receive::enlarge_buffer(&socket);
         let address = crate::local_address(&socket).ok_or(io::ErrorKind::AddrNotAvailable)?;
-        Ok(Self { socket, address, device: on.device.clone(), strays: Mutex::default() })
+        Ok(Self { socket, address, device: on.device.clone(), misdelivered: Mutex::default() })
     }
 
     /// The non-blocking listening socket, to wait on.
@@ -52,11 +52,12 @@ impl UdpPort {
 
     /// The next datagram from a new source, if one is waiting.
     pub fn receive(&self) -> io::Result<Option<Arrival>> {
-        if let Some(stray) = self.strays.lock().unwrap_or_else(PoisonError::into_inner).pop_front()
+        if let Some(stray) =
+            self.misdelivered.lock().unwrap_or_else(PoisonError::into_inner).pop_front()
         {
             return Ok(Some(stray));
         }
-        let mut buffer = [0; LARGEST_DATAGRAM];
+        let mut buffer = [0; MAX_DATAGRAM_BYTES];
         match destination::receive(&self.socket, &mut buffer, self.address) {
             Ok((length, from, to)) => Ok(Some(Arrival {
                 from: canonical(from),
@@ -71,7 +72,7 @@ impl UdpPort {
     /// A blocking socket that receives whatever the source of `first` sends from now on. What
     /// it sent meanwhile still comes from [`Self::receive`].
     pub fn dedicate(&self, first: &Arrival) -> io::Result<Socket> {
-        const MAX_STRAYS: usize = 256;
+        const MAX_MISDELIVERED: usize = 256;
         let socket = open(first.to, Transport::Udp)?;
         share(&socket)?;
         let options = SocketOptions { device: self.device.clone(), ..SocketOptions::default() };
@@ -79,12 +80,16 @@ impl UdpPort {
         socket.set_nonblocking(true)?;
         socket.bind(&first.to.into())?;
         socket.connect(&first.from.into())?;
-        let mut strays = self.strays.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut buffer = [0; LARGEST_DATAGRAM];
+        let mut misdelivered = self.misdelivered.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut buffer = [0; MAX_DATAGRAM_BYTES];
         while socket.peek_sender().is_ok_and(|from| from.as_socket() != Some(first.from)) {
             let (length, from) = socket.recv_from(as_uninit(&mut buffer))?;
-            if let Some(from) = from.as_socket().filter(|_| strays.len() < MAX_STRAYS) {
-                strays.push_back(Arrival { from, to: first.to, data: buffer[..length].to_vec() });
+            if let Some(from) = from.as_socket().filter(|_| misdelivered.len() < MAX_MISDELIVERED) {
+                misdelivered.push_back(Arrival {
+                    from,
+                    to: first.to,
+                    data: buffer[..length].to_vec(),
+                });
             }
         }
         socket.set_nonblocking(false)?;

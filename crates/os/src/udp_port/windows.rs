@@ -1,11 +1,11 @@
-//! Each stream is a tenant of the port's one socket.
+//! Each stream is a virtual socket of the port's one socket.
 
 use super::Arrival;
 use crate::{
     Socket,
     listen::ListenOn,
-    udp_receive::LARGEST_MESSAGE,
-    winsock::shared_port::{SharedPort, Tenant},
+    udp_receive::MAX_MESSAGE_BYTES,
+    winsock::shared_port::{SharedPort, VirtualSocket},
 };
 use model::Transport;
 use std::{io, sync::Arc};
@@ -21,7 +21,7 @@ impl UdpPort {
         SharedPort::open(socket).map(Self::of)
     }
 
-    pub(crate) fn of(listener: Tenant) -> Self {
+    pub(crate) fn of(listener: VirtualSocket) -> Self {
         Self { port: listener.port.clone(), socket: listener.into() }
     }
 
@@ -32,9 +32,9 @@ impl UdpPort {
 
     /// The next datagram from a new source, if one is waiting.
     pub fn receive(&self) -> io::Result<Option<Arrival>> {
-        let mut buffer = [0; LARGEST_MESSAGE];
-        Ok(self.socket.tenant().and_then(|listener| {
-            let label = listener.inbox.take_one(&mut buffer, false)?;
+        let mut buffer = [0; MAX_MESSAGE_BYTES];
+        Ok(self.socket.shared().and_then(|listener| {
+            let label = listener.queue.take_one(&mut buffer, false)?;
             let data = buffer[..label.length].to_vec();
             Some(Arrival { from: label.from, to: label.to?, data })
         }))
@@ -43,6 +43,6 @@ impl UdpPort {
     /// A blocking socket that receives whatever the source of `first` sends from now on. What
     /// it sent meanwhile still comes from [`Self::receive`].
     pub fn dedicate(&self, first: &Arrival) -> io::Result<Socket> {
-        Ok(self.port.admit(first.to, Some(first.from)).into())
+        Ok(self.port.attach(first.to, Some(first.from)).into())
     }
 }

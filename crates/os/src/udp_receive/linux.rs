@@ -1,4 +1,4 @@
-use super::{LARGEST_MESSAGE, Message};
+use super::{MAX_MESSAGE_BYTES, Message};
 use crate::{Socket, sys};
 use std::{
     io,
@@ -60,7 +60,7 @@ impl<'a> BatchReceiver<'a> {
         let coalesce_bytes = coalesce_bytes
             .filter(|_| sys::set_option(socket, libc::SOL_UDP, UDP_GRO, 1i32).is_ok());
         let (slot_bytes, slots) = match coalesce_bytes {
-            Some(bytes) => (LARGEST_MESSAGE, (bytes / LARGEST_MESSAGE).clamp(1, MAX_MESSAGES)),
+            Some(bytes) => (MAX_MESSAGE_BYTES, (bytes / MAX_MESSAGE_BYTES).clamp(1, MAX_MESSAGES)),
             None => (keep_bytes.max(1), MAX_MESSAGES),
         };
         let mut data = vec![0; slot_bytes * slots];

@@ -14,15 +14,15 @@ pub struct Message<'a> {
     pub arrival: Instant,
 }
 
-pub(crate) const LARGEST_MESSAGE: usize = 65_536;
-pub(crate) const ROOMY_BUFFER_BYTES: usize = 4 * 1024 * 1024;
+pub(crate) const MAX_MESSAGE_BYTES: usize = 65_536;
+pub(crate) const LARGE_BUFFER_BYTES: usize = 4 * 1024 * 1024;
 
 /// Asks for a buffer that rides out a pause of the reader. The default of about 200 KiB is
 /// under a millisecond at a gigabit, and its overflow would look like loss.
 pub fn enlarge_buffer(socket: &Socket) {
-    if socket.recv_buffer_size().is_ok_and(|size| size < ROOMY_BUFFER_BYTES) {
+    if socket.recv_buffer_size().is_ok_and(|size| size < LARGE_BUFFER_BYTES) {
         // The kernel caps the request; a refusal leaves the default, which still works.
-        let _ = socket.set_recv_buffer_size(ROOMY_BUFFER_BYTES);
+        let _ = socket.set_recv_buffer_size(LARGE_BUFFER_BYTES);
     }
 }
 

@@ -1,4 +1,4 @@
-use super::{LARGEST_MESSAGE, Message};
+use super::{MAX_MESSAGE_BYTES, Message};
 use crate::Socket;
 use std::{
     io::{self, Read},
@@ -17,7 +17,7 @@ pub struct BatchReceiver<'a> {
 
 impl<'a> BatchReceiver<'a> {
     pub fn new(socket: &'a Socket, _keep_bytes: usize, _coalesce_bytes: Option<usize>) -> Self {
-        Self { socket, data: vec![0; LARGEST_MESSAGE], read: None }
+        Self { socket, data: vec![0; MAX_MESSAGE_BYTES], read: None }
     }
 
     pub fn is_coalescing(&self) -> bool {

@@ -1,10 +1,10 @@
-use super::{LARGEST_MESSAGE, Message};
+use super::{MAX_MESSAGE_BYTES, Message};
 use crate::{
     Socket,
     cpu::{self, CpuTime},
     winsock::{
-        inbox::Batch,
-        message::{self, Label},
+        message::{self, Metadata},
+        receive_queue::Batch,
     },
 };
 use std::io;
@@ -24,20 +24,20 @@ enum Coalescing {
 }
 
 impl Coalescing {
-    fn after(self, label: &Label) -> Self {
+    fn after(self, metadata: &Metadata) -> Self {
         match self {
-            Self::Learning { last_length: length } if length == label.segment => {
+            Self::Learning { last_length: length } if length == metadata.segment => {
                 Self::On { length }
             }
-            Self::Learning { .. } => Self::Learning { last_length: label.segment },
+            Self::Learning { .. } => Self::Learning { last_length: metadata.segment },
             settled => settled,
         }
     }
 
-    fn segment_of(self, label: &Label) -> usize {
+    fn segment_of(self, metadata: &Metadata) -> usize {
         match self {
-            Self::On { length } if label.segment.is_multiple_of(length) => length,
-            _ => label.segment,
+            Self::On { length } if metadata.segment.is_multiple_of(length) => length,
+            _ => metadata.segment,
         }
     }
 }
@@ -46,8 +46,8 @@ pub struct BatchReceiver<'a> {
     socket: &'a Socket,
     batch: Batch,
     coalescing: Coalescing,
-    /// On a shared port: its effort when this began, and the messages taken from it since.
-    effort_before: Option<(u64, CpuTime)>,
+    /// On a shared port: its cost when this began, and the messages taken from it since.
+    demux_cost_before: Option<(u64, CpuTime)>,
     taken: u64,
 }
 
@@ -57,8 +57,8 @@ impl<'a> BatchReceiver<'a> {
             true => Coalescing::Learning { last_length: 0 },
             false => Coalescing::Off,
         };
-        let effort_before = socket.tenant().and_then(|tenant| tenant.port.effort());
-        Self { socket, batch: Batch::default(), coalescing, effort_before, taken: 0 }
+        let demux_cost_before = socket.shared().and_then(|shared| shared.port.demux_cost());
+        Self { socket, batch: Batch::default(), coalescing, demux_cost_before, taken: 0 }
     }
 
     pub fn is_coalescing(&self) -> bool {
@@ -67,34 +67,34 @@ impl<'a> BatchReceiver<'a> {
 
     /// A shared port stamps arrivals as they come, so its reader may pause. Any other must not.
     pub fn was_full(&self) -> bool {
-        self.socket.tenant().is_none()
+        self.socket.shared().is_none()
     }
 
     pub fn receive(&mut self, wait: bool) -> io::Result<()> {
         let (socket, batch) = (self.socket, &mut self.batch);
-        batch.labels.clear();
+        batch.headers.clear();
         let read = socket.reading(wait, || {
-            if let Some(tenant) = socket.tenant() {
-                tenant.inbox.take_all(batch);
+            if let Some(shared) = socket.shared() {
+                shared.queue.take_all(batch);
             } else {
-                batch.data.resize(LARGEST_MESSAGE, 0);
-                batch.labels.push_back(message::receive(socket, batch.data.make_contiguous())?);
+                batch.data.resize(MAX_MESSAGE_BYTES, 0);
+                batch.headers.push_back(message::receive(socket, batch.data.make_contiguous())?);
             }
-            if batch.labels.is_empty() { Err(io::ErrorKind::WouldBlock.into()) } else { Ok(()) }
+            if batch.headers.is_empty() { Err(io::ErrorKind::WouldBlock.into()) } else { Ok(()) }
         });
         read?.ok_or(io::ErrorKind::WouldBlock)?;
         batch.data.make_contiguous();
-        self.taken += batch.labels.len() as u64;
+        self.taken += batch.headers.len() as u64;
         if let Coalescing::Learning { .. } = self.coalescing {
-            self.coalescing = batch.labels.iter().fold(self.coalescing, Coalescing::after);
+            self.coalescing = batch.headers.iter().fold(self.coalescing, Coalescing::after);
             self.switch_coalescing(true);
         }
         Ok(())
     }
 
     fn switch_coalescing(&self, on: bool) {
-        match (self.coalescing, self.socket.tenant()) {
-            (Coalescing::On { .. }, Some(tenant)) => tenant.port.want_coalescing(on),
+        match (self.coalescing, self.socket.shared()) {
+            (Coalescing::On { .. }, Some(shared)) => shared.port.want_coalescing(on),
             (Coalescing::On { .. }, None) => message::coalesce(self.socket, on),
             _ => {}
         }
@@ -102,11 +102,11 @@ impl<'a> BatchReceiver<'a> {
 
     pub fn messages(&self) -> impl Iterator<Item = Message<'_>> {
         let mut rest = self.batch.data.as_slices().0;
-        self.batch.labels.iter().map(move |label| {
+        self.batch.headers.iter().map(move |metadata| {
             let data;
-            (data, rest) = rest.split_at(label.length);
-            let segment = self.coalescing.segment_of(label);
-            Message { data, length: label.length, segment, arrival: label.arrival }
+            (data, rest) = rest.split_at(metadata.length);
+            let segment = self.coalescing.segment_of(metadata);
+            Message { data, length: metadata.length, segment, arrival: metadata.arrival }
         })
     }
 }
@@ -115,9 +115,11 @@ impl Drop for BatchReceiver<'_> {
     fn drop(&mut self) {
         self.switch_coalescing(false);
         // The port's thread did the reading, which is most of what this stream cost.
-        let effort = self.socket.tenant().and_then(|tenant| tenant.port.effort());
-        if let Some(((sorted_then, then), (sorted, now))) = self.effort_before.zip(effort) {
-            let share = (self.taken as f64 / (sorted - sorted_then).max(1) as f64).min(1.0);
+        let demux_cost = self.socket.shared().and_then(|shared| shared.port.demux_cost());
+        if let Some(((count_then, then), (message_count, now))) =
+            self.demux_cost_before.zip(demux_cost)
+        {
+            let share = (self.taken as f64 / (message_count - count_then).max(1) as f64).min(1.0);
             let CpuTime { user, system } = now - then;
             cpu::charge_thread(CpuTime {
                 user: user.mul_f64(share),
@@ -131,7 +133,7 @@ impl Drop for BatchReceiver<'_> {
 #[test]
 fn a_batch_that_a_driver_did_not_label_is_cut_at_the_streams_length() {
     let (from, arrival) = (([127, 0, 0, 1], 1).into(), std::time::Instant::now());
-    let lone = |length| Label { length, segment: length, from, to: None, arrival };
+    let lone = |length| Metadata { length, segment: length, from, to: None, arrival };
     let start = Coalescing::Learning { last_length: 0 };
     let learnt = [4, 1448, 1448].map(lone).iter().fold(start, Coalescing::after);
     assert_eq!(

@@ -5,7 +5,7 @@ use std::{io, os::fd::AsRawFd};
 const UDP_SEGMENT: libc::c_int = 103;
 /// UDP_MAX_SEGMENTS from Linux 6.9, and before it.
 const MAX_SEGMENTS: [usize; 2] = [128, 64];
-const LARGEST_MESSAGE: usize = 65_507;
+const MAX_MESSAGE_BYTES: usize = 65_507;
 const MAX_MESSAGES: usize = 32;
 
 /// Sends on a connected socket, and restores the socket's options when dropped.
@@ -25,7 +25,7 @@ impl<'a> BatchSender<'a> {
             sys::set_ip_option(socket, libc::IP_RECVERR, libc::IPV6_RECVERR, 1).is_ok();
         let mut sender = Self { socket, length, segments: 1, segmented: false, reports_drops };
         if offload {
-            sender.use_segments((LARGEST_MESSAGE / length).clamp(1, MAX_SEGMENTS[0]));
+            sender.use_segments((MAX_MESSAGE_BYTES / length).clamp(1, MAX_SEGMENTS[0]));
         }
         sender
     }
@@ -48,8 +48,8 @@ impl<'a> BatchSender<'a> {
     /// The most datagrams worth giving to one [`Self::send`].
     pub fn capacity(&self) -> usize {
         match self.segments {
-            1 => (LARGEST_MESSAGE / self.length).clamp(1, MAX_MESSAGES),
-            segments => segments * (LARGEST_MESSAGE / (segments * self.length)),
+            1 => (MAX_MESSAGE_BYTES / self.length).clamp(1, MAX_MESSAGES),
+            segments => segments * (MAX_MESSAGE_BYTES / (segments * self.length)),
         }
     }
 

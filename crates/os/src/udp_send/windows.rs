@@ -3,7 +3,7 @@ use crate::{Socket, winsock::message};
 use std::io;
 use windows_sys::Win32::Networking::WinSock::WSAENOBUFS;
 
-const LARGEST_MESSAGE: usize = 65_507;
+const MAX_MESSAGE_BYTES: usize = 65_507;
 
 /// Sends through UDP segmentation offload where Windows has it. The size goes with each message,
 /// since a server's streams share one socket.
@@ -18,7 +18,7 @@ pub struct BatchSender<'a> {
 impl<'a> BatchSender<'a> {
     pub fn new(socket: &'a Socket, length: usize, offload: bool) -> Self {
         let offload = offload && message::can_segment(socket);
-        let segments = if offload { (LARGEST_MESSAGE / length).clamp(1, 128) } else { 1 };
+        let segments = if offload { (MAX_MESSAGE_BYTES / length).clamp(1, 128) } else { 1 };
         Self { socket, length, segments, segmented: false }
     }
 

@@ -12,9 +12,9 @@ pub fn readable(socket: &Socket, timeout: Duration) -> io::Result<bool> {
 
 /// For each socket, whether it has something to read or accept.
 pub fn any_readable(sockets: &[&Socket], timeout: Duration) -> io::Result<Vec<bool>> {
-    let entry = |socket: &&Socket| match socket.tenant() {
-        // An inbox keeps its doorbell for as long as it lives.
-        Some(tenant) => Ok(winsock::poll_entry(&tenant.inbox.doorbell()?.0, POLLRDNORM)),
+    let entry = |socket: &&Socket| match socket.shared() {
+        // A queue keeps its wake socket for as long as it lives.
+        Some(shared) => Ok(winsock::poll_entry(&shared.queue.wake_socket()?.0, POLLRDNORM)),
         None => Ok(winsock::poll_entry(socket, POLLRDNORM)),
     };
     let mut entries = sockets.iter().map(entry).collect::<io::Result<Vec<_>>>()?;

@@ -14,7 +14,7 @@ use windows_sys::Win32::Networking::WinSock::{self as ws, CMSGHDR, WSABUF, WSAMS
 
 /// What is known of one datagram, or of several that were coalesced.
 #[derive(Debug, Clone, Copy)]
-pub struct Label {
+pub struct Metadata {
     pub length: usize,
     /// The length of each datagram; the last may be shorter.
     pub segment: usize,
@@ -80,7 +80,7 @@ impl Controls {
 }
 
 /// Takes what is waiting, without blocking. `buffer` must have room for any datagram.
-pub fn receive(socket: &Socket, buffer: &mut [u8]) -> io::Result<Label> {
+pub fn receive(socket: &Socket, buffer: &mut [u8]) -> io::Result<Metadata> {
     // Winsock hands this function out only through a socket.
     static RECEIVE: OnceLock<ws::LPFN_WSARECVMSG> = OnceLock::new();
     let receive = RECEIVE.get_or_init(|| {
@@ -111,7 +111,7 @@ pub fn receive(socket: &Socket, buffer: &mut [u8]) -> io::Result<Label> {
             Ok(())
         })
     }?;
-    Ok(Label {
+    Ok(Metadata {
         length: length as usize,
         segment: controls.segment().unwrap_or(length as usize).max(1),
         from: canonical(from.as_socket().ok_or(io::ErrorKind::InvalidData)?),
@@ -122,7 +122,7 @@ pub fn receive(socket: &Socket, buffer: &mut [u8]) -> io::Result<Label> {
 
 /// Where an unconnected socket sends to, and from which of this host's addresses.
 #[derive(Debug)]
-pub struct Way {
+pub struct SendAddresses {
     pub to: SockAddr,
     pub from: Option<SocketAddr>,
 }
@@ -131,11 +131,11 @@ pub struct Way {
 pub fn send(
     socket: &Socket,
     data: &[u8],
-    way: Option<&Way>,
+    addresses: Option<&SendAddresses>,
     segment: Option<usize>,
 ) -> io::Result<usize> {
     let mut controls = Controls::new();
-    match way.and_then(|way| way.from) {
+    match addresses.and_then(|addresses| addresses.from) {
         Some(SocketAddr::V4(from)) => {
             controls.push(ws::IPPROTO_IP, ws::IP_PKTINFO, &[&from.ip().octets(), &[0; 4]])
         }
@@ -151,11 +151,11 @@ pub fn send(
     let parts = [IoSlice::new(data)];
     let header =
         MsgHdr::new().with_buffers(&parts).with_control(&controls.bytes[..controls.length]);
-    match (way, controls.length) {
+    match (addresses, controls.length) {
         (None, 0) => socket.send(data),
-        (Some(way), 0) => socket.send_to(data, &way.to),
+        (Some(addresses), 0) => socket.send_to(data, &addresses.to),
         (None, _) => socket.sendmsg(&header, 0),
-        (Some(way), _) => socket.sendmsg(&header.with_addr(&way.to), 0),
+        (Some(addresses), _) => socket.sendmsg(&header.with_addr(&addresses.to), 0),
     }
 }
 
@@ -179,8 +179,8 @@ pub fn can_coalesce(socket: &Socket) -> bool {
 }
 
 pub fn coalesce(socket: &Socket, on: bool) {
-    const LARGEST_PAYLOAD: u32 = 65_527;
-    let size = if on { LARGEST_PAYLOAD } else { 0 };
+    const MAX_PAYLOAD_BYTES: u32 = 65_527;
+    let size = if on { MAX_PAYLOAD_BYTES } else { 0 };
     // If it is refused, datagrams still arrive, one at a time.
     let _ = set_option(socket, ws::IPPROTO_UDP, ws::UDP_RECV_MAX_COALESCED_SIZE, size);
 }

@@ -2,8 +2,8 @@
 
 #![expect(clippy::disallowed_types, reason = "every Windows has 64-bit atomics")]
 
-pub(crate) mod inbox;
 pub(crate) mod message;
+pub(crate) mod receive_queue;
 pub(crate) mod shared_port;
 mod socket;
 
@@ -60,7 +60,7 @@ pub unsafe fn control<Input, Output>(
 }
 
 /// Windows tries a refused connection again for two seconds, even on loopback.
-pub fn believe_first_refusal(socket: &socket2::Socket) {
+pub fn disable_syn_retries(socket: &socket2::Socket) {
     let settings = ws::TCP_INITIAL_RTO_PARAMETERS {
         Rtt: u16::MAX,
         MaxSynRetransmissions: ws::TCP_INITIAL_RTO_NO_SYN_RETRANSMISSIONS as u8,
@@ -88,7 +88,7 @@ pub fn poll(entries: &mut [WSAPOLLFD], timeout: Duration) -> io::Result<bool> {
 
 /// The usual short words for the errors that people and scripts know by them. Winsock's own are
 /// long sentences in the system's language.
-pub fn usual_words(error: &io::Error) -> Option<&'static str> {
+pub fn posix_message(error: &io::Error) -> Option<&'static str> {
     Some(match error.raw_os_error()? {
         ws::WSAEACCES => "Permission denied (Windows may have reserved the port)",
         ws::WSAEADDRINUSE => "Address already in use",

@@ -1,6 +1,6 @@
 //! The datagrams that wait for one user of a shared port: its stand-in for a receive buffer.
 
-use super::message::Label;
+use super::message::Metadata;
 use std::{
     collections::VecDeque,
     io, mem,
@@ -13,11 +13,11 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// A socket that is readable once it was rung, since `WSAPoll` waits for nothing but sockets.
+/// A socket that is readable once it was woken, since `WSAPoll` waits for nothing but sockets.
 #[derive(Debug)]
-pub struct Doorbell(pub socket2::Socket);
+pub struct WakeSocket(pub socket2::Socket);
 
-impl Doorbell {
+impl WakeSocket {
     pub fn new() -> io::Result<Self> {
         let socket = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))?;
         socket.connect(socket.local_addr()?)?;
@@ -26,11 +26,11 @@ impl Doorbell {
     }
 
     pub fn wake(&self) {
-        // It fails only if earlier rings fill the buffer.
+        // It fails only if earlier wake-ups fill the buffer.
         let _ = self.0.send(&[0]);
     }
 
-    fn silence(&self) {
+    fn drain_wakes(&self) {
         while self.0.recv(&mut [mem::MaybeUninit::uninit()]).is_ok() {}
     }
 }
@@ -39,7 +39,7 @@ impl Doorbell {
 #[derive(Debug, Default)]
 pub struct Batch {
     pub data: VecDeque<u8>,
-    pub labels: VecDeque<Label>,
+    pub headers: VecDeque<Metadata>,
 }
 
 #[derive(Debug, Default)]
@@ -47,24 +47,24 @@ struct State {
     waiting: Batch,
     capacity_bytes: usize,
     reader_waits: bool,
-    doorbell: Option<Arc<Doorbell>>,
+    wake_socket: Option<Arc<WakeSocket>>,
 }
 
 impl State {
-    fn silence_if_empty(&self) {
-        if let (Some(doorbell), true) = (&self.doorbell, self.waiting.labels.is_empty()) {
-            doorbell.silence();
+    fn drain_wakes_if_empty(&self) {
+        if let (Some(wake_socket), true) = (&self.wake_socket, self.waiting.headers.is_empty()) {
+            wake_socket.drain_wakes();
         }
     }
 }
 
 #[derive(Debug)]
-pub struct Inbox {
+pub struct ReceiveQueue {
     state: Mutex<State>,
     arrived: Condvar,
 }
 
-impl Inbox {
+impl ReceiveQueue {
     /// Memory is taken only as far as datagrams really wait.
     pub fn new(capacity_bytes: usize) -> Self {
         Self { state: State { capacity_bytes, ..State::default() }.into(), arrived: Condvar::new() }
@@ -78,17 +78,17 @@ impl Inbox {
         lock(&self.state).capacity_bytes = bytes;
     }
 
-    /// A full inbox drops the message, as a full socket would.
-    pub fn put(&self, label: Label, data: &[u8]) {
+    /// A full queue drops the message, as a full socket would.
+    pub fn put(&self, metadata: Metadata, data: &[u8]) {
         let mut state = lock(&self.state);
-        let held = state.waiting.data.len() + state.waiting.labels.len() * size_of::<Label>();
+        let held = state.waiting.data.len() + state.waiting.headers.len() * size_of::<Metadata>();
         if held > state.capacity_bytes {
             return;
         }
         state.waiting.data.extend(data);
-        state.waiting.labels.push_back(label);
-        if let (Some(doorbell), 0) = (&state.doorbell, held) {
-            doorbell.wake();
+        state.waiting.headers.push_back(metadata);
+        if let (Some(wake_socket), 0) = (&state.wake_socket, held) {
+            wake_socket.wake();
         }
         if mem::take(&mut state.reader_waits) {
             drop(state);
@@ -99,50 +99,50 @@ impl Inbox {
     /// Whether something is waiting within `timeout`.
     pub fn wait(&self, timeout: Duration) -> bool {
         let waited = self.arrived.wait_timeout_while(lock(&self.state), timeout, |state| {
-            state.reader_waits |= state.waiting.labels.is_empty();
-            state.waiting.labels.is_empty()
+            state.reader_waits |= state.waiting.headers.is_empty();
+            state.waiting.headers.is_empty()
         });
         !waited.unwrap_or_else(PoisonError::into_inner).1.timed_out()
     }
 
     /// A socket that is readable while something is waiting.
-    pub fn doorbell(&self) -> io::Result<Arc<Doorbell>> {
+    pub fn wake_socket(&self) -> io::Result<Arc<WakeSocket>> {
         let mut state = lock(&self.state);
-        if let Some(doorbell) = &state.doorbell {
-            return Ok(doorbell.clone());
+        if let Some(wake_socket) = &state.wake_socket {
+            return Ok(wake_socket.clone());
         }
-        let doorbell = Arc::new(Doorbell::new()?);
-        if !state.waiting.labels.is_empty() {
-            doorbell.wake();
+        let wake_socket = Arc::new(WakeSocket::new()?);
+        if !state.waiting.headers.is_empty() {
+            wake_socket.wake();
         }
-        Ok(state.doorbell.insert(doorbell).clone())
+        Ok(state.wake_socket.insert(wake_socket).clone())
     }
 
     /// The next datagram, cut to fit `buffer`. With `peek` it stays.
-    pub fn take_one(&self, buffer: &mut [u8], peek: bool) -> Option<Label> {
+    pub fn take_one(&self, buffer: &mut [u8], peek: bool) -> Option<Metadata> {
         let mut state = lock(&self.state);
-        let Batch { data, labels } = &mut state.waiting;
-        let first = labels.pop_front().map(|message| {
+        let Batch { data, headers } = &mut state.waiting;
+        let first = headers.pop_front().map(|message| {
             let whole = message.length.min(message.segment);
             buffer.iter_mut().zip(data.range(..whole)).for_each(|(place, byte)| *place = *byte);
             let taken = if peek { 0 } else { whole };
             data.drain(..taken);
             if peek || taken < message.length {
-                labels.push_front(Label { length: message.length - taken, ..message });
+                headers.push_front(Metadata { length: message.length - taken, ..message });
             }
-            Label { length: whole.min(buffer.len()), ..message }
+            Metadata { length: whole.min(buffer.len()), ..message }
         });
-        state.silence_if_empty();
+        state.drain_wakes_if_empty();
         first
     }
 
     /// Replaces `batch` with all that is waiting. The two swap their memory, so neither allocates.
     pub fn take_all(&self, batch: &mut Batch) {
         batch.data.clear();
-        batch.labels.clear();
+        batch.headers.clear();
         let mut state = lock(&self.state);
         mem::swap(&mut state.waiting, batch);
-        state.silence_if_empty();
+        state.drain_wakes_if_empty();
     }
 }
 
@@ -150,20 +150,20 @@ impl Inbox {
 mod tests {
     use super::*;
 
-    fn put(inbox: &Inbox, data: &[u8], segment: usize) {
+    fn put(queue: &ReceiveQueue, data: &[u8], segment: usize) {
         let (from, arrival) = ((Ipv4Addr::LOCALHOST, 1).into(), std::time::Instant::now());
-        inbox.put(Label { length: data.len(), segment, from, to: None, arrival }, data);
+        queue.put(Metadata { length: data.len(), segment, from, to: None, arrival }, data);
     }
 
     #[test]
     fn coalesced_and_empty_datagrams_come_out_one_at_a_time() {
-        let inbox = Inbox::new(1000);
-        put(&inbox, b"aaabbbc", 3);
-        put(&inbox, b"", 1);
-        put(&inbox, b"too long", 8);
+        let queue = ReceiveQueue::new(1000);
+        put(&queue, b"aaabbbc", 3);
+        put(&queue, b"", 1);
+        put(&queue, b"too long", 8);
         let next = |peek| {
             let mut buffer = [0; 4];
-            let length = inbox.take_one(&mut buffer, peek)?.length;
+            let length = queue.take_one(&mut buffer, peek)?.length;
             Some(String::from_utf8_lossy(&buffer[..length]).into_owned())
         };
         assert_eq!(next(true).as_deref(), Some("aaa"));
@@ -173,9 +173,9 @@ mod tests {
 
     #[test]
     fn a_flood_of_empty_datagrams_is_bounded() {
-        let (inbox, mut batch) = (Inbox::new(10 * size_of::<Label>()), Batch::default());
-        (0..1000).for_each(|_| put(&inbox, b"", 1));
-        inbox.take_all(&mut batch);
-        assert_eq!(batch.labels.len(), 11);
+        let (queue, mut batch) = (ReceiveQueue::new(10 * size_of::<Metadata>()), Batch::default());
+        (0..1000).for_each(|_| put(&queue, b"", 1));
+        queue.take_all(&mut batch);
+        assert_eq!(batch.headers.len(), 11);
     }
 }

@@ -1,13 +1,14 @@
-//! One UDP socket, whose datagrams a thread sorts by their addresses into its tenants' inboxes.
+//! One UDP socket, whose datagrams a thread sorts by address into virtual sockets' queues.
 //!
 //! Where sockets share a port, Windows leaves it undefined which one gets a datagram, connected
 //! or not. So a port has one socket only, and `SO_REUSEADDR` is not needed.
 
 use super::{
     control,
-    inbox::{Doorbell, Inbox, lock},
-    message::{self, Way},
-    poll, poll_entry, set_ip_option,
+    message::{self, SendAddresses},
+    poll, poll_entry,
+    receive_queue::{ReceiveQueue, WakeSocket, lock},
+    set_ip_option,
 };
 use crate::cpu::{self, CpuTime};
 use std::{
@@ -24,41 +25,41 @@ use std::{
 };
 use windows_sys::Win32::Networking::WinSock as ws;
 
-/// The source and the destination that a tenant takes; `None` is any that nobody else takes.
+/// The source and the destination of a virtual socket; `None` is any that no other takes.
 type Route = (Option<SocketAddr>, Option<IpAddr>);
 
-/// What the sorting thread shares with the port.
+/// What the demultiplexing thread shares with the port.
 #[derive(Debug)]
-struct Sorter {
+struct Demux {
     socket: socket2::Socket,
     address: SocketAddr,
-    routes: Mutex<HashMap<Route, Arc<Inbox>>>,
-    sorted: AtomicU64,
+    routes: Mutex<HashMap<Route, Arc<ReceiveQueue>>>,
+    message_count: AtomicU64,
     closing: AtomicBool,
-    doorbell: Doorbell,
+    wake_socket: WakeSocket,
 }
 
-impl Sorter {
-    fn add(&self, route: Route) -> Arc<Inbox> {
-        let inbox = Arc::new(Inbox::new(crate::udp_receive::ROOMY_BUFFER_BYTES));
-        lock(&self.routes).insert(route, inbox.clone());
-        inbox
+impl Demux {
+    fn add(&self, route: Route) -> Arc<ReceiveQueue> {
+        let queue = Arc::new(ReceiveQueue::new(crate::udp_receive::LARGE_BUFFER_BYTES));
+        lock(&self.routes).insert(route, queue.clone());
+        queue
     }
 
     fn run(&self) {
-        let mut buffer = vec![0; crate::udp_receive::LARGEST_MESSAGE];
+        let mut buffer = vec![0; crate::udp_receive::MAX_MESSAGE_BYTES];
         while !self.closing.load(Relaxed) {
             match message::receive(&self.socket, &mut buffer) {
-                Ok(mut label) => {
-                    let to = label.to.get_or_insert(self.address);
+                Ok(mut metadata) => {
+                    let to = metadata.to.get_or_insert(self.address);
                     to.set_port(self.address.port());
-                    let (from, to) = (Some(label.from), Some(to.ip()));
+                    let (from, to) = (Some(metadata.from), Some(to.ip()));
                     let routes = lock(&self.routes);
                     let best_first = [(from, to), (None, to), (None, None)];
-                    if let Some(inbox) = best_first.iter().find_map(|route| routes.get(route)) {
-                        inbox.put(label, &buffer[..label.length]);
+                    if let Some(queue) = best_first.iter().find_map(|route| routes.get(route)) {
+                        queue.put(metadata, &buffer[..metadata.length]);
                     }
-                    self.sorted.fetch_add(1, Relaxed);
+                    self.message_count.fetch_add(1, Relaxed);
                 }
                 Err(error) => self.wait_after(&error),
             }
@@ -66,7 +67,8 @@ impl Sorter {
     }
 
     fn wait_after(&self, error: &io::Error) {
-        let mut entries = [&self.socket, &self.doorbell.0].map(|s| poll_entry(s, ws::POLLRDNORM));
+        let mut entries =
+            [&self.socket, &self.wake_socket.0].map(|s| poll_entry(s, ws::POLLRDNORM));
         match error.raw_os_error() {
             // These are about one datagram, sent or received, and the next is not affected.
             Some(ws::WSAECONNRESET | ws::WSAENETRESET | ws::WSAEMSGSIZE) => {}
@@ -77,12 +79,12 @@ impl Sorter {
     }
 }
 
-/// Closed when its last tenant is gone.
+/// Closed when its last virtual socket is gone.
 #[derive(Debug)]
 pub struct SharedPort {
-    sorter: Arc<Sorter>,
+    demux: Arc<Demux>,
     thread: Option<JoinHandle<()>>,
-    /// How many tenants want coalescing.
+    /// How many virtual sockets want coalescing.
     coalescing: Mutex<usize>,
 }
 
@@ -93,98 +95,100 @@ impl SharedPort {
     pub fn prepare(socket: &socket2::Socket) -> io::Result<()> {
         // By default, an ICMP error about any earlier datagram fails the next receive.
         for code in [ws::SIO_UDP_CONNRESET, ws::SIO_UDP_NETRESET] {
-            // SAFETY: the input is a BOOL, and there is no output. The sorter outlives a refusal.
+            // SAFETY: the input is a BOOL, and there is no output. A refusal is harmless.
             let _ = unsafe { control(socket, code, &0i32, &mut ()) };
         }
         set_ip_option(socket, ws::IP_PKTINFO, ws::IPV6_PKTINFO, 1)
     }
 
-    /// Takes over a prepared, bound socket, whose first tenant gets all that nobody else takes.
-    pub fn open(socket: crate::Socket) -> io::Result<Tenant> {
+    /// Takes over a prepared, bound socket, whose first virtual socket gets what no other takes.
+    pub fn open(socket: crate::Socket) -> io::Result<VirtualSocket> {
         crate::udp_receive::enlarge_buffer(&socket);
         let socket = socket.into_own()?;
         let address = socket.local_addr()?.as_socket().ok_or(io::ErrorKind::AddrNotAvailable)?;
-        let (routes, sorted, closing) = Default::default();
-        let doorbell = Doorbell::new()?;
-        let sorter = Arc::new(Sorter { socket, address, routes, sorted, closing, doorbell });
-        // The inbox comes first, since datagrams may be waiting already.
-        let inbox = sorter.add((None, None));
-        let running = sorter.clone();
+        let (routes, message_count, closing) = Default::default();
+        let wake_socket = WakeSocket::new()?;
+        let demux =
+            Arc::new(Demux { socket, address, routes, message_count, closing, wake_socket });
+        // The queue comes first, since datagrams may be waiting already.
+        let queue = demux.add((None, None));
+        let running = demux.clone();
         let thread = thread::Builder::new().name("udp port".into()).spawn(move || running.run())?;
-        let port = Arc::new(Self { sorter, thread: Some(thread), coalescing: Mutex::new(0) });
+        let port = Arc::new(Self { demux, thread: Some(thread), coalescing: Mutex::new(0) });
         let mut open = lock(&OPEN);
         open.retain(|port| port.strong_count() > 0);
         open.push(Arc::downgrade(&port));
-        Ok(Tenant { port, inbox, route: (None, None), local: address, way: None })
+        Ok(VirtualSocket { port, queue, route: (None, None), local: address, addresses: None })
     }
 
-    /// This process's port that hears what is sent to `address` on any interface.
-    pub fn hearing(address: SocketAddr) -> Option<Arc<Self>> {
+    /// This process's port that receives what is sent to `address` on any interface.
+    pub fn listening_on(address: SocketAddr) -> Option<Arc<Self>> {
         lock(&OPEN).iter().filter_map(Weak::upgrade).find(|port| {
-            let Sorter { socket, address: own, .. } = &*port.sorter;
+            let Demux { socket, address: own, .. } = &*port.demux;
             let speaks = own.is_ipv4() == address.is_ipv4()
                 || (own.is_ipv6() && socket.only_v6().is_ok_and(|only| !only));
             own.port() == address.port() && own.ip().is_unspecified() && speaks
         })
     }
 
-    /// A tenant that takes, from now on, what is sent to `local`, by `peer` or by anyone.
-    pub fn admit(self: &Arc<Self>, local: SocketAddr, peer: Option<SocketAddr>) -> Tenant {
-        let (own, route) = (self.sorter.address, (peer, Some(local.ip())));
+    /// A virtual socket that takes, from now on, what is sent to `local`, by `peer` or by anyone.
+    pub fn attach(self: &Arc<Self>, local: SocketAddr, peer: Option<SocketAddr>) -> VirtualSocket {
+        let (own, route) = (self.demux.address, (peer, Some(local.ip())));
         let is_chosen = !local.ip().is_unspecified() && !local.ip().is_multicast();
         let from = (own.ip().is_unspecified() && is_chosen).then_some(local);
-        let way = peer.map(|peer| Way { to: message::in_family_of(own, peer), from });
-        Tenant { port: self.clone(), inbox: self.sorter.add(route), route, local, way }
+        let addresses =
+            peer.map(|peer| SendAddresses { to: message::in_family_of(own, peer), from });
+        VirtualSocket { port: self.clone(), queue: self.demux.add(route), route, local, addresses }
     }
 
     pub fn socket(&self) -> &socket2::Socket {
-        &self.sorter.socket
+        &self.demux.socket
     }
 
-    /// Coalescing is on for as long as any tenant wants it.
+    /// Coalescing is on for as long as any virtual socket wants it.
     pub fn want_coalescing(&self, wanted: bool) {
-        let mut tenants = lock(&self.coalescing);
-        *tenants = if wanted { *tenants + 1 } else { *tenants - 1 };
-        message::coalesce(self.socket(), *tenants > 0);
+        let mut users = lock(&self.coalescing);
+        *users = if wanted { *users + 1 } else { *users - 1 };
+        message::coalesce(self.socket(), *users > 0);
     }
 
     /// The messages sorted so far, and the CPU time that this took.
-    pub fn effort(&self) -> Option<(u64, CpuTime)> {
+    pub fn demux_cost(&self) -> Option<(u64, CpuTime)> {
         let time = cpu::time_of_thread(self.thread.as_ref()?.as_handle())?;
-        Some((self.sorter.sorted.load(Relaxed), time))
+        Some((self.demux.message_count.load(Relaxed), time))
     }
 }
 
 /// Waits for the thread, so that the port can be bound again at once.
 impl Drop for SharedPort {
     fn drop(&mut self) {
-        self.sorter.closing.store(true, Relaxed);
-        self.sorter.doorbell.wake();
+        self.demux.closing.store(true, Relaxed);
+        self.demux.wake_socket.wake();
         let _ = self.thread.take().map(JoinHandle::join);
     }
 }
 
 /// What stands in for a socket of one's own.
 #[derive(Debug)]
-pub struct Tenant {
+pub struct VirtualSocket {
     pub port: Arc<SharedPort>,
-    pub inbox: Arc<Inbox>,
+    pub queue: Arc<ReceiveQueue>,
     pub local: SocketAddr,
-    pub way: Option<Way>,
+    pub addresses: Option<SendAddresses>,
     route: Route,
 }
 
-impl Tenant {
+impl VirtualSocket {
     pub fn peer(&self) -> Option<SocketAddr> {
         self.route.0
     }
 }
 
-impl Drop for Tenant {
+impl Drop for VirtualSocket {
     fn drop(&mut self) {
-        let mut routes = lock(&self.port.sorter.routes);
-        // A later tenant may have taken the route over.
-        if routes.get(&self.route).is_some_and(|inbox| Arc::ptr_eq(inbox, &self.inbox)) {
+        let mut routes = lock(&self.port.demux.routes);
+        // A later virtual socket may have taken the route over.
+        if routes.get(&self.route).is_some_and(|queue| Arc::ptr_eq(queue, &self.queue)) {
             routes.remove(&self.route);
         }
     }

@@ -6,7 +6,7 @@
 //! - Shutting reading down resets a connection that still holds data. So it is only noted here.
 //! - A datagram longer than the buffer is an error, and a closed UDP port is a reset.
 
-use super::{message, poll, poll_entry, shared_port::Tenant};
+use super::{message, poll, poll_entry, shared_port::VirtualSocket};
 use crate::listen::as_uninit;
 use socket2::{Domain, Protocol, SockAddr, Type};
 use std::{
@@ -19,12 +19,12 @@ use std::{
 use windows_sys::Win32::Networking::WinSock::{self as ws, POLLRDNORM, POLLWRNORM};
 
 /// How often a waiting read looks whether reading was shut down.
-const SHUTDOWN_CHECK: Duration = Duration::from_millis(50);
+const SHUTDOWN_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(Debug)]
 enum Handle {
     Own(socket2::Socket),
-    Shared(Box<Tenant>),
+    Shared(Box<VirtualSocket>),
 }
 
 #[derive(Debug)]
@@ -38,14 +38,14 @@ pub struct Socket {
     write_timeout_nanos: AtomicU64,
 }
 
-/// For options, which a shared port's tenants have in common.
+/// For options, which a shared port's virtual sockets have in common.
 impl Deref for Socket {
     type Target = socket2::Socket;
 
     fn deref(&self) -> &socket2::Socket {
         match &self.handle {
             Handle::Own(socket) => socket,
-            Handle::Shared(tenant) => tenant.port.socket(),
+            Handle::Shared(shared) => shared.port.socket(),
         }
     }
 }
@@ -70,9 +70,9 @@ impl From<UdpSocket> for Socket {
     }
 }
 
-impl From<Tenant> for Socket {
-    fn from(tenant: Tenant) -> Self {
-        Self::with(true, Handle::Shared(tenant.into()))
+impl From<VirtualSocket> for Socket {
+    fn from(shared: VirtualSocket) -> Self {
+        Self::with(true, Handle::Shared(shared.into()))
     }
 }
 
@@ -94,10 +94,10 @@ impl Socket {
         }
     }
 
-    pub(crate) fn tenant(&self) -> Option<&Tenant> {
+    pub(crate) fn shared(&self) -> Option<&VirtualSocket> {
         match &self.handle {
             Handle::Own(_) => None,
-            Handle::Shared(tenant) => Some(tenant),
+            Handle::Shared(shared) => Some(shared),
         }
     }
 
@@ -136,7 +136,7 @@ impl Socket {
         match &self.handle {
             _ if self.reading_ended.load(Relaxed) => Ok(true),
             Handle::Own(socket) => poll(&mut [poll_entry(socket, POLLRDNORM)], timeout),
-            Handle::Shared(tenant) => Ok(tenant.inbox.wait(timeout)),
+            Handle::Shared(shared) => Ok(shared.queue.wait(timeout)),
         }
     }
 
@@ -166,7 +166,7 @@ impl Socket {
             if left.is_zero() {
                 return Err(error);
             }
-            wait(left.min(SHUTDOWN_CHECK))?;
+            wait(left.min(SHUTDOWN_POLL_INTERVAL))?;
         }
     }
 
@@ -213,8 +213,8 @@ impl Socket {
                 Err(error) if error.raw_os_error() == Some(ws::WSAEMSGSIZE) => Ok(buffer.len()),
                 result => result,
             },
-            Handle::Shared(tenant) => {
-                Ok(tenant.inbox.take_one(buffer, peek).ok_or(ErrorKind::WouldBlock)?.length)
+            Handle::Shared(shared) => {
+                Ok(shared.queue.take_one(buffer, peek).ok_or(ErrorKind::WouldBlock)?.length)
             }
         });
         read.map(Option::unwrap_or_default)
@@ -226,9 +226,9 @@ impl Socket {
 
     /// With `segment`, the system cuts `data` into datagrams of that size.
     pub(crate) fn send_segments(&self, data: &[u8], segment: Option<usize>) -> io::Result<usize> {
-        match (self.tenant().and_then(|tenant| tenant.way.as_ref()), segment) {
+        match (self.shared().and_then(|shared| shared.addresses.as_ref()), segment) {
             (None, None) => self.writing(|| (**self).send(data)),
-            (way, _) => self.writing(|| message::send(self, data, way, segment)),
+            (addresses, _) => self.writing(|| message::send(self, data, addresses, segment)),
         }
     }
 
@@ -274,30 +274,32 @@ impl Socket {
     }
 
     pub fn local_addr(&self) -> io::Result<SockAddr> {
-        self.tenant().map_or_else(|| (**self).local_addr(), |tenant| Ok(tenant.local.into()))
+        self.shared().map_or_else(|| (**self).local_addr(), |shared| Ok(shared.local.into()))
     }
 
     pub fn peer_addr(&self) -> io::Result<SockAddr> {
-        let peer = self.tenant().and_then(Tenant::peer);
+        let peer = self.shared().and_then(VirtualSocket::peer);
         peer.map_or_else(|| (**self).peer_addr(), |peer| Ok(peer.into()))
     }
 
     pub fn recv_buffer_size(&self) -> io::Result<usize> {
-        let inbox = self.tenant().map(|tenant| tenant.inbox.capacity_bytes());
-        inbox.map_or_else(|| (**self).recv_buffer_size(), Ok)
+        let queue = self.shared().map(|shared| shared.queue.capacity_bytes());
+        queue.map_or_else(|| (**self).recv_buffer_size(), Ok)
     }
 
     pub fn set_recv_buffer_size(&self, bytes: usize) -> io::Result<()> {
         // A client names this size, and an inbox is the process's own memory.
-        const LARGEST_INBOX_BYTES: usize = 64 << 20;
-        let Some(tenant) = self.tenant() else { return (**self).set_recv_buffer_size(bytes) };
-        tenant.inbox.set_capacity_bytes(bytes.min(LARGEST_INBOX_BYTES));
+        const MAX_QUEUE_BYTES: usize = 64 << 20;
+        let Some(shared) = self.shared() else {
+            return (**self).set_recv_buffer_size(bytes);
+        };
+        shared.queue.set_capacity_bytes(bytes.min(MAX_QUEUE_BYTES));
         Ok(())
     }
 
-    /// One tenant must not shrink the buffer of the others.
+    /// One virtual socket must not shrink the buffer of the others.
     pub fn set_send_buffer_size(&self, bytes: usize) -> io::Result<()> {
-        let least = if self.tenant().is_some() { self.send_buffer_size()? } else { 0 };
+        let least = if self.shared().is_some() { self.send_buffer_size()? } else { 0 };
         (**self).set_send_buffer_size(bytes.max(least))
     }
 }

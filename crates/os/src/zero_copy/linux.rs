@@ -11,7 +11,7 @@ const RUN_BYTES: usize = 32 * 1024;
 
 /// Bytes held in pipes, from which any number of [`Feed`]s take references to the pages.
 ///
-/// Sending by reference costs the same for a run of pages as for one page, and a file gives its
+/// A zero-copy send costs the same for a run of pages as for one page, and a file gives its
 /// pages singly, even those of a huge page. Bytes that come out of a Unix socket stay in runs.
 pub struct SendSource {
     parts: Vec<(Range<usize>, PipeReader)>,

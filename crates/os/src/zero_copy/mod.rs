@@ -1,4 +1,4 @@
-//! Moving TCP data without copying it: sending pages by reference, and discarding in the kernel.
+//! Moving TCP data without copying it: zero-copy sends, and discarding in the kernel.
 
 pub use system::{Feed, SendSource, discard, read_waiting};
 

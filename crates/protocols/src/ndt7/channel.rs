@@ -103,7 +103,7 @@ impl Channel {
     /// The payload bytes that arrived, and a ping to answer.
     fn read(&mut self, wait: bool) -> io::Result<(u64, Option<Vec<u8>>)> {
         let heard = match self.socket.receive(&mut self.buffer, wait) {
-            Ok(0) => websocket::Heard { closed: true, ..Default::default() },
+            Ok(0) => websocket::Received { closed: true, ..Default::default() },
             Ok(length) => self.reader.feed(&self.buffer[..length]).map_err(io::Error::other)?,
             Err(error) if os::is_retry(&error) => return Ok((0, None)),
             Err(error) => return Err(error),

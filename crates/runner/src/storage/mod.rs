@@ -7,7 +7,7 @@ mod recorder;
 
 pub use recorder::Recorder;
 
-use analysis::predict::Standing;
+use analysis::predict::Comparison;
 use model::{Direction, series::Series};
 #[cfg(feature = "history")]
 use {
@@ -21,7 +21,7 @@ const NOT_SAVED: &str = "not-saved";
 pub struct Saved {
     pub id: String,
     /// How each direction compares with the path's earlier runs. `None` if it was not compared.
-    pub standings: Option<Vec<(Direction, Standing)>>,
+    pub comparisons: Option<Vec<(Direction, Comparison)>>,
 }
 
 pub fn failed_to_save(series: &Series) -> bool {

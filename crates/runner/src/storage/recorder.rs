@@ -1,7 +1,7 @@
 //! Saves finished runs. A history that cannot be written costs a warning, never the measurement.
 
 use super::{History, NOT_SAVED, Saved};
-use analysis::predict::Standing;
+use analysis::predict::Comparison;
 use history::{Error, Store};
 use model::{Direction, Run, Warning, diagnosis::Diagnosis, series::Series};
 
@@ -18,8 +18,8 @@ impl Recorder {
     pub fn record(&self, run: &mut Run) -> Option<Saved> {
         let store = self.save_with(run, |store, run| store.save(run).map(drop))?;
         // The run is safe; a past that cannot be read only costs the comparison.
-        let standings = run.is_complete().then(|| standings(&store, run).ok()).flatten();
-        Some(Saved { id: run.id.clone(), standings })
+        let comparisons = run.is_complete().then(|| comparisons(&store, run).ok()).flatten();
+        Some(Saved { id: run.id.clone(), comparisons })
     }
 
     /// A failure becomes a warning in `diagnosis`.
@@ -29,7 +29,7 @@ impl Recorder {
             diagnosis.warnings.push(Warning { code: NOT_SAVED.into(), message });
             return None;
         }
-        Some(Saved { id: diagnosis.id.clone(), standings: None })
+        Some(Saved { id: diagnosis.id.clone(), comparisons: None })
     }
 
     /// Keeps a study's head, ahead of its runs. After a failure, `series` has a warning and this
@@ -65,12 +65,12 @@ impl Recorder {
     }
 }
 
-fn standings(store: &Store, run: &Run) -> Result<Vec<(Direction, Standing)>, Error> {
-    let mut standings = Vec::new();
+fn comparisons(store: &Store, run: &Run) -> Result<Vec<(Direction, Comparison)>, Error> {
+    let mut comparisons = Vec::new();
     for (direction, flow) in run.flows() {
         let earlier = store.earlier_rates(run, direction, COMPARED_RUNS)?;
-        let standing = Standing::of(flow.total.bits_per_second, &earlier);
-        standings.extend(standing.map(|standing| (direction, standing)));
+        let comparison = Comparison::of(flow.total.bits_per_second, &earlier);
+        comparisons.extend(comparison.map(|comparison| (direction, comparison)));
     }
-    Ok(standings)
+    Ok(comparisons)
 }

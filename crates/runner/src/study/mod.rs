@@ -6,7 +6,7 @@ pub mod vary;
 pub use cells::{MAX_RUNS, is_login_setting};
 
 use crate::storage::Recorder;
-use analysis::study::{analyse, is_tight, runs_due, summarize_cell};
+use analysis::study::{analyse, has_converged, runs_due, summarize_cell};
 use engine::Cancel;
 use model::{
     Event, Request, Run, Warning,
@@ -221,7 +221,7 @@ pub fn conclude(series: &mut Series) {
         }
     };
     if let Some(percent) = series.design.until_percent
-        && measured.iter().any(|cell| !is_tight(cell, percent))
+        && measured.iter().any(|cell| !has_converged(cell, percent))
     {
         let message = format!(
             "the 95% interval was still wider than ±{percent}% at the limit of {}; raise --repeat \

@@ -89,8 +89,8 @@ pub(super) fn beside_tcp(path: &Path) -> Option<Draft> {
     let summary = format!("The {name} transfer is slower than the network");
     let draft = Draft::new(path, Cause::Application, summary, evidence.trim_end().into());
     let reachable = scaling.map_or(path.one.rate, |several| several.rate.min(path.one.rate));
-    let draft = draft.aside().promising(app.rate, Some(reachable)).advise(advice);
-    let draft = draft.weighing(1.0 - app.rate / path.one.rate);
+    let draft = draft.secondary().expected_rate(app.rate, Some(reachable)).advise(advice);
+    let draft = draft.min_weight(1.0 - app.rate / path.one.rate);
     Some(match scaling {
         Some(several) => with_streams(draft, &several),
         None => draft,
@@ -99,7 +99,7 @@ pub(super) fn beside_tcp(path: &Path) -> Option<Draft> {
 
 /// With only a file server as the target: a limit on each connection that no window explains.
 pub(super) fn alone(path: &Path) -> Option<Draft> {
-    const SMALLEST_WINDOW_BYTES: f64 = 16_384.0;
+    const MIN_WINDOW_BYTES: f64 = 16_384.0;
     let (app, several) = (path.one, path.several?);
     if app.run.target.scheme.is_peer() || is_too_short(&app) || !path.scales() {
         return None;
@@ -107,7 +107,7 @@ pub(super) fn alone(path: &Path) -> Option<Draft> {
     let used = window::in_flight(path).filter(|_| !window::is_limiting(path))?;
     let reason = ssh_window(&app, path.rtt).or_else(|| {
         let size = format_size(used as u64);
-        (used < SMALLEST_WINDOW_BYTES)
+        (used < MIN_WINDOW_BYTES)
             .then(|| format!("With only {size} in flight, no TCP window is the cause."))
     })?;
     let evidence = format!(
@@ -122,7 +122,7 @@ pub(super) fn alone(path: &Path) -> Option<Draft> {
         "Each transfer is held below the network's rate".into(),
         evidence,
     )
-    .promising(app.rate, Some(several.rate))
+    .expected_rate(app.rate, Some(several.rate))
     .advise("Look for a rate limit or a small window in the server's settings.");
     Some(with_streams(draft, &several))
 }

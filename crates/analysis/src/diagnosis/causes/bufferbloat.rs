@@ -8,16 +8,16 @@ use model::{
 };
 
 /// Calls and games suffer from more added delay than this.
-const HARMFUL_SECONDS: f64 = 0.1;
+const MAX_QUEUE_DELAY_SECONDS: f64 = 0.1;
 
 /// A queue of one round trip is what TCP needs to keep a link full, so that much is no fault.
-fn most_needed(rtt: f64) -> f64 {
-    HARMFUL_SECONDS.max(1.5 * rtt + 0.03)
+fn max_harmless_delay(rtt: f64) -> f64 {
+    MAX_QUEUE_DELAY_SECONDS.max(1.5 * rtt + 0.03)
 }
 
 /// The round trip of other packets beside a load. With a queue for each flow it stays short,
 /// however long the load's own packets wait.
-fn beside(flow: &Flow) -> Option<f64> {
+fn probe_rtt(flow: &Flow) -> Option<f64> {
     let latency = flow.latency.filter(|latency| latency.source == LatencySource::Probe)?;
     Some(latency.loaded?.median_seconds)
 }
@@ -27,8 +27,8 @@ fn worst(path: &Path) -> Option<(f64, &'static str)> {
     let rtt = path.rtt?;
     let streams = [Some(path.one), path.several].into_iter().flatten();
     let tcp = streams.filter_map(|tcp| {
-        // A probe that is lost waits for its resending, which is not a queue.
-        let (own, probe) = (tcp.loaded_rtt()?, beside(tcp.flow));
+        // A probe that is lost waits for its retransmission, which is not a queue.
+        let (own, probe) = (tcp.loaded_rtt()?, probe_rtt(tcp.flow));
         let peak = tcp.stats().and_then(|stats| stats.max_rtt_seconds).unwrap_or(own);
         Some(probe.map_or(own, |probe| probe.min(peak)))
     });
@@ -37,11 +37,11 @@ fn worst(path: &Path) -> Option<(f64, &'static str)> {
     let udp = path.overloads().into_iter().filter_map(|step| {
         let depth =
             step.rise().zip(step.queue()).map_or(step.drain(), |(rise, mean)| rise.max(mean));
-        let own_queue_only = beside(step.flow).is_some_and(|time| time - rtt < 0.15 * depth);
+        let own_queue_only = probe_rtt(step.flow).is_some_and(|time| time - rtt < 0.15 * depth);
         (!own_queue_only).then_some(rtt + depth)
     });
     let udp = udp.reduce(f64::max).map(|time| (time, "a short overload"));
-    [tcp, udp].into_iter().flatten().find(|(time, _)| time - rtt > most_needed(rtt))
+    [tcp, udp].into_iter().flatten().find(|(time, _)| time - rtt > max_harmless_delay(rtt))
 }
 
 /// The command for a queue of 20 ms that sends `bits_per_second` of frames.
@@ -55,7 +55,7 @@ pub(super) fn shaper(interface: &str, bits_per_second: f64) -> String {
 
 pub(super) fn rule(path: &Path) -> Option<Draft> {
     let ((loaded, load), rtt) = (worst(path)?, path.rtt?);
-    let rate = path.room().unwrap_or(path.one.rate);
+    let rate = path.max_rate().unwrap_or(path.one.rate);
     let summary = format!("A deep queue adds {} of delay under load", format_time(loaded - rtt));
     let evidence = format!(
         "The round trip is {} when idle and {} during {load}, at {}.",
@@ -63,7 +63,8 @@ pub(super) fn rule(path: &Path) -> Option<Draft> {
         format_time(loaded),
         format_rate(rate),
     );
-    let draft = Draft::new(path, Cause::Bufferbloat, summary, evidence).aside().weighing(0.28);
+    let draft =
+        Draft::new(path, Cause::Bufferbloat, summary, evidence).secondary().min_weight(0.28);
     Some(
         draft
             .gain(format!(

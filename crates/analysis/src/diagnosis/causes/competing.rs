@@ -1,7 +1,7 @@
 //! Other traffic in the same queue.
 //!
-//! A link of our own delivers the same however hard it is overfilled, and has no queue below that
-//! rate. On a shared one, pushing harder wins a larger share, and a queue forms well below it.
+//! A link of our own delivers the same however hard it is overloaded, and has no queue below that
+//! rate. On a shared one, sending more wins a larger share, and a queue forms well below it.
 
 use super::policer;
 use crate::{
@@ -16,7 +16,7 @@ use model::{
 /// Whether a step met a queue or, where delay is unknown, lost more than chance would.
 pub(in crate::diagnosis) fn is_congested(step: &UdpReading) -> bool {
     let waited =
-        step.queue().is_some_and(|queue| queue > 0.003) && step.met_a_queue() == Some(true);
+        step.queue().is_some_and(|queue| queue > 0.003) && step.saw_queueing() == Some(true);
     let in_path = step.lost_in_path() as f64 / step.datagrams as f64;
     waited || (step.queue().is_none() && step.queued_share() > 0.01) || in_path > 0.015
 }
@@ -37,7 +37,8 @@ fn unequal_overloads<'a>(path: &Path<'a>) -> Option<(UdpReading<'a>, UdpReading<
 /// The least queue that two or more light steps met. Bulk TCP keeps one standing all the time.
 fn standing_queue(path: &Path) -> Option<f64> {
     let light = [path.udp(Purpose::Idle), path.udp(Purpose::Loss)].concat();
-    let queues = light.iter().map(|step| step.queue().filter(|_| step.met_a_queue() == Some(true)));
+    let queues =
+        light.iter().map(|step| step.queue().filter(|_| step.saw_queueing() == Some(true)));
     let least = queues.collect::<Option<Vec<_>>>()?.into_iter().reduce(f64::min)?;
     (light.len() >= 2 && least > 0.004 && path.has_gap()).then_some(least)
 }
@@ -55,7 +56,7 @@ fn queues_below_ceiling(path: &Path) -> bool {
     let queued = |step: &UdpReading| {
         let more_loss = step.loss() > 0.015 + 2.0 * quiet_loss;
         is_congested(step)
-            && (step.met_a_queue().unwrap_or(step.queued_share() > 0.01) || more_loss)
+            && (step.saw_queueing().unwrap_or(step.queued_share() > 0.01) || more_loss)
     };
     near.len() >= 2
         && near.iter().all(|step| queued(step) && !step.burst)
@@ -80,12 +81,12 @@ pub(super) fn fills_the_rest(path: &Path) -> bool {
 }
 
 pub(super) fn rule(path: &Path) -> Option<Draft> {
-    let room = path.room().filter(|_| is_shared(path))?;
+    let max_rate = path.max_rate().filter(|_| is_shared(path))?;
     let mut evidence = format!("One TCP stream got {}. ", format_rate(path.one.rate));
     evidence += &match standing_queue(path) {
         Some(queue) => format!(
-            "Pushing harder won {}, and even light traffic queued for {}.",
-            format_rate(room),
+            "A higher offered load got {}, and even light traffic queued for {}.",
+            format_rate(max_rate),
             format_time(queue)
         ),
         None => {
@@ -102,12 +103,12 @@ pub(super) fn rule(path: &Path) -> Option<Draft> {
     let summary = "Other traffic shares the slowest link".to_owned();
     let target = crate::diagnosis::draft::shell_word(&path.one.run.target.to_string());
     let mut draft = Draft::new(path, Cause::CompetingTraffic, summary, evidence)
-        .promising(path.one.rate, Some(room))
+        .expected_rate(path.one.rate, Some(max_rate))
         .gain(format!(
             "At least {} without the other traffic.",
-            format_rate(room.max(path.one.rate))
+            format_rate(max_rate.max(path.one.rate))
         ))
-        .weighing(0.1)
+        .min_weight(0.1)
         .advise(format!(
             "Nothing is broken. Find the other traffic at the router, or test at a quieter time; \
              'goodput capacity {target} --{}' shows how much is free.",

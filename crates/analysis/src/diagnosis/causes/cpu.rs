@@ -5,7 +5,7 @@ use crate::{
     diagnosis::{
         Draft, Path,
         draft::percent,
-        path::{is_held_by_sender, is_starved},
+        path::{is_cpu_starved, is_sender_limited},
     },
     reading::UdpReading,
 };
@@ -42,13 +42,13 @@ pub(super) fn rule(path: &Path) -> Option<Draft> {
     let cause = if end == path.sender() { Cause::SenderCpu } else { Cause::ReceiverCpu };
     let summary = format!("The {}'s CPU is the limit, not the network", end.name());
     let evidence = format!("One stream got {}. {seen}", format_rate(one.rate));
-    let draft = Draft::new(path, cause, summary, evidence).weighing(0.35);
+    let draft = Draft::new(path, cause, summary, evidence).min_weight(0.35);
     // On a busy host the rate wanders, so only a clear gain is promised.
     let alone = one.rate.max(one.flow.total.bits_per_second);
     if let Some(several) = path.several.filter(|several| several.rate > 1.5 * alone) {
         let command = path.test_command(&format!("--streams {}", several.run.plan.streams));
         let lead = "Spread the work over more threads";
-        return Some(draft.promising(one.rate, Some(several.rate)).command(
+        return Some(draft.expected_rate(one.rate, Some(several.rate)).command(
             Some(Role::Client),
             lead,
             command,
@@ -76,7 +76,7 @@ fn use_of_cpu(path: &Path, end: Role) -> String {
 /// A sender that falls short by itself, with no queue that would show a slow link.
 fn sender_is_paused(path: &Path) -> bool {
     let as_slow_as_tcp = |step: &UdpReading| {
-        is_held_by_sender(step) && !is_starved(step) && step.sent < 1.3 * path.one.rate
+        is_sender_limited(step) && !is_cpu_starved(step) && step.sent < 1.3 * path.one.rate
     };
     let stuck = path.udp(Purpose::Ceiling).last().is_some_and(as_slow_as_tcp);
     let no_queue = path.tcp_queue().is_some_and(|queue| queue < 0.002);

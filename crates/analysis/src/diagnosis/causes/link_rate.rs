@@ -12,16 +12,16 @@ use model::{
 };
 
 /// TCP halves its rate at a loss, so behind a short queue it averages about three quarters.
-const BEHIND_A_SHORT_QUEUE: f64 = 0.65;
+const SAWTOOTH_UTILISATION: f64 = 0.65;
 
 pub(super) fn rule(path: &Path) -> Option<Draft> {
-    let (one, room) = (path.one.rate, path.room().unwrap_or(path.one.rate));
-    let backed_off = path.one.retransmitted().is_some_and(|share| share > 0.0);
+    let (one, max_rate) = (path.one.rate, path.max_rate().unwrap_or(path.one.rate));
+    let backed_off = path.one.retransmit_share().is_some_and(|share| share > 0.0);
     let sawtooth = path.has_gap()
         && path.ceiling.is_some()
-        && path.best_tcp() >= BEHIND_A_SHORT_QUEUE * room
-        && (backed_off || one >= BEHIND_A_SHORT_QUEUE * room)
-        && one >= 0.4 * room;
+        && path.best_tcp() >= SAWTOOTH_UTILISATION * max_rate
+        && (backed_off || one >= SAWTOOTH_UTILISATION * max_rate)
+        && one >= 0.4 * max_rate;
     let busy =
         |several: TcpReading| [Role::Client, Role::Server].iter().any(|r| several.is_busy(*r));
     let level = path.several.is_some_and(|several| !busy(several)) && !path.has_gap();
@@ -57,6 +57,6 @@ pub(super) fn rule(path: &Path) -> Option<Draft> {
         Some(role) => format!("Nothing to fix. The {}'s own port is the limit.", role.name()),
         None => "Nothing to fix. Only a faster link would give more.".to_owned(),
     };
-    let summary = format!("The path is full at {}", format_rate(room.max(one)));
+    let summary = format!("The path is full at {}", format_rate(max_rate.max(one)));
     Some(Draft::new(path, Cause::LinkRate, summary, evidence).advise(advice))
 }

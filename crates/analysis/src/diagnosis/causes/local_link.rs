@@ -9,12 +9,12 @@ use model::{
 
 /// Gigabit needs all four pairs of a cable, so a damaged one falls back to this.
 const FALLBACK_SPEED: u64 = 100_000_000;
-const FEWEST_ERRORS: u64 = 5;
+const MIN_ERRORS: u64 = 5;
 
 /// Whether the traffic came near the speed of an end's port.
 pub(super) fn is_filled(path: &Path, role: Role) -> bool {
     let speed = path.link(role).and_then(|link| link.speed_bits_per_second);
-    let rate = path.room().unwrap_or(0.0).max(path.one.rate);
+    let rate = path.max_rate().unwrap_or(0.0).max(path.one.rate);
     speed.is_some_and(|speed| (0.8..1.05).contains(&(rate / speed as f64)))
 }
 
@@ -40,7 +40,7 @@ pub(super) fn rule(path: &Path, role: Role) -> Option<Draft> {
         );
         let draft = draft(format!("The {name}'s port runs at half duplex"), evidence);
         return Some(renegotiate(
-            draft.weighing(0.9).gain("The port's whole rate, without collisions."),
+            draft.min_weight(0.9).gain("The port's whole rate, without collisions."),
         ));
     }
     if let Some(speed) = slow.filter(|_| filled || supported.is_some()) {
@@ -51,18 +51,18 @@ pub(super) fn rule(path: &Path, role: Role) -> Option<Draft> {
         let draft = |evidence| draft(format!("The {name}'s port runs at only {speed}"), evidence);
         return Some(renegotiate(match filled {
             true => draft(format!("{evidence}, and TCP fills it at {rate}."))
-                .weighing(0.9)
+                .min_weight(0.9)
                 .gain("Up to ten times the rate, if the rest of the path allows."),
             false => draft(format!("{evidence}. At {rate}, TCP does not fill it on this path."))
-                .aside()
-                .weighing(0.08)
+                .secondary()
+                .min_weight(0.08)
                 .gain("Nothing on this path, but faster ones are held to that speed."),
         }));
     }
-    let errors = Some(errors(path, role)).filter(|errors| *errors >= FEWEST_ERRORS)?;
+    let errors = Some(errors(path, role)).filter(|errors| *errors >= MIN_ERRORS)?;
     let evidence = format!("{port} counted {} errors during the tests.", format_count(errors));
     let draft = draft(format!("The {name}'s port damages packets"), evidence);
-    Some(draft.weighing(0.95).gain("No more packets lost at this port.").advise(format!(
+    Some(draft.min_weight(0.95).gain("No more packets lost at this port.").advise(format!(
         "Replace its cable or optic; 'ethtool -S {port}' names the kind of error."
     )))
 }

@@ -2,7 +2,7 @@
 
 use super::competing;
 use crate::{
-    diagnosis::{Draft, Path, draft::percent, path::is_overfull},
+    diagnosis::{Draft, Path, draft::percent, path::is_overloaded},
     reading::UdpReading,
 };
 use model::{
@@ -11,33 +11,35 @@ use model::{
 };
 
 /// Fewer separate losses than this may be one accident.
-const FEWEST_EVENTS: usize = 4;
+const MIN_LOSS_EVENTS: usize = 4;
 
 #[derive(Default)]
-struct Tally {
+struct LossCount {
     lost: u64,
     sent: u64,
     events: usize,
 }
 
 /// The loss in the UDP steps that left the path plenty of room.
-fn tally(path: &Path) -> Tally {
-    let room = path.ceiling.map_or(f64::INFINITY, |step| step.plateau);
-    let mut roomy = path.udp(Purpose::Ceiling);
-    roomy.retain(|step| step.sent < 0.7 * room && (path.ceiling.is_some() || !is_overfull(step)));
+fn loss_count(path: &Path) -> LossCount {
+    let max_rate = path.ceiling.map_or(f64::INFINITY, |step| step.plateau);
+    let mut light_steps = path.udp(Purpose::Ceiling);
+    light_steps.retain(|step| {
+        step.sent < 0.7 * max_rate && (path.ceiling.is_some() || !is_overloaded(step))
+    });
     let shared = competing::is_shared(path);
-    let mut tally = Tally::default();
-    for step in [path.udp(Purpose::Idle), path.udp(Purpose::Loss), roomy].concat() {
+    let mut loss_count = LossCount::default();
+    for step in [path.udp(Purpose::Idle), path.udp(Purpose::Loss), light_steps].concat() {
         // A queue that others keep full drops a share of everything.
-        let crowded = step.met_a_queue() != Some(false) && shared;
+        let crowded = step.saw_queueing() != Some(false) && shared;
         if crowded || step.lost == step.datagrams || step.burst {
             continue;
         }
-        tally.lost += step.lost_in_path();
-        tally.sent += step.datagrams;
-        tally.events += events(&step);
+        loss_count.lost += step.lost_in_path();
+        loss_count.sent += step.datagrams;
+        loss_count.events += events(&step);
     }
-    tally
+    loss_count
 }
 
 /// One stall or one burst of other traffic drops many at once, and counts as one.
@@ -48,22 +50,22 @@ fn events(step: &UdpReading) -> usize {
 }
 
 /// Whether more datagrams might decide it.
-pub(in crate::diagnosis) fn is_in_doubt(path: &Path) -> bool {
-    let events = tally(path).events;
-    let resent = path.one.retransmitted().is_some_and(|share| share > 0.0);
-    let unexplained = || resent && path.has_gap() && !super::is_explained(path);
-    events < FEWEST_EVENTS && (events > 0 || unexplained())
+pub(in crate::diagnosis) fn is_inconclusive(path: &Path) -> bool {
+    let events = loss_count(path).events;
+    let retransmitted = path.one.retransmit_share().is_some_and(|share| share > 0.0);
+    let unexplained = || retransmitted && path.has_gap() && !super::is_explained(path);
+    events < MIN_LOSS_EVENTS && (events > 0 || unexplained())
 }
 
 /// The share lost, and what shows it.
 fn evidence(path: &Path) -> Option<(f64, String)> {
-    let Tally { lost, sent, events } = tally(path);
+    let LossCount { lost, sent, events } = loss_count(path);
     let share = lost as f64 / sent.max(1) as f64;
     // Loss that TCP never meets is at the receiving program's socket, or hits UDP alone.
     let segments = path.one.rate / 8.0 * path.one.flow.total.seconds / 1448.0;
     let spared =
-        path.one.retransmitted().is_some_and(|r| r < 0.1 * share && share * segments > 10.0);
-    if events >= FEWEST_EVENTS && !spared {
+        path.one.retransmit_share().is_some_and(|r| r < 0.1 * share && share * segments > 10.0);
+    if events >= MIN_LOSS_EVENTS && !spared {
         let (lost, sent) = (format_count(lost), format_count(sent));
         return Some((
             share,
@@ -71,17 +73,23 @@ fn evidence(path: &Path) -> Option<(f64, String)> {
         ));
     }
     let gentle = path.tcp(Purpose::GentleStream)?;
-    let (share, resent) = (gentle.retransmitted()?, gentle.stats()?.retransmits?);
+    let (share, retransmitted) = (gentle.retransmit_share()?, gentle.stats()?.retransmits?);
     let queue = gentle.loaded_rtt().zip(path.rtt).is_some_and(|(now, rtt)| now > 1.3 * rtt + 0.005);
-    let steady = share > 0.25 * path.one.retransmitted()?.min(0.01);
-    (resent >= FEWEST_EVENTS as u64 && steady && !queue).then(|| {
-        (share, format!("Even at {}, TCP resent {resent} packets.", format_rate(gentle.rate)))
+    let steady = share > 0.25 * path.one.retransmit_share()?.min(0.01);
+    (retransmitted >= MIN_LOSS_EVENTS as u64 && steady && !queue).then(|| {
+        (
+            share,
+            format!(
+                "Even at {}, TCP retransmitted {retransmitted} packets.",
+                format_rate(gentle.rate)
+            ),
+        )
     })
 }
 
 pub(super) fn rule(path: &Path) -> Option<Draft> {
     // BBR takes loss for congestion only well above this.
-    const TOLERATED_BY_BBR: f64 = 0.03;
+    const BBR_LOSS_TOLERANCE: f64 = 0.03;
     let (share, mut evidence) = evidence(path)?;
     let congestion = path.one.stats().and_then(|tcp| tcp.congestion.as_deref());
     let has_bbr = congestion.is_some_and(|name| name.starts_with("bbr"));
@@ -98,10 +106,10 @@ pub(super) fn rule(path: &Path) -> Option<Draft> {
         _ => ".".into(),
     };
     let summary = format!("The path loses {} of packets even when it is not full", percent(share));
-    let room = path.room().filter(|_| path.has_gap());
+    let max_rate = path.max_rate().filter(|_| path.has_gap());
     let mut draft = Draft::new(path, Cause::PathLoss, summary, evidence)
-        .promising(rate, room)
-        .weighing(0.3)
+        .expected_rate(rate, max_rate)
+        .min_weight(0.3)
         .advise(
             "Look for a bad cable, optic or radio link: check each port's error counters \
              (ip -s link), and add --via servers to find the segment.",
@@ -110,15 +118,20 @@ pub(super) fn rule(path: &Path) -> Option<Draft> {
         draft.weight = 0.3;
         draft.finding.expected_bits_per_second = None;
         draft.finding.gain = None;
-    } else if room.is_some() && !has_bbr && share < TOLERATED_BY_BBR {
-        let lead =
-            format!("BBR bears such loss far better. Until it is found, on the {}", sender.name());
+    } else if max_rate.is_some() && !has_bbr && share < BBR_LOSS_TOLERANCE {
+        let lead = format!(
+            "BBR tolerates such loss far better. Until it is found, on the {}",
+            sender.name()
+        );
         draft = draft.command(
             Some(sender),
             lead,
             "sysctl -w net.ipv4.tcp_congestion_control=bbr".into(),
         );
     }
-    draft.finding.gain.get_or_insert("No more lost packets, and no pauses to resend them.".into());
+    draft
+        .finding
+        .gain
+        .get_or_insert("No more lost packets, and no pauses to retransmit them.".into());
     Some(draft)
 }

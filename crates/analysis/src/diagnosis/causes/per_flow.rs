@@ -21,14 +21,14 @@ fn evidence(path: &Path) -> Option<String> {
         return None;
     }
     // Bursts that overflow a short queue cost TCP few packets, since it backs off and stays off.
-    let lost = path.one.retransmitted().filter(|share| *share > 0.01)?;
+    let lost = path.one.retransmit_share().filter(|share| *share > 0.01)?;
     let each = several.rate / f64::from(several.run.plan.streams);
     let level = (0.7..1.4).contains(&(each / path.one.rate)) || path.one.rate < 0.6 * several.rate;
-    let clean = path.tcp(Purpose::GentleStream)?.retransmitted()? < 0.1 * lost;
+    let clean = path.tcp(Purpose::GentleStream)?.retransmit_share()? < 0.1 * lost;
     let unqueued = path.tcp_queue().zip(path.rtt).is_some_and(|(q, rtt)| q < 0.002 + 0.1 * rtt);
     (path.scales() && level && clean && unqueued).then(|| {
         format!(
-            "It resent {} of its packets with no queue, and none at half the rate.",
+            "It retransmitted {} of its packets with no queue, and none at half the rate.",
             percent(lost)
         )
     })
@@ -47,8 +47,8 @@ pub(super) fn rule(path: &Path) -> Option<Draft> {
     let draft = Draft::new(path, Cause::PerFlowLimit, summary, evidence);
     Some(
         draft
-            .promising(path.one.rate, Some(several.rate))
-            .weighing(0.35)
+            .expected_rate(path.one.rate, Some(several.rate))
+            .min_weight(0.35)
             .command(
                 Some(Role::Client),
                 "Use several connections",

@@ -38,10 +38,10 @@ pub(super) fn from_udp(path: &Path) -> Option<(f64, String)> {
 /// Where UDP cannot tell: heavy loss with no queue, which stops at a lower rate.
 fn from_tcp(path: &Path) -> Option<(f64, String)> {
     let several = path.several?;
-    let lost = several.retransmitted().filter(|share| *share > 0.03)?;
-    let calmest = several.stats().and_then(|tcp| tcp.min_rtt_seconds).or(several.loaded_rtt())?;
-    let unqueued = several.loaded_rtt()?.midpoint(calmest) < 1.1 * path.rtt? + 0.001;
-    let gentle = path.tcp(Purpose::GentleStream).and_then(|tcp| tcp.retransmitted());
+    let lost = several.retransmit_share().filter(|share| *share > 0.03)?;
+    let min_rtt = several.stats().and_then(|tcp| tcp.min_rtt_seconds).or(several.loaded_rtt())?;
+    let unqueued = several.loaded_rtt()?.midpoint(min_rtt) < 1.1 * path.rtt? + 0.001;
+    let gentle = path.tcp(Purpose::GentleStream).and_then(|tcp| tcp.retransmit_share());
     let stops = gentle.is_some_and(|share| share < 0.1 * lost);
     let capped = !path.scales() || path.ceiling.is_some_and(|udp| several.rate > 0.6 * udp.plateau);
     (unqueued && stops && capped && path_loss::rule(path).is_none()).then(|| {
@@ -60,17 +60,19 @@ pub(super) fn rule(path: &Path) -> Option<Draft> {
         let summary = format!("A policer holds UDP to {}", format_rate(rate));
         let draft = Draft::new(path, Cause::Policer, summary, format!("{evidence} TCP got {tcp}."));
         let advice = "Ask who runs the network about its limit on UDP, or use TCP.";
-        return Some(draft.aside().weighing(0.25).gain("UDP as fast as TCP.").advise(advice));
+        return Some(draft.secondary().min_weight(0.25).gain("UDP as fast as TCP.").advise(advice));
     }
-    if let Some(share) = path.one.retransmitted() {
-        evidence +=
-            &format!(" One TCP stream got {tcp} and resent {} of its packets.", percent(share));
+    if let Some(share) = path.one.retransmit_share() {
+        evidence += &format!(
+            " One TCP stream got {tcp} and retransmitted {} of its packets.",
+            percent(share)
+        );
     }
     let summary = format!("A policer drops what exceeds {}", format_rate(rate));
     let sender = path.sender();
     let command = super::bufferbloat::shaper(&path.interface(sender), 0.97 * rate);
     let mut draft = Draft::new(path, Cause::Policer, summary, evidence)
-        .weighing(0.4)
+        .min_weight(0.4)
         .gain(format!(
             "A steady {} without loss; more needs a higher limit.",
             format_rate(0.92 * rate)

@@ -7,7 +7,7 @@ use model::{
 };
 
 pub(super) fn rule(path: &Path) -> Option<Draft> {
-    const ROOMY_BYTES: u64 = 8 << 20;
+    const LARGE_BUFFER_BYTES: u64 = 8 << 20;
     let steps =
         [Purpose::Ceiling, Purpose::NearCeiling, Purpose::Loss].map(|p| path.udp(p)).concat();
     let dropping: Vec<_> = steps
@@ -34,15 +34,15 @@ pub(super) fn rule(path: &Path) -> Option<Draft> {
     evidence.extend(buffer.map(|bytes| format!(" Its buffer holds {}.", format_size(bytes))));
     let summary = format!("The {name} drops UDP that the network delivered");
     let draft = Draft::new(path, Cause::ReceiverDrops, summary, evidence)
-        .aside()
-        .weighing(0.2)
+        .secondary()
+        .min_weight(0.2)
         .gain("UDP without that loss. TCP is not affected.");
     Some(if slowest.run.plan.window_bytes.is_some() {
         draft.advise("--window sets that buffer. Leave it out, or give at least 4M.")
-    } else if buffer.is_some_and(|bytes| bytes >= ROOMY_BYTES) {
+    } else if buffer.is_some_and(|bytes| bytes >= LARGE_BUFFER_BYTES) {
         draft.advise(format!("The buffer is large, so the {name} reads too slowly: free its CPU."))
     } else {
-        let command = format!("sysctl -w net.core.rmem_max={ROOMY_BYTES}");
+        let command = format!("sysctl -w net.core.rmem_max={LARGE_BUFFER_BYTES}");
         draft.command(
             Some(path.receiver()),
             format!("Allow a larger buffer on the {name}"),

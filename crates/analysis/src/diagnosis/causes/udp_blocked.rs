@@ -15,26 +15,27 @@ fn arrived(experiment: &Experiment) -> bool {
 }
 
 /// Whether datagrams were sent and none came, as opposed to a server that refused the test.
-fn vanished(experiment: &Experiment) -> bool {
-    const SILENCES: [&str; 4] =
+fn got_no_reply(experiment: &Experiment) -> bool {
+    const NO_REPLY_ERRORS: [&str; 4] =
         ["UDP set-up", "no datagram came", "no datagram arrived", "no server report"];
     let error = experiment.run.error.as_deref().unwrap_or_default();
     let counted = UdpReading::of(&experiment.run, experiment.direction).is_some();
-    !arrived(experiment) && (counted || SILENCES.iter().any(|words| error.contains(words)))
+    !arrived(experiment) && (counted || NO_REPLY_ERRORS.iter().any(|words| error.contains(words)))
 }
 
-fn trickles(all: &[Experiment]) -> impl Iterator<Item = &Experiment> {
+fn idle_probes(all: &[Experiment]) -> impl Iterator<Item = &Experiment> {
     all.iter().filter(|experiment| experiment.purpose == Purpose::Idle)
 }
 
-/// Once in each direction, and a second time after a silence, which one lost datagram can cause.
+/// Once in each direction, and a second time after no reply, which one lost datagram can cause.
 pub(in crate::diagnosis) fn is_worth_trying(all: &[Experiment], direction: Direction) -> bool {
     let mut own = tried(all, direction, Purpose::Idle);
-    let never_set_up = trickles(all).filter(|e| vanished(e) && e.run.flows().count() == 0).count();
+    let never_set_up =
+        idle_probes(all).filter(|e| got_no_reply(e) && e.run.flows().count() == 0).count();
     match (own.next(), own.next()) {
         _ if never_set_up >= 2 => false,
         (None, _) => true,
-        (Some(first), None) => vanished(first),
+        (Some(first), None) => got_no_reply(first),
         _ => false,
     }
 }
@@ -47,22 +48,24 @@ pub(super) fn rule(path: &Path) -> Option<Draft> {
     let target = &path.one.run.target;
     // Where set-up failed twice, the other direction was not tried.
     let own = |e: &&Experiment| e.direction == path.direction || e.run.flows().count() == 0;
-    let silences = trickles(path.experiments()).filter(own).filter(|e| vanished(e)).count();
-    if passes(path) || silences < 2 {
+    let unanswered_tries =
+        idle_probes(path.experiments()).filter(own).filter(|e| got_no_reply(e)).count();
+    if passes(path) || unanswered_tries < 2 {
         return None;
     }
     let port = match target.scheme.can(Capability::DataPorts) {
         true => "the data ports".to_owned(),
         false => format!("port {}", target.port_or_default()),
     };
-    let evidence =
-        format!("TCP works, but {silences} tries with small datagrams got nothing through.");
+    let evidence = format!(
+        "TCP works, but {unanswered_tries} tries with small datagrams got nothing through."
+    );
     let draft = Draft::new(path, Cause::UdpBlocked, "UDP is blocked".into(), evidence)
-        .aside()
-        .weighing(0.25)
+        .secondary()
+        .min_weight(0.25)
         .gain("UDP tests, and perhaps calls, games and QUIC, which may be blocked in the same way.")
         .advise(format!(
             "Allow UDP to and from {port} in the firewalls of both hosts and on the way."
         ));
-    Some(if trickles(path.experiments()).any(arrived) { draft } else { draft.both_ways() })
+    Some(if idle_probes(path.experiments()).any(arrived) { draft } else { draft.both_ways() })
 }

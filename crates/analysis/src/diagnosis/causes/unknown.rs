@@ -7,10 +7,13 @@ use model::{diagnosis::Cause, units::format_rate};
 pub(super) fn finding(path: &Path) -> Draft {
     let run = path.one.run;
     let mut evidence = format!("One TCP stream got {}.", format_rate(path.one.rate));
-    let room = path.room().filter(|_| path.has_gap());
-    evidence.extend(room.map(|room| format!(" The path carried {}.", format_rate(room))));
-    let resent = path.one.retransmitted();
-    evidence.extend(resent.map(|share| format!(" It resent {} of its packets.", percent(share))));
+    let max_rate = path.max_rate().filter(|_| path.has_gap());
+    evidence
+        .extend(max_rate.map(|max_rate| format!(" The path carried {}.", format_rate(max_rate))));
+    let retransmitted = path.one.retransmit_share();
+    evidence.extend(
+        retransmitted.map(|share| format!(" It retransmitted {} of its packets.", percent(share))),
+    );
     let ours = |end: &model::End| end.program.as_ref().is_some_and(|p| p.starts_with("goodput"));
     let advice = if path.one.stalled() {
         "It connected, but no data came in packets of any size. Look for a firewall or a proxy that \
@@ -27,7 +30,8 @@ pub(super) fn finding(path: &Path) -> Draft {
     } else if !run.server.as_ref().is_some_and(ours) {
         "With goodput as the server, both ends' counters would decide.".into()
     } else {
-        let paced = format!("--fq-rate {}k", (0.9 * room.unwrap_or(path.one.rate) / 1e3) as u64);
+        let paced =
+            format!("--fq-rate {}k", (0.9 * max_rate.unwrap_or(path.one.rate) / 1e3) as u64);
         format!(
             "If '{}' reaches that rate, TCP's bursts overflow a short queue. If not, diagnose with \
              --time 15, in case TCP only needs longer.",
@@ -35,5 +39,5 @@ pub(super) fn finding(path: &Path) -> Draft {
         )
     };
     let summary = "No cause was found for this rate".to_owned();
-    Draft::new(path, Cause::Unknown, summary, evidence).weighing(0.02).advise(advice)
+    Draft::new(path, Cause::Unknown, summary, evidence).min_weight(0.02).advise(advice)
 }

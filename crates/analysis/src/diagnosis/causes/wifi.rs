@@ -36,7 +36,7 @@ pub(super) fn rule(path: &Path, role: Role) -> Option<Draft> {
     let summary = format!("The {}'s Wi-Fi {summary}", role.name());
     let mut draft = Draft::new(path, Cause::Wifi, summary, evidence)
         .both_ways()
-        .weighing(weight)
+        .min_weight(weight)
         .gain("Whatever the rest of the path allows, which a test over a cable shows.")
         .advise(advice);
     if wifi.frequency_megahertz.is_some_and(|frequency| frequency < 3000) {

@@ -8,11 +8,11 @@ use model::{
     units::{format_count, format_rate, format_size, format_time},
 };
 
-const MOSTLY: f64 = 0.4;
+const MIN_LIMITED_SHARE: f64 = 0.4;
 const MIB: u64 = 1 << 20;
 const UNSCALED_WINDOW_BYTES: u64 = 65_535;
 
-/// The bytes that one stream kept on their way.
+/// The bytes that one stream kept in flight.
 pub(super) fn in_flight(path: &Path) -> Option<f64> {
     let rtt = path.one.loaded_rtt().or(path.rtt)?;
     Some(path.one.rate / 8.0 * rtt)
@@ -22,8 +22,8 @@ pub(super) fn in_flight(path: &Path) -> Option<f64> {
 fn costs_rate(path: &Path) -> bool {
     let little_queue =
         path.tcp_queue().zip(path.rtt).is_some_and(|(queue, rtt)| queue < 0.15 * rtt);
-    match path.room() {
-        Some(room) => path.one.rate < 0.9 * room && !competing::fills_the_rest(path),
+    match path.max_rate() {
+        Some(max_rate) => path.one.rate < 0.9 * max_rate && !competing::fills_the_rest(path),
         None => little_queue,
     }
 }
@@ -33,7 +33,7 @@ pub(super) fn receiver_is_slow(path: &Path) -> bool {
     let offered = path.one.stats().and_then(|tcp| tcp.receive_window_bytes);
     let unused =
         offered.zip(in_flight(path)).is_some_and(|(window, used)| window as f64 > 4.0 * used);
-    path.one.window_limited().is_some_and(|share| share >= MOSTLY) && unused
+    path.one.window_limited().is_some_and(|share| share >= MIN_LIMITED_SHARE) && unused
 }
 
 /// Which end's buffer limits, with the evidence.
@@ -53,10 +53,12 @@ fn limiting_end(path: &Path) -> Option<(Role, String)> {
         true => format!("The sender waited for {what} {} of the time.", percent(share)),
         false => format!("The sender kept as much in flight as {what} allows."),
     };
-    if (window >= MOSTLY && window >= buffer) || offered.is_some_and(|n| used >= 0.8 * n as f64) {
+    if (window >= MIN_LIMITED_SHARE && window >= buffer)
+        || offered.is_some_and(|n| used >= 0.8 * n as f64)
+    {
         (!receiver_is_slow(path)).then(|| (path.receiver(), seen(window, "the window")))
     } else {
-        let full = buffer >= MOSTLY || fills_send_buffer(path);
+        let full = buffer >= MIN_LIMITED_SHARE || fills_send_buffer(path);
         full.then(|| (path.sender(), seen(buffer, "its buffer")))
     }
 }
@@ -69,11 +71,11 @@ fn fills_send_buffer(path: &Path) -> bool {
 
 /// Without the sender's counters: no loss, no queue, and each further stream adds as much again.
 fn infer_end(path: &Path) -> Option<(Role, String)> {
-    const SMALLEST_WINDOW_BYTES: f64 = 8192.0;
+    const MIN_WINDOW_BYTES: f64 = 8192.0;
     let (used, several) = (in_flight(path)?, path.several?);
-    let lossless = path.one.retransmitted().is_none_or(|share| share < 0.0005);
+    let lossless = path.one.retransmit_share().is_none_or(|share| share < 0.0005);
     let idle = path.tcp_queue().zip(path.rtt).is_none_or(|(queue, rtt)| queue < 0.2 * rtt + 0.002);
-    if !lossless || !idle || several.rate < 1.15 * path.one.rate || used < SMALLEST_WINDOW_BYTES {
+    if !lossless || !idle || several.rate < 1.15 * path.one.rate || used < MIN_WINDOW_BYTES {
         return None;
     }
     // A kernel that may still grow its receive buffer keeps it several times what is in flight.
@@ -130,7 +132,8 @@ fn finding(path: &Path, end: Role, window_bytes: u64, seen: &str) -> Option<Draf
     );
     // With no ceiling found, the path is at least as fast as what was seen, and may be far faster.
     let link = path.ceiling.map(|udp| udp.on_the_wire(udp.plateau));
-    let needed = link.unwrap_or(4.0 * path.best_tcp().max(path.room().unwrap_or(0.0))) / 8.0 * rtt;
+    let needed =
+        link.unwrap_or(4.0 * path.best_tcp().max(path.max_rate().unwrap_or(0.0))) / 8.0 * rtt;
     if let Some(link) = link {
         let bytes = format_count(needed as u64);
         evidence += &format!(" This {} path needs {bytes} bytes in flight.", format_rate(link));
@@ -138,11 +141,11 @@ fn finding(path: &Path, end: Role, window_bytes: u64, seen: &str) -> Option<Draf
     // The kernel keeps half for its own use, and recovering from a loss takes a second window.
     let limit = ((4.0 * needed) as u64).max(4 * window_bytes).next_multiple_of(MIB).max(4 * MIB);
     let limit = limit.min(i32::MAX as u64);
-    let free = competing::free_rate(path).or(path.room());
+    let free = competing::free_rate(path).or(path.max_rate());
     let summary = format!("The {name}'s {what} is too small");
     let mut draft = Draft::new(path, cause, summary, evidence)
-        .promising(path.one.rate, free)
-        .weighing(if free.is_some() { 0.1 } else { 0.5 });
+        .expected_rate(path.one.rate, free)
+        .min_weight(if free.is_some() { 0.1 } else { 0.5 });
     if path.ceiling.is_none() {
         draft.finding.gain =
             Some(free.map_or("A higher rate, if the path has room.".into(), |r| {
@@ -152,7 +155,7 @@ fn finding(path: &Path, end: Role, window_bytes: u64, seen: &str) -> Option<Draf
     if path_loss::rule(path).is_some() {
         draft.finding.expected_bits_per_second = None;
         draft.finding.gain =
-            Some("A higher rate; the whole path's once the loss is cured too.".into());
+            Some("A higher rate; the whole path's once the loss is fixed too.".into());
     }
     if path.one.run.plan.window_bytes.is_some() {
         return Some(draft.advise(format!(

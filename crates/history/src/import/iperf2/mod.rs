@@ -18,9 +18,9 @@ use std::{
 /// Systems take clients' ports from here up.
 const FIRST_EPHEMERAL_PORT: u16 = 32_768;
 /// Connections made together get ports about this close.
-const NEARBY_PORTS: u16 = 64;
+const MAX_PORT_DISTANCE: u16 = 64;
 /// How many of the latest tests a transfer may join; a server's tests can overlap.
-const OPEN_TESTS: usize = 16;
+const MAX_OPEN_TESTS: usize = 16;
 
 /// The rows of one connection in one direction, as one end counted them.
 struct Transfer {
@@ -84,7 +84,8 @@ impl Transfer {
                 ((own_time.as_second() - their_time.as_second()).abs() as f64) < own.end / 2.0
             }
             None => {
-                let near = |o: &Self| o.client.port().abs_diff(self.client.port()) <= NEARBY_PORTS;
+                let near =
+                    |o: &Self| o.client.port().abs_diff(self.client.port()) <= MAX_PORT_DISTANCE;
                 let alike = (own.end - theirs.end).abs() <= 0.25 * own.end;
                 alike && (row.udp.is_some() || others.iter().any(near))
             }
@@ -118,7 +119,7 @@ pub(super) fn parse(text: &str, hints: &Hints, sink: Sink) {
         if row.time.is_none() {
             note(row.line, "iperf wrote no date (2.1.8 needs -i for that); using the file's");
         }
-        let open = if row.time.is_some() { OPEN_TESTS } else { 1 };
+        let open = if row.time.is_some() { MAX_OPEN_TESTS } else { 1 };
         match tests.iter_mut().rev().take(open).find(|test| transfer.belongs_with(test, hints)) {
             Some(test) => {
                 if row.time.is_none() && row.id != test[0].first().id {
