@@ -1,4 +1,5 @@
-//! Imports point one way, between the crates and between the folders of `src/`.
+//! Imports point one way, between the crates and between the folders of `src/`, and only the
+//! front ends read the environment or prompt.
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use std::{fs, path::Path};
@@ -33,25 +34,38 @@ struct Reference {
 #[derive(Default)]
 struct Scanner {
     references: Vec<Reference>,
+    /// Whether to pass over what is compiled for tests only.
+    skips_tests: bool,
+    /// The modules passed over that have a file of their own.
+    test_modules: Vec<Vec<String>>,
 }
 
 fn is_punct(token: &TokenTree, wanted: char) -> bool {
     matches!(token, TokenTree::Punct(punct) if punct.as_char() == wanted)
 }
 
+fn marks_test(attribute: &proc_macro2::Group) -> bool {
+    ["test", "cfg(test)"].contains(&&*attribute.stream().to_string().replace(' ', ""))
+}
+
 impl Scanner {
-    fn of_text(module: &[String], text: &str) -> Self {
-        let mut scanner = Self::default();
-        scanner.scan(text.parse().unwrap(), module, &[]);
-        scanner
+    fn without_tests() -> Self {
+        Self { skips_tests: true, ..Self::default() }
+    }
+
+    fn read_text(mut self, module: &[String], text: &str) -> Self {
+        self.scan(text.parse().unwrap(), module, &[]);
+        self
     }
 
     /// Every file below `src`.
-    fn of_crate(src: &Path) -> Self {
-        let mut scanner = Self::default();
-        scanner.scan_folder(src, &[]);
-        assert!(!scanner.references.is_empty(), "no code in {}", src.display());
-        scanner
+    fn read_crate(mut self, src: &Path) -> Self {
+        self.scan_folder(src, &[]);
+        let is_test =
+            |module: &[String]| self.test_modules.iter().any(|test| module.starts_with(test));
+        self.references.retain(|reference| !is_test(&reference.module));
+        assert!(!self.references.is_empty(), "no code in {}", src.display());
+        self
     }
 
     fn scan_folder(&mut self, folder: &Path, parent: &[String]) {
@@ -75,6 +89,11 @@ impl Scanner {
         let mut rest = &tokens[..];
         while let [first, after @ ..] = rest {
             rest = match (first, after) {
+                (_, [Group(attribute), item @ ..])
+                    if self.skips_tests && is_punct(first, '#') && marks_test(attribute) =>
+                {
+                    self.skip_item(item, module)
+                }
                 // A visibility such as `pub(crate)` imports nothing.
                 (Ident(word), [Group(scope), after @ ..])
                     if word == "pub" && scope.delimiter() == Delimiter::Parenthesis =>
@@ -96,6 +115,21 @@ impl Scanner {
                 _ => after,
             };
         }
+    }
+
+    /// Gives the tokens that follow the item, field or statement.
+    fn skip_item<'a>(&mut self, tokens: &'a [TokenTree], module: &[String]) -> &'a [TokenTree] {
+        let is_last = |token: &TokenTree| match token {
+            TokenTree::Group(group) => group.delimiter() == Delimiter::Brace,
+            _ => is_punct(token, ';') || is_punct(token, ','),
+        };
+        let (item, after) = tokens.split_at(tokens.iter().position(is_last).map_or(0, |at| at + 1));
+        if let [.., TokenTree::Ident(word), name, _] = item
+            && word == "mod"
+        {
+            self.test_modules.push([module, &[name.to_string()]].concat());
+        }
+        after
     }
 
     /// Gives the tokens that follow the path.
@@ -129,6 +163,18 @@ impl Scanner {
             let own = rank(reference.module.first());
             own.zip(reference.resolved())
                 .is_some_and(|(own, path)| rank(path.first()).is_none_or(|used| used > own))
+        };
+        self.references.iter().filter(is_violation).map(Reference::describe).collect()
+    }
+
+    /// The reads of the environment and the prompts, other than in the modules `allowed`.
+    fn environment_reads(&self, allowed: &[&str]) -> Vec<String> {
+        const READS: [&str; 8] =
+            ["var", "var_os", "vars", "vars_os", "args", "args_os", "home_dir", "*"];
+        let is_violation = |Reference { module, path }: &&Reference| {
+            let reads = path.windows(2).any(|pair| pair[0] == "env" && READS.contains(&&*pair[1]));
+            (reads || path[0] == "rpassword")
+                && !module.first().is_some_and(|top| allowed.contains(&&**top))
         };
         self.references.iter().filter(is_violation).map(Reference::describe).collect()
     }
@@ -192,7 +238,7 @@ fn crate_violations(name: &str, manifest: &Table) -> Vec<String> {
 
 #[test]
 fn a_folder_of_src_uses_only_those_before_it() {
-    let scanner = Scanner::of_crate(&Path::new(ROOT).join("src"));
+    let scanner = Scanner::default().read_crate(&Path::new(ROOT).join("src"));
     let tops = scanner.references.iter().filter_map(|reference| reference.module.first());
     let mut tops: Vec<_> = tops.filter(|top| *top != "fuzzing").collect();
     tops.sort_by_key(|top| LAYERS.iter().position(|layer| layer == top));
@@ -215,14 +261,14 @@ fn an_import_from_a_later_folder_is_found_in_any_form() {
         ("use crate::*;", "crate::*"),
         ("use crate as root;", "crate"),
     ] {
-        let found = Scanner::of_text(&module, code).layer_violations();
+        let found = Scanner::default().read_text(&module, code).layer_violations();
         let is_found = |line: &String| line.ends_with(&format!(" uses {used}"));
         assert!(found.iter().any(is_found), "{code}: {found:?}");
     }
     let allowed = "// crate::cli
         use crate::{api, output::{self, say}};
         pub(crate) mod inner { use super::super::flags; const A: &str = \"crate::cli\"; }";
-    assert_eq!(Scanner::of_text(&module, allowed).layer_violations(), [""; 0]);
+    assert_eq!(Scanner::default().read_text(&module, allowed).layer_violations(), [""; 0]);
 }
 
 #[test]
@@ -241,4 +287,36 @@ fn a_dependency_on_a_later_crate_is_found_in_any_section() {
     "#;
     let found = crate_violations("os", &manifest.parse().unwrap());
     assert_eq!(found, ["os uses engine", "os uses lab", "os uses runner"]);
+}
+
+#[test]
+fn only_the_front_ends_read_the_environment_or_prompt() {
+    let reads_in = |folder: &Path, allowed| {
+        let reads =
+            Scanner::without_tests().read_crate(&folder.join("src")).environment_reads(allowed);
+        assert_eq!(reads, [""; 0], "in {}", folder.display());
+    };
+    for (name, _) in manifests() {
+        match name.as_str() {
+            "goodput" => reads_in(Path::new(ROOT), &["cli", "api"][..]),
+            _ => reads_in(&Path::new(ROOT).join("crates").join(name), &[]),
+        }
+    }
+}
+
+#[test]
+fn a_read_of_the_environment_is_found_unless_it_is_in_a_test() {
+    let code = r#"
+        use std::env::{consts::OS, var_os};
+        #[cfg(test)]
+        mod tests { fn f() { std::env::vars(); } }
+        fn f() { env!("CARGO_PKG_VERSION"); env::home_dir(); rpassword::read_password(); }
+    "#;
+    let scanner = Scanner::without_tests().read_text(&["web".into()], code);
+    let expected = ["std::env::var_os", "env::home_dir", "rpassword::read_password"];
+    assert_eq!(
+        scanner.environment_reads(&["cli"]),
+        expected.map(|path| format!("web uses {path}"))
+    );
+    assert_eq!(scanner.environment_reads(&["web"]), [""; 0]);
 }
