@@ -8,6 +8,7 @@
 pub mod bench;
 mod browser;
 mod check;
+pub mod comparison;
 pub mod file_servers;
 mod host;
 mod network;
@@ -15,6 +16,7 @@ mod peers;
 mod ports;
 mod process;
 mod program;
+mod random;
 mod sys;
 mod usage;
 
@@ -23,11 +25,12 @@ pub use check::{TIMEOUT, assert_near, wait_for, wait_until};
 pub use host::Host;
 pub use model::Direction;
 pub use network::{
-    Arrival, Capture, Counter, DATAGRAMS, Lab, Queue, SETUP_DATAGRAMS, Scenario, Shape,
+    Arrival, BurstLoss, Capture, Counter, DATAGRAMS, Ecn, Lab, Outage, Queue, Reorder,
+    SETUP_DATAGRAMS, Scenario, Shape, Tunnel, VaryingRate,
 };
 pub use peers::{Goodput, GoodputServer, Server};
 pub use ports::{free_port, free_ports, wait_for_tcp, wait_for_udp};
 pub use process::{Output, Process, Signal, run, run_within};
 pub use program::{command, program};
-pub use sys::old_kernel::without_new_socket_options;
+pub use sys::old_kernel::{without_new_socket_options, without_sendfile};
 pub use usage::Usage;

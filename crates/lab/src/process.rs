@@ -74,19 +74,26 @@ impl Process {
 
     #[track_caller]
     pub fn spawn_with_stdin(command: &mut Command, stdin: impl Into<Stdio>) -> Self {
-        match Self::start(command.stdin(stdin)) {
+        match Self::start(command.stdin(stdin), None) {
             Ok(process) => process,
             Err(error) => panic!("cannot start `{}`: {error}", name_of(command)),
         }
     }
 
     pub(crate) fn try_spawn(command: &mut Command) -> io::Result<Self> {
-        Self::start(command.stdin(Stdio::null()))
+        Self::start(command.stdin(Stdio::null()), None)
     }
 
-    fn start(command: &mut Command) -> io::Result<Self> {
+    /// Its standard output goes there, and not to [`Self::stdout`].
+    pub(crate) fn spawn_with_stdout(command: &mut Command, stdout: impl Into<Stdio>) -> Self {
+        Self::start(command.stdin(Stdio::null()), Some(stdout.into())).expect("starting a child")
+    }
+
+    fn start(command: &mut Command, other_stdout: Option<Stdio>) -> io::Result<Self> {
         let (stdout, stderr) = (unnamed_file(), unnamed_file());
-        command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+        command
+            .stdout(other_stdout.unwrap_or(stdout.try_clone()?.into()))
+            .stderr(stderr.try_clone()?);
         sys::tie_to_this_process(command);
         let started = Instant::now();
         let child = spawn_from_lasting_thread(command)?;

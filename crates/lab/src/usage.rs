@@ -31,9 +31,30 @@ impl Usage {
         self.status("Threads:") as usize
     }
 
+    /// Whether every thread is waiting for something other than a CPU.
+    pub(crate) fn is_asleep(self) -> bool {
+        let threads =
+            fs::read_dir(format!("/proc/{}/task", self.id)).into_iter().flatten().flatten();
+        let mut states =
+            threads.filter_map(|thread| fs::read_to_string(thread.path().join("status")).ok());
+        states.all(|status| status.contains("State:\tS"))
+    }
+
     pub fn descriptors(self) -> usize {
         let path = format!("/proc/{}/fd", self.id);
         fs::read_dir(&path).unwrap_or_else(|error| panic!("{path}: {error}")).count()
+    }
+
+    /// Copies of one socket count once.
+    pub(crate) fn pipes_and_other_descriptors(self) -> (usize, usize) {
+        let entries = fs::read_dir(format!("/proc/{}/fd", self.id)).into_iter().flatten().flatten();
+        let mut targets: Vec<_> =
+            entries.filter_map(|entry| fs::read_link(entry.path()).ok()).collect();
+        targets.sort();
+        targets.dedup_by(|a, b| a == b && a.to_string_lossy().starts_with("socket:"));
+        let pipes =
+            targets.iter().filter(|target| target.to_string_lossy().starts_with("pipe:")).count();
+        (pipes, targets.len() - pipes)
     }
 
     /// User and system time of all threads, and to about 10 ms of the children it waited for.

@@ -6,5 +6,6 @@ mod report;
 mod trial;
 
 pub use options::Options;
+pub(crate) use options::path_in;
 pub use report::{Report, Table};
 pub use trial::{Load, Protocol, Reading, Tool};

@@ -83,7 +83,7 @@ impl Options {
     }
 }
 
-fn path_in(variable: &str) -> Option<PathBuf> {
+pub(crate) fn path_in(variable: &str) -> Option<PathBuf> {
     env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from)
 }
 

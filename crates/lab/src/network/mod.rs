@@ -4,19 +4,28 @@ mod capture;
 mod relay;
 mod scenario;
 mod shaping;
+mod ssh_tunnel;
+mod timeline;
 mod topology;
 
 pub use capture::{Arrival, Capture};
-pub use scenario::{Queue, Scenario, Shape};
+pub use scenario::{BurstLoss, Ecn, Outage, Queue, Reorder, Scenario, Shape, Tunnel, VaryingRate};
+pub(crate) use topology::HOST_DEVICE;
 
 use crate::{Host, check::number_after};
 use model::Direction;
 use relay::Relay;
+use ssh_tunnel::SshTunnel;
 use std::{
+    net::{IpAddr, Ipv4Addr, SocketAddr},
     ops::Range,
-    sync::atomic::{AtomicU32, Ordering::Relaxed},
+    sync::{
+        Mutex,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
 };
-use topology::{Topology, exit_device};
+use timeline::Timeline;
+use topology::{Topology, exit_device, path_device};
 
 /// An nftables match for a test's datagrams: UDP with a payload of 100 bytes or more.
 pub const DATAGRAMS: &str = "udp length >= 108";
@@ -25,6 +34,8 @@ pub const SETUP_DATAGRAMS: &str = "udp length 9-107";
 
 /// A running network. It goes when this and the processes on its hosts are dropped.
 pub struct Lab {
+    /// First, so that it stops before the links go.
+    timeline: Mutex<Option<Timeline>>,
     /// The first of `clients`.
     pub client: Host,
     pub clients: Vec<Host>,
@@ -34,6 +45,7 @@ pub struct Lab {
     pub scenario: Scenario,
     relay: Option<Relay>,
     counters: AtomicU32,
+    ssh_tunnels: Mutex<Vec<SshTunnel>>,
 }
 
 /// How many packets a rule has matched.
@@ -74,8 +86,33 @@ impl Lab {
                 router.configure("tc -batch -", commands);
             }
         }
+        if let Some(loss) = scenario.bad_path_loss {
+            let ruleset = shaping::bad_path_ruleset(&path_device(scenario.paths - 1), loss);
+            routers[1..=2].iter().for_each(|router| drop(router.nft(&ruleset)));
+        }
         let client = clients[0].clone();
-        Self { client, clients, routers, server, scenario, relay, counters: 0.into() }
+        let (counters, timeline, ssh_tunnels) = Default::default();
+        Self { client, clients, routers, server, scenario, relay, counters, timeline, ssh_tunnels }
+    }
+
+    /// Starts the clock of the scenario's `outage` and `varying`. Until then the path is steady.
+    pub fn start_timeline(&self) {
+        *self.timeline.lock().unwrap() = Some(Timeline::start(self.router(), &self.scenario));
+    }
+
+    /// Where the client reaches this port of the server: by the scenario's IP version, and through
+    /// its SSH tunnel, which the first call for a port opens.
+    pub fn target(&self, port: u16) -> SocketAddr {
+        let server: IpAddr =
+            if self.scenario.ipv6 { self.server.ipv6().into() } else { self.server.ipv4().into() };
+        if self.scenario.tunnel != Some(Tunnel::Ssh) {
+            return (server, port).into();
+        }
+        let mut tunnels = self.ssh_tunnels.lock().unwrap();
+        if !tunnels.iter().any(|tunnel| tunnel.port == port) {
+            tunnels.push(SshTunnel::open(&self.client, &self.server, server, port));
+        }
+        (Ipv4Addr::LOCALHOST, port).into()
     }
 
     /// The router that shapes and drops.
@@ -84,9 +121,15 @@ impl Lab {
         self.routers.first().expect("this lab has no router")
     }
 
-    /// Packets dropped by the scenario's `drop_every`, `loss` and policers.
+    /// Packets dropped by the scenario's `drop_every`, losses, outages and policers.
     pub fn dropped(&self, direction: Direction) -> u64 {
         Counter { router: self.router().clone(), name: direction.name().into() }.packets()
+    }
+
+    /// Packets dropped by the scenario's `bad_path_loss`.
+    pub fn bad_path_drops(&self, direction: Direction) -> u64 {
+        let router = self.routers[if direction == Direction::Up { 1 } else { 2 }].clone();
+        Counter { router, name: "bad_path".into() }.packets()
     }
 
     /// Packets of any kind that did not fit in the queue.

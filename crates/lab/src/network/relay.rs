@@ -1,12 +1,13 @@
-//! Delay without netem, which some kernels lack: threads that hold each frame of one link.
+//! Delay and reordering without netem, which some kernels lack: threads that hold each frame of one link.
 //!
 //! Packet sockets need no device file, so any user can run this, and unlike a routed TUN device
 //! they add no hop. A frame is due a fixed time after the kernel stamped it, so reading it late
 //! adds nothing to its delay, and a thread that holds frames need not wake for each arrival.
 
-use super::topology::exit_device;
+use super::{Reorder, Scenario, topology::exit_device};
 use crate::{
     Host,
+    random::Random,
     sys::{self, packet::Tap},
 };
 use model::Direction;
@@ -41,12 +42,17 @@ struct Shared {
 }
 
 impl Relay {
-    pub fn start(wire: Host, one_way: Duration) -> Self {
+    pub fn start(wire: Host, scenario: &Scenario) -> Self {
         let taps = Direction::ALL.map(|direction| wire.tap(exit_device(direction)));
         let shared = Arc::new(Shared { taps, stop: false.into(), drops: 0.into() });
         let threads = [0, 1].map(|side| {
             let shared = shared.clone();
-            thread::spawn(move || shared.carry(&shared.taps[side], &shared.taps[1 - side], one_way))
+            // A frame that comes in on the server's side is on its way down.
+            let (delay, reorder) =
+                (scenario.delay / 2, scenario.shape(Direction::ALL[1 - side]).reorder);
+            thread::spawn(move || {
+                shared.carry(&shared.taps[side], &shared.taps[1 - side], delay, reorder)
+            })
         });
         Self { shared, threads: threads.into(), _wire: wire }
     }
@@ -65,11 +71,13 @@ impl Drop for Relay {
 }
 
 impl Shared {
-    fn carry(&self, from: &Tap, to: &Tap, delay: Duration) {
+    fn carry(&self, from: &Tap, to: &Tap, delay: Duration, reorder: Option<Reorder>) {
         sys::wake_punctually();
         let mut buffer = vec![0; LARGEST_FRAME_BYTES];
         let mut held = VecDeque::<(Instant, Vec<u8>)>::new();
         let mut held_bytes = 0;
+        let mut random = Random::new(0);
+        let mut last_due = Instant::now();
         while !self.stop.load(Relaxed) {
             let mut read = 0;
             while read < FRAMES_IN_A_TURN {
@@ -80,7 +88,12 @@ impl Shared {
                     continue;
                 }
                 let left = delay.saturating_sub(arrived.elapsed().unwrap_or_default());
-                held.push_back((Instant::now() + left, buffer[..length].to_vec()));
+                last_due = last_due.max(Instant::now() + left);
+                let late = reorder.filter(|reorder| random.chance(reorder.share_percent / 100.0));
+                let due = last_due + late.map_or(Duration::ZERO, |reorder| reorder.by);
+                let place =
+                    held.iter().rposition(|(other, _)| *other <= due).map_or(0, |at| at + 1);
+                held.insert(place, (due, buffer[..length].to_vec()));
                 held_bytes += length;
             }
             for _ in 0..FRAMES_IN_A_TURN {

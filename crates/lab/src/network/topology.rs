@@ -4,7 +4,7 @@
 //! clients is host 1 and its other end host 2; further clients are hosts 11, 12 and so on. No
 //! namespace has a default route, nor any link to the machine's own network.
 
-use super::{Scenario, relay::Relay};
+use super::{Scenario, Tunnel, relay::Relay, scenario::VXLAN_OVERHEAD_BYTES};
 use crate::{Host, wait_until};
 use model::Direction;
 use std::{
@@ -12,7 +12,11 @@ use std::{
     time::Duration,
 };
 
-pub(super) const HOST_DEVICE: &str = "eth0";
+pub(crate) const HOST_DEVICE: &str = "eth0";
+/// The link between the second and third routers, which may be a tunnel or one of several.
+const CORE_LINK: u8 = 2;
+/// The number of the link under a tunnel. Further equal-cost links follow it.
+const EXTRA_LINKS: u8 = 100;
 
 /// The router's interface by which traffic in this direction leaves.
 pub(super) fn exit_device(direction: Direction) -> &'static str {
@@ -126,7 +130,9 @@ impl Topology {
             client_places.iter().map(|place| Node::new(Some(&server), *place)).collect();
         let mut routers: Vec<_> =
             (0..last).map(|link| Node::new(Some(&server), far(link))).collect();
-        let mut wire = (!scenario.delay.is_zero()).then(|| Node::new(Some(&server), far(last)));
+        let reorders = scenario.up.reorder.is_some() || scenario.down.reorder.is_some();
+        let mut wire =
+            (reorders || !scenario.delay.is_zero()).then(|| Node::new(Some(&server), far(last)));
         link(scenario, &mut clients, &mut routers, wire.as_mut(), &mut server);
 
         let congestion = scenario.congestion.as_ref().map(|name| format!("congctl {name}"));
@@ -139,8 +145,8 @@ impl Topology {
         }
         server.address(HOST_DEVICE, far(last), &[near(last)]);
         (0..last).for_each(|link| server.route(link, near(last)));
-        let nat_place = scenario.nat.then(|| near(1));
-        for place in client_places.iter().chain(&nat_place) {
+        let nat_places = nat_places(scenario);
+        for place in client_places.iter().chain(&nat_places) {
             server.route_to_host(*place, near(last), HOST_DEVICE, &congestion);
         }
         server.ip(format!("route add 224.0.0.0/4 dev {HOST_DEVICE}"));
@@ -155,6 +161,14 @@ impl Topology {
             router.host.sysctl("net.ipv4.ip_forward", "1");
             router.host.sysctl("net.ipv6.conf.all.forwarding", "1");
         }
+        if let Some(second) = routers.get_mut(1) {
+            for place in nat_places.iter().skip(1) {
+                second.route_to_host(*place, near(1), down, "");
+            }
+        }
+        if scenario.paths > 1 {
+            add_equal_cost_links(scenario, &mut routers);
+        }
         // An MTU on the route, unlike one on a link, narrows both directions unseen by either end.
         if let Some(mtu) = scenario.up.mtu {
             routers[0].route_to_host(far(last), far(1), up, &format!("mtu lock {mtu}"));
@@ -168,7 +182,7 @@ impl Topology {
             clients: clients.into_iter().map(start).collect(),
             routers: routers.into_iter().map(start).collect(),
             server: start(server),
-            relay: wire.map(|wire| Relay::start(start(wire), scenario.delay / 2)),
+            relay: wire.map(|wire| Relay::start(start(wire), scenario)),
         };
         for client in &topology.clients {
             wait_for_path(client, &topology.server, scenario.delay);
@@ -179,6 +193,69 @@ impl Topology {
 
 pub(super) fn client_place(index: u8) -> Place {
     Place { link: 0, host: if index == 0 { 1 } else { 10 + index } }
+}
+
+/// The outside addresses of the NAT, if there is one. The first is the router's own.
+pub(super) fn nat_places(scenario: &Scenario) -> Vec<Place> {
+    let place = |index| Place { link: 1, host: if index == 0 { 1 } else { 100 + index } };
+    (0..scenario.nat_addresses).filter(|_| scenario.nat).map(place).collect()
+}
+
+/// The interface, at both of its routers, of each equal-cost link but the first.
+pub(super) fn path_device(path: u8) -> String {
+    format!("path{path}")
+}
+
+fn add_equal_cost_links(scenario: &Scenario, routers: &mut [Node]) {
+    const ADDRESSES_PROTOCOL_AND_PORTS: &str = "0x37";
+    let [_, second, third, ..] = routers else { panic!("several paths need 3 routers") };
+    let extra: Vec<_> =
+        (1..scenario.paths).map(|path| (EXTRA_LINKS + path, path_device(path))).collect();
+    for (_, device) in &extra {
+        second.join(device, third, device, scenario.link_mtu);
+    }
+    let ends = [(second, 1, CORE_LINK + 1..=scenario.routers), (third, 2, 0..=CORE_LINK - 1)];
+    for (router, host, beyond) in ends {
+        let other_end = |link| Place { link, host: 3 - host };
+        for (link, device) in &extra {
+            router.address(device, Place { link: *link, host }, &[other_end(*link)]);
+        }
+        let hops = |version: usize| -> String {
+            let links = extra.iter().map(|(link, _)| *link).chain([CORE_LINK]);
+            links
+                .map(|link| format!(" nexthop via {}", other_end(link).addresses()[version]))
+                .collect()
+        };
+        for link in beyond {
+            router.ip(format!("route replace 10.77.{link}.0/24{}", hops(0)));
+            router.ip(format!("route replace fd77:{link:x}::/64{}", hops(1)));
+        }
+        // Policy 1 would take the sending socket's own hash, which crosses a veth pair and which
+        // TCP changes after a timeout.
+        for family in ["ipv4", "ipv6"] {
+            let hash = format!("net.{family}.fib_multipath_hash");
+            router.host.sysctl(&format!("{hash}_fields"), ADDRESSES_PROTOCOL_AND_PORTS);
+            router.host.sysctl(&format!("{hash}_policy"), "3");
+        }
+        router.host.sysctl("net.ipv4.icmp_errors_use_inbound_ifaddr", "1");
+    }
+}
+
+/// The tunnel's devices take the usual names, so that addresses and routes are as on any link.
+fn join_by_vxlan(near: &mut Node, far: &mut Node, mtu: u32) {
+    const UNDERLAY: &str = "underlay";
+    near.join(UNDERLAY, far, UNDERLAY, mtu);
+    for (router, host, direction) in [(near, 1, Direction::Up), (far, 2, Direction::Down)] {
+        let [own, other] = [host, 3 - host].map(|host| Place { link: EXTRA_LINKS, host });
+        router.address(UNDERLAY, own, &[other]);
+        router.ip(format!(
+            "link add {} mtu {} type vxlan id 77 dstport 4789 local {} remote {}",
+            exit_device(direction),
+            mtu - VXLAN_OVERHEAD_BYTES,
+            own.ipv4(),
+            other.ipv4()
+        ));
+    }
 }
 
 /// Makes the veth pairs. The relay's namespace, if any, splits the last link.
@@ -208,8 +285,12 @@ fn link(
         [up, down].iter().for_each(|device| wire.ip(format!("link set {device} up")));
         wire.host.sysctl("net.ipv6.conf.default.disable_ipv6", "1");
     }
-    for next in routers.chain(wire) {
-        last.join(device, next, down, mtu);
+    for (link, next) in (u8::from(scenario.clients > 1)..).zip(routers.chain(wire)) {
+        if link == CORE_LINK && scenario.tunnel == Some(Tunnel::Vxlan) {
+            join_by_vxlan(last, next, mtu);
+        } else {
+            last.join(device, next, down, mtu);
+        }
         (last, device) = (next, up);
     }
     last.join(device, server, HOST_DEVICE, mtu);

@@ -1,4 +1,4 @@
-//! Makes this kernel answer a child as an older one would.
+//! Makes this kernel answer a child as an older one, or another system, would.
 
 use super::checked;
 use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W, seccomp_data, sock_filter};
@@ -11,9 +11,6 @@ pub fn without_new_socket_options(command: &mut Command) -> &mut Command {
         (libc::SYS_setsockopt, libc::SOL_UDP, libc::UDP_GRO),
         (libc::SYS_getsockopt, libc::SOL_SOCKET, libc::SO_MEMINFO),
     ];
-    let step = |code: u32, k: u32, jf: u8| sock_filter { code: code as u16, jt: 0, jf, k };
-    let load = |offset: usize| step(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0);
-    let unless = |value: u32, skip: u8| step(BPF_JMP | BPF_JEQ | BPF_K, value, skip);
     let low_word = offset_of!(seccomp_data, args) + if cfg!(target_endian = "big") { 4 } else { 0 };
     let refuse = |(call, level, name): (libc::c_long, i32, i32)| {
         [
@@ -23,10 +20,36 @@ pub fn without_new_socket_options(command: &mut Command) -> &mut Command {
             unless(level as u32, 3),
             load(low_word + 16),
             unless(name as u32, 1),
-            step(BPF_RET | BPF_K, libc::SECCOMP_RET_ERRNO | libc::ENOPROTOOPT as u32, 0),
+            fail(libc::ENOPROTOOPT),
         ]
     };
-    let mut filter = options.map(refuse).concat();
+    install(command, options.map(refuse).concat())
+}
+
+/// Makes `sendfile` fail, as it does in an iperf3 built for Windows.
+pub fn without_sendfile(command: &mut Command) -> &mut Command {
+    let call = load(offset_of!(seccomp_data, nr));
+    install(command, vec![call, unless(libc::SYS_sendfile as u32, 1), fail(libc::ENOSYS)])
+}
+
+fn step(code: u32, k: u32, jf: u8) -> sock_filter {
+    sock_filter { code: code as u16, jt: 0, jf, k }
+}
+
+fn load(offset: usize) -> sock_filter {
+    step(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0)
+}
+
+fn unless(value: u32, skip: u8) -> sock_filter {
+    step(BPF_JMP | BPF_JEQ | BPF_K, value, skip)
+}
+
+fn fail(error: i32) -> sock_filter {
+    step(BPF_RET | BPF_K, libc::SECCOMP_RET_ERRNO | error as u32, 0)
+}
+
+/// Whatever the filter does not refuse is allowed.
+fn install(command: &mut Command, mut filter: Vec<sock_filter>) -> &mut Command {
     filter.push(step(BPF_RET | BPF_K, libc::SECCOMP_RET_ALLOW, 0));
     let install = move || {
         let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };

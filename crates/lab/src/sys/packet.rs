@@ -43,6 +43,12 @@ impl Tap {
         Ok(tap)
     }
 
+    /// Also sees the frames that leave by the interface.
+    pub(crate) fn with_outgoing(self) -> Self {
+        self.set(libc::SOL_PACKET, PACKET_IGNORE_OUTGOING, 0).expect("setting a packet socket");
+        self
+    }
+
     fn set(&self, level: i32, option: i32, value: i32) -> io::Result<()> {
         let (socket, value) = (self.0.as_raw_fd(), (&raw const value).cast());
         // SAFETY: the value is a live i32.

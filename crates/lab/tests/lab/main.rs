@@ -6,3 +6,4 @@ mod links;
 mod processes;
 mod topology;
 mod trials;
+mod untidy_paths;
