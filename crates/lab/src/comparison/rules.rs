@@ -385,3 +385,6 @@ impl Claim<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;
