@@ -1,7 +1,9 @@
 //! How fast goodput is beside its peers, on a veth pair. `docs/benchmarks.md` gives the method.
 
+mod baseline;
 mod cases;
 mod memory;
+mod paced_cpu;
 mod race;
 mod ratio;
 mod start;
@@ -15,7 +17,8 @@ use race::Race;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    let names = "tcp-1 tcp-8 tcp-128 cpu udp-1448 udp-64 mixed-tcp mixed-udp start memory";
+    let names = "tcp-1 tcp-8 tcp-128 cpu cpu-paced udp-1448 udp-64 mixed-tcp mixed-udp start memory \
+        baseline-tcp-1 baseline-tcp-8 baseline-tcp-128 baseline-udp-1448 baseline-udp-64";
     let options = Options::from_args(&Vec::from_iter(names.split(' ')), 7, 2);
     let goodput = options.goodput(lab::goodput!());
     let mut report = Report::start();
@@ -35,6 +38,11 @@ fn main() -> ExitCode {
     for (_, title, race) in races.into_iter().filter(|(name, ..)| options.wants(name)) {
         report.heading(title);
         race.run(&options, &mut report);
+    }
+    baseline::run(&options, &goodput, both, &mut report);
+    if options.wants("cpu-paced") {
+        report.heading("CPU for 1 Mbit/s of UDP on loopback");
+        paced_cpu::run(&options, &goodput, &mut report);
     }
     if options.wants("start") {
         report.heading("One byte on loopback, start to exit");

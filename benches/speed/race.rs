@@ -69,6 +69,11 @@ impl<'a> Race<'a> {
         Entry(self.contenders.len() - 1)
     }
 
+    /// Tells apart two builds of one tool.
+    pub fn prefix_name(&mut self, entry: Entry, prefix: &str) {
+        self.contenders[entry.0].name.insert_str(0, prefix);
+    }
+
     /// Sets `ours` against whichever of `theirs` has the best median.
     pub fn compare(&mut self, ours: Entry, theirs: &[Entry], target: Option<Target>) {
         if !theirs.is_empty() {

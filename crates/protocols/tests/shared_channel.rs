@@ -48,16 +48,18 @@ fn pair() -> [UnixStream; 2] {
 }
 
 /// A pair that passes on `rate` bit/s each way in packets of 1000 bytes, and breaks once
-/// `most_bytes` have gone one way.
-fn radio(rate: f64, most_bytes: usize) -> [UnixStream; 2] {
+/// `max_bytes` have gone one way.
+fn radio(rate: f64, max_bytes: usize) -> [UnixStream; 2] {
     let ([near, near_inside], [far, far_inside]) = (pair(), pair());
     for (from, to) in [(&near_inside, &far_inside), (&far_inside, &near_inside)] {
         let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
         thread::spawn(move || {
-            let (mut packet, mut due, mut left) = ([0; 1000], Instant::now(), most_bytes);
-            while let Ok(length @ 1..) = from.read(&mut packet[..left.min(1000)]) {
-                // A late wake-up is made up for, but not a pause.
-                due = due.max(Instant::now() - Duration::from_millis(20));
+            let (mut packet, mut due, mut left) = ([0; 1000], Instant::now(), max_bytes);
+            loop {
+                let idle_since = Instant::now();
+                let Ok(length @ 1..) = from.read(&mut packet[..left.min(1000)]) else { break };
+                // A late wake-up is made up for, however late, but not a wait for data.
+                due += idle_since.elapsed();
                 due += Duration::from_secs_f64(length as f64 * 8.0 / rate);
                 thread::sleep(due.saturating_duration_since(Instant::now()));
                 left -= length;
@@ -129,25 +131,18 @@ fn both_ends_count_exactly_the_payload_in_every_direction() {
     }
 }
 
-/// In half a second the buffers take over half as much again as the link delivers.
+/// In two seconds the buffers take over half as much again as the link delivers. The test is that
+/// long so that a thread which wakes late at either end stays far within the tolerance.
 #[test]
 fn a_slow_link_reads_as_its_own_rate_and_not_as_its_buffers() {
-    const RATE: f64 = 2e6;
+    const RATE: f64 = 5e5;
     let check = |direction| {
-        let mut shares = Vec::new();
-        // A busy machine can only slow the link, so one good attempt shows the count right.
-        for _ in 0..5 {
-            let [run, _] = test(radio(RATE, usize::MAX), &format!("time=500ms {direction}"), false);
-            assert!(run.is_complete(), "{run:#?}");
-            assert!(
-                run.flows().all(|(_, flow)| flow.total.sent_bytes == flow.total.received_bytes)
-            );
-            shares = run.flows().map(|(_, flow)| flow.total.bits_per_second / RATE).collect();
-            if shares.iter().all(|share| (0.95..1.05).contains(share)) {
-                return;
-            }
-        }
-        panic!("{direction}: {shares:?}");
+        let [run, _] = test(radio(RATE, usize::MAX), &format!("time=2s {direction}"), false);
+        assert!(run.is_complete(), "{run:#?}");
+        assert!(run.flows().all(|(_, flow)| flow.total.sent_bytes == flow.total.received_bytes));
+        let shares: Vec<_> =
+            run.flows().map(|(_, flow)| flow.total.bits_per_second / RATE).collect();
+        assert!(shares.iter().all(|share| (0.95..1.05).contains(share)), "{direction}: {shares:?}");
     };
     thread::scope(|scope| {
         ["up", "down", "duplex"].map(|way| scope.spawn(move || check(way))).map(drop)

@@ -51,12 +51,13 @@ fn case_06_udp_stops_within_one_datagram_of_the_amount() {
         totals.push(sent(pair.test(&format!("--udp --rate 1G --bytes 5M --length 1448 {flags}"))));
     }
     assert_eq!(totals, [(5 * MIB).next_multiple_of(1448); 3]);
-    // The real client says "stop" only once it has it all, and the server waits a moment for that.
-    best_of_five(|| {
-        let end = pair.iperf3("-u -R -b 100M -n 1M -l 1448 -w 2M -J").wait().success().json();
-        let bytes = end["end"]["sum_sent"]["bytes"].as_u64();
-        (bytes == Some(MIB.next_multiple_of(1448))).then_some(()).ok_or(format!("{bytes:?}"))
-    });
+    // The real client says "stop" only once it has it all. The server waits two round trips for
+    // that before it takes datagrams for lost and sends more, so a long path gives a client on a
+    // busy machine the time.
+    let lab = Lab::new("delay = '500ms'");
+    let pair = Pair::in_lab(&lab, "");
+    let end = pair.iperf3("-u -R -b 20M -n 1M -l 1448 -w 2M -J").wait().success().json();
+    assert_eq!(end["end"]["sum_sent"]["bytes"].as_u64(), Some(MIB.next_multiple_of(1448)));
 }
 
 #[test]

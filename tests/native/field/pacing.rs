@@ -16,15 +16,6 @@ fn case_13_paced_udp_passes_a_ten_packet_queue() {
 }
 
 #[test]
-fn case_14_a_megabit_of_udp_takes_under_two_percent_of_a_core() {
-    let pair = Pair::local("");
-    best_of_five(|| {
-        let percent = pair.test("--udp --rate 1M --time 1.5").client.cpu.unwrap().total_percent;
-        (percent < 2.0).then_some(()).ok_or(format!("{percent}% of a core"))
-    });
-}
-
-#[test]
 fn case_17_intervals_on_a_slow_link_show_what_was_delivered() {
     side_by_side(
         [(Up, true), (Up, false), (Direction::Down, false)],
