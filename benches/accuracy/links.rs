@@ -8,7 +8,7 @@ use std::{fmt, thread};
 
 pub const DATAGRAM_BYTES: u32 = 1448;
 /// Enough data waits in the queue that the link stays full through a late ACK or a busy moment.
-const SPARE_MS: u64 = 50;
+const MARGIN_MS: u64 = 50;
 
 #[derive(Clone, Copy)]
 pub struct Link {
@@ -30,7 +30,7 @@ impl Link {
     /// a loss, TCP delivers nothing until the retransmission, and then a burst.
     pub fn build(self, excess_bytes: u64, more: &str) -> Lab {
         let Self { bits_per_second, delay_ms } = self;
-        let buffer_bytes = (3 * bits_per_second / 8 * (delay_ms + SPARE_MS) / 1000).max(32_768);
+        let buffer_bytes = (3 * bits_per_second / 8 * (delay_ms + MARGIN_MS) / 1000).max(32_768);
         Lab::new(format!(
             "rate='{bits_per_second}'\ndelay='{delay_ms}ms'\nqueue={}\ncongestion='cubic'\n\
              server_sysctl={{'net.ipv4.tcp_rmem'='4096 {buffer_bytes} {buffer_bytes}'}}\n{more}",

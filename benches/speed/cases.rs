@@ -84,9 +84,9 @@ impl Cases<'_> {
         let (mut race, load) = (Race::new(Score::Cost), Load::default());
         let ours = race.enter(self.ours(Protocol::Iperf3), load, shaped);
         let (best, best_load) = self.best_iperf3(load);
-        for (peer, load, most) in [(Tool::iperf3(), load, 0.5), (best, best_load, 1.0)] {
+        for (peer, load, max) in [(Tool::iperf3(), load, 0.5), (best, best_load, 1.0)] {
             let theirs = race.enter(peer, load, shaped);
-            race.compare(ours, &[theirs], Some(Under(most)));
+            race.compare(ours, &[theirs], Some(Under(max)));
         }
         race
     }
@@ -98,14 +98,14 @@ impl Cases<'_> {
             Race::new(if bytes < 1000 { Score::MillionDatagrams } else { Score::Gigabits });
         let load = Load { datagram_bytes: Some(bytes), ..Load::default() };
         // goodput asks for such buffers by itself.
-        let roomy = Load { buffer_bytes: Some(4 << 20), ..load };
+        let large_buffers = Load { buffer_bytes: Some(4 << 20), ..load };
         let gsro = |race: &mut Race<'a>, pair| {
-            let load = Load { client_flags: "--gsro", ..roomy };
+            let load = Load { client_flags: "--gsro", ..large_buffers };
             Vec::from_iter(self.options.newer_iperf3().map(|newer| race.enter(newer, load, pair)))
         };
 
         let ours = race.enter(self.ours(Protocol::Iperf3), load, batched);
-        let iperf3 = race.enter(Tool::iperf3(), roomy, batched);
+        let iperf3 = race.enter(Tool::iperf3(), large_buffers, batched);
         race.compare(ours, &[iperf3], Some(AtLeast(over_plain)));
         let newer = gsro(&mut race, batched);
         race.compare(ours, &newer, Some(AtLeast(1.1)));
@@ -118,7 +118,7 @@ impl Cases<'_> {
             self.options.newer_iperf2().unwrap_or_else(Tool::iperf2),
             self.options.newer_nuttcp().unwrap_or_else(Tool::nuttcp),
         ]
-        .map(|peer| race.enter(peer, roomy, unbatched));
+        .map(|peer| race.enter(peer, large_buffers, unbatched));
         let all = [&singly[..], &gsro(&mut race, unbatched)].concat();
         race.compare(ours, &all, Some(AtLeast(1.2)));
         race.compare(plain, &singly, Some(AtLeast(1.0)));

@@ -107,7 +107,7 @@ impl<'a> Race<'a> {
             };
             let rates: Vec<_> = contender.rates().iter().map(|rate| rate / bits_in_unit).collect();
             let rates = summarize(&rates).expect("at least one round");
-            let cost = |cpu_seconds| format!("{:.3}", middle(&contender.costs(cpu_seconds)));
+            let cost = |cpu_seconds| format!("{:.3}", median_of(&contender.costs(cpu_seconds)));
             table.row([
                 contender.name.clone(),
                 three_digits(rates.median),
@@ -130,9 +130,9 @@ impl<'a> Race<'a> {
     fn ratios(&self, report: &mut Report) -> Table {
         let mut table = Ratio::table();
         let better = if self.score == Score::Cost { -1.0 } else { 1.0 };
-        let merit = |entry: &Entry| better * middle(&self.scores(*entry));
+        let rank = |entry: &Entry| better * median_of(&self.scores(*entry));
         for Comparison { ours, theirs, target } in &self.comparisons {
-            let best = theirs.iter().max_by(|a, b| merit(a).total_cmp(&merit(b))).expect("a peer");
+            let best = theirs.iter().max_by(|a, b| rank(a).total_cmp(&rank(b))).expect("a peer");
             let names = [ours, best].map(|entry| self.contenders[entry.0].name.as_str());
             let ratio = Ratio::of(&self.scores(*ours), &self.scores(*best));
             table.row(ratio.row(names, *target, report));
@@ -162,6 +162,6 @@ impl Contender<'_> {
     }
 }
 
-fn middle(values: &[f64]) -> f64 {
+fn median_of(values: &[f64]) -> f64 {
     median(values).expect("at least one round")
 }

@@ -30,9 +30,9 @@ impl Ratio {
     fn meets(&self, target: Target) -> bool {
         match target {
             // Level is no miss where the target is only to keep up.
-            Target::AtLeast(least) if self.is_level() => least <= 1.0,
-            Target::AtLeast(least) => self.value >= least,
-            Target::Under(most) => !self.is_level() && self.value < most,
+            Target::AtLeast(min) if self.is_level() => min <= 1.0,
+            Target::AtLeast(min) => self.value >= min,
+            Target::Under(max) => !self.is_level() && self.value < max,
         }
     }
 
@@ -49,8 +49,8 @@ impl Ratio {
         let [ours, theirs] = names;
         let verdict = target.map(|target| {
             let wanted = match target {
-                Target::AtLeast(least) => format!("{least:.1}×"),
-                Target::Under(most) => format!("under {most:.1}×"),
+                Target::AtLeast(min) => format!("{min:.1}×"),
+                Target::Under(max) => format!("under {max:.1}×"),
             };
             let what = format!("{wanted} for {ours} against {theirs}");
             format!("{wanted}, {}", report.verdict(&what, self.meets(target)))

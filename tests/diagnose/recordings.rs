@@ -66,7 +66,7 @@ fn a_shared_path_is_called_shared_and_not_faulty() {
 }
 
 #[test]
-fn a_foreign_server_leaves_a_list_of_what_was_not_checked() {
+fn another_tools_server_leaves_a_list_of_what_was_not_checked() {
     let gaps = concluded("healthy-iperf3-both-40M-10ms-cubic").not_checked.join("\n");
     assert!(gaps.contains("Queueing delay") && gaps.contains("server's own link"), "{gaps}");
 }

@@ -17,12 +17,12 @@ fn seconds(prediction: &Value) -> f64 {
     prediction["seconds"].as_f64().unwrap()
 }
 
-fn at_work(run: Run) -> Run {
+fn on_office_network(run: Run) -> Run {
     changed(run, |run| run.client.link.as_mut().unwrap().interface = "wlan0".into())
 }
 
 #[test]
-fn a_prediction_gives_its_range_its_grounds_and_its_record() {
+fn a_prediction_gives_its_range_its_basis_and_its_backtest() {
     let goodput = with_runs(&usual_runs());
     let prediction = predicted(&goodput, "");
     assert_near(seconds(&prediction), 100.0, 1e-9);
@@ -39,7 +39,7 @@ fn a_prediction_gives_its_range_its_grounds_and_its_record() {
 #[test]
 fn runs_that_are_not_comparable_are_left_out() {
     let changes: [fn(&mut Run); 10] = [
-        |run| *run = at_work(run.clone()),
+        |run| *run = on_office_network(run.clone()),
         |run| run.client.link.as_mut().unwrap().network = Some("10.0.0.0/8".into()),
         |run| run.source = "another-host".into(),
         |run| run.server.as_mut().unwrap().address = "127.0.0.2:5201".parse().ok(),
@@ -68,7 +68,7 @@ fn runs_that_are_not_comparable_are_left_out() {
 
 #[test]
 fn with_no_data_it_names_the_test_to_run_and_the_nearest_runs() {
-    let goodput = with_runs(&[at_work(run("a", 1, 80.0))]);
+    let goodput = with_runs(&[on_office_network(run("a", 1, 80.0))]);
     let output = goodput.run("predict 127.0.0.1 --size 1G --streams 2 --json").expect_code(1);
     assert_says(&output.stderr, "goodput test iperf3://127.0.0.1 --up --streams 2");
     assert_says(&output.stderr, "--like a");
@@ -79,7 +79,7 @@ fn with_no_data_it_names_the_test_to_run_and_the_nearest_runs() {
 }
 
 #[test]
-fn weak_grounds_are_named() {
+fn weak_evidence_is_named() {
     type Change = fn(&mut Run);
     let changes: [(&str, Change); 4] = [
         ("path-unconfirmed", |run| run.client.link = None),

@@ -25,15 +25,15 @@ fn a_test_is_stored_as_it_was_printed_unless_told_not_to() {
 #[test]
 fn one_line_compares_a_run_with_its_own_paths_past() {
     let (goodput, server) = served();
-    let said = |flags: &str| {
+    let printed = |flags: &str| {
         let output = goodput.run(test_of(&server) + flags).success();
         output.stdout + &output.stderr
     };
-    assert_says(&said(""), "first run of its kind");
-    assert_says(&said(" --down"), "first run of its kind");
-    assert_says(&said(" --streams 2"), "first run of its kind");
-    assert_says(&said(""), "the one earlier run on this path");
-    assert_says(&said(""), "the median of 2 earlier runs on this path");
+    assert_says(&printed(""), "first run of its kind");
+    assert_says(&printed(" --down"), "first run of its kind");
+    assert_says(&printed(" --streams 2"), "first run of its kind");
+    assert_says(&printed(""), "the one earlier run on this path");
+    assert_says(&printed(""), "the median of 2 earlier runs on this path");
 }
 
 #[test]

@@ -20,7 +20,7 @@ fn a_second_client_is_served_and_both_runs_say_that_they_overlapped() {
 }
 
 #[test]
-fn a_client_that_vanishes_is_let_go_within_the_timeout() {
+fn a_client_that_vanishes_is_dropped_within_the_timeout() {
     each(&["", "-R", "-u"], |flags| {
         let lab = Lab::new("");
         let server = lab::goodput!().on(&lab.server).serve("--json --timeout 1");

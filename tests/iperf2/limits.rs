@@ -101,7 +101,7 @@ fn udp_is_sent_to_a_public_address_only_if_the_operator_allows_it() {
 }
 
 #[test]
-fn stray_datagrams_start_no_test_and_two_tiny_ones_earn_no_report() {
+fn stray_datagrams_start_no_test_and_two_tiny_ones_get_no_report() {
     let server = lab::goodput!().serve("--json");
     let send = |datagrams: &[&[u32]]| {
         let socket = UdpSocket::bind((HERE, 0)).unwrap();

@@ -13,7 +13,7 @@ fn agree(server_flags: &str, cases: &[Case]) {
     each(&PAIRS, |(client, server)| {
         each(cases, |case| {
             let once = || agree_once(*client, *server, server_flags, case);
-            if client != server && case.1 > 1 { despite_iperf_s_races(once) } else { once() }
+            if client != server && case.1 > 1 { retry_for_iperf_races(once) } else { once() }
         });
     });
 }
@@ -122,9 +122,8 @@ fn bounceback_times_each_request() {
             client.run(&here, &format!("-c 127.0.0.1 -p {} {flags}", server.port)).success();
         let total = figures(&output.stdout).pop().unwrap();
         let trips = total.text.split_whitespace().find_map(|word| word.split_once('=')).unwrap();
-        let (count, least_ms) =
-            (trips.0.parse::<u64>().unwrap(), trips.1.split('/').nth(1).unwrap());
-        assert!(count >= 1 && least_ms.parse::<f64>().unwrap() >= 5.0, "{}", total.text);
+        let (count, min_ms) = (trips.0.parse::<u64>().unwrap(), trips.1.split('/').nth(1).unwrap());
+        assert!(count >= 1 && min_ms.parse::<f64>().unwrap() >= 5.0, "{}", total.text);
         assert_eq!(total.bytes, count * 400, "{}", total.text);
         // iperf's client may leave without reading its last reply.
         let at_server = totals(&server.process, 1)[0].bytes;
@@ -148,8 +147,8 @@ fn trip_times_show_the_delay_of_the_path() {
             .success();
         let line = totals(&server.process, 1).remove(0).text;
         let delays = line.split_whitespace().find(|word| word.matches('/').count() == 3).unwrap();
-        let least_ms: f64 = delays.split('/').nth(1).unwrap().parse().unwrap();
-        assert!((30.0..1000.0).contains(&least_ms), "{line}");
+        let min_ms: f64 = delays.split('/').nth(1).unwrap().parse().unwrap();
+        assert!((30.0..1000.0).contains(&min_ms), "{line}");
     });
 }
 

@@ -49,9 +49,9 @@ fn every_receiver_counts_what_goodput_sent() {
             let total = totals(receiver, 1).remove(0);
             assert_eq!((total.bytes, total.loss), (40_000, Some((0, 40))), "{}", receiver.stdout());
         }
-        let heard = logged(&native, 1).remove(0);
-        assert_eq!((heard.target.host.as_str(), received(&heard.up)), (*group, 40_000));
-        assert_eq!((udp(&heard.up).lost, udp(&heard.up).duplicated), (Some(0), Some(0)));
+        let served = logged(&native, 1).remove(0);
+        assert_eq!((served.target.host.as_str(), received(&served.up)), (*group, 40_000));
+        assert_eq!((udp(&served.up).lost, udp(&served.up).duplicated), (Some(0), Some(0)));
     });
 }
 
@@ -83,7 +83,7 @@ fn a_receiver_keeps_several_senders_apart_and_answers_none() {
 }
 
 #[test]
-fn a_source_specific_join_hears_only_its_source() {
+fn a_source_specific_join_receives_only_its_source() {
     each(&["232.1.1.1", "ff35::8000:1"], |group| {
         let lab = Lab::new(BRIDGE);
         let (wanted, other) = (&lab.clients[2], &lab.clients[3]);

@@ -29,7 +29,7 @@ fn every_direction_of_both_transports_against_debian_s_server() {
     let directions = [("down", 1), ("up", 1), ("both", 2), ("duplex", 2)];
     each(&directions, |(direction, flows)| {
         each(&[("", "--rate 20M"), ("-u", "--udp")], |(udp, flags)| {
-            despite_iperf_s_races(|| {
+            retry_for_iperf_races(|| {
                 let server = Iperf::Real.serve(&Host::local(), &format!("-f b {udp}"));
                 let flags = format!("--{direction} --time 0.5 {flags}");
                 let run = measured(&lab::goodput!(), HERE, server.port, &flags);

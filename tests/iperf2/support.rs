@@ -13,7 +13,7 @@ pub fn each<T: Sync>(cases: &[T], run: impl Fn(&T) + Sync) {
 
 /// Debian's iperf has races of its own when one process runs two directions, which make it lose
 /// datagrams, hang or crash on a busy machine. A fault of ours fails every try.
-pub fn despite_iperf_s_races(case: impl Fn()) {
+pub fn retry_for_iperf_races(case: impl Fn()) {
     let passes = || std::panic::catch_unwind(std::panic::AssertUnwindSafe(&case)).is_ok();
     if !passes() && !passes() {
         case();

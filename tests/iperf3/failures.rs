@@ -83,7 +83,7 @@ fn files_that_cannot_be_used_are_named() {
 }
 
 #[test]
-fn a_peer_that_talks_nonsense_or_hangs_up_is_an_error() {
+fn a_peer_that_sends_garbage_or_closes_is_an_error() {
     concurrently(&["HTTP/1.1 400 Bad Request\r\n\r\n", ""], |reply| {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let client = DropIn.client(listener.local_addr().unwrap().port(), "-J");

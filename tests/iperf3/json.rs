@@ -2,7 +2,7 @@
 
 use crate::support::{
     Program::{DropIn, Real},
-    concurrently, one_test, side_by_side, strict_json,
+    concurrently, in_parallel, one_test, strict_json,
 };
 use serde_json::Value;
 use std::collections::BTreeSet;
@@ -54,7 +54,7 @@ fn every_key_of_iperf3_is_in_ours_with_the_same_type_at_both_ends() {
         "-k100 -u -l1000 --udp-counters-64bit",
     ];
     concurrently(&cases, |flags| {
-        let [real, as_client, as_server] = side_by_side(&format!("-J -b10M {flags}"), "-J");
+        let [real, as_client, as_server] = in_parallel(&format!("-J -b10M {flags}"), "-J");
         assert_has_every_key(&strict_json(&as_client.client), &real.client.json());
         assert_has_every_key(&strict_json(&as_server.server), &real.server.json());
         assert_has_every_key(&as_server.client.json(), &real.client.json());
@@ -66,7 +66,7 @@ fn the_settings_read_the_same_as_in_iperf3() {
     let cases =
         ["-u -b2M -P3 -l1K -k300 -R -S0x10", "-b8M -t1 -O1 --bidir --dscp=ef -w64K", "-u -t1"];
     concurrently(&cases, |flags| {
-        let [real, as_client, as_server] = side_by_side(&format!("-J {flags}"), "-J");
+        let [real, as_client, as_server] = in_parallel(&format!("-J {flags}"), "-J");
         let real = real.client.json();
         for ours in [as_client.client.json(), as_server.server.json()] {
             let settings = real["start"]["test_start"].as_object().unwrap();

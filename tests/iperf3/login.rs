@@ -84,7 +84,7 @@ fn goodput_test_logs_in_to_iperf3() {
 }
 
 #[test]
-fn a_one_off_server_turns_strangers_away_and_waits_for_a_real_login() {
+fn a_one_off_server_refuses_failed_logins_and_waits_for_a_valid_one() {
     let keys = Keys::new();
     let server = keys.server(DropIn, &format!("-1 {}", padding_of_real()));
     assert_refused(keys.log_in(Real, &server, "ada", "wrong", ""));

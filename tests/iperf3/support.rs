@@ -75,7 +75,7 @@ pub fn one_test(client: Program, client_args: &str, server: Program, server_args
 }
 
 /// The same test three times at once: between two iperf3s, then with our client, then our server.
-pub fn side_by_side(client_args: &str, server_args: &str) -> [Ends; 3] {
+pub fn in_parallel(client_args: &str, server_args: &str) -> [Ends; 3] {
     use Program::{DropIn, Real};
     let started = [(Real, Real), (DropIn, Real), (Real, DropIn)].map(|(client, server)| {
         let server = server.server(&format!("-1 {server_args}"));

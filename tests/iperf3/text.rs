@@ -2,7 +2,7 @@
 
 use crate::support::{
     Program::{DropIn, Real},
-    concurrently, one_test, side_by_side,
+    concurrently, in_parallel, one_test,
 };
 
 /// Lines that differ by design, or that depend on what happened in the test.
@@ -57,7 +57,7 @@ fn both_ends_print_the_lines_that_iperf3_prints() {
         ("-t1 --get-server-output --timestamps=%s:", "--timestamps=%H.%M"),
     ];
     concurrently(&cases, |(flags, server_flags)| {
-        let [real, as_client, as_server] = side_by_side(&format!("-b10M {flags}"), server_flags);
+        let [real, as_client, as_server] = in_parallel(&format!("-b10M {flags}"), server_flags);
         for (ours, real) in [(as_client.client, real.client), (as_server.server, real.server)] {
             let kinds = |text: &str| {
                 // iperf3 3.12 heads a reverse test with two columns that it leaves empty.
@@ -93,7 +93,7 @@ fn the_columns_stand_where_iperf3_puts_them() {
     };
     concurrently(&["", "--bidir", "-R -P2"], |flags| {
         let [real, ours, _] =
-            side_by_side(&format!("-t1 -b10M -fm {flags}"), "").map(|ends| ends.client);
+            in_parallel(&format!("-t1 -b10M -fm {flags}"), "").map(|ends| ends.client);
         assert_eq!(columns(&ours.stdout), columns(&real.stdout));
     });
 }

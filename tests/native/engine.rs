@@ -10,7 +10,7 @@ use model::Basis;
 #[test]
 fn both_ends_agree_on_every_transport_direction_and_ip_version() {
     let transports = ["", "--mptcp", "--udp --rate 20M"];
-    side_by_side(
+    in_parallel(
         transports.iter().flat_map(|t| ["--up", "--down", "--duplex"].map(|d| (t, d))),
         |(transport, direction)| {
             for (bind, host, length) in [
@@ -47,7 +47,7 @@ fn both_ends_agree_on_every_transport_direction_and_ip_version() {
 #[test]
 fn sixteen_clients_at_once_each_get_their_own_counts() {
     let pair = Pair::local("");
-    side_by_side(1..=16u64, |n| {
+    in_parallel(1..=16u64, |n| {
         let (blocks, reverse) = (40 + n, n % 8 >= 4);
         let received = match (n % 2 == 0, n % 4 < 2) {
             (udp, true) => {
@@ -86,7 +86,7 @@ fn both_runs_one_direction_after_the_other() {
 }
 
 #[test]
-fn the_tuned_path_is_the_default_and_copy_turns_it_off() {
+fn zero_copy_is_the_default_and_copy_turns_it_off() {
     let pair = Pair::local("");
     for (flags, methods) in [
         ("--rate 100M", ["sendfile", "discard"]),
@@ -157,7 +157,7 @@ fn socket_settings_reach_the_wire_in_both_directions() {
 
 #[test]
 fn the_window_sets_what_is_in_flight_at_either_end() {
-    side_by_side([(Up, 32), (Up, 512), (Down, 512)], |(direction, kibibytes)| {
+    in_parallel([(Up, 32), (Up, 512), (Down, 512)], |(direction, kibibytes)| {
         let lab = Lab::new("delay = '40ms' \n congestion = 'reno'");
         let run = Pair::in_lab(&lab, "")
             .test(&format!("--time 1.5 --window {kibibytes}K --{}", direction.name()));

@@ -13,7 +13,7 @@ fn a_deep_queue_shows_as_latency_under_load_from_the_best_source() {
         (Up, "real", LatencySource::Tcp),
         (Direction::Down, "real", LatencySource::TcpReceiver),
     ];
-    side_by_side(cases, |(direction, flags, source)| {
+    in_parallel(cases, |(direction, flags, source)| {
         let lab =
             Lab::new("rate = '10M' \n delay = '20ms' \n queue = '300ms' \n congestion = 'reno'");
         let (pair, iperf3) = (Pair::in_lab(&lab, ""), lab.server.iperf3_server(""));

@@ -1,7 +1,7 @@
 //! Routers run kernels that lack what newer ones count and offload. The running kernel is made
 //! to lack it too.
 
-use crate::support::{Pair, flow, side_by_side, udp};
+use crate::support::{Pair, flow, in_parallel, udp};
 use lab::{Host, Output};
 use model::{Direction, Run};
 use serde_json::Value;
@@ -22,7 +22,7 @@ fn with_tcp_info_of(bytes: u32, pair: &Pair, args: &str) -> Output {
 #[test]
 fn what_a_short_tcp_info_lacks_is_absent_and_the_rest_is_measured() {
     let pair = Pair::local("");
-    side_by_side([LINUX_3_10, LINUX_4_9, LINUX_4_14], |bytes| {
+    in_parallel([LINUX_3_10, LINUX_4_9, LINUX_4_14], |bytes| {
         let args = format!("test {} --json --no-save --bytes 1M --rate 20M", pair.target());
         let run: Run = with_tcp_info_of(bytes, &pair, &args).parse();
         let up = flow(&run, Direction::Up);
@@ -52,7 +52,7 @@ fn the_iperf3_drop_in_prints_no_zero_for_what_a_short_tcp_info_lacks() {
 #[test]
 fn udp_is_counted_exactly_without_gso_gro_or_a_drop_counter() {
     let pair = Pair::local("");
-    side_by_side(Direction::ALL, |direction| {
+    in_parallel(Direction::ALL, |direction| {
         let flags = format!("--udp --rate 0 --length 1000 --blocks 50 --{}", direction.name());
         let mut command =
             pair.client.command(format!("test {} --json --no-save {flags}", pair.target()));

@@ -111,7 +111,7 @@ pub fn assert_fails(output: Output, code: i32, words: &str) {
 }
 
 /// Runs cases that mostly wait side by side.
-pub fn side_by_side<T: Send>(cases: impl IntoIterator<Item = T>, check: impl Fn(T) + Sync) {
+pub fn in_parallel<T: Send>(cases: impl IntoIterator<Item = T>, check: impl Fn(T) + Sync) {
     std::thread::scope(|scope| {
         for case in cases {
             scope.spawn(|| check(case));

@@ -5,13 +5,13 @@ use lab::{Direction, Goodput, GoodputServer, Lab, Process, Signal};
 
 const TOKEN: &str = "correct-horse";
 
-struct Three {
+struct ThreeHosts {
     lab: Lab,
     b: Pair,
     a: GoodputServer,
 }
 
-impl Three {
+impl ThreeHosts {
     fn new(allowed: impl Fn(&Lab) -> String) -> Self {
         let lab = Lab::new("clients = 2");
         let b = Pair::in_lab(&lab, "");
@@ -25,10 +25,10 @@ impl Three {
     }
 
     fn ask(&self, target: &str, token: &str, flags: &str) -> Process {
-        let asker: &Goodput = &self.b.client;
+        let requester: &Goodput = &self.b.client;
         let from = format!("{}:{}", self.lab.clients[1].ipv4(), self.a.port);
         Process::spawn(
-            asker
+            requester
                 .command(format!("test {target} --from {from} {flags}"))
                 .env("GOODPUT_TOKEN", token),
         )
@@ -37,7 +37,7 @@ impl Three {
 
 #[test]
 fn a_runs_the_test_against_b_and_relays_it_live() {
-    let three = Three::new(|lab| format!("{}/24", lab.server.ipv4()));
+    let three = ThreeHosts::new(|lab| format!("{}/24", lab.server.ipv4()));
     let output = three
         .ask(&three.b.target(), TOKEN, "--both --time 0.3 --interval 100ms --rate 5M --json-stream")
         .wait()
@@ -51,25 +51,25 @@ fn a_runs_the_test_against_b_and_relays_it_live() {
 }
 
 #[test]
-fn the_relayed_test_ends_with_its_asker() {
-    let three = Three::new(|lab| lab.server.ipv4().to_string());
+fn the_relayed_test_ends_with_its_requester() {
+    let three = ThreeHosts::new(|lab| lab.server.ipv4().to_string());
     for (signal, nth) in [(Signal::Interrupt, 1), (Signal::Kill, 2)] {
-        let asker = three.ask(
+        let requester = three.ask(
             &three.b.target(),
             TOKEN,
             "--time 600 --interval 100ms --rate 1M --json-stream",
         );
-        asker.wait_for_line(r#""event":"interval""#);
-        let output = asker.stop(signal);
+        requester.wait_for_line(r#""event":"interval""#);
+        let output = requester.stop(signal);
         assert!(three.b.served(nth).cut_short && (nth == 2 || finished(&output).up.is_some()));
     }
 }
 
 #[test]
 fn without_the_switch_the_token_or_the_list_nothing_is_sent() {
-    let off = Three::new(|_| String::new());
+    let off = ThreeHosts::new(|_| String::new());
     assert_fails(off.ask(&off.b.target(), TOKEN, "").wait(), 1, "runs no tests for others");
-    let on = Three::new(|lab| format!("{}:9", lab.server.ipv4()));
+    let on = ThreeHosts::new(|lab| format!("{}:9", lab.server.ipv4()));
     let reached = on.lab.count(Direction::Up, "meta l4proto { tcp, udp }");
     assert_fails(
         on.ask(&on.b.target(), "wrong-token", "").wait(),

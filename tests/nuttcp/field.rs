@@ -136,7 +136,7 @@ fn a_silent_server_is_given_up_on_with_the_step_named() {
 }
 
 #[test]
-fn a_vanished_client_is_forgotten() {
+fn a_vanished_clients_threads_and_sockets_are_freed() {
     each(["--up", "--down", "--udp --up", "--udp --down"], |settings| {
         let lab = Lab::new("");
         let server = serve(&lab, "--timeout 3");

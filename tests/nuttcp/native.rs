@@ -60,7 +60,7 @@ fn every_plan_agrees_with_goodput() {
 }
 
 #[test]
-fn what_the_protocol_cannot_do_is_refused_or_earns_a_warning() {
+fn what_the_protocol_cannot_do_is_refused_or_warned_of() {
     let (goodput, server) = (lab::goodput!(), Host::local().nuttcp_server(""));
     let test = |settings| {
         goodput.run(format!("test nuttcp://127.0.0.1:{} --json {settings}", server.port))

@@ -92,7 +92,7 @@ fn what_is_beyond_the_limits_is_refused_in_words_that_nuttcp_prints() {
 #[test]
 fn a_third_party_test_needs_an_allowed_target_and_a_list_of_clients() {
     let lab = Lab::new("clients=2");
-    let (asker, far) = (&lab.clients[0], &lab.clients[1]);
+    let (requester, far) = (&lab.clients[0], &lab.clients[1]);
     let far_server = far.spawn("nuttcp -S --nofork");
     far_server.wait_for_tcp(5000);
     let goodput = lab::goodput!().on(&lab.server);
@@ -100,13 +100,13 @@ fn a_third_party_test_needs_an_allowed_target_and_a_list_of_clients() {
     std::fs::write(&token, "a long token").unwrap();
     let switch = format!("--token-file {} --allow-target {}", token.display(), far.ipv4());
     let ask = |port: u16, args: &str, target: &Host| {
-        real(asker, &format!("nuttcp -P{port} {args} {} {}", lab.server.ipv4(), target.ipv4()))
+        real(requester, &format!("nuttcp -P{port} {args} {} {}", lab.server.ipv4(), target.ipv4()))
     };
 
     let open_to_all = goodput.serve(&switch);
     assert!(ask(open_to_all.nuttcp_port, "-n1m", far).expect_code(1).stderr.contains("--allow"));
-    let server = goodput.serve(&format!("{switch} --allow {}/32", asker.ipv4()));
-    let refused = ask(server.nuttcp_port, "-n1m", asker).expect_code(1);
+    let server = goodput.serve(&format!("{switch} --allow {}/32", requester.ipv4()));
+    let refused = ask(server.nuttcp_port, "-n1m", requester).expect_code(1);
     assert!(refused.stderr.contains("not among the server's allowed targets"), "{refused:?}");
     assert_eq!(before(&ask(server.nuttcp_port, "-r -n1m", far).success().stdout, " MB /"), 1.0);
     assert_eq!(drops(&ask(server.nuttcp_port, "-u -n20k -R500p", far).success().stdout), (0, 20));
@@ -136,7 +136,7 @@ fn data_is_taken_only_from_the_client() {
     control.write_all((greeting() + &params.line()).as_bytes()).unwrap();
     server.wait_for_tcp(port);
     for (host, data) in [(&lab.clients[1], "stranger"), (&lab.clients[0], "12345")] {
-        // The stranger's connection may be gone already.
+        // The other host's connection may be gone already.
         let _ = host.tcp_connect((address, port)).write_all(data.as_bytes());
     }
     let mut report = String::new();
@@ -155,10 +155,10 @@ fn every_step_has_a_deadline_and_garbage_gets_an_answer() {
         (greeting() + &"x".repeat(3000), "longer than"),
         ("HELO mail.example\r\n".into(), "does not speak nuttcp"),
     ];
-    each(cases, |(said, words)| {
+    each(cases, |(request, words)| {
         let mut control = TcpStream::connect(("127.0.0.1", server.nuttcp_port)).unwrap();
         control.set_read_timeout(Some(lab::TIMEOUT)).unwrap();
-        control.write_all(said.as_bytes()).unwrap();
+        control.write_all(request.as_bytes()).unwrap();
         let mut answer = String::new();
         control.read_to_string(&mut answer).unwrap();
         assert!(answer.contains(words), "{answer}");

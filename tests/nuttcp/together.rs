@@ -50,7 +50,7 @@ fn all_three_are_served_at_once_on_the_standard_ports() {
 }
 
 #[test]
-fn a_client_that_dials_another_protocols_port_is_served() {
+fn a_client_that_connects_to_another_protocols_port_is_served() {
     each([[5001, 5000, 5201], [5000, 5201, 5000]], |ports| {
         let lab = Lab::new("routers=0");
         let server = lab::goodput!().on(&lab.server).spawn("serve --json");

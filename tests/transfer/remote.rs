@@ -6,13 +6,13 @@ use model::Scheme;
 use std::{fs, os::unix::fs::symlink, path::PathBuf};
 
 /// A far host on which only some programs are installed.
-struct Far {
+struct RemoteHost {
     lab: Lab,
     sshd: Sshd,
     goodput: Goodput,
 }
 
-impl Far {
+impl RemoteHost {
     fn with(programs: &[&str], config: &str) -> Self {
         let lab = Lab::new("routers=1");
         let goodput = lab::goodput!().on(&lab.client);
@@ -61,7 +61,7 @@ impl Far {
 
 #[test]
 fn the_best_server_that_is_installed_is_used_and_stopped() {
-    let far = Far::with(&[], "");
+    let far = RemoteHost::with(&[], "");
     failed(far.test("HOST --ssh"), "none of goodput, iperf3, iperf, nuttcp is installed");
     for (program, scheme) in [
         ("nuttcp", Scheme::Nuttcp),
@@ -81,7 +81,7 @@ fn the_best_server_that_is_installed_is_used_and_stopped() {
 
 #[test]
 fn one_server_takes_both_directions_at_the_host_behind_an_alias() {
-    let far = Far::with(&["iperf3", "iperf"], "");
+    let far = RemoteHost::with(&["iperf3", "iperf"], "");
     far.sshd.configure_client(&format!("Host lab.invalid\nHostName {}\n", far.sshd.address()));
     let run = measured(far.test("lab.invalid:7000 --ssh --both --bytes 1M"));
     assert_eq!(run.target.to_string(), "iperf3://lab.invalid:7000");
@@ -94,7 +94,7 @@ fn one_server_takes_both_directions_at_the_host_behind_an_alias() {
 
 #[test]
 fn the_server_is_stopped_after_ctrl_c_and_kill_9() {
-    let far = Far::with(&["iperf"], "");
+    let far = RemoteHost::with(&["iperf"], "");
     assert!(run_of(&far.start_long_test("").stop(Signal::Interrupt)).cut_short);
     lab::wait_until("the server's end after Ctrl-C", || !far.has_server());
     far.start_long_test("").stop(Signal::Kill);
@@ -102,8 +102,8 @@ fn the_server_is_stopped_after_ctrl_c_and_kill_9() {
 }
 
 #[test]
-fn the_server_outlasts_its_patience_only_while_the_heartbeat_arrives() {
-    let far = Far::with(&["iperf3"], "");
+fn the_server_outlives_its_timeout_only_while_the_heartbeat_arrives() {
+    let far = RemoteHost::with(&["iperf3"], "");
     let test = far.start_long_test("--timeout 3s");
     test.wait_for_lines("\"event\":\"interval\"", 5);
     assert!(far.has_server());
@@ -113,13 +113,13 @@ fn the_server_outlasts_its_patience_only_while_the_heartbeat_arrives() {
 
 #[test]
 fn each_reason_why_no_server_starts_is_named() {
-    let far = Far::with(&["nuttcp"], "");
+    let far = RemoteHost::with(&["nuttcp"], "");
     failed(far.test("HOST --ssh --exclusive"), "has only nuttcp");
     assert!(!far.has_server());
     failed(far.test(&format!("HOST:{} --ssh", far.sshd.port)), "is in use there");
     symlink(lab::program("grep"), far.place_of("iperf3")).unwrap();
     failed(far.test("HOST --ssh"), "iperf3 ended at once: Usage");
     failed(far.test("HOST --ssh=stranger@HOST"), "authentication failed");
-    let confined = Far::with(&[], "ForceCommand internal-sftp");
+    let confined = RemoteHost::with(&[], "ForceCommand internal-sftp");
     failed(confined.test("HOST --ssh"), "sftp connections only");
 }

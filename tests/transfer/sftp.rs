@@ -29,7 +29,7 @@ fn without_a_path_the_far_disk_is_left_out_and_with_one_it_is_in() {
 #[test]
 fn an_account_confined_to_sftp_gets_a_temporary_file_that_is_removed() {
     let host = Host::local();
-    let rig = Rig::around(FileServer::Ssh(Sshd::confined(&host)), &host);
+    let rig = Rig::with_server(FileServer::Ssh(Sshd::confined(&host)), &host);
     let before = rig.server.listing();
     let run = measured(rig.test("", "--both --bytes 3M"));
     let (up, down) = (run.up.as_ref().unwrap(), run.down.as_ref().unwrap());

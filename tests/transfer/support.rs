@@ -15,14 +15,14 @@ pub struct Rig {
 
 impl Rig {
     pub fn new(scheme: Scheme, config: &str) -> Self {
-        Self::around(FileServer::start(scheme, &Host::local(), config), &Host::local())
+        Self::with_server(FileServer::start(scheme, &Host::local(), config), &Host::local())
     }
 
     pub fn in_lab(scheme: Scheme, lab: &Lab) -> Self {
-        Self::around(FileServer::start(scheme, &lab.server, ""), &lab.client)
+        Self::with_server(FileServer::start(scheme, &lab.server, ""), &lab.client)
     }
 
-    pub fn around(server: FileServer, client: &Host) -> Self {
+    pub fn with_server(server: FileServer, client: &Host) -> Self {
         server.add_file("file", FILE_BYTES);
         server.add_sparse_file("huge", 50 << 30);
         Self { server, goodput: lab::goodput!().on(client) }

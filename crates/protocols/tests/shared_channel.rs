@@ -49,7 +49,7 @@ fn pair() -> [UnixStream; 2] {
 
 /// A pair that passes on `rate` bit/s each way in packets of 1000 bytes, and breaks once
 /// `max_bytes` have gone one way.
-fn radio(rate: f64, max_bytes: usize) -> [UnixStream; 2] {
+fn rate_limited_pair(rate: f64, max_bytes: usize) -> [UnixStream; 2] {
     let ([near, near_inside], [far, far_inside]) = (pair(), pair());
     for (from, to) in [(&near_inside, &far_inside), (&far_inside, &near_inside)] {
         let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
@@ -137,7 +137,8 @@ fn both_ends_count_exactly_the_payload_in_every_direction() {
 fn a_slow_link_reads_as_its_own_rate_and_not_as_its_buffers() {
     const RATE: f64 = 5e5;
     let check = |direction| {
-        let [run, _] = test(radio(RATE, usize::MAX), &format!("time=2s {direction}"), false);
+        let [run, _] =
+            test(rate_limited_pair(RATE, usize::MAX), &format!("time=2s {direction}"), false);
         assert!(run.is_complete(), "{run:#?}");
         assert!(run.flows().all(|(_, flow)| flow.total.sent_bytes == flow.total.received_bytes));
         let shares: Vec<_> =
@@ -151,7 +152,7 @@ fn a_slow_link_reads_as_its_own_rate_and_not_as_its_buffers() {
 
 #[test]
 fn an_interrupt_gets_past_the_data_and_keeps_the_receivers_count() {
-    let runs = test(radio(8e6, usize::MAX), "time=0 duplex interval=100ms", true);
+    let runs = test(rate_limited_pair(8e6, usize::MAX), "time=0 duplex interval=100ms", true);
     assert_eq!(runs[0].error, None);
     for run in runs {
         assert!(run.cut_short && run.flows().count() == 2, "{run:#?}");
@@ -161,7 +162,7 @@ fn an_interrupt_gets_past_the_data_and_keeps_the_receivers_count() {
 
 #[test]
 fn a_link_that_breaks_inside_a_frame_fails_both_ends_with_what_arrived() {
-    let [client, server] = test(radio(50e6, 100_000), "time=20", false);
+    let [client, server] = test(rate_limited_pair(50e6, 100_000), "time=20", false);
     assert!(client.error.is_some() && server.error.is_some() && server.cut_short, "{server:#?}");
     let received = server.up.unwrap().total.received_bytes.unwrap();
     assert!((99_000..100_000).contains(&received), "{received}");
@@ -178,12 +179,12 @@ fn the_servers_limits_hold_and_are_explained() {
 
 #[test]
 fn another_service_on_the_channel_is_named_and_silence_times_out() {
-    for (said, flags, words) in [
+    for (greeting, flags, words) in [
         (&b"AT+BRSF=0\r"[..], "", "the program on that channel is not goodput"),
         (b"", "timeout=50ms", "said nothing for 50"),
     ] {
         let [near, mut far] = pair();
-        far.write_all(said).unwrap();
+        far.write_all(greeting).unwrap();
         let error = client(near, flags, false).error.unwrap();
         assert!(error.contains(words), "{error}");
     }

@@ -5,7 +5,7 @@ use model::{Plan, diagnosis::Experiment};
 use serde_json::Value;
 use std::{fs, path::PathBuf};
 
-const UNREAD: [&str; 12] = [
+const UNUSED_KEYS: [&str; 12] = [
     "network",
     "gateway",
     "receive_drops",
@@ -63,7 +63,7 @@ fn shorten(value: &mut Value) {
     match value {
         Value::Object(fields) => {
             fields.retain(|key, value| !value.is_null() && (key != "basis" || value != "receiver"));
-            fields.retain(|key, _| !UNREAD.contains(&key.as_str()));
+            fields.retain(|key, _| !UNUSED_KEYS.contains(&key.as_str()));
             fields.values_mut().for_each(shorten);
         }
         Value::Array(items) => items.iter_mut().for_each(shorten),

@@ -14,7 +14,7 @@ const MIB: u64 = 1 << 20;
 
 #[test]
 fn case_05_a_mebibyte_is_counted_whole_at_both_ends_and_timed_to_its_delivery() {
-    side_by_side(["--up", "--down", "iperf3", "iperf3 -R", "iperf3 server"], |case| {
+    in_parallel(["--up", "--down", "iperf3", "iperf3 -R", "iperf3 server"], |case| {
         let lab = Lab::new("rate = '8M'");
         let pair = Pair::in_lab(&lab, "");
         let runs = match case.strip_prefix("iperf3") {
@@ -62,7 +62,7 @@ fn case_06_udp_stops_within_one_datagram_of_the_amount() {
 
 #[test]
 fn case_07_the_last_ten_of_a_hundred_datagrams_are_ten_lost() {
-    side_by_side(
+    in_parallel(
         [(Up, "goodput"), (Down, "goodput"), (Up, "iperf3 client"), (Up, "iperf3 server")],
         |(direction, peer)| {
             let lab = Lab::new("");
@@ -91,7 +91,7 @@ fn case_07_the_last_ten_of_a_hundred_datagrams_are_ten_lost() {
 
 #[test]
 fn case_08_both_ends_show_the_number_dropped_and_duplicates_do_not_hide_it() {
-    side_by_side(Direction::ALL, |direction| {
+    in_parallel(Direction::ALL, |direction| {
         let lab = Lab::new("drop_every = 37 \n duplicate_every = 10 \n delay = '20ms'");
         let pair = Pair::in_lab(&lab, "");
         let client =
@@ -191,13 +191,13 @@ fn served_after(datagrams: impl Iterator<Item = (u32, Duration)>) -> model::Run 
 
 #[test]
 fn case_10_passing_two_to_the_32_adds_no_loss_or_reordering() {
-    // Two leaps bring the counter to 50 below the wrap.
-    let leaps = [0x6000_0000, 0xc000_0000];
-    let numbers = leaps.into_iter().chain((0..100).map(|n| (u32::MAX - 49).wrapping_add(n)));
+    // Two jumps bring the counter to 50 below the wrap.
+    let jumps = [0x6000_0000, 0xc000_0000];
+    let numbers = jumps.into_iter().chain((0..100).map(|n| (u32::MAX - 49).wrapping_add(n)));
     let run = served_after(numbers.map(|number| (number, Duration::ZERO)));
     let stats = udp(&run, Up);
     assert_eq!((stats.received, stats.reordered, stats.duplicated), (Some(102), Some(0), Some(0)));
-    assert_eq!(stats.lost, Some((1 << 32) - 51 - 2), "only what the leaps skipped");
+    assert_eq!(stats.lost, Some((1 << 32) - 51 - 2), "only what the jumps skipped");
 }
 
 #[test]
@@ -208,7 +208,7 @@ fn case_11_a_clock_hours_off_leaves_jitter_small_from_the_first_interval() {
 
 #[test]
 fn case_15_loss_in_the_warm_up_is_left_out() {
-    side_by_side([(Up, false), (Down, false), (Up, true)], |(direction, real_client)| {
+    in_parallel([(Up, false), (Down, false), (Up, true)], |(direction, real_client)| {
         let lab = Lab::new("delay = '20ms'");
         let pair = Pair::in_lab(&lab, "");
         // 200 datagrams a second: 40 are dropped early in the warm-up, and 7 well after it.

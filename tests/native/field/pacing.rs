@@ -17,27 +17,21 @@ fn case_13_paced_udp_passes_a_ten_packet_queue() {
 
 #[test]
 fn case_17_intervals_on_a_slow_link_show_what_was_delivered() {
-    side_by_side(
-        [(Up, true), (Up, false), (Direction::Down, false)],
-        |(direction, real_server)| {
-            let lab = Lab::new("rate = '512k' \n queue = 100");
-            let (pair, iperf3) = (Pair::in_lab(&lab, ""), lab.server.iperf3_server(""));
-            let target = if real_server {
-                format!("{}:{}", pair.address, iperf3.port)
-            } else {
-                pair.target()
-            };
-            let run = test(
-                &pair.client,
-                &target,
-                &format!("--time 3 --congestion reno --{}", direction.name()),
-            );
-            let truth = lab.scenario.tcp_bits_per_second(direction);
-            for interval in &flow(&run, direction).intervals[..3] {
-                lab::assert_near(interval.bits_per_second, truth, 0.25);
-            }
-        },
-    );
+    in_parallel([(Up, true), (Up, false), (Direction::Down, false)], |(direction, real_server)| {
+        let lab = Lab::new("rate = '512k' \n queue = 100");
+        let (pair, iperf3) = (Pair::in_lab(&lab, ""), lab.server.iperf3_server(""));
+        let target =
+            if real_server { format!("{}:{}", pair.address, iperf3.port) } else { pair.target() };
+        let run = test(
+            &pair.client,
+            &target,
+            &format!("--time 3 --congestion reno --{}", direction.name()),
+        );
+        let truth = lab.scenario.tcp_bits_per_second(direction);
+        for interval in &flow(&run, direction).intervals[..3] {
+            lab::assert_near(interval.bits_per_second, truth, 0.25);
+        }
+    });
 }
 
 #[test]

@@ -24,7 +24,7 @@ fn case_01_two_clients_at_once_both_finish_and_both_are_told() {
 fn case_02_a_vanished_client_is_freed_and_others_never_notice() {
     let flags =
         ["", "--down", "--udp", "--udp --down", "iperf3", "iperf3 -R", "iperf3 -u", "iperf3 -u -R"];
-    side_by_side(flags, |flags| {
+    in_parallel(flags, |flags| {
         let lab = Lab::new("clients = 2");
         let pair = Pair::in_lab(&lab, "--timeout 2");
         let other = pair.client.on(&lab.clients[1]);
@@ -79,7 +79,7 @@ fn case_04_a_server_that_accepts_and_stays_silent_is_given_up_on() {
 
 #[test]
 fn case_12_a_lost_udp_set_up_is_repeated_or_named() {
-    side_by_side([(Up, false), (Down, false), (Up, true), (Down, true)], |(lost, real_server)| {
+    in_parallel([(Up, false), (Down, false), (Up, true), (Down, true)], |(lost, real_server)| {
         let lab = Lab::new("");
         let (pair, iperf3) = (Pair::in_lab(&lab, ""), lab.server.iperf3_server(""));
         let dropped = lab.drop_setup_datagrams(lost, 1);
@@ -117,7 +117,7 @@ fn case_16_json_is_one_document_whatever_fails() {
 #[test]
 fn case_18_duplex_with_eight_streams_always_ends() {
     let (pair, iperf3) = (Pair::local(""), Host::local().iperf3_server(""));
-    side_by_side(["goodput", "real client", "real server"], |case| {
+    in_parallel(["goodput", "real client", "real server"], |case| {
         for _ in 0..8 {
             match case {
                 "goodput" => drop(pair.test("--duplex --streams 8 --bytes 4M")),
@@ -137,7 +137,7 @@ fn case_20_ctrl_c_at_either_end_leaves_both_with_what_was_measured() {
     let cases = ["--up", "--down --udp", "--duplex"]
         .into_iter()
         .flat_map(|flags| [(flags, true), (flags, false)]);
-    side_by_side(cases, |(flags, at_client)| {
+    in_parallel(cases, |(flags, at_client)| {
         let pair = Pair::local("");
         let client = pair.running(&format!("--rate 5M --time 600 {flags}"));
         if at_client { &client } else { &pair.server }.signal(if at_client {
@@ -193,7 +193,7 @@ fn case_22_a_client_behind_nat_can_receive() {
 
 #[test]
 fn a_path_that_dies_keeps_neither_its_early_rate_nor_a_passed_check() {
-    side_by_side(
+    in_parallel(
         (0..3).flat_map(|protocol| [(protocol, ""), (protocol, "--udp")]),
         |(protocol, flags)| {
             let lab = Lab::new("");

@@ -62,7 +62,7 @@ fn the_lists_decide_who_is_served_in_every_protocol() {
         &lab,
         &format!("--allow {}/24 --deny {}", lab.client.ipv4(), lab.clients[1].ipv4()),
     );
-    side_by_side(pair.targets(), |target| {
+    in_parallel(pair.targets(), |target| {
         test(&pair.client, &target, "--bytes 64K --down");
         pair.client
             .on(&lab.clients[1])
@@ -94,7 +94,7 @@ fn every_step_of_a_session_has_a_deadline_and_a_size_limit() {
     let cookie = |last: u8| [&[b'a'; 35][..], &[last, 0]].concat();
     let frame = |text: &str| [&(text.len() as u32).to_be_bytes(), text.as_bytes()].concat();
     let error = |code: u8| vec![0xfe, 0, 0, 0, code, 0, 0, 0, 0];
-    side_by_side(
+    in_parallel(
         [
             (vec![], vec![]),
             (b"abcdef".to_vec(), vec![]),
@@ -112,7 +112,7 @@ fn every_step_of_a_session_has_a_deadline_and_a_size_limit() {
 }
 
 #[test]
-fn silent_connections_make_way_and_garbage_does_not_flood_the_log() {
+fn silent_connections_are_evicted_and_garbage_does_not_flood_the_log() {
     let pair = Pair::local("--max-pending 8 --timeout 600");
     let _silent: Vec<_> = (0..40).map(|_| TcpStream::connect(pair.target()).unwrap()).collect();
     (0..40).for_each(|_| drop(answer_to(&pair, &[0xf3; 50])));

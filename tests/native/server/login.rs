@@ -46,14 +46,14 @@ fn only_a_valid_login_is_served_and_every_failure_looks_the_same() {
         ("--username ops --server-key other.pub.pem", "s3cret"),
         ("--username ops --server-key other.pub.pem --pkcs1-padding", "s3cret"),
     ];
-    side_by_side(failures, |(flags, password)| {
+    in_parallel(failures, |(flags, password)| {
         let output = test(flags, password);
         assert!(output.elapsed.as_millis() >= 500);
         assert_fails(output, 1, "authentication failed: the server needs a valid iperf3 login");
     });
     // No other protocol is a way round it, on its own port or on this one.
     for port in [pair.server.port, pair.server.iperf2_port, pair.server.nuttcp_port] {
-        side_by_side([("iperf2", ""), ("iperf2", "--udp"), ("nuttcp", "")], |(scheme, flags)| {
+        in_parallel([("iperf2", ""), ("iperf2", "--udp"), ("nuttcp", "")], |(scheme, flags)| {
             run(
                 &format!(
                     "test {scheme}://127.0.0.1:{port} --down --bytes 64K --timeout 0.5 {flags}"
