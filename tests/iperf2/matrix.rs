@@ -11,14 +11,11 @@ type Case = (&'static str, usize, Option<u64>);
 
 fn agree(server_flags: &str, cases: &[Case]) {
     each(&PAIRS, |(client, server)| {
-        each(cases, |case| {
-            let once = || agree_once(*client, *server, server_flags, case);
-            if client != server && case.1 > 1 { retry_for_iperf_races(once) } else { once() }
-        });
+        each(cases, |case| agree_on_case(*client, *server, server_flags, case));
     });
 }
 
-fn agree_once(client: Iperf, server: Iperf, server_flags: &str, case: &Case) {
+fn agree_on_case(client: Iperf, server: Iperf, server_flags: &str, case: &Case) {
     let (here, (flags, count, exact)) = (Host::local(), *case);
     let name = format!("{client:?} -c {flags} against {server:?}");
     let server = server.serve(&here, &format!("-f b {server_flags}"));
@@ -107,9 +104,9 @@ fn udp_in_every_direction() {
 fn parallel_udp_streams() {
     let cases = [("-u -t 0.5 -P 3", 3, None), ("-u -t 0.5 -P 3 -R", 3, None)];
     each(&[Iperf::Real, Iperf::DropIn], |client| {
-        each(&cases, |case| agree_once(*client, Iperf::DropIn, "-u", case));
+        each(&cases, |case| agree_on_case(*client, Iperf::DropIn, "-u", case));
     });
-    agree_once(Iperf::DropIn, Iperf::DropIn, "-u", &("-u -t 0.5 -P 2 -d -L", 4, None));
+    agree_on_case(Iperf::DropIn, Iperf::DropIn, "-u", &("-u -t 0.5 -P 2 -d -L", 4, None));
 }
 
 #[test]

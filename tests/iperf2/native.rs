@@ -29,24 +29,22 @@ fn every_direction_of_both_transports_against_debian_s_server() {
     let directions = [("down", 1), ("up", 1), ("both", 2), ("duplex", 2)];
     each(&directions, |(direction, flows)| {
         each(&[("", "--rate 20M"), ("-u", "--udp")], |(udp, flags)| {
-            retry_for_iperf_races(|| {
-                let server = Iperf::Real.serve(&Host::local(), &format!("-f b {udp}"));
-                let flags = format!("--{direction} --time 0.5 {flags}");
-                let run = measured(&lab::goodput!(), HERE, server.port, &flags);
-                let mut theirs: Vec<_> =
-                    totals(&server.process, *flows).iter().map(|t| t.bytes).collect();
-                let mut ours: Vec<_> =
-                    run.flows().map(|(_, f)| f.total.received_bytes.unwrap()).collect();
-                theirs.sort();
-                ours.sort();
-                assert_eq!(ours, theirs, "{flags}");
-                assert!(!run.cut_short && !warns(&run, "connect-back"), "{run:?}");
-                for (direction, flow) in run.flows() {
-                    let acknowledged = udp.is_empty() && direction == Direction::Up;
-                    assert_eq!(flow.total.basis == Basis::Acknowledged, acknowledged, "{flags}");
-                    assert!(flow.total.udp.iter().all(|udp| udp.lost == Some(0)), "{flags}");
-                }
-            })
+            let server = Iperf::Real.serve(&Host::local(), &format!("-f b {udp}"));
+            let flags = format!("--{direction} --time 0.5 {flags}");
+            let run = measured(&lab::goodput!(), HERE, server.port, &flags);
+            let mut theirs: Vec<_> =
+                totals(&server.process, *flows).iter().map(|t| t.bytes).collect();
+            let mut ours: Vec<_> =
+                run.flows().map(|(_, f)| f.total.received_bytes.unwrap()).collect();
+            theirs.sort();
+            ours.sort();
+            assert_eq!(ours, theirs, "{flags}");
+            assert!(!run.cut_short && !warns(&run, "connect-back"), "{run:?}");
+            for (direction, flow) in run.flows() {
+                let acknowledged = udp.is_empty() && direction == Direction::Up;
+                assert_eq!(flow.total.basis == Basis::Acknowledged, acknowledged, "{flags}");
+                assert!(flow.total.udp.iter().all(|udp| udp.lost == Some(0)), "{flags}");
+            }
         });
     });
 }

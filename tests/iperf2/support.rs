@@ -11,15 +11,6 @@ pub fn each<T: Sync>(cases: &[T], run: impl Fn(&T) + Sync) {
     thread::scope(|scope| cases.iter().for_each(|case| drop(scope.spawn(|| run(case)))));
 }
 
-/// Debian's iperf has races of its own when one process runs two directions, which make it lose
-/// datagrams, hang or crash on a busy machine. A fault of ours fails every try.
-pub fn retry_for_iperf_races(case: impl Fn()) {
-    let passes = || std::panic::catch_unwind(std::panic::AssertUnwindSafe(&case)).is_ok();
-    if !passes() && !passes() {
-        case();
-    }
-}
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Iperf {
     Real,

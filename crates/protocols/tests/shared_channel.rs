@@ -55,17 +55,20 @@ fn rate_limited_pair(rate: f64, max_bytes: usize) -> [UnixStream; 2] {
         let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
         thread::spawn(move || {
             let (mut packet, mut due, mut left) = ([0; 1000], Instant::now(), max_bytes);
-            loop {
-                let idle_since = Instant::now();
-                let Ok(length @ 1..) = from.read(&mut packet[..left.min(1000)]) else { break };
+            let (mut was_drained, mut waiting_since) = (true, due);
+            while let Ok(length @ 1..) = from.read(&mut packet[..left.min(1000)]) {
                 // A late wake-up is made up for, however late, but not a wait for data.
-                due += idle_since.elapsed();
+                if was_drained {
+                    due += waiting_since.elapsed();
+                }
+                was_drained = length < packet.len();
                 due += Duration::from_secs_f64(length as f64 * 8.0 / rate);
                 thread::sleep(due.saturating_duration_since(Instant::now()));
                 left -= length;
                 if to.write_all(&packet[..length]).is_err() {
                     break;
                 }
+                waiting_since = Instant::now();
             }
             let _ = [from, to].map(|end| end.shutdown(Shutdown::Both));
         });
