@@ -24,6 +24,8 @@ pub use console::{
 };
 pub use live::Live;
 pub use saved::saved_line;
-pub use summary::{one_line, server_log_line, summary};
+#[cfg(feature = "web")]
+pub use summary::one_line;
+pub use summary::{server_log_line, summary};
 pub use table::Table;
 pub use unit::Unit;
