@@ -4,6 +4,7 @@
 mod batch;
 mod case;
 mod commands;
+mod cpu_budget;
 mod draw;
 mod frame;
 mod mishap;

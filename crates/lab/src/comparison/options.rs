@@ -31,7 +31,7 @@ impl Options {
         let mut goodput = path_in("GOODPUT_BENCH_BINARY").or(built);
         let mut newest =
             ["IPERF3", "IPERF2", "NUTTCP"].map(|name| path_in(&format!("GOODPUT_BENCH_{name}")));
-        let mut jobs = 8 * super::batch::cores();
+        let mut jobs = 8 * super::cpu_budget::cores();
         let (mut cases, mut keep, mut rerun, mut list) = (Vec::new(), None, true, false);
         let mut parser = lexopt::Parser::from_env();
         while let Some(argument) = parser.next()? {

@@ -67,8 +67,9 @@ fn native(case: &Case, stdout: &str) -> Option<Report> {
         serde_json::from_value::<Run>(if finished { document["data"].take() } else { document })
             .ok()
     };
-    let runs: Vec<_> = documents(stdout).filter_map(run).collect();
-    let run = runs.first()?;
+    // An iperf2 server logs streams that arrive apart as tests of their own.
+    let streams = |run: &Run| run.flows().map(|(_, flow)| flow.streams.len()).sum::<usize>();
+    let run = documents(stdout).filter_map(run).max_by_key(streams)?;
     let figure = |(direction, flow): (Direction, &model::Flow)| {
         let total = &flow.total;
         let spans = flow.intervals.iter().map(|each| (each.bytes as f64, each.end - each.start));
@@ -79,7 +80,6 @@ fn native(case: &Case, stdout: &str) -> Option<Report> {
             ..Figure::new(direction, total.bits_per_second, total.basis, total.seconds)
         }
     };
-    // An iperf2 server logs streams that arrive apart as tests of their own.
     let is_whole = |flow: &model::Flow| {
         run.role == Role::Client
             || case.ends.protocol != Protocol::Iperf2

@@ -3,6 +3,7 @@
 use super::{
     case::{Case, MishapKind, Program, Protocol},
     commands::Programs,
+    cpu_budget::CpuBudget,
     mishap::{self, BlockedOutput},
     output::{self, Report},
     recorder::{Recorder, Recording},
@@ -47,7 +48,7 @@ pub(super) struct Trial {
 }
 
 impl Trial {
-    pub fn run(case: &Case, programs: &Programs) -> Self {
+    pub fn run(case: &Case, programs: &Programs, budget: &CpuBudget) -> Self {
         let lab = Lab::build(case.scenario());
         let (server, _server_output) = start_server(case, programs, &lab);
         let address = lab.target(case.ends.protocol.port()).ip();
@@ -61,6 +62,7 @@ impl Trial {
             prefix = mishap::with_full_disk(disk.path());
         }
         let command = programs.command(case, Role::Client, &lab.client, &prefix, &args);
+        let reservation = budget.reserve(case);
         let recorder = Recorder::start(&lab, case.ends.protocol);
         let (client, blocked) = spawn(case, Role::Client, command);
         let running =
@@ -75,6 +77,7 @@ impl Trial {
             released.map_or_else(|| client.stdout(), |reader| reader.join().expect("the output"));
 
         running.wait_for_datagrams();
+        drop(reservation);
         let lost_server = case.ends_early() && case.mishap.is_some_and(|m| m.end == Role::Server);
         let mut server_residue =
             idle.filter(|_| !lost_server).and_then(|idle| running.residue(idle));
