@@ -266,6 +266,14 @@ fn mishap(random: &mut Random, case: &Case) -> Mishap {
 mod tests {
     use super::*;
 
+    /// Seeds are quoted in reports and listed in `tests/comparison`.
+    #[test]
+    fn a_seed_keeps_its_meaning() {
+        let line = |seed| Case::draw(seed).client_args([10, 77, 1, 2].into());
+        assert_eq!(line(112), "-fparse -N128 -T1 -l9372 10.77.1.2");
+        assert_eq!(line(173), "-c 10.77.1.2 -J -R -P 6 -t 2 -O 1 -C cubic");
+    }
+
     #[test]
     fn every_drawn_case_is_valid_and_reads_back() {
         for case in (0..2000).map(Case::draw) {

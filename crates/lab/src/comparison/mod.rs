@@ -7,6 +7,7 @@ mod commands;
 mod cpu_budget;
 mod draw;
 mod frame;
+mod idle_server;
 mod mishap;
 mod options;
 mod output;

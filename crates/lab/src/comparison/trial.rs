@@ -4,6 +4,7 @@ use super::{
     case::{Case, MishapKind, Program, Protocol},
     commands::Programs,
     cpu_budget::CpuBudget,
+    idle_server,
     mishap::{self, BlockedOutput},
     output::{self, Report},
     recorder::{Recorder, Recording},
@@ -13,14 +14,11 @@ use crate::{Lab, Output, Process, Scenario, Signal, check::poll, sys};
 use model::{Direction, Role};
 use std::{thread, time::Duration};
 
-/// How long a goodput server has to return to idle: its default timeout and two seconds, as
-/// `docs/server.md` states, and one to spare.
-const IDLE_SECONDS: f64 = 13.0;
 /// A client that is this far past its bound is ended.
 const GRACE_SECONDS: f64 = 3.0;
 const MAX_SECONDS: f64 = 90.0;
-/// A server opens these for its first test and shares them among all: they hold the payload.
-const SHARED_PIPES: usize = 4;
+/// For datagrams after the client has ended: longer than any queue that is drawn.
+const MAX_DRAIN: Duration = Duration::from_secs(20);
 const POLL: Duration = Duration::from_millis(10);
 
 pub(super) struct Trial {
@@ -52,7 +50,7 @@ impl Trial {
         let lab = Lab::build(case.scenario());
         let (server, _server_output) = start_server(case, programs, &lab);
         let address = lab.target(case.ends.protocol.port()).ip();
-        let idle = case.ends.server.is_goodput().then(|| settled_holdings(&server));
+        let idle = case.ends.server.is_goodput().then(|| idle_server::settled_holdings(&server));
 
         let disk = tempfile::tempdir().expect("creating a temporary folder");
         let mut args = case.client_args(address);
@@ -78,9 +76,12 @@ impl Trial {
 
         running.wait_for_datagrams();
         drop(reservation);
+        let queue_seconds = running
+            .with_truth(|truth| Direction::ALL.map(|way| truth.queue_seconds(way)).iter().sum());
         let lost_server = case.ends_early() && case.mishap.is_some_and(|m| m.end == Role::Server);
-        let mut server_residue =
-            idle.filter(|_| !lost_server).and_then(|idle| running.residue(idle));
+        let mut server_residue = idle
+            .filter(|_| !lost_server)
+            .and_then(|idle| idle_server::residue(&server, idle, queue_seconds));
         let reports = [output::read(case, Role::Client, &stdout), running.server_report()];
         let recording = recorder.finish();
         let transcript = [("client", &client, stdout), ("server", &server, server.stdout())]
@@ -96,7 +97,7 @@ impl Trial {
         let socket_drops = [&lab.server, &lab.client]
             .map(|host| if case.plan.udp { host.counter(overflows) } else { 0 });
         if idle.is_some() && !lost_server && server_residue.is_none() {
-            server_residue = next_test_error(case, programs, &lab);
+            server_residue = idle_server::next_test_error(case, programs, &lab);
         }
         Self {
             case: case.clone(),
@@ -142,44 +143,6 @@ fn start_server(case: &Case, programs: &Programs, lab: &Lab) -> (Process, Option
         protocol => server.wait_for_tcp(protocol.port()),
     }
     (server, output)
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-struct Holdings {
-    threads: usize,
-    pipes: usize,
-    other_descriptors: usize,
-}
-
-/// `None` once the process has ended.
-fn holdings(server: &Process) -> Option<Holdings> {
-    let usage = server.is_running().then(|| server.usage())?;
-    let (pipes, other_descriptors) = usage.pipes_and_other_descriptors();
-    Some(Holdings { threads: usage.threads(), pipes, other_descriptors })
-}
-
-/// A server listens before it has started all of its threads, so this waits until none is running.
-fn settled_holdings(server: &Process) -> Holdings {
-    let mut last = None;
-    server.wait_for("the server to settle", || {
-        thread::sleep(3 * POLL);
-        let now = holdings(server).filter(|_| server.usage().is_asleep());
-        std::mem::replace(&mut last, now).filter(|last| Some(*last) == now)
-    })
-}
-
-/// Runs a small test on the server's own loopback.
-fn next_test_error(case: &Case, programs: &Programs, lab: &Lab) -> Option<String> {
-    let Case { ends, plan, .. } = case;
-    let udp = plan.udp && ends.protocol == Protocol::Iperf2;
-    let host = if case.server_args().contains("-6") { "[::1]" } else { "127.0.0.1" };
-    let output = programs.goodput.on(&lab.server).spawn(format!(
-        "test {}://{host} --no-save --blocks 2 --length 1000 --timeout 5 {}",
-        ends.protocol.scheme(),
-        if udp { "--udp" } else { "" }
-    ));
-    let output = output.wait();
-    (output.code != 0).then(|| format!("it fails the next test: {}", output.stderr.trim()))
 }
 
 struct Supervised {
@@ -260,27 +223,10 @@ impl Running<'_> {
     fn wait_for_datagrams(&self) {
         let (ways, ended) = (self.case.plan.directions(), self.recorder.now());
         let quiet_seconds = 0.15 + self.lab.scenario.delay.as_secs_f64();
-        poll(Duration::from_secs_f64(IDLE_SECONDS), || {
+        poll(MAX_DRAIN, || {
             let last = self.with_truth(|truth| truth.traffic.last_arrival(ways)).unwrap_or(ended);
             (!self.case.plan.udp || self.recorder.now() > last + quiet_seconds).then_some(())
         });
-    }
-
-    fn residue(&self, idle: Holdings) -> Option<String> {
-        let path_seconds =
-            self.with_truth(|truth| Direction::ALL.map(|way| truth.queue_seconds(way)));
-        let limit = Duration::from_secs_f64(IDLE_SECONDS + path_seconds.iter().sum::<f64>());
-        let is_idle = |now: Holdings| {
-            now.threads <= idle.threads
-                && now.other_descriptors <= idle.other_descriptors
-                && now.pipes <= idle.pipes + SHARED_PIPES
-        };
-        poll(limit, || holdings(self.server).is_none_or(is_idle).then_some(()));
-        match holdings(self.server) {
-            None => Some("it has ended".into()),
-            Some(now) if is_idle(now) => None,
-            Some(now) => Some(format!("after {limit:.0?} it has {now:?}; idle, {idle:?}")),
-        }
     }
 
     /// Only where the server's output adds to the client's.
