@@ -107,7 +107,7 @@ fn add_user(name: &str, path: &Path) -> Result<(), Failure> {
         old.lines().filter(is_other).chain([line.as_str()]).flat_map(|line| [line, "\n"]).collect();
     // Replaced in one step, so that a running server never reads half a file.
     let target = fs::canonicalize(path).unwrap_or(path.into());
-    let temporary = target.with_extension(format!("{}.new", protocols::new_id()));
+    let temporary = target.with_extension(format!("{}.new", session::new_id()));
     let replace = || {
         create(&temporary, &text, true)?;
         if let Some(existing) = &existing {

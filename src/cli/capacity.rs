@@ -7,6 +7,7 @@ use super::{
 };
 use crate::output;
 use analysis::capacity::Options;
+use model::Capability;
 use model::{Plan, Target, units};
 use runner::{Progress, find_capacity};
 use std::time::Duration;
@@ -40,7 +41,7 @@ impl Flags for CapacityFlags {
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct CapacityArgs {
-    /// HOST[:PORT] for goodput or iperf3, or a URL: iperf2://, nuttcp://
+    #[arg(help = super::target_help(|scheme| scheme.is_peer() && scheme.can(Capability::Ip)))]
     target: String,
     /// Never send faster than this, from 64k
     #[arg(long, value_name = "RATE", value_parser = max_rate)]
@@ -81,9 +82,9 @@ impl CapacityArgs {
     pub fn run(self) -> Outcome {
         self.plan.check()?;
         let target: Target = self.target.parse().map_err(Failure::usage)?;
-        if target.is_bluetooth() {
+        if !target.scheme.can(Capability::Ip) {
             return Err(Failure::usage(
-                "capacity needs UDP; measure Bluetooth with 'goodput test'",
+                "capacity needs UDP; measure this target with 'goodput test'",
             ));
         } else if !target.scheme.is_peer() || target.is_multicast() {
             return Err(Failure::usage(

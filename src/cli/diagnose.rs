@@ -8,6 +8,7 @@ use super::{
 };
 use crate::output::{self, diagnosis as text};
 use analysis::diagnosis::DiagnosisSpec;
+use model::Capability;
 use model::{Directions, Request, Target};
 use runner::{Progress, diagnose};
 
@@ -50,8 +51,7 @@ impl Flags for DiagnoseFlags {
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct DiagnoseArgs {
-    /// HOST[:PORT] for goodput or iperf3, or a URL: iperf2://, nuttcp://, sftp://, ftp://,
-    /// ftps://, http://, https://
+    #[arg(help = super::target_help(|scheme| scheme.can(Capability::Ip)))]
     target: String,
     /// Also time a real transfer from this file server: a download, or with --up an upload
     #[arg(long, value_name = "URL")]
@@ -102,8 +102,8 @@ impl DiagnoseArgs {
     pub fn spec(&self) -> Result<DiagnosisSpec, Failure> {
         self.plan.check()?;
         let parse = |text: &str, flag: &str| match text.parse::<Target>() {
-            Ok(target) if target.is_bluetooth() => Err(Failure::usage(format_args!(
-                "{flag}a diagnosis needs an IP path; measure Bluetooth with 'goodput test'"
+            Ok(target) if !target.scheme.can(Capability::Ip) => Err(Failure::usage(format_args!(
+                "{flag}a diagnosis needs an IP path; measure this target with 'goodput test'"
             ))),
             Ok(target) if !target.is_multicast() => Ok(target),
             Ok(_) => {

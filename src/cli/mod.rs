@@ -265,3 +265,8 @@ mod tests {
         assert!(!["--version", "-h", "test -c", "--json"].into_iter().any(is_iperf3));
     }
 }
+
+/// The help of a target argument that takes the kinds which `fit`.
+fn target_help(fit: impl Fn(model::Scheme) -> bool) -> String {
+    format!("HOST[:PORT] for goodput or iperf3, or a URL: {}", model::Scheme::prefixes(fit))
+}

@@ -72,7 +72,7 @@ pub fn run(args: PredictArgs) -> Outcome {
     let (request, mut spec) = args.spec()?;
     let (target, store) = (&request.target, HISTORY.open()?);
     let resolve = || os::connect::resolve(&target.host, spec.port, None, LOOKUP_TIMEOUT, &|| false);
-    let found = if target.is_bluetooth() { Ok(Vec::new()) } else { resolve() };
+    let found = if target.scheme.can(model::Capability::Ip) { resolve() } else { Ok(Vec::new()) };
     let addresses: Vec<_> = found.iter().flatten().map(|address| address.ip()).collect();
     let pools = store.pools(target, &addresses)?.into_iter().filter(basis::is_transfer);
     let local = LocalHost {

@@ -5,12 +5,10 @@ use crate::output::{self, selftest};
 use engine::Cancel;
 use model::{Event, Plan, Request, Run, Scheme, Target, Transport, units};
 use os::{listen::ListenOn, options::SocketOptions};
-use protocols::{
-    Watcher,
-    server::{Config, Observer, Server},
-};
+use protocols::server::{Config, Observer};
 use runner::measure;
 use serde_json::json;
+use session::Watcher;
 use std::{net::Ipv4Addr, sync::Arc, time::Duration};
 
 #[derive(clap::Args)]
@@ -53,14 +51,10 @@ impl SelftestArgs {
         };
         let features = os::features::probe().map_err(|error| no_loopback(&os::describe(&error)))?;
         let on = ListenOn { address: Some((Ipv4Addr::LOCALHOST, 0).into()), ..ListenOn::default() };
-        let (server, errors) =
-            Server::bind(Config { on, ports: vec![(Scheme::Iperf3, 0)], ..Config::default() });
-        let port = match (server.listening().first(), errors.first()) {
-            (Some(at), None) => at.address.port(),
-            (_, error) => {
-                return Err(no_loopback(&error.map(ToString::to_string).unwrap_or_default()));
-            }
-        };
+        let config = Config { on, ports: vec![(Scheme::Iperf3, 0)], ..Config::default() };
+        let server = runner::start_server(config).map_err(|error| no_loopback(&error))?;
+        server.skipped.first().map_or(Ok(()), |error| Err(no_loopback(error)))?;
+        let port = server.listening()[0].address.port();
         let stop = Cancel::new();
         let runs = std::thread::scope(|scope| {
             scope.spawn(|| server.run(Arc::new(QuietObserver), &stop));

@@ -24,8 +24,7 @@ Times take ms, s or m.";
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct TestArgs {
-    /// HOST[:PORT] for goodput or iperf3, or a URL: iperf2://, nuttcp://, sftp://, ftp://,
-    /// ftps://, http://, https://, rfcomm://[ADDRESS][/CHANNEL]
+    #[arg(help = super::target_help(|_| true) + "[ADDRESS][/CHANNEL]")]
     // A string, because clap would repeat a bad value, with any password in it.
     #[arg(required_unless_present = "resume")]
     target: Option<String>,

@@ -66,8 +66,8 @@ struct Document<'a> {
 impl TraceArgs {
     pub fn run(self) -> Outcome {
         let target: Target = self.host.parse().map_err(Failure::usage)?;
-        if target.is_bluetooth() {
-            return Err(Failure::usage("a Bluetooth link has no route to trace"));
+        if !target.scheme.can(model::Capability::Ip) {
+            return Err(Failure::usage("a link without IP has no route to trace"));
         }
         let plan = Plan {
             ip_version: self

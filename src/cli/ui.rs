@@ -6,10 +6,11 @@ use super::{
 };
 use crate::{
     output,
-    web::dashboard::{self, Access, Checked, CommandLine, Parsed, ServeFlags},
+    web::dashboard::{self, Access, Checked, CommandLine, Parsed, ServerJob},
 };
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
 use os::listen::ListenOn;
+use protocols::server::Config;
 use std::{
     net::{IpAddr, Ipv4Addr, SocketAddr},
     thread,
@@ -90,7 +91,31 @@ fn read(matches: &ArgMatches) -> Checked<Parsed> {
             Line::Diagnose(args) => Parsed::Diagnose(args.spec()?.into()),
             Line::Sweep(args) => Parsed::Study(args.design()?),
             Line::Compare(args) => Parsed::Study(args.design()?),
-            Line::Serve(flags) => Parsed::Serve(flags),
+            Line::Serve(flags) => Parsed::Serve(flags.into_job()),
         },
     )
+}
+
+/// The few flags of `goodput serve` that the page offers.
+#[derive(clap::Args)]
+struct ServeFlags {
+    /// Listen on this address only [default: all]
+    #[arg(long, value_name = "ADDR")]
+    bind: Option<std::net::IpAddr>,
+    #[command(flatten)]
+    ports: super::serve::ports::PortArgs,
+    /// Run one test at a time; the others wait in order
+    #[arg(long)]
+    queue: bool,
+    /// Keep each test in the history
+    #[arg(long)]
+    save: bool,
+}
+
+impl ServeFlags {
+    fn into_job(self) -> ServerJob {
+        let on = ListenOn { address: self.bind.map(|ip| (ip, 0).into()), ..ListenOn::default() };
+        let config = Config { on, ports: self.ports.0, queue: self.queue, ..Config::default() };
+        ServerJob { config: Box::new(config), save: self.save }
+    }
 }

@@ -11,7 +11,6 @@ use std::{
 };
 
 const SERVICE: &str = "_goodput._tcp.local.";
-const PROTOCOLS: [Scheme; 3] = [Scheme::Iperf3, Scheme::Iperf2, Scheme::Nuttcp];
 
 /// Withdrawn when dropped.
 pub struct Announcement {
@@ -32,7 +31,7 @@ pub fn announce(listening: &[Listening], web_port: Option<u16>) -> Result<Announ
         ports.chain(web_port.map(|port| ("web", port.to_string()))).collect();
     properties.push(("program", model::PROGRAM.into()));
     // Routers and cloned machines share host names, so the id keeps two of them apart.
-    let name = format!("{host}-{}", &protocols::new_id()[..4]);
+    let name = format!("{host}-{}", &session::new_id()[..4]);
     let addresses: Vec<IpAddr> =
         Some(first.ip()).filter(|ip| !ip.is_unspecified()).into_iter().collect();
     let register = || {
@@ -89,7 +88,7 @@ impl DiscoveredServer {
             Some(Target::new(scheme, &host, text(key)?.parse().ok().filter(|port| *port != 0)?))
         };
         let targets: Vec<_> =
-            PROTOCOLS.into_iter().filter_map(|scheme| at(scheme, scheme.name())).collect();
+            Scheme::served().filter_map(|(scheme, _)| at(scheme, scheme.name())).collect();
         Some(Self {
             name: printable(service.fullname.trim_end_matches(SERVICE).trim_end_matches('.'), 63),
             program: text("program").map(|program| printable(program, 40)),

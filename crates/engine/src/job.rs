@@ -1,13 +1,7 @@
 //! What one end does in one direction.
 
-use model::{Direction, Payload, Plan};
+use model::{Direction, Payload, Plan, Work};
 use std::{path::PathBuf, time::Duration};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Work {
-    Send,
-    Receive,
-}
 
 /// Where a group's clock starts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -7,6 +7,7 @@
 //! Internal to goodput: nothing here is a stable interface.
 
 mod batching;
+mod cancel;
 mod counts;
 mod datagram;
 mod delay;
@@ -14,6 +15,7 @@ mod group;
 mod jitter;
 mod job;
 mod loss;
+mod notify;
 mod outcome;
 mod pacer;
 pub mod payload;
@@ -22,7 +24,6 @@ mod receive_datagrams;
 mod sampler;
 mod send_bytes;
 mod send_datagrams;
-mod signal;
 mod source;
 mod tcp_watch;
 mod thinned;
@@ -31,12 +32,14 @@ mod transport;
 mod turns;
 mod worker;
 
+pub use cancel::Cancel;
 pub use datagram::{Datagram, DatagramReader, DatagramWriter, Sequence};
-pub use group::{Group, Progress, StreamProgress};
-pub use job::{Job, Origin, Work};
-pub use outcome::{Outcome, cpu_use};
-pub use signal::{Cancel, Notify};
+pub use group::{Group, StreamProgress};
+pub use job::{Job, Origin};
+use model::Work;
+pub use notify::Notify;
+pub use outcome::{CpuUse, Outcome};
 pub use thinned::Thinned;
 pub use timeline::keep_interval;
-pub use transport::{ByteStream, IO_TIMEOUT, SctpStream};
+pub use transport::{ByteStream, IO_TIMEOUT};
 pub use worker::Worker;

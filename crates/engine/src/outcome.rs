@@ -21,19 +21,29 @@ pub struct Outcome {
 const MIN_CPU_SPAN: Duration = Duration::from_millis(10);
 
 /// The CPU use of one end, from the groups that ran there side by side.
-pub fn cpu_use<'a>(outcomes: impl IntoIterator<Item = &'a Outcome>) -> Option<Cpu> {
-    let (time, busy) = outcomes
-        .into_iter()
-        .try_fold((CpuTime::default(), Duration::ZERO), |(time, busy), outcome| {
-            Some((time + outcome.cpu?, busy.max(outcome.busy)))
-        })?;
-    let percent = |time: Duration| 100.0 * time.as_secs_f64() / busy.as_secs_f64();
-    (busy >= MIN_CPU_SPAN).then(|| Cpu {
-        total_percent: percent(time.total()),
-        user_percent: Some(percent(time.user)),
-        system_percent: Some(percent(time.system)),
-        cores: os::cpu::cores(),
-    })
+#[derive(Debug, Default)]
+pub struct CpuUse {
+    time: CpuTime,
+    busy: Duration,
+    unknown: bool,
+}
+
+impl CpuUse {
+    pub fn add(&mut self, outcome: &Outcome) {
+        self.unknown |= outcome.cpu.is_none();
+        self.time = self.time + outcome.cpu.unwrap_or_default();
+        self.busy = self.busy.max(outcome.busy);
+    }
+
+    pub fn percent(&self) -> Option<Cpu> {
+        let percent = |time: Duration| 100.0 * time.as_secs_f64() / self.busy.as_secs_f64();
+        (!self.unknown && self.busy >= MIN_CPU_SPAN).then(|| Cpu {
+            total_percent: percent(self.time.total()),
+            user_percent: Some(percent(self.time.user)),
+            system_percent: Some(percent(self.time.system)),
+            cores: os::cpu::cores(),
+        })
+    }
 }
 
 pub(crate) fn assemble(

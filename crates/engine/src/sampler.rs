@@ -160,8 +160,8 @@ impl Sampler {
         counts.bytes.saturating_sub(self.base.delivered)
     }
 
-    pub fn datagrams_settled(&self) -> u64 {
-        self.slot.counts.read().datagrams.saturating_add(self.base.counts.missing())
+    pub fn accounted_datagrams(&self, counts: &Counts) -> u64 {
+        counts.datagrams.saturating_add(self.base.counts.missing())
     }
 
     pub fn close_interval(&mut self, start: f64, end: f64) -> Interval {

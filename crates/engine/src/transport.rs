@@ -1,7 +1,7 @@
 //! What the engine needs from a reliable byte stream.
 
 use os::Socket;
-use std::{io, net::Shutdown, sync::Arc, time::Duration};
+use std::{io, net::Shutdown, time::Duration};
 
 /// The longest that one read or write may block, so that a thread notices when to stop.
 pub const IO_TIMEOUT: Duration = Duration::from_millis(50);
@@ -34,6 +34,11 @@ pub trait ByteStream: Send + Sync {
     /// The socket of any kind that carries exactly these bytes. It gives addresses and buffers.
     fn socket(&self) -> Option<&Socket> {
         self.tcp_socket()
+    }
+
+    /// Whether data arrives in whole messages, so that the first took time before it was seen.
+    fn has_messages(&self) -> bool {
+        false
     }
 
     /// For a stream that is not TCP: a measure of what the far end has yet to acknowledge, which
@@ -71,49 +76,5 @@ impl ByteStream for Socket {
 
     fn tcp_socket(&self) -> Option<&Socket> {
         Some(self)
-    }
-}
-
-/// An SCTP association as a byte stream. Each write is one message.
-pub struct SctpStream {
-    socket: Arc<Socket>,
-    message_bytes: usize,
-}
-
-impl SctpStream {
-    /// `message_bytes` is the longest message to send, and must fit the socket's send buffer.
-    pub fn new(socket: Arc<Socket>, message_bytes: usize) -> Self {
-        Self { socket, message_bytes }
-    }
-}
-
-impl ByteStream for SctpStream {
-    fn prepare(&self) -> io::Result<()> {
-        self.socket.prepare()
-    }
-
-    fn send(&self, data: &[u8]) -> io::Result<usize> {
-        Socket::send(&self.socket, &data[..data.len().min(self.message_bytes)])
-    }
-
-    fn receive(&self, buffer: &mut [u8], wait: bool) -> io::Result<usize> {
-        self.socket.receive(buffer, wait)
-    }
-
-    /// SCTP has no half-close: once all is delivered, this ends the association.
-    fn finish_sending(&self) {
-        self.socket.finish_sending();
-    }
-
-    fn finish_receiving(&self) {
-        self.socket.finish_receiving();
-    }
-
-    fn socket(&self) -> Option<&Socket> {
-        Some(&self.socket)
-    }
-
-    fn outstanding(&self) -> Option<u64> {
-        os::sctp::queued_bytes(&self.socket)
     }
 }

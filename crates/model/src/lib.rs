@@ -11,6 +11,7 @@ mod event;
 mod flow;
 mod latency;
 mod plan;
+mod progress;
 mod run;
 mod secret;
 pub mod series;
@@ -29,6 +30,7 @@ pub use flow::{
 };
 pub use latency::{Latency, LatencySource, Quantiles};
 pub use plan::{Direction, Directions, IpVersion, Payload, Plan, Request, Transport};
+pub use progress::{Progress, Work};
 pub use run::{Cpu, End, Hop, Link, Role, Route, Run, Warning, Wifi};
 pub use secret::{Credentials, Secret};
 pub use target::{Target, TargetError};

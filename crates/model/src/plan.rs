@@ -17,6 +17,10 @@ pub enum Transport {
 }
 
 impl Transport {
+    pub fn is_ip(self) -> bool {
+        self != Self::Rfcomm
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Tcp => "TCP",

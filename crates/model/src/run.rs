@@ -1,6 +1,6 @@
 //! The record of one test, the same for every kind of target.
 
-use crate::{Check, Direction, Flow, Plan, Request, Target};
+use crate::{Check, Direction, Flow, Plan, Request, Target, Work};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, net::SocketAddr};
@@ -25,6 +25,10 @@ impl Role {
     /// The direction in which this end receives.
     pub fn receives(self) -> Direction {
         self.other().sends()
+    }
+
+    pub fn work(self, direction: Direction) -> Work {
+        if direction == self.sends() { Work::Send } else { Work::Receive }
     }
 
     pub fn other(self) -> Self {

@@ -184,6 +184,10 @@ pub fn format_time(seconds: f64) -> String {
     }
 }
 
+pub fn format_duration(time: Duration) -> String {
+    format_time(time.as_secs_f64())
+}
+
 /// "1,234,567".
 pub fn format_count(count: u64) -> String {
     match count {

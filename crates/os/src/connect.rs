@@ -40,6 +40,11 @@ pub enum ConnectError {
     Stopped,
 }
 
+/// Fails if this system lacks `transport`, before any server is bothered.
+pub fn check_transport(transport: Transport) -> Result<(), ConnectError> {
+    if transport == Transport::Sctp { sctp::check() } else { Ok(()) }
+}
+
 /// The addresses of `host`, in the system's order of preference. Never empty.
 pub fn resolve(
     host: &str,

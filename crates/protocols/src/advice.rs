@@ -3,13 +3,22 @@
 use engine::Cancel;
 use model::{Request, Scheme, Target};
 use os::connect::{ConnectError, Dialer};
+use session::Error;
 use std::{net::SocketAddr, time::Duration};
 
-/// The error in words and, after a refusal, what to start at the far end or to type instead.
-pub fn explain(error: &ConnectError, request: &Request, cancel: &Cancel) -> String {
-    let ConnectError::Refused { address } = error else { return error.to_string() };
+/// After a refused connection, adds what to start at the far end or to type instead.
+pub fn add(error: Error, request: &Request, cancel: &Cancel) -> Error {
+    match error.connect_error() {
+        Some(&ConnectError::Refused { address }) => {
+            error.map(|error| explain(error, address, request, cancel))
+        }
+        _ => error,
+    }
+}
+
+fn explain(error: &str, address: SocketAddr, request: &Request, cancel: &Cancel) -> String {
     let target = &request.target;
-    let alternatives: Vec<_> = other_servers(*address, request, cancel)
+    let alternatives: Vec<_> = other_servers(address, request, cancel)
         .map(|scheme| {
             let other = Target { scheme, ..target.clone() };
             format!(
@@ -22,21 +31,18 @@ pub fn explain(error: &ConnectError, request: &Request, cancel: &Cancel) -> Stri
     if !alternatives.is_empty() {
         return format!("{error}, but {}", alternatives.join("; "));
     }
-    let (flag, original, its_flag) = match target.scheme {
-        Scheme::Iperf2 => {
-            ("--iperf2-port", if request.plan.is_udp() { "iperf -s -u" } else { "iperf -s" }, "-p")
-        }
-        Scheme::Nuttcp => ("--nuttcp-port", "nuttcp -S", "-P"),
-        _ => ("--port", "iperf3 -s", "-p"),
-    };
+    let Some(command) = target.scheme.server_command() else { return error.into() };
+    let udp = command.udp.filter(|_| request.plan.is_udp());
+    let original: Vec<_> = [command.program, command.serve].into_iter().chain(udp).collect();
     let port = |flag: &str| match address.port() {
         port if port == target.scheme.default_port() => String::new(),
         port => format!(" {flag} {port}"),
     };
     format!(
-        "{error}; start a server there with 'goodput serve{}' or '{original}{}'",
-        port(flag),
-        port(its_flag)
+        "{error}; start a server there with 'goodput serve{}' or '{}{}'",
+        port(&format!("--{}", command.port_flag)),
+        original.join(" "),
+        port(command.port)
     )
 }
 
@@ -46,12 +52,12 @@ fn other_servers(
     request: &Request,
     cancel: &Cancel,
 ) -> impl Iterator<Item = Scheme> {
-    let bare = request.target.scheme == Scheme::Iperf3 && request.target.port.is_none();
+    let bare = request.target.scheme == Scheme::default() && request.target.port.is_none();
     let dialer = Dialer {
         timeout: request.plan.timeout.min(Duration::from_secs(1)),
         ..Dialer::for_control(&request.plan)
     };
-    [Scheme::Iperf2, Scheme::Nuttcp].into_iter().filter(move |scheme| {
+    Scheme::served().skip(1).map(|(scheme, _)| scheme).filter(move |scheme| {
         let mut address = address;
         address.set_port(scheme.default_port());
         bare && dialer.connect(address, &|| cancel.is_cancelled()).is_ok()

@@ -38,8 +38,12 @@ pub enum AuthError {
     TooLong,
     #[error("cannot make a key: {0}")]
     Generate(String),
-    #[error("this build for routers has no login; a server can limit its clients with --allow")]
-    LeftOut,
+}
+
+impl From<AuthError> for session::Error {
+    fn from(error: AuthError) -> Self {
+        Self::new(session::ErrorCode::Local, error)
+    }
 }
 
 /// A small text file, as any editor or PowerShell saves it.
@@ -111,9 +115,6 @@ pub(crate) fn token(
     password: &Secret,
     pkcs1: bool,
 ) -> Result<Secret, AuthError> {
-    if cfg!(no_login) {
-        return Err(AuthError::LeftOut);
-    }
     check_speakable(user, password)?;
     let pem = read_pem(key_path)?;
     let key =
@@ -142,9 +143,6 @@ impl Authority {
     pub const DEFAULT_SKEW: Duration = Duration::from_secs(10);
 
     pub fn load(key_path: &Path, users_path: &Path, skew: Duration) -> Result<Self, AuthError> {
-        if cfg!(no_login) {
-            return Err(AuthError::LeftOut);
-        }
         let pem = read_pem(key_path)?;
         let key =
             PrivateKey::from_pkcs8_pem(&pem).ok().or_else(|| PrivateKey::from_pkcs1_pem(&pem).ok());
@@ -159,9 +157,6 @@ impl Authority {
     /// Bad PKCS#1 padding decrypts to noise rather than failing, and every failure is the same
     /// `None`, so that an answer tells nothing about the plaintext.
     pub(crate) fn verify(&self, token: &Secret) -> Option<String> {
-        if cfg!(no_login) {
-            return None;
-        }
         let sealed = BASE64.decode(token.expose().split_whitespace().collect::<String>()).ok()?;
         let opened = [self.key.oaep_decrypt::<Sha1>(&sealed), self.key.pkcs1v15_decrypt(&sealed)];
         // Read each time, so that users can be added and removed without a restart.

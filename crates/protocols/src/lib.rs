@@ -1,26 +1,27 @@
-//! Client and server sessions, which join `wire` to `engine`, with the server's admission and
-//! limits. Nothing here prints: a [`Watcher`] hears what happens.
+//! The test protocols in both roles, and the server that they share. Each agrees on a test, opens
+//! its streams and hands them to `session`. Nothing here prints.
 //!
 //! Internal to goodput: nothing here is a stable interface.
 
-pub mod advice;
+mod advice;
 pub mod auth;
-mod client;
 pub mod http;
 pub mod iperf2;
 pub mod iperf3;
 pub mod ndt7;
 pub mod nuttcp;
-mod record;
+mod registry;
 pub mod rfcomm;
+mod sctp;
 pub mod server;
-mod stall;
 mod write;
 
-pub use client::run_client;
-pub use record::{RunBuilder, Watcher, new_id};
-pub use stall::StallWatch;
+pub use registry::{Client, NativeClient, locate};
 pub use write::write_all;
+
+/// What arrives is offered to each in turn, so one that is less particular comes later.
+const PROTOCOLS: &[&dyn registry::Protocol] =
+    &[&ndt7::Ndt7, &nuttcp::Nuttcp, &iperf3::Iperf3, &rfcomm::Rfcomm, &iperf2::Iperf2];
 
 /// Bytes from the system's secure generator.
 pub(crate) fn random<const N: usize>() -> std::io::Result<[u8; N]> {

@@ -3,12 +3,12 @@
 
 use engine::Cancel;
 use goodput_protocols::{
-    RunBuilder, Watcher,
     rfcomm::{Ends, run_connected, serve_connected},
     server::{Config, Limits, Observer, Server},
 };
 use model::{Basis, Event, Run, Transport, bluetooth::DeviceAddress, settings::Settings};
 use os::Socket;
+use session::{RunBuilder, Watcher};
 use std::{
     io::{Read, Write},
     net::Shutdown,
@@ -99,13 +99,9 @@ fn client(end: UnixStream, flags: &str, interrupt: bool) -> Run {
 /// Serves one connection, and gives the server's run if it admitted a test.
 fn server(end: UnixStream, limits: Limits) -> Option<Run> {
     let ((runs, finished), cancel) = (mpsc::channel(), Cancel::new());
-    let (server, _) = Server::bind(Config { limits, ..Config::default() });
-    let serve = |context: &_| {
-        serve_connected(context, end.into(), Ends { local: SERVER, remote: CLIENT, channel: 5 });
-        cancel.cancel();
-        Ok(())
-    };
-    server.run_with(Arc::new(Runs(runs)), &cancel, serve).unwrap();
+    let server = Server::bind(Config { limits, ..Config::default() }, |_, _, _| unreachable!());
+    let context = server.unwrap().context(Arc::new(Runs(runs)), &cancel);
+    serve_connected(&context, end.into(), Ends { local: SERVER, remote: CLIENT, channel: 5 });
     finished.try_recv().ok()
 }
 

@@ -13,7 +13,7 @@ pub fn diagnose(
     on_progress: &mut dyn FnMut(Progress),
 ) -> Diagnosis {
     let (now, host) = (jiff::Timestamp::now(), os::process::host_name());
-    let mut diagnosis = Diagnosis::new(protocols::new_id(), now, host, &spec.request);
+    let mut diagnosis = Diagnosis::new(session::new_id(), now, host, &spec.request);
     while let Some(trial) = next_trial(spec, &diagnosis.experiments) {
         let experiment = run_trial(&trial, cancel, on_progress);
         if cancel.is_cancelled() {

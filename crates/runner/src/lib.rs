@@ -8,6 +8,7 @@ mod measure;
 mod progress;
 #[cfg(feature = "transfer")]
 mod remote;
+mod serve;
 pub mod storage;
 pub mod study;
 #[cfg(feature = "transfer")]
@@ -15,7 +16,8 @@ mod trace;
 
 pub use capacity::find_capacity;
 pub use diagnose::diagnose;
-pub use measure::{measure, measure_for};
+pub use measure::{Measured, measure, measure_with};
 pub use progress::Progress;
+pub use serve::start_server;
 #[cfg(feature = "transfer")]
 pub use trace::{TraceOptions, trace};

@@ -2,41 +2,65 @@
 
 use engine::Cancel;
 use model::{Cpu, Directions, Event, Request, Role, Run};
-use protocols::{RunBuilder, Watcher};
+use protocols::{Client, NativeClient};
+use session::{Error, RunBuilder, Watcher};
 
 /// Never fails: what went wrong is in the run. `Finished` is always the last event.
 pub fn measure(request: &Request, cancel: &Cancel, on_event: &mut dyn FnMut(&Event)) -> Run {
-    measure_for(request, cancel, &mut |event: &Event| on_event(event))
+    measure_with(request, &NativeClient, cancel, &mut |event: &Event| on_event(event)).run
 }
 
-/// The same for a drop-in, which hears more than the events.
-pub fn measure_for(request: &Request, cancel: &Cancel, watcher: &mut dyn Watcher) -> Run {
+pub struct Measured {
+    pub run: Run,
+    /// The error whose words are in the run, with its code.
+    pub error: Option<Error>,
+}
+
+/// The same with a drop-in's own `client` for a test server, and a watcher of more than the events.
+pub fn measure_with(
+    request: &Request,
+    client: &dyn Client,
+    cancel: &Cancel,
+    watcher: &mut dyn Watcher,
+) -> Measured {
     let mut record = RunBuilder::at_client(request, watcher);
-    match request.plan.ssh {
-        _ if request.target.is_bluetooth() => run_on_device(request, &mut record, cancel),
-        Some(_) => run_on_own_server(request, &mut record, cancel),
-        None => run_phases(request, &mut record, cancel),
+    let client = if request.target.scheme.is_peer() { client } else { &FileClient };
+    let error = match request.plan.ssh {
+        Some(_) => run_on_own_server(request, client, &mut record, cancel),
+        None => locate_and_run(request, client, &mut record, cancel),
     }
-    record.finish()
+    .err();
+    error.iter().for_each(|error| record.fail(error));
+    Measured { run: record.finish(), error }
 }
 
-/// The run names the device that was found, so that its history and a rerun are about that one.
-fn run_on_device(request: &Request, record: &mut RunBuilder, cancel: &Cancel) {
-    match protocols::rfcomm::find(request, cancel) {
-        Ok(target) => {
-            record.run.target = target.clone();
-            run_phases(&Request { target, ..request.clone() }, record, cancel);
-        }
-        Err(error) => record.fail(error),
-    }
+/// The run names the target that was found, so that its history and a rerun are about that one.
+fn locate_and_run(
+    request: &Request,
+    client: &dyn Client,
+    record: &mut RunBuilder,
+    cancel: &Cancel,
+) -> Result<(), Error> {
+    let Some(target) = protocols::locate(request, cancel)? else {
+        return run_phases(request, client, record, cancel);
+    };
+    record.run.target = target.clone();
+    run_phases(&Request { target, ..request.clone() }, client, record, cancel)
 }
 
-fn run_phases(request: &Request, record: &mut RunBuilder, cancel: &Cancel) {
+fn run_phases(
+    request: &Request,
+    client: &dyn Client,
+    record: &mut RunBuilder,
+    cancel: &Cancel,
+) -> Result<(), Error> {
     if request.plan.trace {
         add_route(request, &mut record.run, cancel);
     }
     let phases = match request.plan.direction {
-        Directions::Both => vec![Directions::Up, Directions::Down],
+        Directions::Both if !client.takes_both_directions() => {
+            vec![Directions::Up, Directions::Down]
+        }
         single => vec![single],
     };
     for direction in phases {
@@ -48,10 +72,7 @@ fn run_phases(request: &Request, record: &mut RunBuilder, cancel: &Cancel) {
         phase.plan.direction = direction;
         let earlier_cpu = [Role::Client, Role::Server]
             .map(|role| (role, record.run.end(role).and_then(|end| end.cpu)));
-        if let Err(error) = run_phase(&phase, record, cancel) {
-            record.fail(error);
-            break;
-        }
+        client.run(&phase, record, cancel)?;
         for (role, earlier) in earlier_cpu {
             if let Some(earlier) = earlier {
                 let cpu = &mut record.run.end_mut(role).cpu;
@@ -59,6 +80,7 @@ fn run_phases(request: &Request, record: &mut RunBuilder, cancel: &Cancel) {
             }
         }
     }
+    Ok(())
 }
 
 fn mean_cpu(one: Cpu, other: Cpu) -> Cpu {
@@ -71,41 +93,54 @@ fn mean_cpu(one: Cpu, other: Cpu) -> Cpu {
     }
 }
 
-fn run_phase(request: &Request, record: &mut RunBuilder, cancel: &Cancel) -> Result<(), String> {
-    match request.target.scheme.is_peer() {
-        true => protocols::run_client(request, record, cancel),
-        false => transfer(request, record, cancel),
+struct FileClient;
+
+impl Client for FileClient {
+    #[cfg(feature = "transfer")]
+    fn run(
+        &self,
+        request: &Request,
+        record: &mut RunBuilder,
+        cancel: &Cancel,
+    ) -> Result<(), Error> {
+        transfer::transfer(request, record, cancel)
+    }
+
+    #[cfg(not(feature = "transfer"))]
+    fn run(&self, _: &Request, _: &mut RunBuilder, _: &Cancel) -> Result<(), Error> {
+        Err(left_out("file transfers"))
     }
 }
 
 #[cfg(feature = "transfer")]
-fn transfer(request: &Request, record: &mut RunBuilder, cancel: &Cancel) -> Result<(), String> {
-    record
-        .lend(|run, emit| transfer::transfer(request, run, cancel, emit))
-        .map_err(|error| error.to_string())
+fn run_on_own_server(
+    request: &Request,
+    client: &dyn Client,
+    record: &mut RunBuilder,
+    cancel: &Cancel,
+) -> Result<(), Error> {
+    let server = crate::remote::start_server(request, cancel)?;
+    // The run keeps the host as it was typed, since repeating it may need an SSH alias.
+    record.run.target.scheme = server.target.scheme;
+    let request = Request { target: server.target.clone(), ..request.clone() };
+    run_phases(&request, client, record, cancel)
 }
 
 #[cfg(not(feature = "transfer"))]
-fn transfer(_: &Request, _: &mut RunBuilder, _: &Cancel) -> Result<(), String> {
-    Err("this build of goodput has no file transfers; build it with the feature 'agentless'".into())
-}
-
-#[cfg(feature = "transfer")]
-fn run_on_own_server(request: &Request, record: &mut RunBuilder, cancel: &Cancel) {
-    match crate::remote::start_server(request, cancel) {
-        Ok(server) => {
-            // The run keeps the host as it was typed, since repeating it may need an SSH alias.
-            record.run.target.scheme = server.target.scheme;
-            let request = Request { target: server.target.clone(), ..request.clone() };
-            run_phases(&request, record, cancel);
-        }
-        Err(error) => record.fail(error),
-    }
+fn run_on_own_server(
+    _: &Request,
+    _: &dyn Client,
+    _: &mut RunBuilder,
+    _: &Cancel,
+) -> Result<(), Error> {
+    Err(left_out("--ssh"))
 }
 
 #[cfg(not(feature = "transfer"))]
-fn run_on_own_server(_: &Request, record: &mut RunBuilder, _: &Cancel) {
-    record.fail("this build of goodput has no --ssh; build it with the feature 'agentless'");
+fn left_out(what: &str) -> Error {
+    Error::unsupported(format!(
+        "this build of goodput has no {what}; build it with the feature 'agentless'"
+    ))
 }
 
 #[cfg(feature = "transfer")]

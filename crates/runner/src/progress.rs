@@ -5,10 +5,6 @@ use analysis::capacity::Step;
 use engine::Cancel;
 use model::{Event, Interval, Request, Run, diagnosis::Experiment};
 use serde::Serialize;
-use std::{
-    sync::mpsc::{self, RecvTimeoutError},
-    thread,
-};
 
 /// What has just been learnt. Serialised, each is one line of `--json-stream`.
 #[derive(Debug, Serialize)]
@@ -33,27 +29,15 @@ pub(crate) fn measure_until(
     on_progress: &mut dyn FnMut(Progress),
     has_seen_enough: impl Fn(&[Interval]) -> bool,
 ) -> Run {
-    let (own, mut intervals) = (Cancel::new(), Vec::new());
-    let (running, ended) = mpsc::channel::<()>();
-    thread::scope(|scope| {
-        let relayed = own.clone();
-        scope.spawn(move || {
-            while ended.recv_timeout(Cancel::CHECK_EVERY) == Err(RecvTimeoutError::Timeout) {
-                if cancel.is_cancelled() {
-                    relayed.cancel();
-                }
+    let (own, mut intervals) = (cancel.child(), Vec::new());
+    measure(request, &own, &mut |event| match event {
+        Event::Queued { position } => on_progress(Progress::Queued { position: *position }),
+        Event::Interval(interval) => {
+            intervals.push(interval.total.clone());
+            if has_seen_enough(&intervals) {
+                own.cancel();
             }
-        });
-        let _running = running;
-        measure(request, &own, &mut |event| match event {
-            Event::Queued { position } => on_progress(Progress::Queued { position: *position }),
-            Event::Interval(interval) => {
-                intervals.push(interval.total.clone());
-                if has_seen_enough(&intervals) {
-                    own.cancel();
-                }
-            }
-            _ => {}
-        })
+        }
+        _ => {}
     })
 }

@@ -1,6 +1,6 @@
 //! A buffered byte stream to a server, plain or TLS, on which no wait is endless.
 
-use crate::{Error, tls};
+use crate::{Error, errors, tls};
 use engine::Cancel;
 use os::{
     Socket,
@@ -111,7 +111,7 @@ impl Connection {
         (socket
             .set_read_timeout(Some(POLL_INTERVAL))
             .and(socket.set_write_timeout(Some(POLL_INTERVAL))))
-        .map_err(Error::system("set a socket's timeouts"))?;
+        .map_err(Error::cannot("set a socket's timeouts"))?;
         let socket = Arc::new(socket);
         let zero_copy = os::tcp_queue::unacknowledged(&socket).is_some();
         let tcp = Some(socket.clone());
@@ -186,7 +186,7 @@ impl Connection {
         }
         let room = &mut self.buffer[self.end..];
         if room.is_empty() {
-            return Err(Error::Protocol(format!("the server sent an endless reply {}", self.step)));
+            return Err(Error::protocol(format!("the server sent an endless reply {}", self.step)));
         }
         let result = match &mut self.tls {
             None => self.timed.get_mut().read(room),
@@ -330,17 +330,15 @@ impl Connection {
     }
 
     pub fn closed(&self) -> Error {
-        Error::Lost { step: self.step, cause: "the far end closed it".into() }
+        errors::lost(self.step, "the far end closed it")
     }
 
     fn failure(&self, error: io::Error) -> Error {
         let IdleTimeout { timeout, cancel } = &self.timed.get_ref().idle_timeout;
         match error.kind() {
-            ErrorKind::TimedOut if cancel.is_cancelled() => Error::Interrupted,
-            ErrorKind::TimedOut => {
-                Error::Silent { step: self.step, seconds: timeout.as_secs_f64() }
-            }
-            _ => Error::Lost { step: self.step, cause: os::describe(&error) },
+            ErrorKind::TimedOut if cancel.is_cancelled() => errors::interrupted(),
+            ErrorKind::TimedOut => errors::silent(self.step, *timeout),
+            _ => errors::lost(self.step, os::describe(&error)),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The user name and password for FTP and HTTP. A transfer uses only what its request holds.
 
-use crate::{Error, netrc};
+use crate::{Error, errors, netrc};
 use model::{Capability, Credentials, Request, Scheme, Secret, Target};
 use std::{ffi::OsString, fs, path::PathBuf};
 
@@ -60,14 +60,14 @@ pub fn of(request: &Request) -> Result<Option<Credentials>, Error> {
     let in_url = in_url.map(|(user, password)| Credentials { user, password });
     let Some(login) = in_url.or_else(|| request.credentials.clone()) else {
         return user_without_password(target).map_or(Ok(None), |user| {
-            Err(Error::Login(format!(
+            Err(errors::login(format!(
                 "no password for {user}@{}; set GOODPUT_PASSWORD or add the account to ~/.netrc",
                 target.host
             )))
         });
     };
     if [&login.user, login.password.expose()].iter().any(|text| text.contains(['\r', '\n', '\0'])) {
-        return Err(Error::Login("the user name or password holds a line break".into()));
+        return Err(errors::login("the user name or password holds a line break"));
     }
     Ok(Some(login))
 }

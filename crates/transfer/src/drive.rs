@@ -2,56 +2,52 @@
 
 use crate::{
     Error,
-    job::{Channel, Job, parallel_map},
-    output::{Output, Part},
+    data_phase::{Ended, Transferred, run_streams},
+    errors,
+    job::{Job, parallel_map},
+    output::Output,
     share::Share,
-    stream::TransferStream,
 };
-use engine::{Cancel, Group, Notify, Origin, Outcome};
-use model::{
-    Basis, Cpu, Direction, Directions, Event, Flow, Request, Run, Scheme, Side, Started,
-    units::format_size,
-};
-use std::{
-    sync::{Arc, OnceLock, mpsc},
-    time::{Duration, Instant},
-};
+use engine::{Cancel, Outcome};
+use model::{Cpu, Direction, Directions, Flow, Request, Scheme, Side, units::format_size};
+use session::RunBuilder;
+use std::time::Duration;
 
 /// Measures one direction of a file target, emitting `Started` and `Interval`. On failure `run`
 /// gets no flow.
-pub fn transfer(
-    request: &Request,
-    run: &mut Run,
-    cancel: &Cancel,
-    emit: &mut dyn FnMut(&Event),
-) -> Result<(), Error> {
-    let mut job = Job::new(request, run.plan.direction == Directions::Both, cancel)?;
-    let result = measure(&mut job, run, emit);
+pub fn transfer(request: &Request, builder: &mut RunBuilder, cancel: &Cancel) -> Result<(), Error> {
+    let mut job = Job::new(request, builder.run.plan.direction == Directions::Both, cancel)?;
+    let result = measure(&mut job, builder);
+    let run = &mut builder.run;
     for warning in job.warnings {
         run.warn(&warning.code, warning.message);
     }
-    *run.flow_mut(job.direction) = Some(result.map_err(|error| error.unless_cancelled(cancel))?);
+    *run.flow_mut(job.direction) =
+        Some(result.map_err(|error| errors::unless_cancelled(error, cancel))?);
     Ok(())
 }
 
-fn measure(job: &mut Job, run: &mut Run, emit: &mut dyn FnMut(&Event)) -> Result<Flow, Error> {
+fn measure(job: &mut Job, builder: &mut RunBuilder) -> Result<Flow, Error> {
     let kept = job.plan.output.as_deref().filter(|_| job.direction == Direction::Down);
     let output = kept.map(Output::create).transpose()?;
     let streams = match job.request.target.scheme {
         Scheme::Sftp => crate::sftp::prepare(job),
         Scheme::Ftp | Scheme::Ftps => crate::ftp::prepare(job),
         Scheme::Http | Scheme::Https => crate::http::prepare(job),
-        other => Err(Error::Unsupported(format!("{}:// is not a file server", other.name()))),
+        other => Err(Error::unsupported(format!("{}:// is not a file server", other.name()))),
     }?;
     let tcp = streams.first().and_then(|stream| stream.tcp());
-    run.client.program = Some(model::PROGRAM.into());
+    let run = &mut builder.run;
     run.client.address = tcp.as_deref().and_then(os::local_address);
     let server = run.server.get_or_insert_default();
     server.address = tcp.as_deref().and_then(os::remote_address);
     let round_trip = tcp.as_deref().and_then(os::tcp_info::read).and_then(|info| info.min_rtt);
 
-    let (outcome, mut ended) =
-        Running::start(job, streams, output.as_ref())?.watch(job, run, round_trip, emit);
+    let Transferred { result, outcome, mut ended } =
+        run_streams(job, streams, output.as_ref(), round_trip, builder)?;
+    // Over SFTP it is known only with ssh's part.
+    let run = &mut builder.run;
+    let own_cpu = run.client.cpu.take();
     let helpers: Vec<_> = ended.iter().filter_map(|ended| ended.helper_cpu).collect();
     let program = ended.iter().find_map(|ended| ended.stream.server_program());
     run.server.get_or_insert_default().program = program;
@@ -62,9 +58,9 @@ fn measure(job: &mut Job, run: &mut Run, emit: &mut dyn FnMut(&Event)) -> Result
     clean_up(job, ended)?;
     failure.map_or(Ok(()), Err)?;
 
-    let outcome = outcome?;
+    result?;
     let mut flow = flow_of(job, &outcome)?;
-    run.client.cpu = cpu_of(job, &outcome, &helpers, &mut flow);
+    run.client.cpu = own_cpu.and_then(|own| cpu_of(job, own, &outcome, &helpers, &mut flow));
     run.cut_short |= interrupted;
     if let Some(output) = output {
         output.keep(contiguous_until)?;
@@ -85,124 +81,6 @@ fn warn_if_file_shorter(job: &mut Job, side: &Side) {
     if let Some(asked) = job.request.plan.bytes.filter(|asked| moved < *asked) {
         let (moved, asked) = (format_size(moved), format_size(asked));
         job.warn("file-shorter", format!("the file ended after {moved} of the {asked} asked for"));
-    }
-}
-
-/// A stream whose thread is done with it.
-struct Ended {
-    stream: Box<dyn Channel>,
-    failure: Option<Error>,
-    part: Option<Part>,
-    /// Whether it was stopped before the end of its share.
-    stopped: bool,
-    /// The CPU time that another process, ssh, spent on the transfer.
-    helper_cpu: Option<Duration>,
-}
-
-struct Running {
-    group: Group,
-    notify: Notify,
-    first_byte: Arc<OnceLock<Instant>>,
-    /// In the order of ending, so that the first failure is the cause of any others.
-    ended: mpsc::Receiver<Ended>,
-}
-
-impl Running {
-    fn start(
-        job: &Job,
-        streams: Vec<Box<dyn Channel>>,
-        output: Option<&Output>,
-    ) -> Result<Self, Error> {
-        let work = match job.direction {
-            Direction::Up => {
-                // Making it takes a millisecond, which must not be timed.
-                engine::payload::prepare(&job.plan, None);
-                engine::Job::sending(job.direction, &job.plan)
-            }
-            Direction::Down => engine::Job::receiving(job.direction, &job.plan),
-        };
-        let (streams_count, origin) = (streams.len() as u32, Origin::Start);
-        let work = engine::Job { streams: streams_count, origin, stop_at_time: true, ..work };
-        let (notify, first_byte) = (Notify::new(), Arc::new(OnceLock::new()));
-        let mut group = Group::new(work, notify.clone());
-        let (report, ended) = mpsc::channel();
-        let part_of =
-            |stream: &dyn Channel| output.map(|output| output.part(stream.share().offset));
-        let parts: Result<Vec<_>, _> = streams.iter().map(|s| part_of(&**s).transpose()).collect();
-        for (id, (mut stream, part)) in (1..).zip(streams.into_iter().zip(parts?)) {
-            let (notify, first_byte, report) = (notify.clone(), first_byte.clone(), report.clone());
-            let tcp = stream.tcp();
-            let work = move |worker: &mut engine::Worker| {
-                let on_start = || {
-                    first_byte.get_or_init(Instant::now);
-                    notify.wake();
-                };
-                let cpu_before = stream.helper_cpu();
-                let mut counted = TransferStream::new(worker, part, &on_start);
-                let failure = stream.transfer(&mut counted).err();
-                let failed = failure.as_ref().map(|error| std::io::Error::other(error.to_string()));
-                let helper_cpu =
-                    stream.helper_cpu().zip(cpu_before).map(|(now, then)| now.saturating_sub(then));
-                let (stopped, part) = (counted.should_stop(), counted.part);
-                let _ = report.send(Ended { stream, failure, part, stopped, helper_cpu });
-                failed.map_or(Ok(()), Err)
-            };
-            let added = group.add_custom(id, tcp, Basis::Acknowledged, work);
-            added.map_err(Error::system("start a thread"))?;
-        }
-        Ok(Self { group, notify, first_byte, ended })
-    }
-
-    /// Reports the intervals until every stream has ended.
-    fn watch(
-        self,
-        job: &mut Job,
-        run: &Run,
-        round_trip: Option<Duration>,
-        emit: &mut dyn FnMut(&Event),
-    ) -> (Result<Outcome, Error>, Vec<Ended>) {
-        let mut group = self.group;
-        let mut started = false;
-        loop {
-            let done = group.is_done();
-            if let Some(first_byte) = self.first_byte.get().filter(|_| !started) {
-                started = true;
-                group.start();
-                job.stopwatch.asked(*first_byte);
-                emit(&Event::Started(Box::new(started_event(job, run, &group))));
-            }
-            if done {
-                break;
-            }
-            if job.cancel.is_cancelled() || group.error().is_some() {
-                group.stop();
-            }
-            self.notify.wait(group.poll(&mut |interval| emit(&Event::Interval(interval))));
-        }
-        let ended: Vec<_> = self.ended.try_iter().collect();
-        if let Some(error) = group.error() {
-            return (Err(Error::Protocol(error.to_string())), ended);
-        }
-        // A download that was stopped lasted until then, even if its data had stalled before.
-        // One that came in a single flight would otherwise be timed at the speed of memory.
-        let measured = group.progress().measured.unwrap_or_default();
-        let least = match ended.iter().any(|ended| ended.stopped) {
-            true => job.plan.time.map_or(measured, |time| time.min(measured)),
-            false => round_trip.unwrap_or_default(),
-        };
-        (Ok(group.finish(least, &mut |interval| emit(&Event::Interval(interval)))), ended)
-    }
-}
-
-fn started_event(job: &Job, run: &Run, group: &Group) -> Started {
-    Started {
-        id: run.id.clone(),
-        role: run.role,
-        target: run.target.clone(),
-        plan: job.plan.clone(),
-        local_address: run.client.address,
-        remote_address: run.server.as_ref().and_then(|server| server.address),
-        streams: group.stream_ends().collect(),
     }
 }
 
@@ -228,11 +106,11 @@ fn flow_of(job: &Job, outcome: &Outcome) -> Result<Flow, Error> {
     let side = &outcome.side;
     if side.bytes() == 0 || side.seconds == 0.0 {
         return Err(match job.plan.omit.is_zero() {
-            _ if job.cancel.is_cancelled() => Error::Interrupted,
+            _ if job.cancel.is_cancelled() => errors::interrupted(),
             true if job.plan.time.is_none() => crate::job::empty_file(),
-            true => Error::Protocol("no data arrived within --time".into()),
-            false => Error::Unsupported(
-                "the transfer ended within --omit; shorten it, or move more data".into(),
+            true => Error::protocol("no data arrived within --time"),
+            false => Error::unsupported(
+                "the transfer ended within --omit; shorten it, or move more data",
             ),
         });
     }
@@ -240,13 +118,18 @@ fn flow_of(job: &Job, outcome: &Outcome) -> Result<Flow, Error> {
         Direction::Up => Flow::from_sides(Some(side), None),
         Direction::Down => Flow::from_sides(None, Some(side)),
     };
-    let flow = flow.ok_or(Error::Interrupted)?;
+    let flow = flow.ok_or(errors::interrupted())?;
     Ok(Flow { startup: Some(job.stopwatch.startup), far_disk: job.far_disk, ..flow })
 }
 
 /// Over SFTP most of the work is ssh's, so a figure without it would mislead.
-fn cpu_of(job: &Job, outcome: &Outcome, helpers: &[Duration], flow: &mut Flow) -> Option<Cpu> {
-    let own = engine::cpu_use([outcome])?;
+fn cpu_of(
+    job: &Job,
+    own: Cpu,
+    outcome: &Outcome,
+    helpers: &[Duration],
+    flow: &mut Flow,
+) -> Option<Cpu> {
     if job.request.target.scheme != Scheme::Sftp {
         return Some(own);
     }

@@ -9,6 +9,7 @@ use crate::{
 use engine::Cancel;
 use model::{Direction, Plan, Request, Startup, Transport, Warning};
 use os::{Socket, options::Keepalive};
+use session::ErrorCode;
 use std::{
     panic::resume_unwind,
     sync::Arc,
@@ -65,7 +66,7 @@ impl<'a> Job<'a> {
     ) -> Result<Self, Error> {
         let plan = request.plan.clone();
         let &[direction] = plan.direction.each() else {
-            return Err(Error::Unsupported("a file transfer goes one way at a time".into()));
+            return Err(Error::unsupported("a file transfer goes one way at a time"));
         };
         let peers_only = [
             (plan.transport != Transport::Tcp, "a transport other than TCP"),
@@ -75,7 +76,7 @@ impl<'a> Job<'a> {
             (plan.server_affinity.is_some(), "pinning the server"),
         ];
         if let Some((_, what)) = peers_only.iter().find(|(given, _)| *given) {
-            return Err(Error::Unsupported(format!("{what} needs a test server as the target")));
+            return Err(Error::unsupported(format!("{what} needs a test server as the target")));
         }
         let (stopwatch, warnings) = (Stopwatch::start(), Vec::new());
         Ok(Self {
@@ -119,7 +120,7 @@ impl<'a> Job<'a> {
             let why = "the server does not offer parts of this file";
             if self.plan.output.is_some() {
                 let advice = "so several streams cannot fill one --output; leave out --streams";
-                return Err(Error::Unsupported(format!("{why}, {advice}")));
+                return Err(Error::unsupported(format!("{why}, {advice}")));
             }
             self.warn("no-ranges", format!("{why}, so each stream read it from the start"));
             shares.iter_mut().for_each(|share| share.offset = 0);
@@ -129,9 +130,7 @@ impl<'a> Job<'a> {
 }
 
 pub fn empty_file() -> Error {
-    Error::Unsupported(
-        "the file is empty, so there is nothing to measure; name a larger one".into(),
-    )
+    Error::unsupported("the file is empty, so there is nothing to measure; name a larger one")
 }
 
 /// Makes connections with the plan's socket options.
@@ -157,7 +156,14 @@ impl Dialer {
         // FTP's control connection is idle throughout a transfer, and a NAT would forget it.
         let minute = Some(Duration::from_secs(60));
         dialer.options.keepalive = Some(Keepalive { idle: minute, interval: minute, count: None });
-        Ok(dialer.connect_host(host, port, &stop)?)
+        dialer.connect_host(host, port, &stop).map_err(Error::from).map_err(|error| {
+            match error.code() {
+                ErrorCode::Refused => error.map(|error| {
+                    format!("{error}; check the port, and that the server is running")
+                }),
+                _ => error,
+            }
+        })
     }
 
     pub fn connect(&self, host: &str, port: u16) -> Result<Connection, Error> {

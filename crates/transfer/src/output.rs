@@ -1,6 +1,6 @@
 //! The file of `--output`. It takes its name only once the download has succeeded.
 
-use crate::Error;
+use crate::{Error, errors};
 use std::{
     fs::{self, File, OpenOptions},
     io::{self, Seek, SeekFrom, Write},
@@ -14,7 +14,7 @@ pub struct Output {
 }
 
 fn failed(path: &Path) -> impl Fn(io::Error) -> Error {
-    |source| Error::File { action: "write --output", path: path.into(), source }
+    |source| errors::file("write --output", path, source)
 }
 
 impl Output {

@@ -30,7 +30,7 @@ impl Share {
 /// A name that no file has, and that says where a file of that name came from.
 pub fn temporary_name() -> Result<String, Error> {
     let random = getrandom::u64().map_err(|error| std::io::Error::other(error.to_string()));
-    Ok(format!("goodput-{:016x}.tmp", random.map_err(Error::system("get a random number"))?))
+    Ok(format!("goodput-{:016x}.tmp", random.map_err(Error::cannot("get a random number"))?))
 }
 
 /// Up to and including the last `/`.

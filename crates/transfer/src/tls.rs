@@ -1,6 +1,6 @@
 //! Whom to trust, and why a handshake failed.
 
-use crate::Error;
+use crate::{Error, errors};
 use rustls::{
     CertificateError, ClientConfig, ClientConnection, RootCertStore,
     client::Resumption,
@@ -23,11 +23,8 @@ impl TlsConfig {
     pub fn load(ca_file: Option<&Path>) -> Result<Self, Error> {
         let mut roots = RootCertStore::empty();
         match ca_file {
-            Some(path) => add_file(&mut roots, path).map_err(|source| Error::File {
-                action: "read --ca-file",
-                path: path.into(),
-                source,
-            })?,
+            Some(path) => add_file(&mut roots, path)
+                .map_err(|source| errors::file("read --ca-file", path, source))?,
             None => {
                 roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
                 if cfg!(target_os = "android") && roots.is_empty() {
@@ -42,7 +39,7 @@ impl TlsConfig {
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let builder = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
-            .map_err(|error| Error::Unsupported(format!("cannot set TLS up: {error}")))?;
+            .map_err(|error| Error::unsupported(format!("cannot set TLS up: {error}")))?;
         Ok(Self(Arc::new(builder.with_root_certificates(roots).with_no_client_auth())))
     }
 
@@ -57,7 +54,7 @@ impl TlsConfig {
     pub fn client(&self, host: &str) -> Result<ClientConnection, Error> {
         let without_zone = host.split('%').next().unwrap_or(host).to_owned();
         let name = ServerName::try_from(without_zone)
-            .map_err(|_| Error::Unsupported(format!("no certificate can have the name {host}")))?;
+            .map_err(|_| Error::unsupported(format!("no certificate can have the name {host}")))?;
         ClientConnection::new(self.0.clone(), name).map_err(|error| explain(&error, host))
     }
 }
@@ -83,7 +80,7 @@ fn add_file(roots: &mut RootCertStore, path: &Path) -> io::Result<()> {
 
 pub fn explain(error: &rustls::Error, host: &str) -> Error {
     use CertificateError::*;
-    Error::Login(match error {
+    errors::login(match error {
         rustls::Error::InvalidCertificate(UnknownIssuer | BadSignature) => format!(
             "the certificate of {host} is not signed by an authority that is trusted here; \
              to trust a private one, give its certificate with --ca-file"

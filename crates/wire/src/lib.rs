@@ -2,6 +2,7 @@
 //!
 //! Internal to goodput: nothing here is a stable interface.
 
+pub mod ending;
 pub mod http;
 pub mod iperf2;
 pub mod iperf3;

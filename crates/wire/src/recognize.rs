@@ -15,6 +15,13 @@ pub enum Opening {
     Unknown,
 }
 
+impl Opening {
+    /// Whether it begins no conversation, and so may be any protocol's data.
+    pub fn may_be_payload(self) -> bool {
+        matches!(self, Self::NuttcpData | Self::Unknown)
+    }
+}
+
 /// `None` until enough has arrived to tell; [`Cookie::BYTES`] are always enough.
 pub fn recognize(first: &[u8]) -> Option<Opening> {
     let start: &[u8; 4] = first.first_chunk()?;

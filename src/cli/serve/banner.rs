@@ -1,21 +1,20 @@
 //! What a starting server says: where it listens, or why it cannot.
 
-use model::{Scheme, Target};
-use protocols::{
-    rfcomm,
-    server::{ListenError, Listening},
-};
+use model::Target;
+use protocols::server::{ListenError, Listening};
 use std::{io::ErrorKind, net::IpAddr};
 
 pub fn explain_listen_error(error: &ListenError) -> String {
-    let flag = match error.scheme {
-        Scheme::Iperf3 => "--port".into(),
-        Scheme::Http => "--web-port or --metrics-port".into(),
-        other => format!("--{}-port", other.name()),
+    let (scheme, source) = match error {
+        ListenError::Port { scheme, source, .. } => (scheme, source),
+        ListenError::Group { .. } => return format!("{error}; --device chooses the interface"),
+        ListenError::Other(_) => return error.to_string(),
     };
-    match error.source.kind() {
+    let flag =
+        scheme.server_command().map_or("web-port or --metrics-port", |command| command.port_flag);
+    match source.kind() {
         ErrorKind::AddrInUse | ErrorKind::PermissionDenied => {
-            format!("{error}; choose another with {flag}")
+            format!("{error}; choose another with --{flag}")
         }
         ErrorKind::AddrNotAvailable => format!("{error}; --bind needs an address of this host"),
         _ => error.to_string(),
@@ -57,17 +56,13 @@ pub fn banner(listening: &[Listening], host: Option<IpAddr>, needs_login: bool) 
     lines.join("\n")
 }
 
-/// The same for a Bluetooth channel.
-pub fn bluetooth_banner(listener: &rfcomm::Listener) -> String {
-    let channel = listener.channel;
-    let mut lines: Vec<_> = (listener.adapters.iter())
-        .map(|at| {
-            format!("Listening for rfcomm on {} ({}), channel {channel}", at.address, at.name)
-        })
-        .collect();
-    lines.extend(listener.adapters.first().map(|adapter| {
-        let target = Target::new(Scheme::Rfcomm, adapter.address.to_string(), channel.into());
-        format!("Over Bluetooth, run: goodput test {target}")
-    }));
-    lines.join("\n")
+/// The same for what is reached without IP.
+pub fn endpoints_banner(endpoints: &[(Target, String)]) -> String {
+    let listening = |(target, on): &(Target, String)| {
+        format!("\nListening for {} on {on}", target.scheme.name())
+    };
+    let advice = endpoints
+        .first()
+        .map(|(target, _)| format!("\nOver Bluetooth, run: goodput test {target}"));
+    endpoints.iter().map(listening).chain(advice).collect()
 }

@@ -3,8 +3,9 @@
 use crate::output;
 use engine::Cancel;
 use model::{Event, Run};
-use protocols::{Watcher, iperf3::ServerOutput, server::Observer};
+use protocols::{iperf3::ServerOutput, server::Observer};
 use runner::storage::Recorder;
+use session::Watcher;
 
 #[derive(Clone)]
 pub struct Log {

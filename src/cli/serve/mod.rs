@@ -3,22 +3,19 @@
 mod banner;
 mod limits;
 mod log;
+pub mod ports;
 #[cfg(feature = "web")]
 mod site;
 
 use super::{Exit, Failure, Outcome, interrupt};
 use crate::output;
-use banner::{banner, bluetooth_banner, explain_listen_error, public_address};
-use model::{IpVersion, Plan, Scheme, Secret, units};
-use os::{
-    listen::ListenOn,
-    multicast::{GroupPort, Membership},
-};
+use banner::{banner, endpoints_banner, explain_listen_error, public_address};
+use model::{Capability, IpVersion, Plan, Scheme, Secret, units};
+use os::{listen::ListenOn, multicast::Membership};
 use protocols::{
     auth::Authority,
-    rfcomm,
     server::{
-        Config, Server,
+        Config,
         third_party::{AllowedTarget, ThirdParty},
     },
 };
@@ -48,20 +45,10 @@ pub struct ServeArgs {
     /// Use IPv6 only
     #[arg(short = '6', long)]
     ipv6: bool,
-    /// Port for iperf3 and goodput; 0 takes any free one
-    #[arg(long, short, value_name = "N", default_value_t = Scheme::Iperf3.default_port())]
-    port: u16,
-    /// Port for iperf2
-    #[arg(long, value_name = "N", default_value_t = Scheme::Iperf2.default_port())]
-    iperf2_port: u16,
-    /// Control port for nuttcp
-    #[arg(long, value_name = "N", default_value_t = Scheme::Nuttcp.default_port())]
-    nuttcp_port: u16,
-    /// Also listen on this Bluetooth RFCOMM channel, from 1 to 30
-    #[arg(long, value_name = "CHANNEL", value_parser = model::bluetooth::parse_channel)]
-    rfcomm: Option<u8>,
+    #[command(flatten)]
+    ports: ports::PortArgs,
     /// Serve only these protocols
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = ["iperf3", "iperf2", "nuttcp", "rfcomm"])]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = protocol_names())]
     only: Vec<String>,
     /// Also receive this multicast group, on the iperf2 port; may be repeated
     #[arg(long, value_name = "GROUP", conflicts_with = "key")]
@@ -110,36 +97,28 @@ pub struct ServeArgs {
     site: site::SiteArgs,
 }
 
+fn protocol_names() -> Vec<&'static str> {
+    Scheme::all().filter(|scheme| scheme.is_peer()).map(Scheme::name).collect()
+}
+
 impl ServeArgs {
     pub fn run(self) -> Outcome {
         let config = self.config()?;
         #[cfg(feature = "web")]
         let config = self.site.with_ports(config)?;
         let needs_login = config.auth.is_some();
-        let bluetooth =
-            self.rfcomm.map(rfcomm::Listener::bind).transpose().map_err(Failure::failed)?;
-        bluetooth.iter().flat_map(rfcomm::Listener::obstacles).for_each(output::warn);
-        let (server, errors) = Server::bind(config);
+        let group_port = config.group_port;
+        let server = runner::start_server(config)
+            .map_err(|error| Failure::failed(explain_listen_error(&error)))?;
+        server.warnings().into_iter().for_each(output::warn);
+        server.skipped.iter().for_each(|error| output::warn(explain_listen_error(error)));
         let listening = server.listening();
-        if let (None, Some(error)) = (listening.first(), errors.first()) {
-            return Err(Failure::failed(explain_listen_error(error)));
-        }
-        errors.iter().for_each(|error| output::warn(explain_listen_error(error)));
-        let group_port = listening
-            .iter()
-            .find(|at| at.scheme == Scheme::Iperf2)
-            .map_or(self.iperf2_port, |at| at.address.port());
-        let groups: Vec<_> = self
-            .join
-            .iter()
-            .map(|group| self.join_group(*group, group_port))
-            .collect::<Result<_, _>>()?;
+        let multicast = listening.iter().find(|at| at.scheme.can(Capability::Multicast));
+        let group_port = multicast.map_or(group_port, |at| at.address.port());
         let cancel = interrupt();
         let host = listening.first().and_then(|at| public_address(at, self.ipv6));
-        let mut banner = banner(&listening, host, needs_login);
-        if let Some(listener) = &bluetooth {
-            banner = format!("{banner}\n{}", bluetooth_banner(listener)).trim_start().into();
-        }
+        let banner = banner(&listening, host, needs_login) + &endpoints_banner(&server.endpoints());
+        let mut banner = banner.trim_start().to_owned();
         banner.extend(
             self.join.iter().map(|group| {
                 format!("\nReceiving the multicast group {group} on port {group_port}")
@@ -168,17 +147,12 @@ impl ServeArgs {
             stop_after_test: self.one_off.then(|| cancel.clone()),
         };
         server
-            .run_with(Arc::new(log), &cancel, |context| {
-                bluetooth.map_or(Ok(()), |listener| listener.serve(context))?;
-                groups
-                    .into_iter()
-                    .try_for_each(|group| protocols::iperf2::receive_group(context, group))
-            })
+            .run(Arc::new(log), &cancel)
             .map_err(|error| Failure::failed(os::describe(&error)))?;
         Ok(Exit::Measured)
     }
 
-    fn join_group(&self, group: IpAddr, port: u16) -> Result<GroupPort, Failure> {
+    fn membership(&self, group: IpAddr) -> Result<Membership, Failure> {
         if !group.is_multicast() {
             return Err(Failure::usage(format_args!(
                 "--join: {group} is not a multicast group, such as 239.1.1.1 or ff15::1"
@@ -195,14 +169,7 @@ impl ServeArgs {
                 "--source names no sender of the same IP version as {group}"
             )));
         }
-        GroupPort::join(&Membership { group, sources, device: self.device.clone() }, port).map_err(
-            |error| {
-                Failure::failed(format_args!(
-                    "cannot join {group}: {}; --device chooses the interface",
-                    os::describe(&error)
-                ))
-            },
-        )
+        Ok(Membership { group, sources, device: self.device.clone() })
     }
 
     fn third_party(&self) -> Result<Option<ThirdParty>, Failure> {
@@ -252,20 +219,19 @@ impl ServeArgs {
             .map(load)
             .transpose()
             .map_err(Failure::failed)?;
-        let mut ports = vec![
-            (Scheme::Iperf3, self.port),
-            (Scheme::Iperf2, self.iperf2_port),
-            (Scheme::Nuttcp, self.nuttcp_port),
-        ];
+        let mut ports = self.ports.0.clone();
+        let multicast = ports.iter().find(|(scheme, _)| scheme.can(Capability::Multicast));
+        let group_port = multicast.map_or(0, |(_, port)| *port);
+        let listed = |scheme: Scheme| self.only.iter().any(|name| name == scheme.name());
+        // A channel is served wherever one is given.
         ports.retain(|(scheme, _)| {
-            self.only.is_empty() || self.only.iter().any(|name| name == scheme.name())
+            self.only.is_empty() || listed(*scheme) || !scheme.can(Capability::Ip)
         });
-        if auth.is_some() {
-            ports.retain(|(scheme, _)| *scheme == Scheme::Iperf3);
-        }
-        if self.rfcomm.is_none() && self.only.iter().any(|name| name == Scheme::Rfcomm.name()) {
+        if listed(Scheme::Rfcomm) && ports.iter().all(|(scheme, _)| *scheme != Scheme::Rfcomm) {
             return Err(Failure::usage("--only rfcomm needs the channel, as --rfcomm CHANNEL"));
-        } else if ports.is_empty() && self.rfcomm.is_none() {
+        }
+        ports.retain(|(scheme, _)| auth.is_none() || scheme.can(Capability::Iperf3Session));
+        if ports.is_empty() {
             return Err(Failure::usage("only iperf3 has a login, so --key needs it in --only"));
         }
         let affinity = self.affinity.as_deref().map(units::parse_cpus).transpose();
@@ -277,6 +243,12 @@ impl ServeArgs {
         Ok(Config {
             on: ListenOn { address, ip_version, device: self.device.clone() },
             ports,
+            groups: self
+                .join
+                .iter()
+                .map(|group| self.membership(*group))
+                .collect::<Result<_, _>>()?,
+            group_port,
             limits,
             auth,
             third_party: self.third_party()?,

@@ -19,7 +19,7 @@ use runner::{
 fn prepare(asked: StudyArgs, args: &RepeatArgs, recorder: Recorder) -> Result<Study, Failure> {
     let study = match &args.resume {
         None => {
-            args.design(asked).and_then(|design| Study::new(protocols::new_id(), design, recorder))
+            args.design(asked).and_then(|design| Study::new(session::new_id(), design, recorder))
         }
         Some(id) => {
             let stored = storage::load_study(id).map_err(Failure::failed)?;
@@ -81,7 +81,7 @@ pub fn run(asked: Result<StudyArgs, Failure>, args: &RepeatArgs, output: &Output
     let recorder = storage::recorder(!output.no_save);
     let study = asked.and_then(|asked| prepare(asked, args, recorder)).inspect_err(|failure| {
         let empty =
-            Series::new(protocols::new_id(), jiff::Timestamp::now(), Design::default(), vec![]);
+            Series::new(session::new_id(), jiff::Timestamp::now(), Design::default(), vec![]);
         print(&Series { error: Some(failure.to_string()), ..empty }, args, output);
     })?;
     let cancel = interrupt();

@@ -5,7 +5,8 @@ use super::{
     printer::{Printer, print_diagnostics},
 };
 use model::{Direction, Directions, Event, Interval, Role};
-use protocols::{Watcher, iperf2::Tally, rfcomm::Ends};
+use protocols::{iperf2::Tally, rfcomm::Ends};
+use session::Watcher;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 /// Prints one test, at either end.
@@ -55,8 +56,8 @@ impl ChannelPrinter {
 }
 
 impl Watcher for ChannelPrinter {
-    fn rfcomm(&mut self, ends: Ends) {
-        self.newest = Some(ends);
+    fn detail(&mut self, detail: &dyn std::any::Any) {
+        self.newest = detail.downcast_ref().copied().or(self.newest);
     }
 
     fn event(&mut self, event: &Event) {

@@ -3,24 +3,25 @@
 use super::{bluetooth::ChannelPrinter, options::Client, printer::Printer};
 use crate::compat::{Environment, output::Output};
 use model::{Direction, Role};
-use protocols::RunBuilder;
-use runner::measure_for;
+use protocols::NativeClient;
+use runner::measure_with;
 use std::process::ExitCode;
 
 pub fn run(client: &Client, output: &Output, environment: Environment) -> ExitCode {
     let (request, cancel) = (&client.request, (environment.interrupt)());
     let mut printer = Printer::new(&client.style, &request.plan, output, &cancel);
     printer.banner_at_first_stream(settings(client));
-    let run = if request.plan.is_rfcomm() {
-        measure_for(request, &cancel, &mut ChannelPrinter::new(printer, Role::Client))
+    let measured = if request.plan.is_rfcomm() {
+        measure_with(
+            request,
+            &NativeClient,
+            &cancel,
+            &mut ChannelPrinter::new(printer, Role::Client),
+        )
     } else {
-        let mut record = RunBuilder::at_client(request, &mut printer);
-        let result =
-            protocols::iperf2::run_client_with(request, &client.extras, &mut record, &cancel);
-        result.unwrap_or_else(|fault| record.fail(fault));
-        record.finish()
+        measure_with(request, &client.extras, &cancel, &mut printer)
     };
-    match run.error {
+    match measured.run.error {
         Some(_) => ExitCode::FAILURE,
         None => ExitCode::SUCCESS,
     }

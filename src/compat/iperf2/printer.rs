@@ -4,10 +4,8 @@ use super::lines::{Columns, Line, Units, size_text};
 use crate::compat::output::{Output, print_stderr};
 use engine::Cancel;
 use model::{Basis, Direction, Event, Interval, Plan, Run, UdpSample};
-use protocols::{
-    Watcher,
-    iperf2::{Detail, Row, StreamInfo, Tally},
-};
+use protocols::iperf2::{Detail, Row, StreamInfo, Tally};
+use session::Watcher;
 use std::{
     net::SocketAddr,
     sync::{Arc, Mutex, PoisonError},
@@ -243,7 +241,8 @@ impl Watcher for Printer {
         }
     }
 
-    fn iperf2(&mut self, detail: &Detail) {
+    fn detail(&mut self, detail: &dyn std::any::Any) {
+        let Some(detail) = detail.downcast_ref() else { return };
         match detail {
             Detail::Listening(port) => self.listening(*port, Vec::new(), None),
             Detail::Opened(stream) => self.opened(stream),

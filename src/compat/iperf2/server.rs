@@ -7,23 +7,19 @@ use crate::compat::{
 };
 use engine::Cancel;
 use model::{Event, IpVersion, Role, Scheme};
-use os::{
-    listen::ListenOn,
-    multicast::{GroupPort, Membership},
-};
+use os::{listen::ListenOn, multicast::Membership};
 use protocols::{
-    Watcher,
-    iperf2::Detail,
-    rfcomm::{self, Ends},
-    server::{Config, Observer, Server},
+    rfcomm::Ends,
+    server::{Config, Observer},
 };
+use session::Watcher;
 use std::{
     process::ExitCode,
     sync::{
         Arc,
         atomic::{AtomicU32, Ordering},
     },
-    thread,
+    time::Instant,
 };
 
 pub fn run(
@@ -31,26 +27,8 @@ pub fn run(
     output: &Output,
     environment: Environment,
 ) -> Result<ExitCode, String> {
-    let (server, errors) = Server::bind(config(options)?);
-    if let Some(error) = errors.first() {
-        return Err(error.to_string());
-    }
-    let membership = options.group.map(|group| Membership {
-        group,
-        sources: options.source.into_iter().collect(),
-        device: options.plan.device.clone(),
-    });
-    let join = |membership| {
-        let failed = |error| format!("cannot join {membership}: {}", os::describe(&error));
-        GroupPort::join(membership, options.port).map_err(failed)
-    };
-    let group = membership.as_ref().map(join).transpose()?;
-    let channel = u8::try_from(options.port).ok().filter(|_| options.plan.is_rfcomm());
-    let bluetooth =
-        channel.map(rfcomm::Listener::bind).transpose().map_err(|error| error.to_string())?;
-    for obstacle in bluetooth.iter().flat_map(rfcomm::Listener::obstacles) {
-        print_stderr(&format!("WARNING: {obstacle}"));
-    }
+    let server = runner::start_server(config(options)?).map_err(|error| error.to_string())?;
+    server.warnings().iter().for_each(|warning| print_stderr(&format!("WARNING: {warning}")));
     if options.daemon {
         let announce = |id| {
             print_stderr(&format!(
@@ -60,21 +38,13 @@ pub fn run(
         };
         os::daemon::detach(announce).map_err(|error| os::describe(&error))?;
     }
-    let cancel = (environment.interrupt)();
-    if let Some(lifetime) = options.lifetime {
-        let cancel = cancel.clone();
-        let end = move || cancel.sleep(lifetime).then(|| cancel.cancel());
-        thread::Builder::new().spawn(end).map_err(|error| os::describe(&error))?;
-    }
+    let cancel =
+        (environment.interrupt)().child_until(options.lifetime.map(|time| Instant::now() + time));
     let printer = Printer::new(&options.style, &options.plan, output, &cancel);
     printer.listening(options.port, settings(options), server.buffer_bytes());
     let streams_left = options.streams_to_serve.map(|count| Arc::new(count.into()));
     let log = Arc::new(Log { printer, streams_left, cancel: cancel.clone() });
-    let receive = |context: &_| {
-        bluetooth.map_or(Ok(()), |listener| listener.serve(context))?;
-        group.map_or(Ok(()), |port| protocols::iperf2::receive_group(context, port))
-    };
-    server.run_with(log, &cancel, receive).map_err(|error| os::describe(&error))?;
+    server.run(log, &cancel).map_err(|error| os::describe(&error))?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -89,12 +59,17 @@ fn config(options: &options::Server) -> Result<Config, String> {
     let address =
         addresses.and_then(|all| all.into_iter().min_by_key(|one| one.is_ipv6() != wants_ipv6));
     let ip_version = (!wants_ipv6 && address.is_none()).then_some(IpVersion::Ipv4);
+    let scheme = if plan.is_rfcomm() { Scheme::Rfcomm } else { Scheme::Iperf2 };
+    let membership = |group| Membership {
+        group,
+        sources: options.source.into_iter().collect(),
+        device: plan.device.clone(),
+    };
     Ok(Config {
         on: ListenOn { address, ip_version, device: plan.device.clone() },
-        ports: match options.group.is_some() || plan.is_rfcomm() {
-            true => Vec::new(),
-            false => vec![(Scheme::Iperf2, options.port)],
-        },
+        ports: Vec::from_iter(options.group.is_none().then_some((scheme, options.port))),
+        groups: options.group.into_iter().map(membership).collect(),
+        group_port: options.port,
         fixed_interval: plan.is_rfcomm() && plan.interval.is_some(),
         only: Some(plan.transport),
         queue: options.one_at_a_time,
@@ -145,12 +120,6 @@ struct TestLog {
 }
 
 impl Watcher for TestLog {
-    fn rfcomm(&mut self, ends: Ends) {
-        self.channel
-            .insert(ChannelPrinter::new(self.log.printer.clone(), Role::Server))
-            .rfcomm(ends);
-    }
-
     fn event(&mut self, event: &Event) {
         match &mut self.channel {
             Some(channel) => channel.event(event),
@@ -164,7 +133,13 @@ impl Watcher for TestLog {
         }
     }
 
-    fn iperf2(&mut self, detail: &Detail) {
-        self.log.printer.iperf2(detail);
+    fn detail(&mut self, detail: &dyn std::any::Any) {
+        match detail.is::<Ends>() {
+            true => self
+                .channel
+                .insert(ChannelPrinter::new(self.log.printer.clone(), Role::Server))
+                .detail(detail),
+            false => self.log.printer.detail(detail),
+        }
     }
 }

@@ -10,13 +10,10 @@ use crate::compat::Environment;
 use engine::Cancel;
 use model::{Event, Role, Secret};
 use os::connect::ConnectError;
-use protocols::{
-    RunBuilder, Watcher,
-    iperf3::{ClientOptions, Detail, Error, run_client},
-    server::Refusal,
-};
+use protocols::iperf3::ClientOptions;
+use runner::Measured;
+use session::{Error, ErrorCode, Refusal, Watcher};
 use std::process::ExitCode;
-use wire::iperf3::ErrorCode;
 
 pub(super) fn run(
     console: &Console,
@@ -43,16 +40,11 @@ pub(super) fn run(
     console.output.write(&console.version_lines());
     let mut printer =
         Printer { console, report: Report::new(console.style.clone()), cancel: &cancel };
-    let mut record = RunBuilder::at_client(&request, &mut printer);
-    let result = run_client(&request, &options, &mut record, &cancel);
-    if let Err(error) = &result {
-        record.fail(error);
-    }
-    let run = record.finish();
-    let failure = match result {
+    let Measured { run, error } = runner::measure_with(&request, &options, &cancel, &mut printer);
+    let failure = match error {
         _ if cancel.is_cancelled() && !run.is_complete() => Some(Failure::interrupt(Role::Client)),
-        Err(error) => Some(Failure::error(iperf3_message(&error))),
-        Ok(()) => run.error.as_ref().map(Failure::error),
+        Some(error) => Some(Failure::error(iperf3_message(&error))),
+        None => run.error.as_ref().map(Failure::error),
     };
     console
         .output
@@ -77,26 +69,25 @@ fn password(environment: Environment) -> Result<Secret, Failure> {
 fn iperf3_message(error: &Error) -> String {
     const LOGIN: &str =
         "test authorization failed; check the user name, the password, the key and both clocks";
-    match error {
-        Error::Connect(ConnectError::Refused { address }) => format!(
+    const BUSY: &str = "the server is busy running a test. try again later";
+    // A goodput server refuses in words.
+    let is = |refusal: Refusal| error.to_string() == refusal.to_string();
+    match (error.connect_error(), error.code()) {
+        (Some(ConnectError::Refused { address }), _) => format!(
             "unable to connect to server: Connection refused; start 'iperf3 -s -p {}' on {}",
             address.port(),
             address.ip()
         ),
-        Error::Connect(error @ (ConnectError::Option(_) | ConnectError::Open { .. })) => {
-            error.to_string()
-        }
-        Error::Connect(error) => format!("unable to connect to server: {error}"),
-        Error::Busy => "the server is busy running a test. try again later".into(),
-        Error::Refused(reason) if *reason == Refusal::Busy(1).to_string() => {
-            iperf3_message(&Error::Busy)
-        }
-        Error::Refused(reason) if *reason == Refusal::Authentication.to_string() => LOGIN.into(),
-        Error::Server { code: ErrorCode::AUTHENTICATION, .. } | Error::ClosedAfterLogin => {
+        (_, ErrorCode::SocketSetUp) => error.to_string(),
+        (Some(_), _) => format!("unable to connect to server: {error}"),
+        (_, ErrorCode::Busy) => BUSY.into(),
+        (_, ErrorCode::Denied) if is(Refusal::Busy(1)) => BUSY.into(),
+        (_, ErrorCode::Denied) if is(Refusal::Authentication) => LOGIN.into(),
+        (_, ErrorCode::Authentication) => {
             format!("{LOGIN}; iperf3 up to 3.16 also needs --use-pkcs1-padding")
         }
-        Error::Terminated(role) => format!("the {} has terminated", role.name()),
-        other => other.to_string(),
+        (_, ErrorCode::Terminated) => "the server has terminated".into(),
+        _ => error.to_string(),
     }
 }
 
@@ -120,7 +111,7 @@ impl Watcher for Printer<'_> {
         }
     }
 
-    fn iperf3(&mut self, detail: &Detail) {
-        self.report.detail(detail);
+    fn detail(&mut self, detail: &dyn std::any::Any) {
+        detail.downcast_ref().into_iter().for_each(|detail| self.report.detail(detail));
     }
 }

@@ -12,11 +12,11 @@ use engine::Cancel;
 use model::{Event, Plan, Role, Run, Scheme, units::MAX_TIME};
 use os::listen::ListenOn;
 use protocols::{
-    Watcher,
     auth::Authority,
-    iperf3::{Detail, ServerOutput},
-    server::{Config, Limits, Observer, Server},
+    iperf3::ServerOutput,
+    server::{Config, Limits, Observer},
 };
+use session::Watcher;
 use std::{
     process::ExitCode,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -32,12 +32,10 @@ pub(super) fn run(
     let config = config(common, &options)?;
     let pid_file =
         common.pid_file.as_deref().map(PidFile::create).transpose().map_err(Failure::error)?;
-    let (server, errors) = Server::bind(config);
-    if server.listening().is_empty() {
-        let cause = errors.first().map(ToString::to_string).unwrap_or_default();
-        return Err(Failure::error(format!("unable to start listener for connections: {cause}")));
-    }
-    errors.iter().for_each(|error| console.print_notice(&format!("warning: {error}")));
+    let server = runner::start_server(config).map_err(|cause| {
+        Failure::error(format!("unable to start listener for connections: {cause}"))
+    })?;
+    server.skipped.iter().for_each(|error| console.print_notice(&format!("warning: {error}")));
     if options.daemon {
         let write_pid = |child| pid_file.as_ref().map_or(Ok(()), |file| file.write(child));
         os::daemon::detach(write_pid).map_err(Failure::error)?;
@@ -209,8 +207,8 @@ impl Watcher for Printer {
         }
     }
 
-    fn iperf3(&mut self, detail: &Detail) {
-        self.report.detail(detail);
+    fn detail(&mut self, detail: &dyn std::any::Any) {
+        detail.downcast_ref().into_iter().for_each(|detail| self.report.detail(detail));
     }
 
     fn server_output(&mut self, run: &Run) -> Option<ServerOutput> {

@@ -7,7 +7,8 @@ use crate::compat::{
 };
 use engine::Cancel;
 use model::{Event, Role};
-use protocols::{RunBuilder, Watcher, nuttcp::Detail};
+use protocols::nuttcp::Detail;
+use session::Watcher;
 use std::{process::ExitCode, time::Duration};
 use wire::nuttcp::Speaker;
 
@@ -31,8 +32,8 @@ impl Watcher for Printer<'_> {
         }
     }
 
-    fn nuttcp(&mut self, detail: &Detail) {
-        self.detail = detail.clone();
+    fn detail(&mut self, detail: &dyn std::any::Any) {
+        detail.downcast_ref().into_iter().for_each(|detail| self.detail.clone_from(detail));
     }
 }
 
@@ -41,16 +42,11 @@ pub fn run(client: &Client, output: &Output, environment: Environment) -> ExitCo
     let cancel = &(environment.interrupt)();
     let detail = Detail { params: client.params(None), ..Detail::default() };
     let mut printer = Printer { renderer: Renderer::new(client), detail, output, cancel };
-    let mut record = RunBuilder::at_client(&client.request(), &mut printer);
-    let session = protocols::nuttcp::Client {
+    let options = protocols::nuttcp::ClientOptions {
         describe: &|server| client.params(server.mss_bytes),
         retry_for: if client.retry { RETRY_TIME } else { Duration::ZERO },
-        cancel,
     };
-    if let Err(failure) = session.test(&mut record) {
-        record.fail(failure);
-    }
-    let run = record.finish();
+    let run = runner::measure_with(&client.request(), &options, cancel, &mut printer).run;
 
     let speaker = Speaker::new(&printer.detail.params, Role::Client, client.name.as_deref());
     if run.cut_short && run.error.is_none() {

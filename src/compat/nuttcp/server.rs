@@ -5,10 +5,8 @@ use crate::compat::Environment;
 use engine::Cancel;
 use model::{Event, IpVersion, Plan, Scheme};
 use os::listen::ListenOn;
-use protocols::{
-    Watcher,
-    server::{self, Config, Observer},
-};
+use protocols::server::{Config, Observer};
+use session::Watcher;
 use std::sync::Arc;
 
 /// Ends the server after one test, if it has something to cancel.
@@ -37,7 +35,7 @@ pub fn run(options: &Server, environment: Environment) -> Result<(), String> {
         (true, true) => None,
     };
     let local = Plan::default();
-    let (server, errors) = server::Server::bind(Config {
+    let server = runner::start_server(Config {
         on: ListenOn { ip_version, ..ListenOn::default() },
         ports: vec![(Scheme::Nuttcp, options.port)],
         queue: options.one_at_a_time || options.one_shot,
@@ -47,10 +45,8 @@ pub fn run(options: &Server, environment: Environment) -> Result<(), String> {
             ..local
         },
         ..Config::default()
-    });
-    if let (Some(error), true) = (errors.first(), server.listening().is_empty()) {
-        return Err(format!("{error}; choose another with -P"));
-    }
+    })
+    .map_err(|error| format!("{error}; choose another with -P"))?;
     if !options.foreground {
         os::daemon::detach(|_| Ok(()))
             .map_err(|error| format!("{}; use --nofork", os::describe(&error)))?;

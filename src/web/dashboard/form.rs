@@ -1,7 +1,7 @@
 //! The form's fields, and the way from a filled form to a job. Both go through the command
 //! line's own parser, so the line that the page shows is the one that runs.
 
-use super::{job::Job, server_job::ServeFlags};
+use super::{job::Job, server_job::ServerJob};
 use analysis::diagnosis::DiagnosisSpec;
 use clap::{Arg, ArgAction, ArgMatches};
 use model::{Request, Secret, Target, series::Design, settings::SETTINGS, text::printable};
@@ -32,7 +32,7 @@ pub enum Parsed {
     Test(Box<Request>),
     Diagnose(Box<DiagnosisSpec>),
     Study(Design),
-    Serve(ServeFlags),
+    Serve(ServerJob),
 }
 
 fn offered(command: &clap::Command) -> impl Iterator<Item = (&str, &Arg)> {
@@ -158,7 +158,7 @@ impl Form {
     }
 
     fn study(&self, design: Design, recorder: Recorder) -> Checked<Job> {
-        let mut study = Study::new(protocols::new_id(), design, recorder)?;
+        let mut study = Study::new(session::new_id(), design, recorder)?;
         study.requests_mut().try_for_each(|request| self.add_secrets(request))?;
         Ok(Job::Study(Box::new(study)))
     }

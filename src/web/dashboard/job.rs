@@ -2,7 +2,7 @@
 
 use super::{
     job_state::{JobResult, JobState},
-    server_job::ServeFlags,
+    server_job::ServerJob,
 };
 use crate::output::{
     self, live,
@@ -23,7 +23,7 @@ pub enum Job {
     Test(Box<Request>),
     Diagnose(Box<DiagnosisSpec>),
     Study(Box<Study>),
-    Serve(ServeFlags),
+    Serve(ServerJob),
 }
 
 impl Job {

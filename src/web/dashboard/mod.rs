@@ -9,7 +9,7 @@ mod server_job;
 
 pub use access::Access;
 pub use form::{Checked, CommandLine, Parsed, first_paragraph};
-pub use server_job::ServeFlags;
+pub use server_job::ServerJob;
 
 use engine::Cancel;
 use os::Socket;

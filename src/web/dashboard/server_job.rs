@@ -1,91 +1,44 @@
-//! The page as a server: the few flags of `goodput serve` that it offers, and what it shows.
+//! The page as a server, and what it shows of the tests.
 
 use super::{job, job_state::JobState};
 use crate::output;
 use engine::Cancel;
-use model::{Event, Scheme};
-use os::listen::ListenOn;
-use protocols::{
-    Watcher, rfcomm,
-    server::{Config, Observer, Server},
-};
+use model::Event;
+
+use protocols::server::{Config, Observer};
 use runner::storage::Recorder;
-use std::{
-    net::IpAddr,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering},
-    },
+use session::Watcher;
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering},
 };
 
-#[derive(clap::Args)]
-pub struct ServeFlags {
-    /// Listen on this address only [default: all]
-    #[arg(long, value_name = "ADDR")]
-    bind: Option<IpAddr>,
-    /// Port for iperf3 and goodput [default: 5201]
-    #[arg(long, value_name = "N")]
-    port: Option<u16>,
-    /// Port for iperf2 [default: 5001]
-    #[arg(long, value_name = "N")]
-    iperf2_port: Option<u16>,
-    /// Control port for nuttcp [default: 5000]
-    #[arg(long, value_name = "N")]
-    nuttcp_port: Option<u16>,
-    /// Also listen on this Bluetooth RFCOMM channel, from 1 to 30
-    #[arg(long, value_name = "CHANNEL", value_parser = model::bluetooth::parse_channel)]
-    rfcomm: Option<u8>,
-    /// Run one test at a time; the others wait in order
-    #[arg(long)]
-    queue: bool,
-    /// Keep each test in the history
-    #[arg(long)]
-    save: bool,
+pub struct ServerJob {
+    pub config: Box<Config>,
+    /// Keep each test in the history.
+    pub save: bool,
 }
 
-impl ServeFlags {
+impl ServerJob {
     pub fn serve(
         self,
         jobs: &Arc<JobState>,
         recorder: Recorder,
         cancel: &Cancel,
     ) -> Result<(), String> {
-        let ports = [
-            (Scheme::Iperf3, self.port),
-            (Scheme::Iperf2, self.iperf2_port),
-            (Scheme::Nuttcp, self.nuttcp_port),
-        ];
-        let bluetooth = self.rfcomm.map(rfcomm::Listener::bind).transpose();
-        let bluetooth = bluetooth.map_err(|error| error.to_string())?;
-        let (server, errors) = Server::bind(Config {
-            on: ListenOn { address: self.bind.map(|ip| (ip, 0).into()), ..ListenOn::default() },
-            ports: ports
-                .map(|(scheme, port)| (scheme, port.unwrap_or(scheme.default_port())))
-                .into(),
-            queue: self.queue,
-            ..Config::default()
-        });
-        let listening = server.listening();
-        if let (None, Some(error)) = (listening.first(), errors.first()) {
-            return Err(error.to_string());
+        let server = runner::start_server(*self.config).map_err(|error| error.to_string())?;
+        for warning in server.skipped.iter().map(ToString::to_string).chain(server.warnings()) {
+            jobs.log(format_args!("Warning: {warning}"));
         }
-        errors.iter().for_each(|error| jobs.log(format_args!("Warning: {error}")));
-        for at in listening {
+        for at in server.listening() {
             jobs.log(format_args!("Listening for {} on {}", at.scheme.name(), at.address));
         }
-        if let Some(listener) = &bluetooth {
-            listener.obstacles().for_each(|obstacle| jobs.log(format_args!("Warning: {obstacle}")));
-            for adapter in &listener.adapters {
-                jobs.log(format_args!(
-                    "Listening for rfcomm://{}/{}",
-                    adapter.address, listener.channel
-                ));
-            }
+        for (target, _) in server.endpoints() {
+            jobs.log(format_args!("Listening for {target}"));
         }
         let recorder = if self.save { recorder } else { Recorder::default() };
         let view = ServerView { jobs: jobs.clone(), recorder, newest: Arc::default() };
-        let listen = |context: &_| bluetooth.map_or(Ok(()), |listener| listener.serve(context));
-        server.run_with(Arc::new(view), cancel, listen).map_err(|error| os::describe(&error))
+        server.run(Arc::new(view), cancel).map_err(|error| os::describe(&error))
     }
 }
 

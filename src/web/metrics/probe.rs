@@ -175,7 +175,7 @@ fn run_until(deadline: Instant, request: &Request, context: &Context) -> Run {
     }
     stop.cancel();
     let mut run = Run::new(
-        protocols::new_id(),
+        session::new_id(),
         jiff::Timestamp::now(),
         model::Role::Client,
         String::new(),

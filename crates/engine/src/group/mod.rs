@@ -3,7 +3,7 @@
 mod progress;
 mod streams;
 
-pub use progress::{Progress, StreamProgress};
+pub use progress::StreamProgress;
 
 use crate::{
     ByteStream, Job, Notify, Origin, Work,
@@ -40,7 +40,7 @@ pub struct Group {
 }
 
 impl Group {
-    /// `notify` rings whenever a stream ends.
+    /// `notify` is woken whenever a stream ends.
     pub fn new(job: Job, notify: Notify) -> Self {
         let shared = Shared {
             budget: job.amount_bytes.unwrap_or(0).into(),
@@ -71,8 +71,11 @@ impl Group {
         self.streams.iter().map(|stream| stream.ends.clone())
     }
 
-    /// Starts the clock and lets the senders go.
+    /// Starts the clock and lets the senders go. Only the first call counts.
     pub fn start(&mut self) {
+        if self.shared.started.get().is_some() {
+            return;
+        }
         let now = *self.shared.started.get_or_init(|| self.shared.now());
         self.next_sample = now + SAMPLE_NANOS.start();
         self.threads.iter().for_each(|thread| thread.thread().unpark());

@@ -108,6 +108,8 @@ impl Group {
         carrier: Carrier,
         run: impl FnOnce(&mut Worker) -> io::Result<()> + Send + 'static,
     ) -> io::Result<()> {
+        // Other threads move the data of a stream that has no socket, so this one's time says nothing.
+        let timed = !matches!(&carrier, Carrier::Bytes(stream) if stream.socket().is_none());
         let sampler = Sampler::new(id, self.job(), carrier);
         let index = self.streams.len();
         let mut worker = Worker::new(self.shared.clone(), sampler.slot.clone(), index as u32);
@@ -132,8 +134,8 @@ impl Group {
             worker.slot.done.store(true, Ordering::Release);
             notify.wake();
             Remains {
-                cpu: os::cpu::thread_time(),
-                waited: os::cpu::thread_waiting_time(),
+                cpu: os::cpu::thread_time().filter(|_| timed),
+                waited: os::cpu::thread_waiting_time().filter(|_| timed),
                 ..worker.into_remains()
             }
         };

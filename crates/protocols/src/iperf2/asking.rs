@@ -1,7 +1,8 @@
 //! Puts a plan into iperf2's terms, and says what does not survive that.
 
-use super::{Extras, Fault, tap::stamp_now};
+use super::{Extras, tap::stamp_now};
 use model::{Direction, Plan, Run};
+use session::Error;
 use wire::iperf2::{Amount, Header, Mode, Version};
 
 /// What iperf2 sends, and so the most that its server reads of a datagram unless told otherwise.
@@ -44,7 +45,7 @@ pub(super) fn header(run: &Run, extras: &Extras, mode: Mode) -> Header {
 }
 
 /// Refuses what iperf2 cannot do, and warns of settings that reach only this end.
-pub(super) fn check(run: &mut Run, extras: &Extras) -> Result<(), Fault> {
+pub(super) fn check(run: &mut Run, extras: &Extras) -> Result<(), Error> {
     let plan = &run.plan;
     let (udp, down) = (plan.is_udp(), plan.direction.includes(Direction::Down));
     let reported = udp && plan.direction.includes(Direction::Up) && !run.target.is_multicast();
@@ -75,7 +76,7 @@ pub(super) fn check(run: &mut Run, extras: &Extras) -> Result<(), Fault> {
         (udp && plan.input.is_some(), "a file is sent over TCP only"),
     ];
     if let Some((_, reason)) = broken.into_iter().find(|(broken, _)| *broken) {
-        return Err(Fault::Impossible(reason.into()));
+        return Err(Error::unsupported(reason));
     }
     let unsent = [
         (plan.window_bytes.is_some() && !udp, "the window"),

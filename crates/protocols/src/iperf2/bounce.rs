@@ -1,7 +1,7 @@
 //! `--bounceback`: each request is echoed before the next is sent, and the round trips are timed.
 
 use super::{
-    Extras, Fault, asking, dial,
+    Extras, asking, dial,
     session::Session,
     tap::{Tap, stamp_now},
 };
@@ -9,6 +9,7 @@ use crate::lock;
 use engine::{ByteStream, IO_TIMEOUT, Job, Worker};
 use model::Direction;
 use os::Socket;
+use session::Error;
 use std::{
     io, thread,
     time::{Duration, Instant},
@@ -27,8 +28,8 @@ pub struct Bounceback {
     pub quick_ack: bool,
 }
 
-pub(super) fn ask(session: &mut Session, extras: &Extras, pace: Bounceback) -> Result<(), Fault> {
-    let plan = &session.record.run.plan;
+pub(super) fn ask(session: &mut Session, extras: &Extras, pace: Bounceback) -> Result<(), Error> {
+    let plan = &session.run().plan;
     let request = Bounce {
         bytes: plan.length_bytes.unwrap_or(DEFAULT_BYTES),
         quick_ack: pace.quick_ack,
@@ -38,15 +39,15 @@ pub(super) fn ask(session: &mut Session, extras: &Extras, pace: Bounceback) -> R
         ..Bounce::default()
     };
     let job = Job::sending(Direction::Up, plan);
-    let header = asking::header(&session.record.run, extras, Mode::Upload);
-    let links = dial::streams(&session.record.run, &header, session.cancel)?;
-    let half = session.open(job, false);
-    half.expecting = false;
+    let header = asking::header(session.run(), extras, Mode::Upload);
+    let links = dial::streams(session.run(), &header, session.driver.cancel)?;
+    session.open(job, false);
+    session.expect_no_more();
     for link in links {
         let exchange = move |worker: &mut Worker, socket: &Socket, tap: &Tap| {
             send_requests(worker, socket, tap, request, pace)
         };
-        half.add_bounceback(link, exchange)?;
+        session.add_bounceback(link, exchange)?;
     }
     session.run_to_end()
 }

@@ -1,51 +1,45 @@
 //! The client: which modes a plan takes, and the streams that it sends.
 
 use super::{
-    Extras, Fault, asking, bounce,
+    Extras, asking, bounce,
     datagrams::{Lead, Writer},
     dial,
-    half::Link,
-    parting::Parting,
+    direction::Link,
+    errors,
     peek::{self, Heard},
     session::{Session, udp_stagger},
 };
-use crate::RunBuilder;
 use engine::{Cancel, Job, Origin};
-use model::{Direction, Directions, Request};
+use model::{Direction, Directions, Request, Role};
+use session::{Error, RunBuilder};
 use std::time::Duration;
 use wire::iperf2::{Header, Layout, Mode, Reply, Reporter};
 
 /// iperf 2.1.8 hangs for good if a test begins in the 250 ms for which it lingers after a report.
 const REST_AFTER_REPORT: Duration = Duration::from_millis(400);
 
-/// Runs a test in whichever modes suit its directions and its server.
-pub fn run_client(
-    request: &Request,
-    record: &mut RunBuilder,
-    cancel: &Cancel,
-) -> Result<(), Fault> {
-    run_client_with(request, &Extras::default(), record, cancel).map_err(|fault| match fault {
-        Fault::Connect(error) => Fault::Impossible(crate::advice::explain(&error, request, cancel)),
-        fault => fault,
-    })
-}
-
-pub fn run_client_with(
-    request: &Request,
-    extras: &Extras,
-    record: &mut RunBuilder,
-    cancel: &Cancel,
-) -> Result<(), Fault> {
-    // The run's plan may name both directions while this request is for one of them.
-    let direction = std::mem::replace(&mut record.run.plan.direction, request.plan.direction);
-    let mut client = Client { session: Session::new(record, cancel), extras };
-    let result = client.test();
-    if client.session.reporter == Some(Reporter::Current) {
-        cancel.sleep(REST_AFTER_REPORT);
+impl crate::Client for Extras {
+    fn takes_both_directions(&self) -> bool {
+        true
     }
-    let result = client.session.close(result);
-    record.run.plan.direction = direction;
-    result
+
+    fn run(
+        &self,
+        request: &Request,
+        record: &mut RunBuilder,
+        cancel: &Cancel,
+    ) -> Result<(), Error> {
+        // The run's plan may name both directions while this request is for one of them.
+        let direction = std::mem::replace(&mut record.run.plan.direction, request.plan.direction);
+        let mut client = Client { session: Session::new(record, cancel), extras: self };
+        let result = client.test();
+        if client.session.reporter() == Some(Reporter::Current) {
+            cancel.sleep(REST_AFTER_REPORT);
+        }
+        let result = client.session.close(result);
+        record.run.plan.direction = direction;
+        result
+    }
 }
 
 pub(super) struct Client<'a, 'w> {
@@ -54,10 +48,10 @@ pub(super) struct Client<'a, 'w> {
 }
 
 impl Client<'_, '_> {
-    fn test(&mut self) -> Result<(), Fault> {
-        let run = &mut self.session.record.run;
+    fn test(&mut self) -> Result<(), Error> {
+        let (run, cancel) = (&mut self.session.driver.builder.run, self.session.driver.cancel);
         if run.plan.is_udp() && run.plan.length_bytes.is_none() {
-            let ipv6 = dial::udp_address(run, self.session.cancel)?.is_ipv6();
+            let ipv6 = dial::udp_address(run, cancel)?.is_ipv6();
             run.plan.length_bytes = Some(asking::default_datagram_bytes(ipv6));
         }
         asking::check(run, self.extras)?;
@@ -80,8 +74,8 @@ impl Client<'_, '_> {
     }
 
     /// Returns once every stream of the mode has begun.
-    fn begin(&mut self, mode: Mode) -> Result<(), Fault> {
-        let old = match (mode, self.session.record.run.plan.is_udp()) {
+    fn begin(&mut self, mode: Mode) -> Result<(), Error> {
+        let old = match (mode, self.session.run().plan.is_udp()) {
             (Mode::Dual | Mode::Tradeoff, _) => return self.connect_back(mode, Layout::Wide),
             (Mode::Upload, _) | (Mode::FullDuplex, true) => {
                 let (header, links) = self.dial(mode)?;
@@ -94,9 +88,9 @@ impl Client<'_, '_> {
         old.map_or(Ok(()), |layout| self.fall_back(substitute, layout))
     }
 
-    pub fn dial(&self, mode: Mode) -> Result<(Header, Vec<Link>), Fault> {
-        let header = asking::header(&self.session.record.run, self.extras, mode);
-        let links = dial::streams(&self.session.record.run, &header, self.session.cancel)?;
+    pub fn dial(&self, mode: Mode) -> Result<(Header, Vec<Link>), Error> {
+        let header = asking::header(self.session.run(), self.extras, mode);
+        let links = dial::streams(self.session.run(), &header, self.session.driver.cancel)?;
         Ok((header, links))
     }
 
@@ -106,7 +100,7 @@ impl Client<'_, '_> {
 
     /// Opens the down direction, where each stream's first `preface_bytes` are read apart.
     pub fn expect_download(&mut self, preface_bytes: u64) {
-        let plan = &self.session.record.run.plan;
+        let plan = &self.session.run().plan;
         let mut job = Job::receiving(Direction::Down, plan);
         job.amount_bytes = less_prefaces(plan.amount_bytes(), plan.streams, preface_bytes);
         if plan.is_udp() {
@@ -121,8 +115,8 @@ impl Client<'_, '_> {
         header: &Header,
         mut links: Vec<Link>,
         layout: Layout,
-    ) -> Result<(), Fault> {
-        if self.session.record.run.plan.is_udp() {
+    ) -> Result<(), Error> {
+        if self.session.run().plan.is_udp() {
             return self.send_udp(header, links, layout);
         }
         if !self.extras.headerless {
@@ -131,45 +125,48 @@ impl Client<'_, '_> {
         self.send_tcp(links, true)
     }
 
-    pub fn say_header(&self, header: &Header, links: &mut [Link]) -> Result<(), Fault> {
+    pub fn say_header(&self, header: &Header, links: &mut [Link]) -> Result<(), Error> {
         for link in links.iter_mut() {
-            link.preface_bytes = peek::say(&link.socket, &header.encode_tcp(), "server")?;
+            link.preface_bytes = peek::say(&link.socket, &header.encode_tcp(), Role::Server)?;
         }
-        let waited = self.session.record.run.plan.timeout;
+        let waited = self.session.run().plan.timeout;
         for link in links.iter_mut().filter(|_| header.waits_for_ack) {
-            match peek::reply(&link.socket, waited, self.session.cancel)? {
+            match peek::reply(&link.socket, waited, self.session.driver.cancel)? {
                 Heard::It(Some(Reply::Ack { version, .. })) => link.info.peer_version = version,
-                _ => return Err(Fault::Silent { step: "tell its version", waited }),
+                _ => return Err(errors::silent("tell its version", waited)),
             }
         }
         Ok(())
     }
 
-    pub fn send_tcp(&mut self, links: Vec<Link>, awaits_close: bool) -> Result<(), Fault> {
-        let plan = &self.session.record.run.plan;
+    pub fn send_tcp(&mut self, links: Vec<Link>, awaits_close: bool) -> Result<(), Error> {
+        let plan = &self.session.run().plan;
         let mut job = Job::sending(Direction::Up, plan);
         let preface_bytes = links.first().map_or(0, |link| link.preface_bytes);
         job.amount_bytes = less_prefaces(job.amount_bytes, plan.streams, preface_bytes);
         if self.extras.trip_times {
             job.length_bytes = Some(plan.block_bytes());
         }
-        let half = self.session.open(job, self.is_detailed());
-        half.expecting = false;
-        links.into_iter().try_for_each(|link| half.add_tcp(link, Parting::tcp(awaits_close)))
+        self.session.open(job, self.is_detailed());
+        self.session.expect(Direction::Up, false);
+        links
+            .into_iter()
+            .try_for_each(|link| self.session.add_tcp(Direction::Up, link, awaits_close))
     }
 
-    fn send_udp(&mut self, header: &Header, links: Vec<Link>, layout: Layout) -> Result<(), Fault> {
-        let streams = self.session.record.run.plan.streams;
-        let multicast = self.session.record.run.target.is_multicast();
+    fn send_udp(&mut self, header: &Header, links: Vec<Link>, layout: Layout) -> Result<(), Error> {
+        let streams = self.session.run().plan.streams;
+        let multicast = self.session.run().target.is_multicast();
         let writer = match self.extras.headerless {
             true => Writer::headerless(),
             false => Writer::new(header, layout),
         };
-        let mut job = Job::sending(Direction::Up, &self.session.record.run.plan);
+        let mut job = Job::sending(Direction::Up, &self.session.run().plan);
         if streams > 1 {
             job.refusal_grace = Duration::from_millis(500);
         }
-        self.session.open(job, self.is_detailed()).start();
+        self.session.open(job, self.is_detailed());
+        self.session.start(Direction::Up);
         if header.mode == Mode::FullDuplex {
             self.expect_download(0);
         }
@@ -179,16 +176,12 @@ impl Client<'_, '_> {
             }
             let twin = (header.mode == Mode::FullDuplex).then(|| link.twin());
             let awaits_report = !header.no_report && !multicast;
-            self.session.half(Direction::Up)?.add_udp_sender(
-                link,
-                writer.clone(),
-                awaits_report,
-            )?;
+            self.session.add_udp_sender(link, writer.clone(), awaits_report)?;
             if let Some(twin) = twin {
-                self.session.half(Direction::Down)?.add_udp_receiver(twin, Lead::default())?;
+                self.session.add_udp_receiver(twin, Lead::default(), None)?;
             }
         }
-        self.session.half(Direction::Up)?.expecting = false;
+        self.session.expect(Direction::Up, false);
         if !header.mode.connects_back() {
             self.session.expect_no_more();
         }

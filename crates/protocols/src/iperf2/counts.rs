@@ -1,25 +1,18 @@
 //! Joins what this end counted with the little that iperf2 tells of the other end.
 
-use super::{Detail, Row, half::Stream};
+use super::{
+    Detail, Row,
+    direction::{OneWay, Stream},
+};
 use crate::lock;
-use engine::{Job, Outcome, StreamProgress, Work};
+use engine::{Job, StreamProgress};
 use model::{
     Basis, DatagramsReceived, DatagramsSent, Flow, Interval, Side, StreamCount, TcpSample,
-    UdpSample, Warning, text::counted, units::rate_of,
+    UdpSample, Work, text::counted, units::rate_of,
 };
+use session::RunBuilder;
 use std::time::Duration;
-use wire::iperf2::{Report, Reporter, Version};
-
-/// A direction that has ended.
-pub(super) struct Ended {
-    pub flow: Option<Flow>,
-    pub outcome: Outcome,
-    pub warnings: Vec<Warning>,
-    pub peer_version: Option<Version>,
-    /// The sender stopped well before the time or the amount that was agreed.
-    pub fell_short: bool,
-    pub reporter: Option<Reporter>,
-}
+use wire::iperf2::{FinHandshake, Report, Version};
 
 pub(super) fn add_bytes(interval: &mut Interval, bytes: u64) {
     interval.bytes += bytes;
@@ -50,15 +43,16 @@ pub(super) fn report(stream: &Stream, progress: &StreamProgress) -> Option<Repor
     })
 }
 
-pub(super) fn conclude(
-    job: &Job,
-    mut outcome: Outcome,
-    streams: Vec<Stream>,
-    details: &mut Vec<Detail>,
-) -> Ended {
-    let own = &mut outcome.side;
+/// Puts a direction that has ended into the run. Returns whether its sender fell short.
+pub(super) fn record(
+    OneWay { job, streams, .. }: &OneWay,
+    mut own: Side,
+    handshakes: &[FinHandshake],
+    builder: &mut RunBuilder,
+) -> bool {
+    let (own, run) = (&mut own, &mut builder.run);
     if job.omit.is_zero() {
-        for (count, stream) in own.streams.iter_mut().zip(&streams) {
+        for (count, stream) in own.streams.iter_mut().zip(streams) {
             count.bytes += stream.preface_bytes;
             count.acknowledged_bytes.iter_mut().for_each(|bytes| *bytes += stream.preface_bytes);
             own.intervals
@@ -68,19 +62,18 @@ pub(super) fn conclude(
         }
     }
     // The engine gives every stream the time of all, but a server may start them far apart.
-    for (count, stream) in own.streams.iter_mut().zip(&streams).filter(|_| streams.len() > 1) {
+    for (count, stream) in own.streams.iter_mut().zip(streams).filter(|_| streams.len() > 1) {
         let span = datagram_span(std::slice::from_ref(stream)).filter(|span| *span > job.omit);
         count.seconds = span.map_or(count.seconds, |span| (span - job.omit).as_secs_f64());
     }
-    let mut warnings = Vec::new();
-    let mut warn = |code: &str, message| warnings.push(Warning { code: code.into(), message });
+    let mut warn = |code: &str, message: String| run.warn(code, message);
     let (flow, theirs) = match job.work {
         Work::Send => {
-            let theirs = reported_side(own, &streams, &mut warn);
+            let theirs = reported_side(own, handshakes, &mut warn);
             (Flow::from_sides(Some(own), theirs.as_ref()), None)
         }
         Work::Receive => {
-            let theirs = sender_side(own, &streams, &mut warn);
+            let theirs = sender_side(own, streams, &mut warn);
             (Flow::from_sides(theirs.as_ref(), Some(own)), theirs)
         }
     };
@@ -89,25 +82,26 @@ pub(super) fn conclude(
         let interval = whole_interval(job, count, sent, stream);
         Row { stream: stream.info.clone(), interval, tally: stream.tally }
     };
-    details.push(Detail::Total(own.streams.iter().zip(&streams).map(total).collect()));
-    for stream in &streams {
-        details.extend(
-            stream.parting.report.clone().map(|report| Detail::Report(stream.info.clone(), report)),
-        );
+    builder.watcher.detail(&Detail::Total(own.streams.iter().zip(streams).map(total).collect()));
+    for (stream, handshake) in streams.iter().zip(handshakes) {
+        if let Some(report) = handshake.report.clone() {
+            builder.watcher.detail(&Detail::Report(stream.info.clone(), report));
+        }
     }
     let version = |stream: &Stream| {
-        let in_header = || stream.tap.first.get()?.opening.header.as_ref()?.version;
-        stream.parting.version.or(stream.info.peer_version).or_else(in_header)
+        stream
+            .info
+            .peer_version
+            .or_else(|| stream.tap.first.get()?.opening.header.as_ref()?.version)
     };
-    Ended {
-        // A test that ended in its warm-up measured nothing.
-        flow: flow.filter(|_| own.seconds > 0.0),
-        fell_short: job.work == Work::Receive && fell_short(job, own, &streams),
-        reporter: streams.iter().find_map(|stream| stream.parting.reporter),
-        outcome,
-        warnings,
-        peer_version: streams.iter().find_map(version),
+    let version =
+        handshakes.iter().find_map(|one| one.version).or(streams.iter().find_map(version));
+    if version.is_some() {
+        run.end_mut(run.role.other()).program = Some(Version::program(version));
     }
+    // A test that ended in its warm-up measured nothing.
+    *run.flow_mut(job.direction) = flow.filter(|_| own.seconds > 0.0);
+    job.work == Work::Receive && fell_short(job, own, streams)
 }
 
 /// iperf2 has no word for an interrupted test: its streams just end.
@@ -132,11 +126,11 @@ fn fell_short(job: &Job, own: &Side, streams: &[Stream]) -> bool {
 /// The receiver's side from its reports, if every stream has one.
 fn reported_side(
     own: &Side,
-    streams: &[Stream],
+    handshakes: &[FinHandshake],
     warn: &mut impl FnMut(&str, String),
 ) -> Option<Side> {
-    let mut reported = |(sent, stream): (&StreamCount, &Stream)| {
-        let (report, own) = (stream.parting.report.as_ref()?, sent.sent?);
+    let mut reported = |(sent, handshake): (&StreamCount, &FinHandshake)| {
+        let (report, own) = (handshake.report.as_ref()?, sent.sent?);
         let datagrams = report.total.saturating_sub(report.lost).min(own.datagrams);
         let bytes = datagrams * u64::from(own.datagram_bytes?);
         if report.bytes < bytes - bytes / 100 {
@@ -161,7 +155,7 @@ fn reported_side(
             ..Default::default()
         })
     };
-    side_of(own.streams.iter().zip(streams).map(&mut reported).collect::<Option<_>>()?)
+    side_of(own.streams.iter().zip(handshakes).map(&mut reported).collect::<Option<_>>()?)
 }
 
 /// The sender's side, as far as its final datagrams tell it.

@@ -1,12 +1,13 @@
 //! Opens the client's sockets, all before any of them speaks, so that the streams start together.
 
-use super::{Fault, half::Link, session::link};
+use super::direction::Link;
 use engine::Cancel;
 use model::Run;
 use os::{
     Socket,
     connect::{Dialer, resolve},
 };
+use session::Error;
 use std::{net::SocketAddr, sync::Arc, thread, time::Instant};
 use wire::iperf2::Header;
 
@@ -14,7 +15,7 @@ const DEFAULT_TTL: u8 = 1;
 
 /// Where datagrams go. An iperf2 server takes IPv4 only unless told otherwise, and UDP has no
 /// handshake to find that out.
-pub(super) fn udp_address(run: &Run, cancel: &Cancel) -> Result<SocketAddr, Fault> {
+pub(super) fn udp_address(run: &Run, cancel: &Cancel) -> Result<SocketAddr, Error> {
     let (target, plan, stop) = (&run.target, &run.plan, || cancel.is_cancelled());
     let all =
         resolve(&target.host, target.port_or_default(), plan.ip_version, plan.timeout, &stop)?;
@@ -22,11 +23,11 @@ pub(super) fn udp_address(run: &Run, cancel: &Cancel) -> Result<SocketAddr, Faul
 }
 
 /// One link for each stream of the plan.
-pub(super) fn streams(run: &Run, header: &Header, cancel: &Cancel) -> Result<Vec<Link>, Fault> {
+pub(super) fn streams(run: &Run, header: &Header, cancel: &Cancel) -> Result<Vec<Link>, Error> {
     let (target, plan, stop) = (&run.target, &run.plan, || cancel.is_cancelled());
-    let timed = |connect: &dyn Fn() -> Result<Socket, Fault>| {
+    let timed = |connect: &dyn Fn() -> Result<Socket, Error>| {
         let (began, socket) = (Instant::now(), connect()?);
-        let mut link = link(Arc::new(socket), plan.is_udp(), header)?;
+        let mut link = Link::new(Arc::new(socket), plan.is_udp(), header)?;
         link.info.connect_time = (!plan.is_udp()).then(|| began.elapsed());
         Ok(link)
     };
@@ -52,16 +53,16 @@ pub(super) fn streams(run: &Run, header: &Header, cancel: &Cancel) -> Result<Vec
         let join = |thread: thread::ScopedJoinHandle<_>| {
             thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         };
-        threads.into_iter().map(|thread| join(thread?)).collect::<Result<Vec<_>, Fault>>()
+        threads.into_iter().map(|thread| join(thread?)).collect::<Result<Vec<_>, Error>>()
     })?;
     links.sort_by_key(|link| link.info.number);
     links.insert(0, first);
     Ok(links)
 }
 
-fn to_group(run: &Run, socket: Socket, group: SocketAddr) -> Result<Socket, Fault> {
+fn to_group(run: &Run, socket: Socket, group: SocketAddr) -> Result<Socket, Error> {
     let (ttl, device) = (run.plan.ttl.unwrap_or(DEFAULT_TTL), run.plan.device.as_deref());
     os::multicast::aim(&socket, group, ttl, device)
-        .map_err(Fault::cannot(format_args!("send to the group {}", group.ip())))?;
+        .map_err(Error::cannot(format_args!("send to the group {}", group.ip())))?;
     Ok(socket)
 }

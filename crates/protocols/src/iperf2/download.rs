@@ -2,18 +2,19 @@
 //! having it connect back.
 
 use super::{
-    Detail, Fault, asking,
+    Detail, asking,
     client::Client,
     datagrams::{Lead, Writer},
-    half::Link,
+    direction::Link,
+    errors,
     intake::Intake,
-    parting::Parting,
     peek::{self, Heard},
-    session::{Session, link, udp_stagger},
+    session::{Session, udp_stagger},
 };
 use engine::ByteStream;
-use model::{Direction, Plan};
+use model::{Direction, Plan, Role};
 use os::{Socket, listen::ListenOn, options::SocketOptions, udp_port::UdpPort};
+use session::Error;
 use std::{
     io,
     net::SocketAddr,
@@ -32,12 +33,12 @@ const LOOK_EVERY: Duration = Duration::from_millis(1);
 type TooOld = Option<Layout>;
 
 impl Client<'_, '_> {
-    pub fn reverse_tcp(&mut self, mode: Mode) -> Result<TooOld, Fault> {
+    pub fn reverse_tcp(&mut self, mode: Mode) -> Result<TooOld, Error> {
         let (header, mut links) = self.dial(mode)?;
         let preface_bytes = header.trip_start.map_or(0, |_| header.encode_tcp().len() as u64);
         self.expect_download(preface_bytes);
-        if self.session.record.run.plan.amount_bytes().is_some() {
-            self.session.half(Direction::Down)?.start();
+        if self.session.run().plan.amount_bytes().is_some() {
+            self.session.start(Direction::Down);
         }
         self.say_header(&header, &mut links)?;
         for link in &links {
@@ -46,34 +47,34 @@ impl Client<'_, '_> {
                 return Ok(Some(layout));
             }
         }
-        let waited = self.session.record.run.plan.timeout;
+        let waited = self.session.run().plan.timeout;
         let twins: Vec<_> = links.iter().map(Link::twin).collect();
         if mode == Mode::FullDuplex {
             self.send_tcp(links, false)?;
         }
         for mut twin in twins {
             if header.trip_start.is_some() {
-                match peek::opening(&twin.socket, waited, self.session.cancel)? {
+                match peek::opening(&twin.socket, waited, self.session.driver.cancel)? {
                     Heard::It(TcpOpening::Header { bytes, .. }) => {
                         twin.preface_bytes = bytes as u64
                     }
                     // It does that when the two clocks are minutes apart.
                     _ => {
-                        return Err(Fault::Impossible(
-                            "the server declined --trip-times; check both clocks".into(),
+                        return Err(Error::unsupported(
+                            "the server declined --trip-times; check both clocks",
                         ));
                     }
                 }
             }
-            self.session.half(Direction::Down)?.add_tcp(twin, Parting::default())?;
+            self.session.add_tcp(Direction::Down, twin, false)?;
         }
         self.session.expect_no_more();
         Ok(None)
     }
 
     /// 2.0.10 to 2.0.13 answer with their version. Older ones say nothing, but close when we do.
-    fn await_data(&self, link: &Link, mode: Mode) -> Result<TooOld, Fault> {
-        let (cancel, waited) = (self.session.cancel, self.session.record.run.plan.timeout);
+    fn await_data(&self, link: &Link, mode: Mode) -> Result<TooOld, Error> {
+        let (cancel, waited) = (self.session.driver.cancel, self.session.run().plan.timeout);
         if link.info.peer_version.is_some_and(|version| version.minor == 0) {
             return Ok(Some(Layout::Wide));
         }
@@ -81,7 +82,7 @@ impl Client<'_, '_> {
         let patience = if mode == Mode::Reverse { FIRST_DATA_WAIT } else { 4 * FIRST_DATA_WAIT };
         let patience = patience + 4 * link.info.connect_time.unwrap_or_default();
         let heard = match peek::reply(&link.socket, patience.min(waited), cancel)? {
-            Heard::Closed => return Err(Fault::ClosedAtOnce),
+            Heard::Closed => return Err(errors::closed_at_once()),
             Heard::Nothing => {
                 link.socket.finish_sending();
                 match peek::reply(&link.socket, waited.saturating_sub(patience), cancel)? {
@@ -95,14 +96,14 @@ impl Client<'_, '_> {
             Heard::It(None) => Ok(None),
             Heard::It(Some(_)) => Ok(Some(Layout::Wide)),
             Heard::Closed => Ok(Some(Layout::Narrow)),
-            Heard::Nothing => Err(Fault::Silent { step: "start sending", waited }),
+            Heard::Nothing => Err(errors::silent("start sending", waited)),
         }
     }
 
     /// With `upload_follows`, the test counts as started only with that direction too.
-    pub fn reverse_udp(&mut self, upload_follows: bool) -> Result<TooOld, Fault> {
+    pub fn reverse_udp(&mut self, upload_follows: bool) -> Result<TooOld, Error> {
         let (header, links) = self.dial(Mode::Reverse)?;
-        let plan = self.session.record.run.plan.clone();
+        let plan = self.session.run().plan.clone();
         let length = header.datagram_bytes();
         let request = Writer::new(&header, Layout::Wide);
         let closing =
@@ -116,11 +117,9 @@ impl Client<'_, '_> {
             for (link, due) in std::mem::take(&mut waiting) {
                 match first_datagram(&link.socket) {
                     Ok(Answer::Data) => {
-                        self.session
-                            .half(Direction::Down)?
-                            .add_udp_receiver(link, Lead::default())?;
+                        self.session.add_udp_receiver(link, Lead::default(), None)?;
                     }
-                    Ok(Answer::Refusal(reason)) => return Err(Fault::Refused(reason)),
+                    Ok(Answer::Refusal(reason)) => return Err(errors::refused(reason)),
                     Ok(Answer::Old(layout)) => {
                         // Ends the test that the server took the request for.
                         let _ = link.socket.send(&closing);
@@ -130,7 +129,7 @@ impl Client<'_, '_> {
                     Err(_)
                         if none_yet && (plan.streams == 1 || began.elapsed() > FIRST_DATA_WAIT) =>
                     {
-                        return Err(Fault::UdpPortClosed(link.info.remote));
+                        return Err(errors::udp_port_closed(link.info.remote));
                     }
                     _ if Instant::now() < due => waiting.push((link, due)),
                     _ => {
@@ -145,36 +144,34 @@ impl Client<'_, '_> {
                 }
             }
             if began.elapsed() > plan.timeout {
-                return Err(Fault::NoDatagrams(plan.timeout));
+                return Err(errors::no_datagrams(plan.timeout));
             }
             self.session.step(if waiting.is_empty() { Duration::ZERO } else { LOOK_EVERY })?;
         }
-        self.session.half(Direction::Down)?.expecting = upload_follows;
+        self.session.expect(Direction::Down, upload_follows);
         Ok(None)
     }
 
-    pub fn fall_back(&mut self, mode: Mode, layout: Layout) -> Result<(), Fault> {
-        let plan = &self.session.record.run.plan;
+    pub fn fall_back(&mut self, mode: Mode, layout: Layout) -> Result<(), Error> {
+        let plan = &self.session.run().plan;
         if self.extras.trip_times {
-            return Err(Fault::Impossible(
-                "--trip-times needs a server of iperf 2.1 or later".into(),
-            ));
+            return Err(Error::unsupported("--trip-times needs a server of iperf 2.1 or later"));
         } else if layout == Layout::Narrow && plan.is_udp() && plan.amount_bytes().is_some() {
             let reason = "this old iperf2 would take the amount for a time; give a time instead";
-            return Err(Fault::Impossible(reason.into()));
+            return Err(Error::unsupported(reason));
         }
-        asking::warn_of_old_server(&mut self.session.record.run, layout == Layout::Narrow);
+        asking::warn_of_old_server(&mut self.session.driver.builder.run, layout == Layout::Narrow);
         self.connect_back(mode, layout)
     }
 
-    pub fn connect_back(&mut self, mode: Mode, layout: Layout) -> Result<(), Fault> {
+    pub fn connect_back(&mut self, mode: Mode, layout: Layout) -> Result<(), Error> {
         let (mut header, links) = self.dial(mode)?;
-        let plan = self.session.record.run.plan.clone();
+        let plan = self.session.run().plan.clone();
         let (local, server) = (links[0].info.local, links[0].info.remote);
         let mut door = Door::open(&plan, local, self.extras.listen_port, server.port())?;
         header.port = door.port();
-        self.session.record.watcher.iperf2(&Detail::Listening(header.port));
-        let uploads = plan.direction.includes(Direction::Up) && self.session.reporter.is_none();
+        self.session.driver.builder.watcher.detail(&Detail::Listening(header.port));
+        let uploads = plan.direction.includes(Direction::Up) && self.session.reporter().is_none();
         // The sockets of a request stay open for the answers that the server sends to them.
         let _requests = match uploads {
             true => self.upload(&header, links, layout).map(|()| Vec::new())?,
@@ -182,7 +179,7 @@ impl Client<'_, '_> {
         };
         // Only its report shows that a server cannot have found the request in our datagrams.
         let unread = |session: &Session| {
-            layout == Layout::Wide && session.reporter == Some(Reporter::Narrow)
+            layout == Layout::Wide && session.reporter() == Some(Reporter::Narrow)
         };
         if mode == Mode::Tradeoff {
             self.session.run_to_end()?;
@@ -197,10 +194,9 @@ impl Client<'_, '_> {
             if unread(&self.session) {
                 let reason =
                     "a server before iperf 2.0.13 does not find -d in these datagrams; use -r";
-                return Err(Fault::Impossible(reason.into()));
+                return Err(Error::unsupported(reason));
             } else if Instant::now() > deadline {
-                let (transport, port) = (plan.transport.name(), header.port);
-                return Err(Fault::NoConnectBack { transport, port, waited: plan.timeout });
+                return Err(errors::no_connect_back(plan.transport, header.port, plan.timeout));
             }
             self.session.step(LOOK_EVERY)?;
         }
@@ -214,7 +210,7 @@ impl Client<'_, '_> {
         header: &Header,
         links: Vec<Link>,
         layout: Layout,
-    ) -> Result<Vec<Link>, Fault> {
+    ) -> Result<Vec<Link>, Error> {
         let writer = Writer::new(header, layout);
         for link in &links {
             if link.info.udp {
@@ -223,7 +219,7 @@ impl Client<'_, '_> {
                     std::thread::sleep(udp_stagger(links.len() as u32));
                 }
             } else {
-                peek::say(&link.socket, &header.encode_tcp(), "server")?;
+                peek::say(&link.socket, &header.encode_tcp(), Role::Server)?;
                 link.socket.finish_sending();
             }
         }
@@ -236,18 +232,18 @@ impl Client<'_, '_> {
         door: &mut Door,
         header: &Header,
         server: SocketAddr,
-    ) -> Result<usize, Fault> {
+    ) -> Result<usize, Error> {
         let is_server = |from: SocketAddr| {
             from.ip() == server.ip() || (from.ip().is_loopback() && server.ip().is_loopback())
         };
-        let options = SocketOptions::for_data(&self.session.record.run.plan);
+        let options = SocketOptions::for_data(&self.session.run().plan);
         match door {
             Door::Tcp(socket) => {
                 while let Some((socket, from)) = os::listen::accept(socket)? {
                     if is_server(from) {
                         options.apply(&socket).map_err(io::Error::other)?;
-                        let link = link(Arc::new(socket), false, header)?;
-                        self.session.half(Direction::Down)?.add_tcp(link, Parting::default())?;
+                        let link = Link::new(Arc::new(socket), false, header)?;
+                        self.session.add_tcp(Direction::Down, link, false)?;
                     }
                 }
             }
@@ -255,14 +251,13 @@ impl Client<'_, '_> {
                 let dry = intake.drain(|| port.receive(), is_server, |first| port.dedicate(first));
                 for inbound in intake.take(dry) {
                     options.apply(&inbound.socket).map_err(io::Error::other)?;
-                    let link = link(inbound.socket, true, header)?;
+                    let link = Link::new(inbound.socket, true, header)?;
                     let lead = Lead { listened_for: None, ..inbound.lead };
-                    self.session.half(Direction::Down)?.add_udp_receiver(link, lead)?;
-                    self.session.answers.push(Some(inbound.answer));
+                    self.session.add_udp_receiver(link, lead, Some(inbound.answer))?;
                 }
             }
         }
-        Ok(self.session.half(Direction::Down)?.streams.len())
+        Ok(self.session.stream_count(Direction::Down))
     }
 }
 
@@ -312,7 +307,7 @@ impl Door {
         local: SocketAddr,
         chosen: Option<u16>,
         usual: u16,
-    ) -> Result<Self, Fault> {
+    ) -> Result<Self, Error> {
         let on = ListenOn { address: Some(local), ip_version: None, device: plan.device.clone() };
         let listen = |port| match plan.is_udp() {
             true => UdpPort::bind(&on, port).map(|port| Self::Udp(port, Box::default())),
@@ -324,7 +319,7 @@ impl Door {
         };
         let port = chosen.unwrap_or(usual);
         let door = door
-            .map_err(Fault::cannot(format_args!("listen on port {port} for the connect-back")))?;
+            .map_err(Error::cannot(format_args!("listen on port {port} for the connect-back")))?;
         if let Self::Tcp(socket) = &door {
             // The window scale and the segment size are fixed in the handshake.
             SocketOptions::for_data(plan).apply(socket).map_err(io::Error::other)?;

@@ -6,17 +6,17 @@ use super::{
     peek::{self, Heard},
     serving,
 };
-use crate::server::{Connection, Context};
+use crate::server::{Connection, Context, DatagramService, ListenError, Listener};
 use engine::Cancel;
 use os::{
-    multicast::GroupPort,
+    multicast::{GroupPort, Membership},
     udp_port::{Arrival, UdpPort},
 };
 use std::{io, sync::Arc};
 use wire::iperf2::{Header, Mode, TcpOpening};
 
-pub(crate) fn serve_tcp(context: &Arc<Context>, connection: Connection) {
-    let Connection { socket, local, remote } = connection;
+pub(crate) fn serve_tcp(context: &Arc<Context>, connection: &Connection) {
+    let (socket, local, remote) = (connection.socket.clone(), connection.local, connection.remote);
     let (wait, cancel) = (context.config.local.timeout, &context.cancel);
     let (header, kind) = match peek::opening(&socket, wait, cancel) {
         Ok(Heard::It(TcpOpening::Header { header, bytes, acked })) => {
@@ -43,12 +43,12 @@ pub(crate) fn serve_tcp(context: &Arc<Context>, connection: Connection) {
     }
 }
 
-/// One for each UDP port of the server. It runs on the listener's thread and never blocks.
+/// One for each UDP port of the server.
 #[derive(Default)]
 pub(crate) struct UdpService(Intake);
 
-impl UdpService {
-    pub(crate) fn arrival(&mut self, context: &Context, port: &UdpPort, arrival: Arrival) {
+impl DatagramService for UdpService {
+    fn arrival(&mut self, context: &Context, port: &UdpPort, arrival: Arrival) {
         // A port on all addresses also hears the groups that anything on this host has joined.
         let (from, to_group) = (arrival.from, arrival.to.ip().is_multicast());
         if !to_group && let Err(error) = self.0.sort(arrival, &|first| port.dedicate(first)) {
@@ -57,33 +57,40 @@ impl UdpService {
         }
     }
 
-    pub(crate) fn begin_tests(&mut self, context: &Arc<Context>, port_is_dry: bool) {
+    fn begin_tests(&mut self, context: &Arc<Context>, port_is_dry: bool) {
         self.0.take(port_is_dry).into_iter().for_each(|inbound| begin(context, inbound));
     }
 }
 
-/// Makes a test of each sender to a group, until the server stops.
-pub fn receive_group(context: &Arc<Context>, port: GroupPort) -> io::Result<()> {
-    let own = context.clone();
-    context.spawn(move || {
-        let (context, mut intake, mut buffer) = (&own, Intake::default(), vec![0; 65_536]);
-        let dedicate = |first: &Arrival| {
-            port.dedicate(first.from).inspect_err(|error| {
-                context.refused(
-                    first.from,
-                    format_args!("cannot open a socket for it: {}", os::describe(error)),
-                );
-            })
-        };
-        while !context.cancel.is_cancelled() {
-            if os::wait::readable(port.socket(), Cancel::CHECK_EVERY).is_err() {
-                context.cancel.sleep(Cancel::CHECK_EVERY);
+pub(super) fn join(membership: &Membership, port: u16) -> Result<Box<dyn Listener>, ListenError> {
+    let failed = |source| ListenError::Group { membership: membership.clone(), source };
+    Ok(Box::new(GroupPort::join(membership, port).map_err(failed)?))
+}
+
+/// Makes a test of each sender to the group.
+impl Listener for GroupPort {
+    fn serve(self: Box<Self>, context: &Arc<Context>) -> io::Result<()> {
+        let (own, port) = (context.clone(), *self);
+        context.spawn(move || {
+            let (context, mut intake, mut buffer) = (&own, Intake::default(), vec![0; 65_536]);
+            let dedicate = |first: &Arrival| {
+                port.dedicate(first.from).inspect_err(|error| {
+                    context.refused(
+                        first.from,
+                        format_args!("cannot open a socket for it: {}", os::describe(error)),
+                    );
+                })
+            };
+            while !context.cancel.is_cancelled() {
+                if os::wait::readable(port.socket(), Cancel::CHECK_EVERY).is_err() {
+                    context.cancel.sleep(Cancel::CHECK_EVERY);
+                }
+                let allowed = |from: std::net::SocketAddr| context.config.limits.allows(from.ip());
+                let dry = intake.drain(|| port.receive(&mut buffer), allowed, dedicate);
+                intake.take(dry).into_iter().for_each(|inbound| begin(context, inbound));
             }
-            let allowed = |from: std::net::SocketAddr| context.config.limits.allows(from.ip());
-            let dry = intake.drain(|| port.receive(&mut buffer), allowed, dedicate);
-            intake.take(dry).into_iter().for_each(|inbound| begin(context, inbound));
-        }
-    })
+        })
+    }
 }
 
 fn begin(context: &Arc<Context>, inbound: Inbound) {

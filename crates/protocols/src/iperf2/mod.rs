@@ -7,16 +7,17 @@ mod asking;
 mod bounce;
 mod client;
 mod counts;
+mod data_phase;
 mod datagrams;
 mod detail;
 mod dial;
+mod direction;
 mod download;
-mod fault;
+mod errors;
 mod gathering;
-mod half;
 mod intake;
 mod listeners;
-mod parting;
+
 mod peek;
 mod serving;
 mod session;
@@ -24,11 +25,19 @@ mod tap;
 
 pub use asking::default_datagram_bytes;
 pub use bounce::Bounceback;
-pub use client::{run_client, run_client_with};
+
 pub use detail::{Detail, Row, StreamInfo, Tally, sum_of};
-pub use fault::Fault;
-pub use listeners::receive_group;
-pub(crate) use listeners::{UdpService, serve_tcp};
+
+use crate::{
+    Client,
+    registry::Protocol,
+    server::{Config, Connection, Context, DatagramService, ListenError, Listener, Listening},
+};
+use ::session::{Error, RunBuilder};
+use engine::Cancel;
+use model::{Request, Scheme};
+use std::sync::Arc;
+use wire::Opening;
 use wire::iperf2::Mode;
 
 /// What iperf's own command line can ask for beyond a plan.
@@ -45,4 +54,48 @@ pub struct Extras {
     pub bounceback: Option<Bounceback>,
     /// Fill in each row's [`Tally`], at some cost in speed.
     pub detailed: bool,
+}
+
+pub(crate) struct Iperf2;
+
+impl Protocol for Iperf2 {
+    fn scheme(&self) -> Scheme {
+        Scheme::Iperf2
+    }
+
+    fn run_client(
+        &self,
+        request: &Request,
+        builder: &mut RunBuilder,
+        cancel: &Cancel,
+    ) -> Result<(), Error> {
+        Extras::default().run(request, builder, cancel)
+    }
+
+    fn listen(
+        &self,
+        config: &Config,
+        ports: &[Listening],
+    ) -> Result<Vec<Box<dyn Listener>>, ListenError> {
+        let own = ports.iter().find(|at| at.scheme == self.scheme());
+        let port = own.map_or(config.group_port, |at| at.address.port());
+        config.groups.iter().map(|membership| listeners::join(membership, port)).collect()
+    }
+
+    fn serve(&self, context: &Arc<Context>, connection: &Connection, opening: Opening) -> bool {
+        let is_ours = match opening {
+            Opening::Iperf2 => context.config.serves(self.scheme()),
+
+            // On its own port, anything else may be data without a header.
+            _ => connection.port_scheme == self.scheme() && opening.may_be_payload(),
+        };
+        if is_ours {
+            listeners::serve_tcp(context, connection);
+        }
+        is_ours
+    }
+
+    fn datagram_service(&self) -> Option<Box<dyn DatagramService>> {
+        Some(Box::<listeners::UdpService>::default())
+    }
 }

@@ -1,8 +1,10 @@
 //! Waiting for the first bytes of a TCP stream without taking payload from it.
 
-use super::Fault;
+use super::errors;
 use engine::Cancel;
+use model::Role;
 use os::Socket;
+use session::Error;
 use std::{
     io::{Read, Write},
     time::{Duration, Instant},
@@ -21,7 +23,7 @@ fn peek<T>(
     wait: Duration,
     cancel: &Cancel,
     decode: impl Fn(&[u8]) -> Option<T>,
-) -> Result<Heard<T>, Fault> {
+) -> Result<Heard<T>, Error> {
     let (deadline, mut buffer) = (Instant::now() + wait, [0; TcpOpening::MAX_BYTES]);
     let mut pause = Duration::from_micros(200);
     socket.set_read_timeout(Some(Cancel::CHECK_EVERY))?;
@@ -41,10 +43,10 @@ fn peek<T>(
         }
         pause = Cancel::CHECK_EVERY.min(pause * 2);
     }
-    Err(Fault::Interrupted)
+    Err(Error::interrupted())
 }
 
-fn skip(mut socket: &Socket, bytes: usize) -> Result<(), Fault> {
+fn skip(mut socket: &Socket, bytes: usize) -> Result<(), Error> {
     Ok(socket.read_exact(&mut vec![0; bytes])?)
 }
 
@@ -53,7 +55,7 @@ pub(super) fn opening(
     socket: &Socket,
     wait: Duration,
     cancel: &Cancel,
-) -> Result<Heard<TcpOpening>, Fault> {
+) -> Result<Heard<TcpOpening>, Error> {
     let whole = |bytes: &[u8]| {
         Some(TcpOpening::decode(bytes)).filter(|o| !matches!(o, TcpOpening::Needs(_)))
     };
@@ -69,7 +71,7 @@ pub(super) fn bounce(
     socket: &Socket,
     wait: Duration,
     cancel: &Cancel,
-) -> Result<Heard<Bounce>, Fault> {
+) -> Result<Heard<Bounce>, Error> {
     peek(socket, wait, cancel, Bounce::decode)
 }
 
@@ -78,12 +80,12 @@ pub(super) fn reply(
     socket: &Socket,
     wait: Duration,
     cancel: &Cancel,
-) -> Result<Heard<Option<Reply>>, Fault> {
+) -> Result<Heard<Option<Reply>>, Error> {
     let whole =
         |bytes: &[u8]| Some(TcpReply::decode(bytes)).filter(|r| !matches!(r, TcpReply::Needs(_)));
     Ok(match peek(socket, wait, cancel, whole)? {
         Heard::It(TcpReply::Reply(Reply::Refusal(reason), _)) => {
-            return Err(Fault::Refused(reason));
+            return Err(errors::refused(reason));
         }
         Heard::It(TcpReply::Reply(reply, bytes)) => {
             skip(socket, bytes).map(|()| Heard::It(Some(reply)))?
@@ -95,7 +97,7 @@ pub(super) fn reply(
 }
 
 /// Writes a few bytes to a fresh connection, whose buffer is sure to take them.
-pub(super) fn say(mut socket: &Socket, bytes: &[u8], peer: &'static str) -> Result<u64, Fault> {
-    socket.write_all(bytes).map_err(|source| Fault::Broken { peer, source })?;
+pub(super) fn say(mut socket: &Socket, bytes: &[u8], peer: Role) -> Result<u64, Error> {
+    socket.write_all(bytes).map_err(|source| errors::broken(peer, &source))?;
     Ok(bytes.len() as u64)
 }

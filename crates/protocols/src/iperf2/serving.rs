@@ -1,25 +1,26 @@
 //! The server's side of one test.
 
 use super::{
-    Fault, bounce,
+    bounce,
     client::less_prefaces,
     datagrams::{USUAL_RATE, Writer},
     default_datagram_bytes,
+    direction::Link,
+    errors,
     gathering::{Gathering, Incoming, Kind},
-    half::Link,
-    parting::Parting,
     peek,
-    session::{Session, link, udp_stagger},
+    session::{Session, udp_stagger},
     tap::{stamp_now, stamp_of},
 };
-use crate::server::{Context, Refusal, Ticket};
+use crate::server::{Context, Ticket};
 use engine::{Cancel, Job, Origin};
-use model::{Direction, Directions, Plan, Scheme, Transport};
+use model::{Direction, Directions, Plan, Role, Scheme, Transport};
 use os::{
     Socket,
     connect::{ConnectError, Dialer},
     options::SocketOptions,
 };
+use session::{Error, Refusal};
 use std::{
     io,
     net::SocketAddr,
@@ -54,14 +55,14 @@ pub(super) fn serve(context: &Context, gathering: Gathering) {
     let mut watcher = context.watch();
     let mut record = context.record(Scheme::Iperf2, &plan, local, remote, &mut *watcher);
     let mut session = Session::new(&mut record, &context.cancel);
-    session.notify = gathering.notify();
+    session.driver.notify = gathering.notify();
+    session.driver.limiter = Some(ticket.limiter());
     let (dialled, connected) = mpsc::channel();
     let over = Cancel::new();
     let detailed = context.config.detailed || header.trip_start.is_some();
     let mut test = Test { session, header, plan, local, remote, detailed, dialled, streams: 0 };
     let result = thread::scope(|scope| {
-        let result =
-            test.run(&Dialling { scope, over: &over }, arrived, &gathering, &connected, &ticket);
+        let result = test.run(&Dialling { scope, over: &over }, arrived, &gathering, &connected);
         over.cancel();
         result
     });
@@ -197,8 +198,7 @@ impl Test<'_, '_> {
         mut arrived: Vec<Incoming>,
         gathering: &Gathering,
         connected: &mpsc::Receiver<Dialled>,
-        ticket: &Ticket,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), Error> {
         let mode = self.header.mode;
         if mode != Mode::Reverse {
             self.open_upload();
@@ -210,7 +210,7 @@ impl Test<'_, '_> {
         loop {
             let (more, expecting) = gathering.take();
             arrived.drain(..).chain(more).try_for_each(|incoming| self.add(incoming))?;
-            let uploaded = self.session.half(Direction::Up).is_err();
+            let uploaded = !self.session.is_open(Direction::Up);
             if mode == Mode::Tradeoff && uploaded && dials == 0 {
                 self.open_download();
             }
@@ -221,23 +221,22 @@ impl Test<'_, '_> {
                 dials += 1;
             }
             for socket in connected.try_iter() {
-                let socket = Arc::new(socket.map_err(Fault::ConnectBack)?);
-                self.send_on(link(socket, self.plan.is_udp(), &self.header)?)?;
+                let socket = Arc::new(socket.map_err(|error| {
+                    Error::from(error)
+                        .map(|cause| format!("cannot connect back to the client: {cause}"))
+                })?);
+                self.send_on(Link::new(socket, self.plan.is_udp(), &self.header)?)?;
                 answered += 1;
             }
-            if let Ok(up) = self.session.half(Direction::Up) {
-                up.expecting = expecting;
-                // A short test of unstated size must not take in the client's next one.
-                if up.is_idle() && self.header.streams.is_none() {
-                    gathering.close();
-                }
+            self.session.expect(Direction::Up, expecting);
+            self.session.expect(Direction::Down, expecting || answered < dials);
+            // A short test of unstated size must not take in the client's next one.
+            if self.session.is_done(Direction::Up) && self.header.streams.is_none() {
+                gathering.close();
             }
-            if let Ok(down) = self.session.half(Direction::Down) {
-                down.expecting = expecting || answered < dials;
-            } else if uploaded {
+            if uploaded && !self.session.is_open(Direction::Down) {
                 return Ok(());
             }
-            ticket.police(self.session.bytes())?;
             self.session.step(Cancel::CHECK_EVERY)?;
         }
     }
@@ -246,7 +245,7 @@ impl Test<'_, '_> {
         let mut job = Job::receiving(Direction::Up, &self.plan);
         // On TCP the first data is the header, which has just been read.
         job.origin = if self.plan.is_udp() { Origin::FirstData } else { Origin::Start };
-        self.session.open(job, self.detailed).agreed_bytes = self.plan.bytes;
+        self.session.open(job, self.detailed);
     }
 
     fn open_download(&mut self) {
@@ -278,13 +277,13 @@ impl Test<'_, '_> {
         }
     }
 
-    fn add(&mut self, incoming: Incoming) -> Result<(), Fault> {
+    fn add(&mut self, incoming: Incoming) -> Result<(), Error> {
         let Incoming { socket, header, kind, .. } = incoming;
         let (arrived, mode) = (Instant::now(), header.mode);
         let options = SocketOptions { device: None, ..SocketOptions::for_serving(&self.plan) };
         options.apply(&socket).map_err(io::Error::other)?;
-        let mut link = link(socket, self.plan.is_udp(), &header)
-            .map_err(|source| Fault::Broken { peer: "client", source })?;
+        let mut link = Link::new(socket, self.plan.is_udp(), &header)
+            .map_err(|source| errors::broken(Role::Client, &source))?;
         link.info.peer_version = header.version;
         let twin = mode.answers_on_same_socket().then(|| link.twin());
         self.streams += 1;
@@ -293,18 +292,18 @@ impl Test<'_, '_> {
                 let echo = move |worker: &mut _, socket: &_, tap: &_| {
                     bounce::echo(worker, socket, tap, first)
                 };
-                self.session.half(Direction::Up)?.add_bounceback(link, echo)?;
+                self.session.add_bounceback(link, echo)?;
             }
             Kind::Tcp { header_bytes, acked } => {
                 if acked {
                     let times =
                         header.trip_start.map(|start| [start, stamp_of(arrived), stamp_now()]);
                     let ack = Reply::Ack { version: Some(Version::GOODPUT), times };
-                    peek::say(&link.socket, &ack.encode(), "client")?;
+                    peek::say(&link.socket, &ack.encode(), Role::Client)?;
                 }
                 if mode != Mode::Reverse {
                     link.preface_bytes = header_bytes;
-                    self.session.half(Direction::Up)?.add_tcp(link, Parting::default())?;
+                    self.session.add_tcp(Direction::Up, link, false)?;
                 }
             }
             Kind::Udp { .. } if mode == Mode::Reverse => {}
@@ -312,33 +311,37 @@ impl Test<'_, '_> {
                 // 2.0.13 waits for an ack, which 2.1 would take for the report.
                 if header.version.is_some_and(|version| version.minor == 0) && !header.no_report {
                     let ack = Reply::Ack { version: Some(Version::GOODPUT), times: None };
-                    peek::say(&link.socket, &ack.encode(), "client")?;
+                    peek::say(&link.socket, &ack.encode(), Role::Client)?;
                 }
-                self.session.half(Direction::Up)?.add_udp_receiver(link, lead)?;
+
                 let reports = !header.no_report && mode != Mode::FullDuplex;
-                self.session.answers.push(reports.then_some(answer));
+                self.session.add_udp_receiver(link, lead, reports.then_some(answer))?;
             }
         }
         twin.map_or(Ok(()), |twin| self.send_on(twin))
     }
 
-    fn send_on(&mut self, mut link: Link) -> Result<(), Fault> {
+    fn send_on(&mut self, mut link: Link) -> Result<(), Error> {
         let own = self.own_header();
         let awaits_report = self.header.mode.connects_back() && !self.header.no_report;
         link.info.trip_times = own.trip_start.is_some();
-        let down = self.session.half(Direction::Down)?;
+
         if link.info.udp {
-            return down.add_udp_sender(link, Writer::new(&own, Layout::Wide), awaits_report);
+            return self.session.add_udp_sender(
+                link,
+                Writer::new(&own, Layout::Wide),
+                awaits_report,
+            );
         } else if link.info.trip_times {
             // Its flags must not ask the client for an ack.
             let header = Header { mode: Mode::Reverse, ..own };
-            link.preface_bytes = peek::say(&link.socket, &header.encode_tcp(), "client")?;
+            link.preface_bytes = peek::say(&link.socket, &header.encode_tcp(), Role::Client)?;
         }
-        down.add_tcp(link, Parting::default())
+        self.session.add_tcp(Direction::Down, link, false)
     }
 
     /// Only ever to the address that the request came from, and from the address that it went to.
-    fn connect_back(&self, dialling: &Dialling, index: u32) -> Result<(), Fault> {
+    fn connect_back(&self, dialling: &Dialling, index: u32) -> Result<(), Error> {
         let mut client = self.remote;
         client.set_port(self.header.port);
         let has_zone = matches!(self.local, SocketAddr::V6(local) if local.scope_id() != 0);
@@ -351,7 +354,7 @@ impl Test<'_, '_> {
             Duration::ZERO
         };
         let (dialled, notify, over) =
-            (self.dialled.clone(), self.session.notify.clone(), dialling.over);
+            (self.dialled.clone(), self.session.driver.notify.clone(), dialling.over);
         thread::Builder::new().spawn_scoped(dialling.scope, move || {
             over.sleep(pause);
             let (began, mut pause) = (Instant::now(), Duration::from_millis(10));

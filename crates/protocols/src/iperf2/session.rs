@@ -1,232 +1,247 @@
-//! What client and server share: running the directions of one test, and filling its `Run`.
+//! What client and server share: opening the directions of one test, adding their streams as they
+//! come, and closing it.
 
 use super::{
-    Fault, StreamInfo,
-    counts::Ended,
-    half::{Half, Link, Rows},
+    Detail,
+    data_phase::DataPhase,
+    datagrams::{Lead, Reader, Writer},
+    direction::{Link, OneWay, Stream},
+    errors,
     intake::Answer,
+    tap::{Tap, TappedTcp},
 };
-use crate::RunBuilder;
-use engine::{Cancel, Job, Notify, Outcome};
-use model::{Direction, Event, Role, Started};
+use engine::{ByteStream, Cancel, Group, Job, Worker};
+use model::{Basis, Direction, Plan, Role, Run, Work};
 use os::Socket;
+use session::{Driver, Error, ErrorCode, RunBuilder};
 use std::{
     io,
-    sync::{
-        Arc,
-        atomic::{AtomicU32, Ordering},
-    },
+    sync::Arc,
     time::{Duration, Instant},
 };
-use wire::iperf2::{Header, Reporter, Version};
+use wire::iperf2::{FinHandshake, Reporter};
 
 /// Before 2.2 a server needs a moment after each new UDP stream to open its port again.
 pub(super) fn udp_stagger(streams: u32) -> Duration {
     Duration::from_millis(5).min(Duration::from_millis(200) / streams.max(1))
 }
 
-/// A socket as a stream of the test that `header` describes.
-pub(super) fn link(socket: Arc<Socket>, udp: bool, header: &Header) -> io::Result<Link> {
-    static SOCKETS: AtomicU32 = AtomicU32::new(1);
-    let unconnected = || io::Error::from(io::ErrorKind::ConnectionReset);
-    let info = StreamInfo {
-        local: os::local_address(&socket).ok_or_else(unconnected)?,
-        remote: os::remote_address(&socket).ok_or_else(unconnected)?,
-        number: SOCKETS.fetch_add(1, Ordering::Relaxed),
-        direction: Direction::Up,
-        sends: false,
-        udp,
-        mode: header.mode,
-        peer_version: None,
-        trip_times: header.trip_start.is_some(),
-        bounceback: false,
-        buffer_bytes: None,
-        mss_bytes: os::options::mss(&socket),
-        connect_time: None,
-    };
-    Ok(Link { socket, info, preface_bytes: 0 })
-}
-
 pub(super) struct Session<'a, 'w> {
-    pub record: &'a mut RunBuilder<'w>,
-    pub cancel: &'a Cancel,
-    pub notify: Notify,
-    halves: [Option<Half>; 2],
-    /// For each datagram receiver in turn, where its report goes if it is to have one.
-    pub answers: Vec<Option<Arc<Answer>>>,
-    /// `Started` lists every stream, so intervals wait for it while streams are still arriving.
-    announced: bool,
-    /// Of the directions that ran side by side.
-    outcomes: Vec<Outcome>,
-    fell_short: bool,
-    /// Which release wrote the server reports.
-    pub reporter: Option<Reporter>,
+    pub driver: Driver<'a, 'w>,
+    phase: DataPhase,
 }
 
 impl<'a, 'w> Session<'a, 'w> {
-    pub fn new(record: &'a mut RunBuilder<'w>, cancel: &'a Cancel) -> Self {
-        let (notify, halves, answers, announced, outcomes, fell_short) = Default::default();
-        Self {
-            record,
-            cancel,
-            notify,
-            halves,
-            answers,
-            announced,
-            outcomes,
-            fell_short,
-            reporter: None,
-        }
+    pub fn new(builder: &'a mut RunBuilder<'w>, cancel: &'a Cancel) -> Self {
+        Self { phase: DataPhase::new(&builder.run), driver: Driver::new(builder, cancel) }
     }
 
-    /// Begins a direction, which then waits for its streams.
-    pub fn open(&mut self, mut job: Job, detailed: bool) -> &mut Half {
+    pub fn run(&self) -> &Run {
+        &self.driver.builder.run
+    }
+
+    pub fn reporter(&self) -> Option<Reporter> {
+        self.phase.reporter
+    }
+
+    fn work(&self, direction: Direction) -> Work {
+        self.run().role.work(direction)
+    }
+
+    /// Begins a direction, which then waits for its streams. `detailed` counts calls and delays.
+    pub fn open(&mut self, mut job: Job, detailed: bool) {
+        // The datagram size may have been chosen since the session began.
+        self.phase.ending.plan = self.run().plan.clone();
+        let plan = &self.phase.ending.plan;
         // Only then does the data pass through this process, where it can be seen.
-        job.copy |= detailed && !self.record.run.plan.is_udp();
-        if self.is_over() {
-            (self.outcomes, self.announced) = (Vec::new(), false);
+        job.copy |= detailed && !plan.is_udp();
+        (job.split_amount, job.settle) = (true, true);
+        let agreed = Job { amount_bytes: plan.amount_bytes(), ..job.clone() };
+        if self.driver.is_empty() {
+            self.phase.unannounced.get_or_insert_default();
         }
-        let direction = job.direction;
-        let half = Half::new(job, self.record.run.role, self.notify.clone(), detailed);
-        self.halves[direction as usize].insert(half)
+        if job.work == Work::Receive {
+            self.phase.ending.receive_limit_bytes = job.amount_bytes;
+        }
+        self.phase.ending.expecting[job.work as usize] = true;
+        self.phase.directions[job.work as usize] =
+            Some(OneWay { job: agreed, streams: Vec::new(), detailed });
+        self.driver.open(job);
     }
 
-    /// A direction that is open. One that still expects streams never ends by itself.
-    pub fn half(&mut self, direction: Direction) -> Result<&mut Half, Fault> {
-        let peer = self.record.run.role.other().name();
-        self.halves[direction as usize].as_mut().ok_or(Fault::EndedEarly(peer))
+    pub fn is_open(&self, direction: Direction) -> bool {
+        self.phase.directions[self.work(direction) as usize].is_some()
+    }
+
+    pub fn stream_count(&self, direction: Direction) -> usize {
+        let direction = self.phase.directions[self.work(direction) as usize].as_ref();
+        direction.map_or(0, |direction| direction.streams.len())
+    }
+
+    /// Whether every stream so far has ended.
+    pub fn is_done(&mut self, direction: Direction) -> bool {
+        self.driver.streams(self.work(direction)).is_some_and(|group| group.is_done())
+    }
+
+    /// Starts the clock now, and not with the first stream.
+    pub fn start(&mut self, direction: Direction) {
+        self.driver.streams(self.work(direction)).into_iter().for_each(Group::start);
+    }
+
+    /// A direction that expects more streams never ends by itself.
+    pub fn expect(&mut self, direction: Direction, more: bool) {
+        self.phase.ending.expecting[self.work(direction) as usize] = more;
     }
 
     pub fn expect_no_more(&mut self) {
-        self.halves.iter_mut().flatten().for_each(|half| half.expecting = false);
+        self.phase.ending.expecting = [false; 2];
     }
 
     /// Forgets a direction that never had a stream.
     pub fn discard(&mut self, direction: Direction) {
-        self.halves[direction as usize] = None;
+        let work = self.work(direction);
+        self.driver.discard(work);
+        self.phase.directions[work as usize] = None;
     }
 
-    pub fn is_over(&self) -> bool {
-        self.halves.iter().all(Option::is_none)
+    /// With `awaits_answer`, a sending stream is over only with the server's close or report.
+    fn add(
+        &mut self,
+        direction: Direction,
+        mut link: Link,
+        awaits_answer: bool,
+        spawn: impl FnOnce(&mut Group, u32, Arc<Socket>, Arc<Tap>, bool) -> io::Result<()>,
+    ) -> Result<&mut Stream, Error> {
+        let (work, peer) = (self.work(direction), self.run().role.other());
+        let open = self.phase.directions[work as usize].as_mut().zip(self.driver.streams(work));
+        let (one_way, group) = open.ok_or_else(|| errors::ended_early(peer))?;
+        let (tap, index, socket) = (Arc::<Tap>::default(), one_way.streams.len(), &link.socket);
+        spawn(group, index as u32 + 1, socket.clone(), tap.clone(), one_way.detailed)?;
+        let sends = work == Work::Send;
+        let buffer = if sends { socket.send_buffer_size() } else { socket.recv_buffer_size() };
+        let info = &mut link.info;
+        (info.direction, info.sends) = (direction, sends);
+        info.buffer_bytes = buffer.ok().map(|bytes| bytes as u64);
+        self.phase
+            .ending
+            .handshakes
+            .extend(sends.then(|| FinHandshake::new(info.udp, awaits_answer)));
+        one_way.streams.push(Stream::new(link, tap));
+        let stream = &mut one_way.streams[index];
+        self.driver.builder.watcher.detail(&Detail::Opened(stream.info.clone()));
+        Ok(stream)
     }
 
-    /// What the busier direction has moved.
-    pub fn bytes(&self) -> u64 {
-        self.halves.iter().flatten().map(Half::bytes).max().unwrap_or(0)
-    }
-
-    /// Does what is due, then waits for news or until `at_most` has passed.
-    pub fn step(&mut self, at_most: Duration) -> Result<(), Fault> {
-        if self.cancel.is_cancelled() {
-            return Err(Fault::Interrupted);
-        }
-        if self.halves.iter().flatten().all(|half| !half.expecting) {
-            self.announce();
-        }
-        let mut wake = Instant::now() + at_most;
-        for direction in Direction::ALL {
-            let Some(half) = &mut self.halves[direction as usize] else { continue };
-            wake = half.poll()?.map_or(wake, |next| next.min(wake));
-            answer(half, &self.answers);
-            pass_on(&mut half.rows, self.record, self.announced);
-            if !half.expecting && half.is_idle() {
-                self.finish(direction);
-                wake = Instant::now();
+    pub fn add_tcp(
+        &mut self,
+        direction: Direction,
+        link: Link,
+        awaits_close: bool,
+    ) -> Result<(), Error> {
+        let trip_times = link.info.trip_times;
+        let added = self.add(direction, link, awaits_close, |group, id, socket, tap, detailed| {
+            let block = group.job().length_bytes.unwrap_or(Plan::DEFAULT_BLOCK_BYTES) as usize;
+            match detailed {
+                true => {
+                    group.add_bytes(id, Arc::new(TappedTcp::new(socket, tap, block, trip_times)))
+                }
+                false => group.add_bytes(id, socket),
             }
-        }
-        self.notify.wait(Some(wake));
+        });
+        added.map(drop)
+    }
+
+    pub fn add_udp_sender(
+        &mut self,
+        link: Link,
+        writer: Writer,
+        awaits_report: bool,
+    ) -> Result<(), Error> {
+        let own = writer.clone();
+        let stream =
+            self.add(self.run().role.sends(), link, awaits_report, |group, id, socket, _, _| {
+                group.add_datagram_sender(id, socket, own)
+            })?;
+        stream.writer = Some(writer);
         Ok(())
     }
 
-    pub fn run_to_end(&mut self) -> Result<(), Fault> {
-        while !self.is_over() {
+    /// `answer` is where the stream's report goes, if it is to have one.
+    pub fn add_udp_receiver(
+        &mut self,
+        link: Link,
+        lead: Lead,
+        answer: Option<Arc<Answer>>,
+    ) -> Result<(), Error> {
+        let trip_times = link.info.trip_times;
+        let stream = self.add(
+            self.run().role.receives(),
+            link,
+            false,
+            |group, id, socket, tap, detailed| {
+                let reader = Reader::new(tap, &lead, detailed || trip_times);
+                group.add_datagram_receiver(id, socket, reader, lead.datagrams)
+            },
+        )?;
+        stream.answer = answer;
+        Ok(())
+    }
+
+    pub fn add_bounceback(
+        &mut self,
+        mut link: Link,
+        exchange: impl FnOnce(&mut Worker, &Socket, &Tap) -> io::Result<()> + Send + 'static,
+    ) -> Result<(), Error> {
+        link.info.bounceback = true;
+        link.socket.prepare()?;
+        link.socket.set_tcp_nodelay(true)?;
+        self.phase.ending.ignores_stalls = self.run().role == Role::Client;
+        let added = self.add(Direction::Up, link, false, |group, id, socket, tap, _| {
+            let counters = Some(socket.clone());
+            group.add_custom(id, counters, Basis::Acknowledged, move |w| exchange(w, &socket, &tap))
+        });
+        added.map(drop)
+    }
+
+    /// Does what is due, then waits for news or until `max_wait` has passed.
+    pub fn step(&mut self, max_wait: Duration) -> Result<(), Error> {
+        self.driver.step_and_wait(&mut self.phase, max_wait).map(drop)
+    }
+
+    pub fn run_to_end(&mut self) -> Result<(), Error> {
+        while !self.driver.is_empty() {
             self.step(Cancel::CHECK_EVERY)?;
         }
         Ok(())
     }
 
-    fn announce(&mut self) {
-        let halves = || self.halves.iter().flatten();
-        let first = halves().find_map(|half| half.streams.first()).filter(|_| !self.announced);
-        let Some(first) = first.map(|stream| &stream.info) else { return };
-        self.announced = true;
-        let run = &mut self.record.run;
-        if !first.remote.ip().is_multicast() {
-            let program = || Version::program(first.peer_version);
-            run.end_mut(run.role.other()).program.get_or_insert_with(program);
-        }
-        let started = Started {
-            id: run.id.clone(),
-            role: run.role,
-            target: run.target.clone(),
-            plan: run.plan.clone(),
-            local_address: Some(first.local),
-            remote_address: Some(first.remote),
-            streams: halves().flat_map(Half::stream_ends).collect(),
-        };
-        self.record.emit(&Event::Started(Box::new(started)));
-    }
-
-    fn finish(&mut self, direction: Direction) {
-        self.announce();
-        let half = self.halves[direction as usize].take();
-        let Some(half) = half.filter(|half| !half.streams.is_empty()) else { return };
-        // The last stream may have ended since it was last looked at.
-        answer(&half, &self.answers);
-        let (ended, mut rows) = half.finish();
-        pass_on(&mut rows, self.record, true);
-        let Ended { flow, outcome, warnings, peer_version, fell_short, reporter } = ended;
-        let run = &mut self.record.run;
-        *run.flow_mut(direction) = flow;
-        warnings.into_iter().for_each(|warning| run.warn(&warning.code, warning.message));
-        self.reporter = self.reporter.or(reporter);
-        self.fell_short |= fell_short;
-        self.outcomes.push(outcome);
-        run.end_mut(run.role).cpu = engine::cpu_use(&self.outcomes);
-        if peer_version.is_some() {
-            run.end_mut(run.role.other()).program = Some(Version::program(peer_version));
-        }
-    }
-
     /// Keeps what a test that broke off had measured. Being stopped at either end is no error
     /// once there is a result.
-    pub fn close(mut self, result: Result<(), Fault>) -> Result<(), Fault> {
-        let role = self.record.run.role;
-        let fault = match result {
-            Err(fault) => fault,
-            Ok(()) if self.fell_short => Fault::EndedEarly(role.other().name()),
+    pub fn close(mut self, result: Result<(), Error>) -> Result<(), Error> {
+        let role = self.run().role;
+        let error = match result {
+            Err(error) => error,
+            Ok(()) if self.phase.fell_short => errors::ended_early(role.other()),
             Ok(()) => return Ok(()),
         };
-        let never_ran = matches!(fault, Fault::Refused(_) | Fault::UdpPortClosed(_));
+        let never_ran =
+            role == Role::Client && matches!(error.code(), ErrorCode::Denied | ErrorCode::Refused);
+        if !never_ran {
+            self.phase.ending.break_off(Instant::now());
+            self.phase.announce(&mut self.driver);
+            // The first error is the one to report.
+            let _ = self.driver.run(&mut self.phase);
+        }
+        let run = &mut self.driver.builder.run;
         for direction in Direction::ALL.into_iter().filter(|_| !never_ran) {
-            self.half(direction).into_iter().for_each(Half::break_off);
-            self.finish(direction);
-            let flow = self.record.run.flow_mut(direction);
+            let flow = run.flow_mut(direction);
             flow.take_if(|flow| flow.total.received_bytes.or(flow.total.sent_bytes) == Some(0));
         }
-        let run = &mut self.record.run;
         run.cut_short |= run.up.is_some() || run.down.is_some();
-        match fault {
-            Fault::Interrupted if run.cut_short => Ok(()),
-            Fault::EndedEarly(_) if run.cut_short && role == Role::Server => Ok(()),
-            fault => Err(fault),
+        match error.code() {
+            ErrorCode::Interrupted if run.cut_short => Ok(()),
+            ErrorCode::Terminated if run.cut_short && role == Role::Server => Ok(()),
+            _ => Err(error),
         }
-    }
-}
-
-/// Each stream's sender gets its report as soon as that stream has ended.
-fn answer(half: &Half, answers: &[Option<Arc<Answer>>]) {
-    for (index, stream, report) in half.reports() {
-        let answer = answers.get(index).and_then(Option::as_ref);
-        if let Some((answer, first)) = answer.zip(stream.tap.first.get()) {
-            answer.give(&stream.socket, &report, first.opening.layout);
-        }
-    }
-}
-
-fn pass_on(rows: &mut Rows, record: &mut RunBuilder, announced: bool) {
-    rows.details.drain(..).for_each(|detail| record.watcher.iperf2(&detail));
-    if announced {
-        rows.events.drain(..).for_each(|event| record.emit(&Event::Interval(event)));
     }
 }

@@ -1,27 +1,27 @@
 //! The client's side of a test, step by step.
 
 use super::{
-    Detail, Error, Extras, control::Control, dial::Dial, probe, streams::Stream, terms::Terms,
-    traffic::Traffic,
+    Detail, Extras, Multiplexed,
+    connect::Dial,
+    control::Control,
+    data_phase::{self, DataPhase, Ended},
+    errors, probe,
+    report::Counted,
+    streams::Stream,
+    terms::Terms,
 };
-use crate::{RunBuilder, auth, rfcomm::SharedChannel};
+use crate::{Client, auth};
 use engine::Cancel;
 use model::{Event, Plan, Request, Role, Secret, Transport};
-use os::{
-    Socket,
-    connect::{ConnectError, Dialer},
-    options::Keepalive,
-};
+use os::{Socket, connect::Dialer, options::Keepalive};
+use session::{Driver, Error, ErrorCode, RunBuilder};
 use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
-use wire::{
-    iperf3::{
-        Cookie, Machine, Message, Parameters, Results, State,
-        extension::{Note, Token},
-    },
-    shared_channel::Lane,
+use wire::iperf3::{
+    Cookie, Drain, Machine, Message, Parameters, Results, State,
+    extension::{Note, Token},
 };
 
 /// What the iperf3 command line can ask for beyond a plan.
@@ -44,8 +44,18 @@ struct Welcome {
     probe: Option<Cookie>,
 }
 
-/// Runs a test with one direction, or duplex. What was measured before an error is in `record`.
-pub fn run_client(
+impl Client for ClientOptions {
+    fn run(
+        &self,
+        request: &Request,
+        record: &mut RunBuilder,
+        cancel: &Cancel,
+    ) -> Result<(), Error> {
+        run_client(request, self, record, cancel)
+    }
+}
+
+fn run_client(
     request: &Request,
     options: &ClientOptions,
     record: &mut RunBuilder,
@@ -53,66 +63,63 @@ pub fn run_client(
 ) -> Result<(), Error> {
     // Making a token first finds a bad key file before the server is bothered.
     login(&request.plan)?;
-    if request.plan.is_sctp() {
-        os::sctp::check()?;
-    }
+    os::connect::check_transport(request.plan.transport)?;
     let cookie = Cookie::from_random(crate::random()?);
     let (socket, mut control) = connect(request, options, cookie, cancel)?;
-    let address = os::remote_address(&socket)
-        .ok_or(Error::Closed { peer: Role::Server, step: "its greeting" })?;
+    let address =
+        os::remote_address(&socket).ok_or_else(|| errors::closed(Role::Server, "its greeting"))?;
     record.run.end_mut(Role::Server).address = Some(address);
 
     let (parameters, welcome) = agree(&request.plan, options, &mut control, record)?;
     let plan = &parameters.plan;
     let extras = parameters.extras.clone();
-    record.watcher.iperf3(&Detail::Agreed {
+    record.watcher.detail(&Detail::Agreed {
         cookie: cookie.to_string(),
         control_mss_bytes: control.mss_bytes(),
         extras,
     });
 
     // The server's clock may start as soon as the streams are open, so slow work comes first.
-    record.watch_link(&socket);
+    record.watch_link(os::local_address(&socket));
     if plan.direction.includes(model::Direction::Up) {
         engine::payload::prepare(plan, plan.amount_bytes());
     }
     let token = welcome.as_ref().map(|welcome| welcome.token);
     let dial = Dial { plan, address, cookie, token, send_timeout: options.send_timeout, cancel };
     let probe = welcome.as_ref().and_then(|welcome| dial.open_probe(welcome.probe?));
-    let sockets = dial.open(&mut control).map_err(|error| match error {
-        Error::Connect(ConnectError::Refused { .. }) | Error::Stream(_) => {
-            control.last_words().unwrap_or(error)
-        }
-        error => error,
+    let sockets = dial.open(&mut control).map_err(|error| match error.code() {
+        ErrorCode::Refused | ErrorCode::StreamFailed => control.last_words().unwrap_or(error),
+        _ => error,
     })?;
     let terms = terms(welcome.as_ref(), options);
     let streams = Stream::on_sockets(&sockets, plan, Role::Client)?;
-    let mut traffic = Traffic::new(terms, &parameters, streams, &control, None)?;
-    traffic.probe = probe;
+    let mut driver = Driver::new(record, cancel);
+    data_phase::add_streams(&mut driver, terms, &parameters, &streams, &control)?;
     dial.await_start(&sockets, &mut control)?;
     if plan.transport == Transport::Mptcp
         && !sockets.iter().all(|socket| os::tcp_info::is_multipath(socket))
     {
-        record.run.warn(
+        driver.builder.run.warn(
             "mptcp-fallback",
             "the server or the path does not support MPTCP, so this is plain TCP",
         );
     }
     control.expect("the test to start", &mut drop)?;
-    traffic.announce(record, Some(&socket));
-    measure(terms, plan, traffic, &mut control, record, cancel)
+    driver.announce(plan, [os::local_address(&socket), Some(address)]);
+    let ended = DataPhase::run(driver, terms, &parameters, &streams, probe, &mut control);
+    conclude(terms, plan, ended, &mut control, record, cancel)
 }
 
-/// The same over a shared channel, which needs no cookie and no further connection.
-pub(crate) fn run_client_on_channel(
-    channel: &SharedChannel,
+/// The same over one connection that is open already.
+pub(crate) fn run_on_connection(
+    connection: &Multiplexed,
     request: &Request,
     record: &mut RunBuilder,
     cancel: &Cancel,
 ) -> Result<(), Error> {
-    let (lane, options) = (channel.lane(Lane::Control), ClientOptions::default());
+    let (stream, options) = (connection.control.clone(), ClientOptions::default());
     let mut control =
-        Control::new(lane, Role::Client, Machine::MAX_FRAME_BYTES, request.plan.timeout, cancel)?;
+        Control::new(stream, Role::Client, Machine::MAX_FRAME_BYTES, request.plan.timeout, cancel)?;
     control.expect("its greeting", &mut drop)?;
     // The server's clock starts as soon as it has agreed.
     if request.plan.direction.includes(model::Direction::Up) {
@@ -120,13 +127,15 @@ pub(crate) fn run_client_on_channel(
     }
     let (parameters, welcome) = agree(&request.plan, &options, &mut control, record)?;
     let (plan, terms) = (&parameters.plan, terms(welcome.as_ref(), &options));
-    let traffic =
-        Traffic::new(terms, &parameters, Stream::on_channel(channel, plan), &control, None)?;
+    let (streams, mut driver) =
+        (Stream::on_connection(connection, plan), Driver::new(record, cancel));
+    data_phase::add_streams(&mut driver, terms, &parameters, &streams, &control)?;
     for _start_then_running in 0..2 {
         control.expect("the test to start", &mut drop)?;
     }
-    traffic.announce(record, None);
-    measure(terms, plan, traffic, &mut control, record, cancel)
+    driver.announce(plan, [None; 2]);
+    let ended = DataPhase::run(driver, terms, &parameters, &streams, None, &mut control);
+    conclude(terms, plan, ended, &mut control, record, cancel)
 }
 
 /// Offers the plan, and waits until the server asks for the streams.
@@ -138,9 +147,9 @@ fn agree(
 ) -> Result<(Parameters, Option<Welcome>), Error> {
     let mut parameters = choose_parameters(plan, options, control)?;
     control.send(Message::Parameters(Box::new(parameters.clone())))?;
-    let welcome = await_turn(control, record).map_err(|error| match error {
-        Error::Closed { .. } if parameters.auth_token.is_some() => Error::ClosedAfterLogin,
-        error => error,
+    let welcome = await_turn(control, record).map_err(|error| match error.code() {
+        ErrorCode::Closed if parameters.auth_token.is_some() => errors::closed_after_login(),
+        _ => error,
     })?;
     if welcome.is_none() {
         adapt_to_iperf3(&mut parameters, record);
@@ -159,31 +168,25 @@ fn terms(welcome: Option<&Welcome>, options: &ClientOptions) -> Terms {
     }
 }
 
-/// Moves the data, exchanges the results and records both.
-fn measure(
+/// Exchanges the results, and records those of both ends.
+fn conclude(
     terms: Terms,
     plan: &Plan,
-    mut traffic: Traffic,
+    ended: Ended,
     control: &mut Control,
     record: &mut RunBuilder,
     cancel: &Cancel,
 ) -> Result<(), Error> {
-    let outcome = traffic
-        .run(control, record, cancel)
-        .and_then(|()| exchange_results(terms, &mut traffic, control, record));
-    traffic.counted.record(
-        Role::Client,
-        plan,
-        outcome.as_ref().ok(),
-        control.idle_round_trip(),
-        record,
-    );
+    let Ended { result, mut counted, results_due, verdict } = ended;
+    let outcome =
+        result.and_then(|()| exchange_results(terms, results_due, &mut counted, control, record));
+    counted.record(Role::Client, plan, outcome.as_ref().ok(), control.idle_round_trip(), record);
     match outcome {
         Ok(results) => {
             if let Some(output) = results.server_output {
-                record.watcher.iperf3(&Detail::ServerOutput(output));
+                record.watcher.detail(&Detail::ServerOutput(output));
             }
-            traffic.verdict()
+            verdict
         }
         // Stopped by the user, with this end's figures to show.
         Err(_) if cancel.is_cancelled() => Ok(()),
@@ -195,7 +198,9 @@ pub(super) fn login(plan: &Plan) -> Result<Option<Secret>, Error> {
     let Some((user, key)) = plan.username.as_ref().zip(plan.server_key.as_ref()) else {
         return Ok(None);
     };
-    let password = plan.password.as_ref().ok_or(Error::NoPassword)?;
+    let password = plan.password.as_ref().ok_or_else(|| {
+        Error::new(ErrorCode::Authentication, "no password for the login; set GOODPUT_PASSWORD")
+    })?;
     Ok(Some(auth::token(key, user, password, plan.pkcs1_padding)?))
 }
 
@@ -232,7 +237,7 @@ pub(super) fn connect(
     let (began, mut pause) = (Instant::now(), Duration::from_millis(10));
     loop {
         match attempt() {
-            Err(error) if began.elapsed() + pause < patience_for(&error) && cancel.sleep(pause) => {
+            Err(error) if began.elapsed() + pause < retry_time(&error) && cancel.sleep(pause) => {
                 pause *= 2
             }
             result => return result,
@@ -241,17 +246,11 @@ pub(super) fn connect(
 }
 
 /// How long to keep trying after this error. A refusal is most often final, and must be quick.
-fn patience_for(error: &Error) -> Duration {
-    use std::io::ErrorKind::{BrokenPipe, ConnectionReset};
-    Duration::from_millis(match error {
-        Error::Connect(ConnectError::Refused { .. }) => 400,
+fn retry_time(error: &Error) -> Duration {
+    Duration::from_millis(match error.code() {
+        ErrorCode::Refused => 400,
         // Reopening its listener resets what waits in the backlog.
-        Error::Connect(ConnectError::Failed { source, .. }) | Error::Lost { source, .. }
-            if matches!(source.kind(), ConnectionReset | BrokenPipe) =>
-        {
-            1500
-        }
-        Error::Busy | Error::Closed { .. } => 1500,
+        ErrorCode::Busy | ErrorCode::Closed => 1500,
         _ => 0,
     })
 }
@@ -275,7 +274,7 @@ fn choose_parameters(
     }
     let mut parameters = Parameters::offering(&plan, extras, login(&plan)?);
     if let Some(offer) = &mut parameters.offer {
-        offer.probe = !options.as_iperf3 && !plan.is_rfcomm() && probe::is_worthwhile(&plan);
+        offer.probe = !options.as_iperf3 && plan.transport.is_ip() && probe::is_worthwhile(&plan);
     }
     Ok(parameters)
 }
@@ -340,26 +339,23 @@ fn adapt_to_iperf3(parameters: &mut Parameters, record: &mut RunBuilder) {
 
 fn exchange_results(
     terms: Terms,
-    traffic: &mut Traffic,
+    results_due: bool,
+    counted: &mut Counted,
     control: &mut Control,
     record: &mut RunBuilder,
 ) -> Result<Results, Error> {
     const STEP: &str = "its results";
-    if !traffic.results_due {
+    if !results_due {
         // The server may still be draining what this end sent.
         let timeout = control.timeout;
-        control.timeout += if terms.extended && !record.run.cut_short {
-            super::drain::Drain::MAX
-        } else {
-            Duration::ZERO
-        };
+        control.timeout +=
+            if terms.extended && !record.run.cut_short { Drain::MAX_TIME } else { Duration::ZERO };
         let asked =
-            control.expect(STEP, &mut |note| traffic.counted.intervals.hear(note, terms, record));
+            control.expect(STEP, &mut |note| counted.intervals.handle_note(note, terms, record));
         control.timeout = timeout;
         asked?;
     }
-    control
-        .send(Message::Results(Box::new(traffic.counted.results(terms, record, None, false))))?;
+    control.send(Message::Results(Box::new(counted.results(terms, record, None, false))))?;
     let Message::Results(results) = control.expect(STEP, &mut drop)? else {
         return Err(control.silent(STEP));
     };

@@ -1,9 +1,10 @@
 //! The control connection: messages in and out over any byte stream, each with a deadline.
 
-use super::Error;
+use super::errors;
 use engine::{ByteStream, Cancel, Notify};
 use model::Role;
 use os::options::{Keepalive, SocketOptions};
+use session::{Error, ErrorCode};
 use std::{
     io,
     sync::{
@@ -13,11 +14,11 @@ use std::{
     thread,
     time::{Duration, Instant},
 };
-use wire::iperf3::{Machine, Message, State, extension::Note};
+use wire::iperf3::{Machine, Message, State, explanation_wait, extension::Note, silence};
 
 pub(super) struct Control {
     stream: Arc<dyn ByteStream>,
-    /// What a thread has read; an empty piece is the end. It rings the notify for each.
+    /// What a thread has read; an empty piece is the end. It wakes `notify` for each.
     pieces: Receiver<io::Result<Vec<u8>>>,
     reading: Cancel,
     machine: Machine,
@@ -35,14 +36,16 @@ impl Control {
         limit: usize,
         timeout: Duration,
         cancel: &Cancel,
-    ) -> io::Result<Self> {
+    ) -> Result<Self, Error> {
         const WAITING_PIECES: usize = 8;
-        stream.prepare()?;
+        stream.prepare().map_err(Error::cannot("set up the test"))?;
         let (sender, pieces) = mpsc::sync_channel(WAITING_PIECES);
         let (notify, reading) = (Notify::new(), Cancel::new());
         let shared = (stream.clone(), notify.clone(), reading.clone());
         let reader = thread::Builder::new().name("control".into()).stack_size(128 * 1024);
-        reader.spawn(move || read(&*shared.0, &sender, &shared.1, &shared.2))?;
+        reader
+            .spawn(move || read(&*shared.0, &sender, &shared.1, &shared.2))
+            .map_err(Error::cannot("set up the test"))?;
         let machine = Machine::new(role, limit);
         Ok(Self {
             stream,
@@ -75,7 +78,7 @@ impl Control {
 
     /// Has the kernel probe the peer each second, and fail the connection after `limit` without
     /// an answer. `None` stops the failing, for when data shows that the peer is there.
-    pub fn probe(&self, limit: Option<Duration>) {
+    pub fn set_keepalive(&self, limit: Option<Duration>) {
         let Some(socket) = self.stream.tcp_socket() else { return };
         let second = Some(Duration::from_secs(1));
         let count = limit.map_or(127, |limit| limit.as_secs().clamp(1, 127) as u32);
@@ -104,7 +107,7 @@ impl Control {
                 Err(error) if os::is_retry(&error) => io::ErrorKind::TimedOut.into(),
                 Err(error) => error,
             };
-            return Err(self.last_words().unwrap_or(Error::Lost { peer: self.peer, source }));
+            return Err(self.last_words().unwrap_or_else(|| errors::lost(self.peer, &source)));
         }
         Ok(())
     }
@@ -112,7 +115,7 @@ impl Control {
     /// A peer that refuses says why and closes. Its reason is worth more than the broken pipe
     /// or reset stream that may be noticed first.
     pub fn last_words(&mut self) -> Option<Error> {
-        let deadline = Instant::now() + (2 * self.round_trip()).max(Duration::from_millis(200));
+        let deadline = Instant::now() + explanation_wait(self.round_trip());
         while Instant::now() < deadline {
             match self.poll("the test to end") {
                 Ok(Some(_)) => {}
@@ -128,16 +131,16 @@ impl Control {
         let peer = self.peer;
         let mut end = None;
         loop {
-            match self.machine.next_message().map_err(|source| Error::Protocol { peer, source })? {
-                Some(Message::State(State::AccessDenied)) => return Err(Error::Busy),
+            match self.machine.next_message().map_err(|source| errors::not_iperf3(peer, &source))? {
+                Some(Message::State(State::AccessDenied)) => return Err(errors::busy()),
                 Some(Message::State(
                     State::ServerTerminate | State::ClientTerminate | State::Done,
                 )) => {
-                    return Err(Error::Terminated(peer));
+                    return Err(errors::terminated(peer));
                 }
-                Some(Message::Error { code, errno }) => return Err(Error::Server { code, errno }),
+                Some(Message::Error { code, errno }) => return Err(errors::refused(code, errno)),
                 Some(Message::Note(Note::Refused { reason })) => {
-                    return Err(Error::Refused(reason));
+                    return Err(Error::denied(reason));
                 }
                 Some(message) => return Ok(Some(message)),
                 None => {}
@@ -152,9 +155,9 @@ impl Control {
                     self.machine.close();
                     end = Some(match ended {
                         Ok(Err(source)) if source.kind() != io::ErrorKind::ConnectionReset => {
-                            Error::Lost { peer, source }
+                            errors::lost(peer, &source)
                         }
-                        _ => Error::Closed { peer, step },
+                        _ => errors::closed(peer, step),
                     });
                 }
             }
@@ -173,7 +176,7 @@ impl Control {
             } else if let Some(message) = self.poll(step)? {
                 return Ok(Some(message));
             } else if self.cancel.as_ref().is_some_and(Cancel::is_cancelled) {
-                return Err(Error::Interrupted);
+                return Err(Error::interrupted());
             }
             self.notify.wait(Some(deadline));
         }
@@ -197,7 +200,7 @@ impl Control {
     }
 
     pub fn silent(&self, step: &'static str) -> Error {
-        Error::Silent { peer: self.peer, step, waited: self.timeout }
+        Error::new(ErrorCode::TimedOut, silence(self.peer, step, self.timeout))
     }
 
     /// Waits briefly for the peer to close. Closing first with its data unread would send a

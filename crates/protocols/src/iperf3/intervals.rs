@@ -1,8 +1,8 @@
 //! Where a test's intervals go: to the watcher and, between two goodputs, from server to client.
 
-use super::{Error, control::Control, terms::Terms};
-use crate::RunBuilder;
+use super::{control::Control, terms::Terms};
 use model::{Basis, Direction, Event, Interval, IntervalEvent, Role, TcpSample};
+use session::{Error, RunBuilder};
 use std::collections::VecDeque;
 use wire::iperf3::extension::Note;
 
@@ -60,7 +60,7 @@ impl Intervals {
     }
 
     /// Takes the server's intervals, which may also come after the data has stopped.
-    pub fn hear(&mut self, note: Note, terms: Terms, record: &mut RunBuilder) {
+    pub fn handle_note(&mut self, note: Note, terms: Terms, record: &mut RunBuilder) {
         let (Note::Intervals { direction, omitted, intervals }, Role::Client) = (note, terms.role)
         else {
             return;

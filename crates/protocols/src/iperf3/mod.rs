@@ -1,28 +1,81 @@
 //! iperf3 sessions, with goodput's extension wherever the other end has it.
 
 mod client;
+mod connect;
 mod control;
+mod data_phase;
 mod datagrams;
-mod dial;
-mod drain;
-mod error;
-mod health;
+mod errors;
 mod intervals;
-mod nudge;
 mod probe;
 pub(crate) mod relay;
 mod report;
-mod sctp;
 mod server;
 mod streams;
 mod terms;
-mod traffic;
 
-pub(crate) use client::run_client_on_channel;
-pub use client::{ClientOptions, run_client};
-pub use error::Error;
-pub(crate) use server::{serve, serve_on_channel};
+pub use client::ClientOptions;
+pub(crate) use client::run_on_connection;
+pub(crate) use server::serve_on_connection;
+pub(crate) use streams::Multiplexed;
 pub use wire::iperf3::{Extras, ServerOutput};
+
+use crate::{
+    Client,
+    registry::Protocol,
+    server::{ClaimKey, Connection, Context},
+};
+use engine::Cancel;
+use model::{Request, Scheme, Transport};
+use os::udp_port::Arrival;
+use session::{Error, RunBuilder};
+use std::{io::Read, sync::Arc};
+use wire::{
+    Opening,
+    iperf3::{Cookie, State, datagram::HELLO, extension::StreamHello},
+};
+
+pub(crate) struct Iperf3;
+
+impl Protocol for Iperf3 {
+    fn scheme(&self) -> Scheme {
+        Scheme::Iperf3
+    }
+
+    fn run_client(
+        &self,
+        request: &Request,
+        builder: &mut RunBuilder,
+        cancel: &Cancel,
+    ) -> Result<(), Error> {
+        ClientOptions::default().run(request, builder, cancel)
+    }
+
+    fn serve(&self, context: &Arc<Context>, connection: &Connection, opening: Opening) -> bool {
+        let (Opening::Iperf3(cookie), true) = (opening, context.config.serves(self.scheme()))
+        else {
+            return false;
+        };
+        let consumed = (&*connection.socket).read_exact(&mut [0; Cookie::BYTES]).is_ok();
+        if consumed && !context.deliver(&ClaimKey::Cookie(cookie), connection) {
+            server::serve(context, connection, cookie);
+        }
+        true
+    }
+
+    fn claim_for(&self, arrival: &Arrival, port: u16) -> Option<ClaimKey> {
+        let from = arrival.from.ip();
+        let named =
+            StreamHello::parse(&arrival.data).map(|hello| ClaimKey::Token(hello.token, from));
+        let plain =
+            ClaimKey::Source { scheme: self.scheme(), transport: Transport::Udp, port, from };
+        named.or((arrival.data.len() == HELLO.len()).then_some(plain))
+    }
+
+    fn rejection(&self) -> &'static [u8] {
+        &[State::AccessDenied as u8]
+    }
+}
 
 /// What only this protocol has to say about a test.
 #[derive(Debug, Clone, PartialEq)]

@@ -1,15 +1,12 @@
 //! A test that one goodput asks another to run against a third host, with its events relayed.
 
-use super::{ClientOptions, Error, client, control::Control};
-use crate::{
-    RunBuilder,
-    server::{Context, Ticket, third_party},
-};
+use super::{ClientOptions, client, control::Control};
+use crate::server::{Context, Ticket, relay, third_party};
 use engine::Cancel;
 use model::{Directions, Event, Plan, Request, Run};
+use session::{Error, ErrorCode, RunBuilder};
 use std::{
     sync::mpsc,
-    thread,
     time::{Duration, Instant},
 };
 use wire::iperf3::{
@@ -18,7 +15,7 @@ use wire::iperf3::{
 };
 
 const STEP: &str = "it to run the test";
-const SIGN_OF_LIFE: Duration = Duration::from_secs(1);
+const HEARTBEAT: Duration = Duration::from_secs(1);
 
 /// Asks `server` to run `request`, and takes its result into `record`.
 pub(crate) fn ask(
@@ -27,12 +24,11 @@ pub(crate) fn ask(
     record: &mut RunBuilder,
     cancel: &Cancel,
 ) -> Result<(), Error> {
-    let refused = |reason: &str| Error::Refused(reason.into());
     let token = request
         .plan
         .token
         .as_ref()
-        .ok_or_else(|| refused("set GOODPUT_TOKEN to the server's token"))?;
+        .ok_or_else(|| Error::denied("set GOODPUT_TOKEN to the server's token"))?;
     let login = client::login(&server.plan)?;
     let (_, mut control) = client::connect(
         server,
@@ -40,7 +36,7 @@ pub(crate) fn ask(
         Cookie::from_random(crate::random()?),
         cancel,
     )?;
-    control.timeout = control.timeout.max(3 * SIGN_OF_LIFE);
+    control.timeout = control.timeout.max(3 * HEARTBEAT);
     let mut parameters = Parameters::offering(&Plan::default(), Extras::default(), login);
     if let Some(offer) = &mut parameters.offer {
         let plan = Plan { server_key: None, username: None, ..request.plan.clone() };
@@ -49,7 +45,7 @@ pub(crate) fn ask(
     control.send(Message::Parameters(Box::new(parameters)))?;
     loop {
         let message = match control.next_by(Instant::now() + control.timeout, STEP) {
-            Err(Error::Interrupted) => {
+            Err(error) if error.is_interrupted() => {
                 control.cancel = None;
                 control.send(Note::Stop)?;
                 continue;
@@ -75,7 +71,7 @@ pub(crate) fn ask(
             },
             Message::Note(_) => {}
             _ => {
-                return Err(refused(
+                return Err(Error::unsupported(
                     "that is not a goodput server, and iperf3 runs no tests for others",
                 ));
             }
@@ -90,7 +86,7 @@ fn adopt(theirs: Run, record: &mut RunBuilder) -> Result<(), Error> {
     run.down = theirs.down.or(run.down.take());
     run.cut_short |= theirs.cut_short;
     theirs.warnings.into_iter().for_each(|warning| run.warn(&warning.code, warning.message));
-    theirs.error.map_or(Ok(()), |error| Err(Error::Refused(error)))
+    theirs.error.map_or(Ok(()), |error| Err(Error::new(ErrorCode::Terminated, error)))
 }
 
 /// Checks the asker's token and target, and gives the request to run.
@@ -102,8 +98,7 @@ pub(super) fn permit(
     const STEP: &str = "the proof of its token";
     const FAILURE_TAKES: Duration = Duration::from_millis(500);
     let config = &context.config;
-    let policy =
-        config.third_party.as_ref().ok_or(Error::Denied(third_party::ThirdParty::OFF.into()))?;
+    let policy = config.third_party.as_ref().ok_or(Error::denied(third_party::ThirdParty::OFF))?;
     let nonce: Token = crate::random()?;
     control.send(Note::Challenge { nonce })?;
     match control
@@ -113,13 +108,13 @@ pub(super) fn permit(
         Message::Note(Note::Proof { proof }) if policy.accepts(&nonce, &relay.target, &proof) => {}
         _ => {
             context.cancel.sleep(FAILURE_TAKES);
-            return Err(Error::Denied("the token is not the server's".into()));
+            return Err(Error::denied("the token is not the server's"));
         }
     }
     if relay.plan.direction == Directions::Both {
-        return Err(Error::Denied("a relayed test has one direction, or both at once".into()));
+        return Err(Error::denied("a relayed test has one direction, or both at once"));
     }
-    policy.permit(&relay.target, &relay.plan, &config.local, &config.limits).map_err(Error::Denied)
+    policy.permit(&relay.target, &relay.plan, &config.local, &config.limits).map_err(Error::denied)
 }
 
 /// Runs the test and passes its events on. It stops when the asker does, or is gone.
@@ -129,50 +124,24 @@ pub(super) fn run(
     request: &Request,
     ticket: &Ticket,
 ) -> Result<(), Error> {
-    let (stop, notify) = (Cancel::new(), control.notify.clone());
     let (sender, events) = mpsc::channel();
-    let measure = || {
-        let mut log = context.watch();
-        let mut watcher = |event: &Event| {
-            log.event(event);
-            // The receiver outlives this thread.
-            let _ = sender.send(event.clone());
-            notify.wake();
-        };
-        let mut record = RunBuilder::at_client(request, &mut watcher);
-        if let Err(error) = crate::run_client(request, &mut record, &stop) {
-            record.fail(error);
+    // The receiver outlives the test.
+    let mut watcher = |event: &Event| drop(sender.send(event.clone()));
+    let (notify, mut limiter, mut spoke) =
+        (control.notify.clone(), ticket.limiter(), Instant::now());
+    control.set_keepalive(Some(control.timeout));
+    relay::run(context, request, ticket, &notify, &mut watcher, |test| {
+        events
+            .try_iter()
+            .try_for_each(|event| control.send(Note::Event { event: Box::new(event) }))?;
+        if control.poll(STEP)?.is_some() {
+            test.cancel();
         }
-        ticket.note_overlap(&mut record.run);
-        record.finish();
-    };
-    control.probe(Some(control.timeout));
-    thread::scope(|scope| {
-        let measuring = thread::Builder::new().name("relay".into()).spawn_scoped(scope, measure)?;
-        let mut spoke = Instant::now();
-        let mut forward = || loop {
-            let finished = measuring.is_finished();
-            for event in events.try_iter() {
-                let is_last = matches!(event, Event::Finished(_));
-                control.send(Note::Event { event: Box::new(event) })?;
-                if is_last {
-                    return Ok(());
-                }
-            }
-            if finished {
-                return Err(Error::Stream("the relayed test ended without a result".into()));
-            } else if control.poll(STEP)?.is_some() || context.cancel.is_cancelled() {
-                stop.cancel();
-            }
-            ticket.police(0)?;
-            if spoke.elapsed() >= SIGN_OF_LIFE {
-                spoke = Instant::now();
-                control.send(Note::Alive)?;
-            }
-            control.notify.wait(None);
-        };
-        let result = forward();
-        stop.cancel();
-        result
+        limiter.check(0, Instant::now())?;
+        if spoke.elapsed() >= HEARTBEAT {
+            spoke = Instant::now();
+            control.send(Note::Alive)?;
+        }
+        Ok(())
     })
 }

@@ -1,21 +1,17 @@
 //! From what both ends counted to the results on the wire and the flows of the run.
 
-use super::{
-    Detail,
-    intervals::Intervals,
-    terms::{READING_GRACE, Terms},
-};
-use crate::{RunBuilder, server::Ticket};
-use engine::Outcome;
-use model::{Cpu, Direction, Flow, Latency, Link, Plan, Role, Side, StreamCount};
+use super::{Detail, intervals::Intervals, terms::Terms};
+use crate::server::Ticket;
+use model::{Direction, Flow, Latency, Link, Plan, Role, Side, StreamCount};
+use session::RunBuilder;
 use std::time::Duration;
-use wire::iperf3::{Results, StreamResults, extension::Report};
+use wire::iperf3::{READING_GRACE, Results, StreamResults, extension::Report};
 
 /// What this end knows once the data has stopped.
 #[derive(Debug, Default)]
 pub(super) struct Counted {
-    pub sent: Option<Outcome>,
-    pub received: Option<Outcome>,
+    pub sent: Option<Side>,
+    pub received: Option<Side>,
     pub congestion: Option<String>,
     pub latency: Option<Latency>,
     pub intervals: Intervals,
@@ -23,15 +19,7 @@ pub(super) struct Counted {
     pub graced: bool,
 }
 
-fn side(outcome: &Option<Outcome>) -> Option<&Side> {
-    outcome.as_ref().map(|outcome| &outcome.side)
-}
-
 impl Counted {
-    fn cpu(&self) -> Option<Cpu> {
-        engine::cpu_use(self.sent.iter().chain(&self.received))
-    }
-
     /// This end's results. A server has the client's already, and so knows the tail loss.
     pub fn results(
         &self,
@@ -40,18 +28,18 @@ impl Counted {
         theirs: Option<&Results>,
         overlapped: bool,
     ) -> Results {
-        let streams = |outcome| side(outcome).into_iter().flat_map(|side| &side.streams);
+        let cpu = record.run.end(terms.role).and_then(|end| end.cpu);
         let sent_by_peer = |id| Some(theirs?.stream(id)?.packets);
-        let mut all: Vec<_> = streams(&self.sent)
+        let mut all: Vec<_> = (self.sent.iter().flat_map(|side| &side.streams))
             .map(StreamResults::of_sender)
             .chain(
-                streams(&self.received)
+                (self.received.iter().flat_map(|side| &side.streams))
                     .map(|count| StreamResults::of_receiver(count, sent_by_peer(count.id))),
             )
             .collect();
         all.sort_by_key(|stream| stream.id);
         Results {
-            cpu: self.cpu(),
+            cpu,
             has_retransmits: self
                 .sent
                 .as_ref()
@@ -60,9 +48,9 @@ impl Counted {
             streams: all,
             server_output: None,
             report: terms.extended.then(|| Report {
-                sent: side(&self.sent).cloned(),
-                received: side(&self.received).cloned(),
-                cpu: self.cpu(),
+                sent: self.sent.clone(),
+                received: self.received.clone(),
+                cpu,
                 // Which network a host is on is not the other end's business.
                 link: record.link().map(|link| Link { network: None, gateway: None, ..link }),
                 latency: self.latency,
@@ -87,7 +75,7 @@ impl Counted {
             })
         };
         let rtt = round_trip.as_secs_f64();
-        let (own_sent, own_received) = (side(&self.sent), side(&self.received));
+        let (own_sent, own_received) = (self.sent.as_ref(), self.received.as_ref());
         let mut receiver = with_intervals(
             own_sent.zip(theirs).and_then(|(own, theirs)| theirs.receiver_side(own, plan, rtt)),
             role.sends(),
@@ -120,7 +108,7 @@ impl Counted {
                 *run.flow_mut(direction) = Some(flow);
             }
         }
-        run.end_mut(role).cpu = self.cpu();
+
         if let Some(theirs) = theirs {
             let far = run.end_mut(role.other());
             far.cpu = theirs.report.as_ref().map_or(theirs.cpu, |report| report.cpu);
@@ -135,7 +123,7 @@ impl Counted {
             }
         }
         let remote = theirs.and_then(|theirs| theirs.congestion.clone());
-        record.watcher.iperf3(&Detail::Congestion { local: self.congestion.clone(), remote });
+        record.watcher.detail(&Detail::Congestion { local: self.congestion.clone(), remote });
     }
 }
 

@@ -1,64 +1,79 @@
 //! The server's side of a test, step by step.
 
 use super::{
-    Detail, Error, control::Control, dial::hello_wait, probe, relay, sctp::SctpListener,
-    streams::Stream, terms::Terms, traffic::Traffic,
+    Detail, Multiplexed,
+    connect::hello_wait,
+    control::Control,
+    data_phase::{self, DataPhase, Ended},
+    errors, probe, relay,
+    streams::Stream,
+    terms::Terms,
 };
 use crate::{
-    RunBuilder, Watcher,
-    rfcomm::{Ends, SharedChannel},
-    server::{ClaimKey, ClientIdentity, Connection, Context, Refusal, Ticket},
+    sctp::SctpListener,
+    server::{ClaimKey, ClientIdentity, Connection, Context, Ticket},
 };
 use engine::{ByteStream, Cancel};
 use model::{Plan, Request, Role, Scheme, Target, Transport, settings};
 use os::{Socket, options::SocketOptions};
+use session::{Driver, Error, ErrorCode, Refusal, RunBuilder, Watcher};
 use std::{
+    any::Any,
     collections::BTreeMap,
     net::SocketAddr,
     sync::Arc,
     time::{Duration, Instant},
 };
-use wire::{
-    iperf3::{
-        Cookie, ErrorCode, Message, Parameters, Results, State,
-        datagram::REPLY,
-        extension::{self, Note, StreamHello, Token},
-    },
-    shared_channel::Lane,
+use wire::iperf3::{
+    Cookie, Message, Parameters, Results, State,
+    datagram::REPLY,
+    extension::{self, Note, StreamHello, Token},
 };
 
 /// Serves a control connection whose cookie has been read.
-pub(crate) fn serve(context: &Arc<Context>, connection: Connection, cookie: Cookie) {
+pub(crate) fn serve(context: &Arc<Context>, connection: &Connection, cookie: Cookie) {
     let config = &context.config;
     // Fails only on a connection that has ended, which the first read shows.
     let _ = SocketOptions { no_delay: true, keepalive: config.keepalive, ..Default::default() }
         .apply(&connection.socket);
-    converse(context, Way::Network { connection: &connection, cookie }, connection.socket.clone());
+    converse(context, Way::Network { connection, cookie }, connection.socket.clone());
 }
 
-/// Serves a client whose control and data share a channel.
-pub(crate) fn serve_on_channel(context: &Arc<Context>, channel: &SharedChannel, ends: Ends) {
-    converse(context, Way::Bluetooth { channel, ends }, channel.lane(Lane::Control));
+/// Serves a client whose control and data share a connection to `target`. `detail` tells a watcher
+/// of that connection.
+pub(crate) fn serve_on_connection(
+    context: &Arc<Context>,
+    connection: &Multiplexed,
+    target: &Target,
+    client: ClientIdentity,
+    detail: &dyn Any,
+) {
+    let way = Way::Multiplexed { connection, target, client, detail };
+    converse(context, way, connection.control.clone());
 }
 
 /// How a client reached the server, and so how its streams will.
 #[derive(Clone, Copy)]
 enum Way<'a> {
-    Network { connection: &'a Connection, cookie: Cookie },
-    Bluetooth { channel: &'a SharedChannel, ends: Ends },
+    Network {
+        connection: &'a Connection,
+        cookie: Cookie,
+    },
+    Multiplexed {
+        connection: &'a Multiplexed,
+        target: &'a Target,
+        client: ClientIdentity,
+        detail: &'a dyn Any,
+    },
 }
 
 impl Way<'_> {
-    fn visitor(self) -> ClientIdentity {
+    fn client(self) -> ClientIdentity {
         match self {
             Self::Network { connection, .. } => connection.remote.into(),
-            Self::Bluetooth { ends, .. } => ends.remote.into(),
+            Self::Multiplexed { client, .. } => client,
         }
     }
-}
-
-fn bluetooth_target(ends: Ends) -> Target {
-    Target::new(Scheme::Rfcomm, ends.local.to_string(), ends.channel.into())
 }
 
 fn converse(context: &Arc<Context>, way: Way, stream: Arc<dyn ByteStream>) {
@@ -74,7 +89,7 @@ fn converse(context: &Arc<Context>, way: Way, stream: Arc<dyn ByteStream>) {
         Ok(control) => control,
         Err(error) => {
             let _ = stream.send(&Message::from(State::AccessDenied).encode());
-            return context.refused(way.visitor(), Error::Resources(error));
+            return context.refused(way.client(), error);
         }
     };
     let mut session = Session { context, way, control, extended: false, echo: None };
@@ -88,12 +103,10 @@ fn converse(context: &Arc<Context>, way: Way, stream: Arc<dyn ByteStream>) {
             session.control.linger();
         }
         // Health checks and scanners leave like this.
-        Err(
-            Error::Closed { .. } | Error::Silent { .. } | Error::Lost { .. } | Error::Interrupted,
-        ) => {}
+        Err(error) if crate::server::is_mere_visit(&error) => {}
         Err(error) => {
-            if !matches!(error, Error::Limit(_)) {
-                context.refused(way.visitor(), &error);
+            if error.refusal().is_none() {
+                context.refused(way.client(), &error);
             }
             session.refuse(&error);
             session.control.linger();
@@ -126,13 +139,13 @@ impl Session<'_> {
         self.extended = parameters.offer.is_some();
         let logged_in = log_in(self.context, &mut parameters);
         let plan = &mut parameters.plan;
-        if let Way::Bluetooth { ends, .. } = self.way {
+        if let Way::Multiplexed { target, .. } = self.way {
             if plan.transport == Transport::Tcp {
-                plan.transport = Transport::Rfcomm;
+                plan.transport = target.scheme.default_transport();
             }
             // The login has been checked, and its key is the client's business.
-            settings::validate(&bluetooth_target(ends), &Plan { username: None, ..plan.clone() })
-                .map_err(|error| Error::Denied(error.to_string()))?;
+            settings::validate(target, &Plan { username: None, ..plan.clone() })
+                .map_err(Error::denied)?;
         }
         config.localize(plan);
         if plan.affinity.is_empty() {
@@ -144,10 +157,10 @@ impl Session<'_> {
         let plan = relayed.as_ref().map_or(&parameters.plan, |request| &request.plan);
         // A client that vanishes in the queue must not keep its place.
         let mut told: Option<(u32, Instant)> = None;
-        let ticket = self.context.admit(self.way.visitor(), plan, logged_in, &mut |position| {
+        let ticket = self.context.admit(self.way.client(), plan, logged_in, &mut |position| {
             if told.is_none_or(|(place, at)| place != position || at.elapsed() >= REPEAT_PLACE) {
                 told = Some((position, Instant::now()));
-                control.probe(Some(control.timeout));
+                control.set_keepalive(Some(control.timeout));
                 if self.extended && control.send(Note::Queued { position }).is_err() {
                     return false;
                 }
@@ -155,7 +168,7 @@ impl Session<'_> {
             control.poll("its turn").is_ok()
         })?;
         if told.is_some() {
-            control.probe(None);
+            control.set_keepalive(None);
         }
         Ok((
             relayed
@@ -166,34 +179,24 @@ impl Session<'_> {
 
     /// Tells the client why the test ends: goodput in words, iperf3 by the nearest of its codes.
     fn refuse(&mut self, error: &Error) {
-        let code = match error {
-            Error::Terminated(_) | Error::Closed { .. } | Error::Lost { .. } => return,
-            _ if self.extended => {
-                let reason = match error {
-                    Error::Limit(_) | Error::Denied(_) => error.to_string(),
-                    Error::Interrupted => Refusal::Stopping.to_string(),
+        let message = match error.code() {
+            ErrorCode::Terminated | ErrorCode::Closed | ErrorCode::Lost => return,
+            code if self.extended => {
+                let reason = match code {
+                    ErrorCode::Interrupted => Refusal::Stopping.to_string(),
+                    _ if code == ErrorCode::Denied || error.refusal().is_some() => {
+                        error.to_string()
+                    }
                     _ => format!("the server ended the test: {error}"),
                 };
-                self.control.timeout = Duration::ZERO;
-                let _ = self.control.send(Note::Refused { reason });
-                return;
+                Note::Refused { reason }.into()
             }
-            Error::Limit(Refusal::Streams(_)) => Some(ErrorCode::STREAM_COUNT),
-            Error::Limit(Refusal::Duration(_)) => Some(ErrorCode::DURATION),
-            Error::Limit(Refusal::Rate(_)) => Some(ErrorCode::RATE_LIMIT),
-            Error::Limit(Refusal::Block(_)) => Some(ErrorCode::BLOCK_SIZE),
-            Error::Limit(Refusal::Authentication) => Some(ErrorCode::AUTHENTICATION),
-            Error::Limit(_) | Error::Resources(_) | Error::Interrupted => None,
-            Error::Protocol { .. } => Some(ErrorCode::BAD_PARAMETERS),
-            Error::Option(_) | Error::SctpListen { .. } => Some(ErrorCode::CANNOT_LISTEN),
-            Error::Stalled { .. } | Error::Silent { .. } => Some(ErrorCode::NO_DATA),
-            _ => Some(ErrorCode::STREAM_SET_UP),
+            _ => errors::wire_code(error)
+                .map_or(State::AccessDenied.into(), |code| Message::Error { code, errno: 0 }),
         };
         self.control.timeout = Duration::ZERO;
         // The client may be gone; the test is over either way.
-        let _ = self.control.send(
-            code.map_or(State::AccessDenied.into(), |code| Message::Error { code, errno: 0 }),
-        );
+        let _ = self.control.send(message);
     }
 
     fn run(&mut self, parameters: &Parameters, ticket: Ticket) {
@@ -220,14 +223,14 @@ impl Session<'_> {
         // The client's next test may come at once, and must not find this one still running.
         drop(ticket);
         match result {
-            Ok(Ending { results, verdict }) => {
+            Ok(Conclusion { results, verdict }) => {
                 let said = [Message::Results(Box::new(results)), State::DisplayResults.into()]
                     .map(|message| message.encode());
                 if let Err(error) = self.control.send_bytes(&said.concat()).and(verdict) {
                     record.fail(error);
                 }
             }
-            Err(Error::Interrupted) if record.run.cut_short => {}
+            Err(error) if error.is_interrupted() && record.run.cut_short => {}
             Err(error) => {
                 self.refuse(&error);
                 record.fail(error);
@@ -245,18 +248,23 @@ impl Session<'_> {
         let plan = &parameters.plan;
         match self.way {
             Way::Network { connection, cookie } => {
-                watcher.iperf3(&Detail::Agreed {
+                watcher.detail(&Detail::Agreed {
                     cookie: cookie.to_string(),
                     control_mss_bytes: self.control.mss_bytes(),
                     extras: parameters.extras.clone(),
                 });
-                let Connection { local, remote, .. } = *connection;
-                self.context.record(Scheme::Iperf3, plan, local, remote, watcher)
+                self.context.record(
+                    Scheme::Iperf3,
+                    plan,
+                    connection.local,
+                    connection.remote,
+                    watcher,
+                )
             }
-            Way::Bluetooth { ends, .. } => {
-                watcher.rfcomm(ends);
-                let request = Request::new(bluetooth_target(ends), plan.clone());
-                RunBuilder::new(Role::Server, ends.remote.to_string(), &request, watcher)
+            Way::Multiplexed { target, client, detail, .. } => {
+                watcher.detail(detail);
+                let request = Request::new(target.clone(), plan.clone());
+                RunBuilder::new(Role::Server, client.to_string(), &request, watcher)
             }
         }
     }
@@ -267,34 +275,38 @@ impl Session<'_> {
         parameters: &Parameters,
         ticket: &Ticket,
         record: &mut RunBuilder,
-    ) -> Result<Ending, Error> {
+    ) -> Result<Conclusion, Error> {
         const STEP: &str = "its results";
         let plan = &parameters.plan;
-        let (streams, socket) = match self.way {
+        let (streams, addresses) = match self.way {
             Way::Network { connection, cookie } => {
                 let Connection { local, remote, .. } = *connection;
                 let sockets =
                     self.accept_streams(terms, parameters, local.port(), remote, cookie)?;
-                (Stream::on_sockets(&sockets, plan, Role::Server)?, Some(&*connection.socket))
+                (Stream::on_sockets(&sockets, plan, Role::Server)?, [Some(local), Some(remote)])
             }
-            Way::Bluetooth { channel, .. } => {
+            Way::Multiplexed { connection, .. } => {
                 self.invite(terms, Token::default(), None)?;
-                (Stream::on_channel(channel, plan), None)
+                (Stream::on_connection(connection, plan), [None; 2])
             }
         };
         let control = &mut self.control;
         // The sockets stay open to the end: iperf3 takes an early close for a failure.
-        let mut traffic = Traffic::new(terms, parameters, streams.clone(), control, Some(ticket))?;
-        traffic.announce(record, socket);
+        let mut driver = Driver::new(record, &self.context.cancel);
+        driver.limiter = Some(ticket.limiter());
+        data_phase::add_streams(&mut driver, terms, parameters, &streams, control)?;
+        driver.announce(plan, addresses);
         control.send_bytes(&[State::TestStart as u8, State::TestRunning as u8])?;
-        let theirs = traffic.run(control, record, &self.context.cancel).and_then(|()| {
+        let Ended { result, mut counted, verdict, .. } =
+            DataPhase::run(driver, terms, parameters, &streams, None, control);
+        let theirs = result.and_then(|()| {
             control.send(State::ExchangeResults)?;
             match control.expect(STEP, &mut drop)? {
                 Message::Results(results) => Ok(results),
                 _ => Err(control.silent(STEP)),
             }
         });
-        traffic.counted.record(
+        counted.record(
             Role::Server,
             plan,
             theirs.as_deref().ok(),
@@ -302,13 +314,12 @@ impl Session<'_> {
             record,
         );
         let theirs = theirs?;
-        let mut results =
-            traffic.counted.results(terms, record, Some(&theirs), ticket.overlapped());
+        let mut results = counted.results(terms, record, Some(&theirs), ticket.overlapped());
         if parameters.extras.get_server_output {
             ticket.note_overlap(&mut record.run);
             results.server_output = record.watcher.server_output(&record.run);
         }
-        Ok(Ending { results, verdict: traffic.verdict() })
+        Ok(Conclusion { results, verdict })
     }
 
     /// Accepts the test, and asks for its streams.
@@ -338,10 +349,13 @@ impl Session<'_> {
         let (plan, control, from) = (&parameters.plan, &self.control, remote.ip());
         let token: Token = crate::random()?;
         let (key, patience) = match (plan.is_udp(), terms.extended) {
-            _ if plan.is_sctp() => (ClaimKey::Sctp { port }, control.timeout),
+            _ if plan.is_sctp() => (ClaimKey::Listener(plan.transport, port), control.timeout),
             (false, _) => (ClaimKey::Cookie(cookie), control.timeout),
             (true, true) => (ClaimKey::Token(token, from), control.timeout),
-            (true, false) => (ClaimKey::Iperf3Udp { port, from }, hello_wait(control)),
+            (true, false) => (
+                ClaimKey::Source { scheme: Scheme::Iperf3, transport: plan.transport, port, from },
+                hello_wait(control),
+            ),
         };
         let claim = self.context.claim(key).ok_or(Refusal::BusyAddress(1))?;
         let listen = || SctpListener::open(self.context, port, plan, cookie);
@@ -390,11 +404,17 @@ impl Session<'_> {
                 self.control.poll(STEP)?;
             }
             if self.context.cancel.is_cancelled() {
-                return Err(Error::Interrupted);
+                return Err(Error::interrupted());
             } else if Instant::now() >= deadline {
                 return Err(match plan.is_udp() {
-                    true => Error::UdpSetUp { address: remote, waited: patience },
-                    false => Error::MissingStreams { opened: sockets.len(), wanted },
+                    true => errors::udp_set_up(remote, patience),
+                    false => Error::new(
+                        ErrorCode::Unreachable,
+                        format!(
+                            "the client opened {} of {wanted} streams in time; a firewall may block them",
+                            sockets.len()
+                        ),
+                    ),
                 });
             }
         }
@@ -403,7 +423,7 @@ impl Session<'_> {
 }
 
 /// A test that has got as far as the server's results.
-struct Ending {
+struct Conclusion {
     results: Results,
     verdict: Result<(), Error>,
 }

@@ -1,11 +1,9 @@
 //! What the two ends agreed on, and the engine's jobs that follow from it.
 
-use engine::{Job, Origin};
+use engine::Job;
 use model::{Plan, Role};
 use std::time::Duration;
-
-/// An iperf3 server stops counting at the end signal, even with data unread in its sockets.
-pub(super) const READING_GRACE: Duration = Duration::from_millis(50);
+use wire::iperf3::READING_GRACE;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Terms {
@@ -23,10 +21,6 @@ pub(super) fn jobs(terms: Terms, plan: &Plan, round_trip: Duration) -> (Job, Job
     let mut send = Job::sending(terms.role.sends(), plan);
     let mut receive = Job::receiving(terms.role.receives(), plan);
     send.split_amount = true;
-    // A message is counted once it is whole, so the first one took time before it was seen.
-    if plan.is_sctp() {
-        receive.origin = Origin::Start;
-    }
     if terms.extended {
         send.settle |= plan.rate_bits_per_second.is_none();
         return (send, receive);

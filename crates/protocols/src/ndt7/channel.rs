@@ -39,7 +39,7 @@ impl Channel {
         let (reader, head, filler, written, counted, elapsed, client_closed) = Default::default();
         Self {
             socket,
-            id: crate::new_id(),
+            id: session::new_id(),
             direction,
             timeout,
             reader,

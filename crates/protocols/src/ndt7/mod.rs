@@ -4,25 +4,42 @@ mod channel;
 mod measurement;
 
 use crate::{
-    RunBuilder, StallWatch,
     http::{self, Request, Response},
-    server::{Connection, Context, Refusal, Ticket},
+    registry::Protocol,
+    server::{Connection, Context, Ticket},
 };
 use channel::Channel;
-use engine::{ByteStream, Group, Job, Notify};
-use model::{
-    Basis, Direction, Directions, Event, Flow, Plan, Role, Run, Scheme, Started, units::parse_time,
-};
+use engine::{ByteStream, Job, Outcome};
+use model::{Basis, Direction, Directions, Flow, Plan, Run, Scheme, Work, units::parse_time};
+use session::{Driver, Error, Peer, Refusal, RunBuilder};
 use std::{
+    convert::Infallible,
     sync::{Arc, Mutex, PoisonError},
     time::{Duration, Instant},
 };
-use wire::websocket;
+use wire::{ending::UntilDone, websocket};
 
 const SUBPROTOCOL: &str = "net.measurementlab.ndt.v7";
 const ECHO_SUBPROTOCOL: &str = "goodput.echo";
 /// The protocol's own length of a test.
 const TIME: Duration = Duration::from_secs(10);
+
+/// It begins with an HTTP request, so the server's pages take the connection and call [`serve`].
+pub(crate) struct Ndt7;
+
+impl Protocol for Ndt7 {
+    fn scheme(&self) -> Scheme {
+        Scheme::Http
+    }
+
+    fn accept(&self, context: &Arc<Context>, connection: &Connection) -> bool {
+        let is_ours = connection.port_scheme == self.scheme();
+        if is_ours {
+            context.observer.http(context, connection);
+        }
+        is_ours
+    }
+}
 
 /// Runs one direction. `conclude` gives what the last message adds to ndt7's own figures.
 pub fn serve(
@@ -33,7 +50,7 @@ pub fn serve(
     logged_in: bool,
     conclude: impl FnOnce(&Run) -> serde_json::Value,
 ) {
-    let Connection { socket, local, remote } = connection;
+    let Connection { socket, local, remote, .. } = connection;
     let timeout = context.config.local.timeout;
     let refuse = |status, reason: &dyn std::fmt::Display| {
         http::respond(socket, &Response::text(status, reason), timeout)
@@ -98,56 +115,55 @@ fn measure(
     channel: &Arc<Mutex<Channel>>,
     ticket: &Ticket,
     record: &mut RunBuilder,
-) -> Result<(), String> {
+) -> Result<(), Error> {
     let plan = record.run.plan.clone();
-    let (direction, notify) = (plan.direction.each()[0], Notify::new());
+    let direction = plan.direction.each()[0];
     let job = match direction {
         Direction::Down => Job::sending(direction, &plan),
         Direction::Up => Job { stop_at_time: true, ..Job::receiving(direction, &plan) },
     };
-    let mut group = Group::new(job, notify.clone());
+    let mut driver = Driver::new(record, &context.cancel);
+    driver.limiter = Some(ticket.limiter());
     let channel = channel.clone();
     let run = move |worker: &mut engine::Worker| {
         channel.lock().unwrap_or_else(PoisonError::into_inner).run(worker)
     };
-    group
-        .add_custom(1, Some(connection.socket.clone()), Basis::Acknowledged, run)
-        .map_err(|error| os::describe(&error))?;
-    record.emit(&Event::Started(Box::new(Started {
-        id: record.run.id.clone(),
-        role: Role::Server,
-        target: record.run.target.clone(),
-        plan: plan.clone(),
-        local_address: Some(connection.local),
-        remote_address: Some(connection.remote),
-        streams: group.stream_ends().collect(),
-    })));
-    group.start();
-    let (mut stall, mut failure) = (StallWatch::default(), None);
-    while !group.is_done() && failure.is_none() {
-        notify.wait(group.poll(&mut |interval| record.emit(&Event::Interval(interval))));
-        failure = (ticket.police(group.progress().bytes).err().map(|refusal| refusal.to_string()))
-            .or(context.cancel.is_cancelled().then(|| Refusal::Stopping.to_string()))
-            .or((stall.idle(&group) > plan.timeout)
-                .then(|| "no data moved; the client or the path has gone".into()));
+    driver.open(job).add_custom(1, Some(connection.socket.clone()), Basis::Acknowledged, run)?;
+    driver.announce(&plan, [Some(connection.local), Some(connection.remote)]);
+    driver.start();
+    driver.run(&mut DataPhase(UntilDone::default()))?;
+    match driver.take_stop_reason() {
+        Some(error) if error.is_interrupted() => Err(Refusal::Stopping.into()),
+        reason => reason.map_or(Ok(()), Err),
     }
-    let failure = failure
-        .or(group.error().map(|error| format!("lost the connection: {}", os::describe(error))));
-    let outcome =
-        group.finish(Duration::ZERO, &mut |interval| record.emit(&Event::Interval(interval)));
-    let side = Some(&outcome.side).filter(|side| side.bytes() > 0);
-    let mut flow = if direction == Direction::Down {
-        Flow::from_sides(side, None)
-    } else {
-        Flow::from_sides(None, side)
-    };
-    // Only what was acknowledged was counted.
-    flow.iter_mut().for_each(|flow| flow.total.sent_bytes = None);
-    *record.run.flow_mut(direction) = flow;
-    record.run.end_mut(Role::Server).cpu = engine::cpu_use([&outcome]);
-    record.run.cut_short |=
-        plan.time.is_some_and(|time| outcome.side.seconds < 0.8 * time.as_secs_f64());
-    failure.map_or(Ok(()), Err)
+}
+
+/// The channel's own thread does all the talking.
+struct DataPhase(UntilDone);
+
+impl Peer for DataPhase {
+    type Ending = UntilDone;
+
+    fn ending(&mut self) -> &mut UntilDone {
+        &mut self.0
+    }
+
+    fn send(&mut self, never: Infallible) -> Result<(), Error> {
+        match never {}
+    }
+
+    fn finished(&mut self, work: Work, outcome: Outcome, builder: &mut RunBuilder) {
+        let (run, side) = (&mut builder.run, Some(&outcome.side).filter(|side| side.bytes() > 0));
+        let mut flow = match work {
+            Work::Send => Flow::from_sides(side, None),
+            Work::Receive => Flow::from_sides(None, side),
+        };
+        // Only what was acknowledged was counted.
+        flow.iter_mut().for_each(|flow| flow.total.sent_bytes = None);
+        *run.flow_mut(run.plan.direction.each()[0]) = flow;
+        run.cut_short |=
+            run.plan.time.is_some_and(|time| outcome.side.seconds < 0.8 * time.as_secs_f64());
+    }
 }
 
 /// Answers each message with an empty one, so that a page can time round trips beside its test.

@@ -1,12 +1,12 @@
 //! The two ends' accounts of a test: writing this end's, and joining it with the far end's.
 
-use super::{Failure, control::Control, exchange::Tally};
+use super::{control::Control, data_phase::Counted};
 use engine::Outcome;
 use model::{
     Cpu, DataPath, DatagramsReceived, DatagramsSent, Flow, Role, Run, Side, StreamCount,
     StreamEnds, TcpStats,
 };
-use os::connect::ConnectError;
+use session::Error;
 use std::{net::IpAddr, time::Duration};
 use wire::nuttcp::{Megabytes, Params, Report, Speaker, Transfer};
 
@@ -177,7 +177,7 @@ fn far_transfer(
     run: &mut Run,
     control: &Control,
     params: &Params,
-    tally: &Tally,
+    tally: &Counted,
 ) -> Option<Transfer> {
     let own = Account::of(&tally.outcome, run.plan.omit).transfer;
     let sends = control.role.sends() == params.direction;
@@ -234,7 +234,7 @@ fn fell_short(params: &Params, sent: Transfer) -> bool {
 }
 
 /// Puts what both ends counted into `run`.
-pub(super) fn record(run: &mut Run, control: &Control, params: &Params, tally: &Tally) {
+pub(super) fn record(run: &mut Run, control: &Control, params: &Params, tally: &Counted) {
     let (role, report) = (control.role, &control.report);
     let sends = role.sends() == params.direction;
     let own = &tally.outcome.side;
@@ -251,7 +251,7 @@ pub(super) fn record(run: &mut Run, control: &Control, params: &Params, tally: &
         far.streams[0].tcp = None;
     }
     *run.flow_mut(params.direction) = flow(own, far.as_ref(), sends).filter(|_| own.seconds > 0.0);
-    run.end_mut(role).cpu = engine::cpu_use([&tally.outcome]);
+
     let far_end = run.end_mut(role.other());
     far_end.program = report.program.clone().or(far_end.program.take());
     let long_enough = report.rounded.is_some_and(|far| far.seconds >= MIN_CPU_SECONDS);
@@ -268,12 +268,9 @@ pub(super) fn record(run: &mut Run, control: &Control, params: &Params, tally: &
 }
 
 /// An interruption is no error: it only cuts the test short.
-pub(super) fn forgive_interruption(
-    result: Result<(), Failure>,
-    run: &mut Run,
-) -> Result<(), Failure> {
+pub(super) fn forgive_interruption(result: Result<(), Error>, run: &mut Run) -> Result<(), Error> {
     match result {
-        Err(Failure::Interrupted | Failure::Connect(ConnectError::Stopped)) => {
+        Err(error) if error.is_interrupted() => {
             run.cut_short = true;
             Ok(())
         }

@@ -1,12 +1,13 @@
 //! The control connection, as either role uses it.
 
-use super::Failure;
+use super::errors;
 use engine::Cancel;
 use model::Role;
 use os::{
     Socket,
     options::{Keepalive, SocketOptions},
 };
+use session::Error;
 use std::{
     collections::VecDeque,
     io::Write,
@@ -34,10 +35,10 @@ pub struct Control {
 }
 
 impl Control {
-    pub fn new(socket: Arc<Socket>, role: Role, timeout: Duration) -> Result<Self, Failure> {
+    pub fn new(socket: Arc<Socket>, role: Role, timeout: Duration) -> Result<Self, Error> {
         let ends = os::local_address(&socket).zip(os::remote_address(&socket));
-        let closed = Failure::Closed { peer: role.other().name(), what: "the greeting" };
-        let (local, remote) = ends.ok_or(closed)?;
+
+        let (local, remote) = ends.ok_or_else(|| errors::closed(role.other(), "the greeting"))?;
         socket.set_write_timeout(Some(timeout))?;
         Ok(Self {
             socket,
@@ -59,7 +60,7 @@ impl Control {
     }
 
     /// Has the kernel close the connection if the far end vanishes, for when no data would tell.
-    pub fn probe(&self, on: bool) {
+    pub fn set_keepalive(&self, on: bool) {
         let second = Some(Duration::from_secs(1));
         let count = Some(self.timeout.as_secs().clamp(1, 127) as u32);
         let keepalive = Some(Keepalive { idle: second, interval: second, count });
@@ -79,7 +80,7 @@ impl Control {
     }
 
     /// Reads once, waiting at most `wait` for something to read.
-    fn fill(&mut self, wait: Duration) -> Result<(), Failure> {
+    fn fill(&mut self, wait: Duration) -> Result<(), Error> {
         if self.closed || !os::wait::readable(&self.socket, wait)? {
             return Ok(());
         }
@@ -93,26 +94,26 @@ impl Control {
     }
 
     /// The next message of the handshake, which an error calls `what`.
-    pub fn expect(&mut self, what: &'static str, cancel: &Cancel) -> Result<Message, Failure> {
+    pub fn expect(&mut self, what: &'static str, cancel: &Cancel) -> Result<Message, Error> {
         let deadline = Instant::now() + self.timeout;
         loop {
-            if let Some(message) = self.decoder.pop()? {
+            if let Some(message) = self.decoder.pop().map_err(errors::handshake)? {
                 return Ok(message);
             } else if self.closed {
-                return Err(Failure::Closed { peer: self.role.other().name(), what });
+                return Err(errors::closed(self.role.other(), what));
             } else if cancel.is_cancelled() {
-                return Err(Failure::Interrupted);
+                return Err(Error::interrupted());
             } else if Instant::now() >= deadline {
-                return Err(Failure::Silent { what, waited: self.timeout });
+                return Err(errors::silent(what, self.timeout));
             }
             self.fill(Cancel::CHECK_EVERY)?;
         }
     }
 
     /// After the handshake: files what the far end says within `wait`.
-    pub fn listen(&mut self, wait: Duration) -> Result<(), Failure> {
+    pub fn listen(&mut self, wait: Duration) -> Result<(), Error> {
         self.fill(wait)?;
-        while let Some(message) = self.decoder.pop()? {
+        while let Some(message) = self.decoder.pop().map_err(errors::handshake)? {
             match message {
                 Message::Interval(line) => self.intervals.push_back(line),
                 Message::Text(line) => self.report.absorb(line),
@@ -125,11 +126,6 @@ impl Control {
     /// Whether the far end has ended its part, or wants the test to stop.
     pub fn has_ended(&self) -> bool {
         self.closed || self.report.error.is_some()
-    }
-
-    /// Whether the far end has given its account, or never will.
-    pub fn has_finished(&self) -> bool {
-        self.closed || self.report.exact.is_some()
     }
 
     /// Tells the far end, in the way that it understands, that the test is ending early.
@@ -151,16 +147,15 @@ impl Control {
     }
 
     /// Why the far end stopped before `what`.
-    pub fn failure(&self, what: &'static str) -> Failure {
-        let peer = self.role.other().name();
-        match self.report.error.clone() {
-            Some(error) => Failure::Reported { peer, error },
-            None => Failure::Closed { peer, what },
+    pub fn failure(&self, what: &'static str) -> Error {
+        match &self.report.error {
+            Some(error) => errors::reported(self.role.other(), error),
+            None => errors::closed(self.role.other(), what),
         }
     }
 
     /// Waits out `time` while the streams are set up, unless there is a reason to give up.
-    pub fn pause(&mut self, time: Duration, cancel: &Cancel) -> Result<(), Failure> {
+    pub fn pause(&mut self, time: Duration, cancel: &Cancel) -> Result<(), Error> {
         let end = Instant::now() + time;
         loop {
             let left = end.saturating_duration_since(Instant::now());
@@ -169,7 +164,7 @@ impl Control {
             if self.has_ended() && self.report.rounded.is_none() {
                 return Err(self.failure("the data began"));
             } else if cancel.is_cancelled() {
-                return Err(Failure::Interrupted);
+                return Err(Error::interrupted());
             } else if left.is_zero() {
                 return Ok(());
             } else if self.closed {

@@ -4,9 +4,9 @@ use engine::{Datagram, DatagramReader, DatagramWriter, Notify, Sequence};
 use os::Socket;
 use std::{
     sync::{Arc, OnceLock},
-    time::{Duration, Instant},
+    time::Instant,
 };
-use wire::nuttcp::{self, Marker, Params, STAMPED_BYTES, StampReader};
+use wire::nuttcp::{self, Marker, Markers, Params, STAMPED_BYTES, StampReader};
 
 /// Stamps one stream's datagrams as if a single sender dealt them out in rotation.
 pub struct Writer {
@@ -38,13 +38,10 @@ pub struct Marks {
 }
 
 impl Marks {
-    pub fn is_finished(&self) -> bool {
-        self.finish.get().is_some()
-    }
-
-    /// How long the sender sent, as seen from here.
-    pub fn span(&self) -> Option<Duration> {
-        self.end.get()?.checked_duration_since(*self.begin.get()?)
+    pub fn seen(&self) -> Markers {
+        let finished = self.finish.get().is_some();
+        let span = || self.end.get()?.checked_duration_since(*self.begin.get()?);
+        Markers { span: span(), finished }
     }
 }
 

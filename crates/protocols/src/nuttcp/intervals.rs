@@ -1,7 +1,7 @@
 //! The intervals that a client shows: the server's where it receives and was asked for them,
 //! else this end's.
 
-use super::{control::Control, exchange::Tally};
+use super::{control::Control, data_phase::Counted};
 use engine::keep_interval;
 use model::{Basis, Direction, Interval, IntervalEvent, Plan, TcpSample, UdpSample};
 use std::time::Duration;
@@ -83,7 +83,7 @@ impl Intervals {
     pub fn finish(
         mut self,
         control: &Control,
-        tally: &mut Tally,
+        tally: &mut Counted,
         emit: &mut dyn FnMut(IntervalEvent),
     ) {
         if self.from_server.is_none() {

@@ -3,9 +3,9 @@
 mod account;
 mod client;
 mod control;
+mod data_phase;
 mod datagrams;
-mod exchange;
-mod failure;
+mod errors;
 mod intervals;
 mod native;
 mod ports;
@@ -15,8 +15,68 @@ mod server;
 mod streams;
 
 pub use account::{Account, opening_lines};
-pub use client::{Client, Detail, Greeted};
-pub use failure::Failure;
-pub use native::run_client;
+pub use client::{ClientOptions, Detail, Greeted};
 pub use result::{datagram_loss, result_line};
-pub(crate) use server::serve_tcp;
+
+use crate::{
+    registry::Protocol,
+    server::{ClaimKey, Connection, Context},
+};
+use engine::Cancel;
+use model::{Request, Scheme, Transport};
+use os::udp_port::Arrival;
+use session::{Error, RunBuilder};
+use std::{net::IpAddr, sync::Arc, time::Duration};
+use wire::Opening;
+
+pub(crate) struct Nuttcp;
+
+fn data_from(transport: Transport, port: u16, from: IpAddr) -> ClaimKey {
+    ClaimKey::Source { scheme: Scheme::Nuttcp, transport, port, from }
+}
+
+impl Protocol for Nuttcp {
+    fn scheme(&self) -> Scheme {
+        Scheme::Nuttcp
+    }
+
+    fn run_client(
+        &self,
+        request: &Request,
+        builder: &mut RunBuilder,
+        cancel: &Cancel,
+    ) -> Result<(), Error> {
+        native::run_client(request, builder, cancel)
+    }
+
+    /// A client that will only receive says nothing. Every other client speaks at once.
+    fn accept(&self, context: &Arc<Context>, connection: &Connection) -> bool {
+        let key = ClaimKey::Silent { port: connection.local.port(), from: connection.remote.ip() };
+        let is_silent = || {
+            let wait = (2 * crate::round_trip(&connection.socket)).max(Duration::from_millis(20));
+            matches!(os::wait::readable(&connection.socket, wait), Ok(false))
+        };
+        context.is_claimed(&key) && is_silent() && context.deliver(&key, connection)
+    }
+
+    fn serve(&self, context: &Arc<Context>, connection: &Connection, opening: Opening) -> bool {
+        match opening {
+            Opening::NuttcpControl if context.config.serves(self.scheme()) => {
+                server::serve_tcp(context, connection);
+                true
+            }
+            // With -s, nuttcp sends whatever it reads.
+            Opening::NuttcpData | Opening::Unknown => {
+                let key =
+                    data_from(Transport::Tcp, connection.local.port(), connection.remote.ip());
+                context.deliver(&key, connection)
+            }
+            _ => false,
+        }
+    }
+
+    fn claim_for(&self, arrival: &Arrival, port: u16) -> Option<ClaimKey> {
+        wire::nuttcp::is_datagram_start(&arrival.data)
+            .then(|| data_from(Transport::Udp, port, arrival.from.ip()))
+    }
+}

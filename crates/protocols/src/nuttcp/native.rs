@@ -1,15 +1,12 @@
 //! A `nuttcp://` target: what a plan becomes in nuttcp's terms.
 
-use super::{
-    Failure,
-    client::{Client, Greeted},
-};
-use crate::RunBuilder;
+use super::client::{Client, ClientOptions, Greeted};
 use engine::Cancel;
 use model::{
     Cpu, Direction, Directions, End, Event, Plan, Request, Run, Scheme,
     units::{format_count, format_rate},
 };
+use session::{Error, ErrorCode, RunBuilder};
 use std::{ops::Range, panic::resume_unwind, sync::mpsc, thread, time::Duration};
 use wire::nuttcp::{Format, Params, STAMPED_BYTES};
 
@@ -18,7 +15,7 @@ const SPARE_PORTS: Range<u16> = 61_000..65_400;
 /// What an IPv4 or IPv6 datagram can hold on Ethernet.
 const DATAGRAM_BYTES: u32 = 1448;
 
-fn refuse(plan: &Plan) -> Result<(), Failure> {
+fn refuse(plan: &Plan) -> Result<(), Error> {
     let (up, down) =
         (plan.direction.includes(Direction::Up), plan.direction.includes(Direction::Down));
     let (udp, omits) = (plan.is_udp(), !plan.omit.is_zero());
@@ -42,19 +39,19 @@ fn refuse(plan: &Plan) -> Result<(), Failure> {
     ];
     if let Some((_, setting)) = cannot_tell.into_iter().find(|(asked, _)| *asked) {
         let advice = "leave it out, or use an iperf3:// target";
-        return Err(Failure::Refused(format!(
+        return Err(Error::unsupported(format!(
             "a nuttcp server cannot be asked for {setting}; {advice}"
         )));
     }
     let ports =
         u32::from(plan.data_port.unwrap_or(0)) + plan.streams * plan.direction.each().len() as u32;
     if ports > 1 << 16 {
-        return Err(Failure::Refused("--data-port leaves no port for each stream".into()));
+        return Err(Error::unsupported("--data-port leaves no port for each stream"));
     }
     if plan.streams > 1 && (plan.input.is_some() || plan.output.is_some()) {
         let reason =
             "a file such as --output needs one stream with nuttcp, whose streams take turns";
-        return Err(Failure::Refused(reason.into()));
+        return Err(Error::unsupported(reason));
     }
     Ok(())
 }
@@ -149,7 +146,7 @@ fn one_way(
     direction: Direction,
     offset: u16,
     cancel: &Cancel,
-) -> Result<(), Failure> {
+) -> Result<(), Error> {
     let plan = record.run.plan.clone();
     // A firewall that admits the standard control port probably admits the standard data port.
     // That may be iperf2's too, where only the payload's first bytes tell the two apart.
@@ -166,9 +163,14 @@ fn one_way(
                 server.mss_bytes,
             )
         };
-        match (Client { describe: &describe, retry_for: Duration::ZERO, cancel }).test(record) {
+        match (Client {
+            options: ClientOptions { describe: &describe, retry_for: Duration::ZERO },
+            cancel,
+        })
+        .test(record)
+        {
             Err(failure)
-                if failure.is_port_in_use()
+                if failure.code() == ErrorCode::PortInUse
                     && tries_left > 0
                     && record.run.flow(direction).is_none() =>
             {
@@ -185,7 +187,7 @@ fn one_way(
 }
 
 /// Two tests at once, since one nuttcp test goes one way.
-fn duplex(request: &Request, record: &mut RunBuilder, cancel: &Cancel) -> Result<(), Failure> {
+fn duplex(request: &Request, record: &mut RunBuilder, cancel: &Cancel) -> Result<(), Error> {
     let (events, received) = mpsc::channel();
     let id = record.run.id.clone();
     let test = |direction: Direction, events: mpsc::Sender<Event>| {
@@ -248,7 +250,7 @@ pub fn run_client(
     request: &Request,
     record: &mut RunBuilder,
     cancel: &Cancel,
-) -> Result<(), Failure> {
+) -> Result<(), Error> {
     refuse(&record.run.plan)?;
     match request.plan.direction {
         Directions::Duplex => duplex(request, record, cancel),

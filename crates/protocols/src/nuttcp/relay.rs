@@ -1,33 +1,35 @@
 //! nuttcp's third-party mode: the server tests against another, and relays the output.
 
-use super::{Detail, Failure, control::Control, result_line, run_client};
-use crate::{
-    RunBuilder, Watcher,
-    server::{Context, Ticket},
-};
-use engine::Cancel;
+use super::{Detail, control::Control, result_line};
+use crate::server::{Context, Ticket, relay};
+use engine::Notify;
 use model::{Event, Plan, Request, Role, Scheme, Target};
-use std::{sync::mpsc, thread};
+use session::{Error, Watcher};
+use std::{
+    any::Any,
+    sync::mpsc,
+    time::{Duration, Instant},
+};
 use wire::nuttcp::{END_OF_INTERVALS, Params, Span, Speaker, acceptance};
 
 /// nuttcp cannot send the operator's token, so a list of client addresses stands in for it.
-pub fn permit(context: &Context, params: &Params, host: &str) -> Result<Request, Failure> {
+pub fn permit(context: &Context, params: &Params, host: &str) -> Result<Request, Error> {
     let config = &context.config;
     let policy = config
         .third_party
         .as_ref()
         .filter(|_| !config.limits.allow.is_empty() && config.auth.is_none());
     let off = "third-party tests are not allowed; the operator allows them with --allow-target and --allow";
-    let policy = policy.ok_or_else(|| Failure::Refused(off.into()))?;
+    let policy = policy.ok_or_else(|| Error::denied(off))?;
     let target = Target::new(Scheme::Nuttcp, host, Scheme::Nuttcp.default_port());
     let plan = Plan { data_port: Some(params.port), ..params.plan() };
-    policy.permit(&target, &plan, &config.local, &config.limits).map_err(Failure::Refused)
+    policy.permit(&target, &plan, &config.local, &config.limits).map_err(Error::denied)
 }
 
 /// Turns the test's events into the lines that the asker prints.
 struct Teller<'a> {
     asked: &'a Params,
-    log: Box<dyn Watcher + Send>,
+
     lines: mpsc::Sender<String>,
     detail: Detail,
     running_total: Span,
@@ -35,7 +37,6 @@ struct Teller<'a> {
 
 impl Watcher for Teller<'_> {
     fn event(&mut self, event: &Event) {
-        self.log.event(event);
         let Params { format, buffer_bytes, .. } = *self.asked;
         let text = match event {
             Event::Interval(interval) => Span::of(&interval.total, self.asked)
@@ -55,8 +56,10 @@ impl Watcher for Teller<'_> {
         let _ = text.map(|text| self.lines.send(text));
     }
 
-    fn nuttcp(&mut self, detail: &Detail) {
-        self.detail = Detail { params: self.asked.clone(), ..detail.clone() };
+    fn detail(&mut self, detail: &dyn Any) {
+        if let Some(detail) = detail.downcast_ref::<Detail>() {
+            self.detail = Detail { params: self.asked.clone(), ..detail.clone() };
+        }
     }
 }
 
@@ -68,36 +71,22 @@ pub fn run(
     request: &Request,
     ticket: Ticket,
 ) {
-    let (stop, (lines, told)) = (Cancel::new(), mpsc::channel());
-    let measure = || {
-        let (detail, running_total) = Default::default();
-        let mut teller = Teller { asked, log: context.watch(), lines, detail, running_total };
-        let mut record = RunBuilder::at_client(request, &mut teller);
-        if let Err(failure) = run_client(request, &mut record, &stop) {
-            record.fail(failure);
-        }
-        ticket.note_overlap(&mut record.run);
-        record.finish();
-    };
-    control.probe(true);
+    let ((lines, told), (detail, running_total)) = (mpsc::channel(), Default::default());
+    let (mut teller, mut limiter) =
+        (Teller { asked, lines, detail, running_total }, ticket.limiter());
+    control.set_keepalive(true);
     control.say(&acceptance(asked));
-    thread::scope(|scope| {
-        if let Err(error) = thread::Builder::new().name("relay".into()).spawn_scoped(scope, measure)
-        {
-            control.say(&Speaker::new(asked, Role::Client, None).error(&os::describe(&error)));
+    let relayed = relay::run(context, request, &ticket, &Notify::new(), &mut teller, |test| {
+        told.try_iter().for_each(|text| control.say(&text));
+        let left = control.listen(Duration::ZERO).is_err() || control.closed;
+        if left || limiter.check(0, Instant::now()).is_err() {
+            test.cancel();
         }
-        loop {
-            match told.recv_timeout(Cancel::CHECK_EVERY) {
-                Ok(text) => control.say(&text),
-                Err(mpsc::RecvTimeoutError::Timeout) => {}
-                Err(mpsc::RecvTimeoutError::Disconnected) => return,
-            }
-            let left = control.listen(Default::default()).is_err() || control.closed;
-            if left || context.cancel.is_cancelled() || ticket.police(0).is_err() {
-                stop.cancel();
-            }
-        }
+        Ok(())
     });
+    if let Err(error) = relayed {
+        control.say(&Speaker::new(asked, Role::Client, None).error(&error.to_string()));
+    }
     drop(ticket);
     control.say(&format!("{END_OF_INTERVALS}\n"));
 }

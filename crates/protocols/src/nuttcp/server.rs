@@ -1,18 +1,15 @@
 //! One nuttcp test from the server's side.
 
 use super::{
-    Failure,
     account::{self, Account, CODE_END, opening_lines},
     control::Control,
-    exchange::{Exchange, Farewell},
+    data_phase::DataStreams,
     relay,
     streams::Doors,
 };
-use crate::{
-    RunBuilder,
-    server::{Connection, Context, Refusal, Ticket},
-};
+use crate::server::{Connection, Context, Ticket, is_mere_visit};
 use model::{Direction, Event, Plan, Role, Run, Scheme};
+use session::{Driver, Error, Refusal, RunBuilder};
 use std::{
     sync::Arc,
     time::{Duration, Instant},
@@ -28,17 +25,18 @@ const MIN_INTERVAL: Duration = Duration::from_millis(10);
 const TOLD_TO_NUTTCP: [&str; 3] = ["buffer-capped", "receiver-drops", "sender-drops"];
 
 /// Serves a control connection.
-pub(crate) fn serve_tcp(context: &Arc<Context>, connection: Connection) {
+pub(crate) fn serve_tcp(context: &Arc<Context>, connection: &Connection) {
     let timeout = context.config.local.timeout;
-    let Ok(mut control) = Control::new(connection.socket, Role::Server, timeout) else { return };
+    let Ok(mut control) = Control::new(connection.socket.clone(), Role::Server, timeout) else {
+        return;
+    };
     // This fails only on a connection that has ended, which the first read shows.
     let _ = control.socket().set_tcp_nodelay(true);
     match serve(context, &mut control) {
         Ok(()) => {}
-        // Health checks and scanners leave like this.
-        Err(Failure::Closed { .. } | Failure::Silent { .. } | Failure::Interrupted) => {}
+        Err(error) if is_mere_visit(&error) => {}
         Err(failure) => {
-            if !matches!(failure, Failure::Limit(_)) {
+            if failure.refusal().is_none() {
                 context.refused(control.remote, &failure);
             }
             control.say(&refusal(&failure.to_string()));
@@ -56,7 +54,7 @@ struct Session<'a> {
 }
 
 /// An error means that the test was not accepted.
-fn serve(context: &Context, control: &mut Control) -> Result<(), Failure> {
+fn serve(context: &Context, control: &mut Control) -> Result<(), Error> {
     const REPEAT_PLACE: Duration = Duration::from_millis(400);
     let cancel = &context.cancel;
     let Message::Greeting(version) = control.expect("the greeting", cancel)? else {
@@ -68,7 +66,7 @@ fn serve(context: &Context, control: &mut Control) -> Result<(), Failure> {
     };
     control.peer_is_goodput = params.from_goodput;
     if params.interval.is_some_and(|interval| interval < MIN_INTERVAL) {
-        return Err(Failure::Refused("the server's shortest interval is 0.01 s".into()));
+        return Err(Error::denied("the server's shortest interval is 0.01 s"));
     }
     let mut plan = params.plan();
     context.config.localize(&mut plan);
@@ -89,7 +87,7 @@ fn serve(context: &Context, control: &mut Control) -> Result<(), Failure> {
     let ticket = context.admit(control.remote, admitted, false, &mut |position| {
         if told.is_none_or(|at| at.elapsed() >= REPEAT_PLACE) {
             told = Some(Instant::now());
-            control.probe(true);
+            control.set_keepalive(true);
             if params.from_goodput {
                 control.say(&queued(position));
             }
@@ -101,7 +99,7 @@ fn serve(context: &Context, control: &mut Control) -> Result<(), Failure> {
         return Ok(());
     }
     // Nothing else would tell a UDP sender that its client has vanished.
-    control.probe(params.udp && params.direction == Direction::Down);
+    control.set_keepalive(params.udp && params.direction == Direction::Down);
     let doors = (params.opener() == Role::Client)
         .then(|| Doors::reserve(Some(context), control, &params, &plan, cancel))
         .transpose()?;
@@ -134,7 +132,7 @@ impl Session<'_> {
         control: &mut Control,
         doors: Option<Doors>,
         record: &mut RunBuilder,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), Error> {
         let (params, cancel) = (&self.params, &self.context.cancel);
         let mut plan = self.plan.clone();
         if params.direction == Direction::Down && !params.udp && plan.rate_bits_per_second.is_none()
@@ -142,36 +140,36 @@ impl Session<'_> {
             // Unpaced, the size of a write is invisible on the wire, and the engine's is faster.
             (plan.bytes, plan.blocks, plan.length_bytes) = (plan.amount_bytes(), None, None);
         }
-        let exchange = Exchange::open(control, params, &plan, doors, cancel)
+        let mut driver = Driver::new(record, cancel);
+        driver.limiter = self.ticket.as_ref().map(Ticket::limiter);
+        let streams = DataStreams::open(&mut driver, control, params, &plan, doors)
             .inspect_err(|failure| control.say(&self.closing_lines(Some(failure))))?;
-        let started = exchange.started(control, &record.run, &self.plan);
-        let (peer, took) = (control.remote.ip(), exchange.connect_time);
-        control.say(&opening_lines(&self.speaker, params, peer, &started.streams, took));
-        let mss_bytes = started.streams.first().and_then(|stream| stream.mss_bytes);
+        let ends = driver.stream_ends();
+        let (peer, took) = (control.remote.ip(), streams.connect_time);
+        control.say(&opening_lines(&self.speaker, params, peer, &ends, took));
+        let mss_bytes = ends.first().and_then(|stream| stream.mss_bytes);
         if params.direction == Direction::Down && mss_bytes > params.mss_bytes.or(mss_bytes) {
-            record.run.warn(
+            driver.builder.run.warn(
                 "setting-ignored",
                 "the MSS cannot be set on a port that the server shares; choose another data port",
             );
         }
-        record.emit(&Event::Started(Box::new(started)));
+        driver.announce(&self.plan, [Some(control.local), Some(control.remote)]);
 
         let mut running_total = Span::default();
-        let ticket = self.ticket.take();
-        let (tally, farewell) =
-            exchange.run(control, ticket.as_ref(), cancel, &mut |control, interval| {
-                let Some(interval) = interval else { return };
-                let span =
-                    Span::of(&interval.total, params).filter(|_| params.direction == Direction::Up);
-                if let Some(span) = span {
-                    control.say(
-                        &(running_total.line_for(&span, params.format, params.buffer_bytes) + "\n"),
-                    );
-                }
-                record.emit(&Event::Interval(interval));
-            });
+        let tally = streams.run(driver, control, &mut |control, interval, builder| {
+            let Some(interval) = interval else { return };
+            let span =
+                Span::of(&interval.total, params).filter(|_| params.direction == Direction::Up);
+            if let Some(span) = span {
+                control.say(
+                    &(running_total.line_for(&span, params.format, params.buffer_bytes) + "\n"),
+                );
+            }
+            builder.emit(&Event::Interval(interval));
+        });
         // The client's next test may come at once, and must not find this one still running.
-        ticket.into_iter().for_each(|ticket| ticket.note_overlap(&mut record.run));
+        self.ticket.take().into_iter().for_each(|ticket| ticket.note_overlap(&mut record.run));
 
         let mut so_far = record.run.clone();
         account::record(&mut so_far, control, params, &tally);
@@ -179,20 +177,22 @@ impl Session<'_> {
         let own = Account::of(&tally.outcome, Duration::ZERO);
         control
             .say(&(self.closing_lines(untold) + &own.lines(&self.speaker, &self.warnings(so_far))));
-        see_off(control, farewell, tally.failure.is_some());
+        // A goodput client gives its account before it closes. The test is whole without that.
+        control.finish_saying();
+        let _ = tally.close(control, None, &mut |_| {});
         account::record(&mut record.run, control, params, &tally);
         tally.failure.map_or(Ok(()), Err)
     }
 
     /// What must precede the server's account.
-    fn closing_lines(&self, failure: Option<&Failure>) -> String {
+    fn closing_lines(&self, failure: Option<&Error>) -> String {
         let sent_intervals =
             self.params.direction == Direction::Up && self.params.interval.is_some();
         let mut lines =
             if sent_intervals { format!("{END_OF_INTERVALS}\n") } else { String::new() };
-        lines.extend(failure.map(|failure| match failure {
-            Failure::Interrupted => self.speaker.error(&Refusal::Stopping.to_string()),
-            _ => self.speaker.error(&failure.to_string()),
+        lines.extend(failure.map(|failure| match failure.is_interrupted() {
+            true => self.speaker.error(&Refusal::Stopping.to_string()),
+            false => self.speaker.error(&failure.to_string()),
         }));
         lines
     }
@@ -214,21 +214,5 @@ impl Session<'_> {
             .into_iter()
             .filter(|it| TOLD_TO_NUTTCP.contains(&&*it.code));
         run.warnings.into_iter().chain(of_hosts).map(|warning| warning.message).collect()
-    }
-}
-
-/// Sends the last markers, and waits for the client to close: a goodput gives its account first.
-fn see_off(control: &mut Control, mut farewell: Farewell, in_a_hurry: bool) {
-    control.finish_saying();
-    let deadline =
-        Instant::now() + if in_a_hurry { Duration::from_secs(2) } else { control.timeout };
-    while Instant::now() < deadline && control.listen(Duration::from_millis(5)).is_ok() {
-        // An interrupted nuttcp closes its half at once, and still waits for a marker.
-        let marking = farewell.proceed() && in_a_hurry && !control.peer_is_goodput;
-        match (control.closed, marking) {
-            (true, true) => std::thread::sleep(Duration::from_millis(5)),
-            (true, false) => return,
-            (false, _) => {}
-        }
     }
 }

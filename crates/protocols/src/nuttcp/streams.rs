@@ -1,9 +1,10 @@
 //! Opens the data streams, or waits for the far end to open them.
 
 use super::{
-    Failure,
     control::Control,
+    data_from,
     datagrams::mark,
+    errors,
     ports::{Entry, Reservation},
 };
 use crate::server::{Claim, ClaimKey, Context};
@@ -14,6 +15,7 @@ use os::{
     connect::{ConnectError, Dialer},
     options::SocketOptions,
 };
+use session::{Error, ErrorCode};
 use std::{
     io::{self, Read, Write},
     net::SocketAddr,
@@ -31,17 +33,13 @@ fn at_port(mut address: SocketAddr, port: u16) -> SocketAddr {
     address
 }
 
-fn port_failure(port: u16, reason: impl ToString) -> Failure {
-    Failure::DataPort { port, reason: reason.to_string() }
-}
-
 /// Connects the streams in order, and says how long the first connection took.
 pub fn open(
     control: &mut Control,
     params: &Params,
     plan: &Plan,
     cancel: &Cancel,
-) -> Result<(Vec<Arc<Socket>>, Duration), Failure> {
+) -> Result<(Vec<Arc<Socket>>, Duration), Error> {
     let (mut sockets, mut first_took) = (Vec::new(), None);
     let deadline = Instant::now() + control.timeout;
     for (index, port) in params.ports().enumerate() {
@@ -62,7 +60,7 @@ pub fn open(
                     control.pause(RETRY_PAUSE, cancel)?
                 }
                 Err(error @ (ConnectError::Refused { .. } | ConnectError::TimedOut { .. })) => {
-                    return Err(port_failure(port, error));
+                    return Err(errors::data_port(port, error.into()));
                 }
                 Err(error) => return Err(error.into()),
             }
@@ -71,14 +69,17 @@ pub fn open(
     }
     while params.udp && !wake(control, &sockets, cancel)? {
         if Instant::now() >= deadline {
-            return Err(port_failure(params.port, "the far end refuses datagrams there"));
+            return Err(errors::data_port(
+                params.port,
+                Error::new(ErrorCode::Refused, "the far end refuses datagrams there"),
+            ));
         }
     }
     Ok((sockets, first_took.unwrap_or_default()))
 }
 
 /// Returns false if a port is not open yet.
-fn wake(control: &mut Control, sockets: &[Arc<Socket>], cancel: &Cancel) -> Result<bool, Failure> {
+fn wake(control: &mut Control, sockets: &[Arc<Socket>], cancel: &Cancel) -> Result<bool, Error> {
     mark(sockets, Marker::Wake);
     control.pause(WAKE_TIME, cancel)?;
     Ok(sockets.iter().all(|socket| matches!(socket.take_error(), Ok(None))))
@@ -148,7 +149,7 @@ impl Doors {
         params: &Params,
         plan: &Plan,
         cancel: &Cancel,
-    ) -> Result<Self, Failure> {
+    ) -> Result<Self, Error> {
         let options = match server {
             Some(_) => SocketOptions::for_serving(plan),
             None => SocketOptions::for_data(plan),
@@ -157,18 +158,19 @@ impl Doors {
         let deadline = Instant::now() + control.timeout;
         let mut doors = Vec::new();
         for port in params.ports() {
-            let busy = || port_failure(port, "already in use by another test");
+            let busy = || {
+                errors::data_port(
+                    port,
+                    Error::new(ErrorCode::PortInUse, "already in use by another test"),
+                )
+            };
             let listens =
                 |server: &&Context| server.listening.iter().any(|at| at.address.port() == port);
             let way = match server.filter(listens) {
                 Some(server) => {
-                    let key = match udp {
-                        true => ClaimKey::NuttcpUdp { port, from },
-                        false => ClaimKey::NuttcpTcp {
-                            port,
-                            from,
-                            silent: params.flipped && !control.peer_is_goodput,
-                        },
+                    let key = match !udp && params.flipped && !control.peer_is_goodput {
+                        true => ClaimKey::Silent { port, from },
+                        false => data_from(plan.transport, port, from),
                     };
                     Way::Shared(Some(server.claim(key).ok_or_else(busy)?))
                 }
@@ -180,7 +182,7 @@ impl Doors {
                             control.pause(RETRY_PAUSE, cancel)?
                         }
                         Ok(None) => return Err(busy()),
-                        Err(error) => return Err(port_failure(port, os::describe(&error))),
+                        Err(error) => return Err(errors::data_port(port, error.into())),
                     }
                 },
             };
@@ -195,7 +197,7 @@ impl Doors {
     }
 
     /// The streams that have arrived since the last call, each with its index.
-    pub fn arrivals(&mut self, mut wait: Duration) -> Result<Vec<(usize, Entry)>, Failure> {
+    pub fn arrivals(&mut self, mut wait: Duration) -> Result<Vec<(usize, Entry)>, Error> {
         let mut arrivals = Vec::new();
         for (index, door) in self.doors.iter_mut().enumerate().filter(|(_, door)| !door.passed) {
             if let Some(entry) = door.way.take(std::mem::take(&mut wait), self.udp)? {
@@ -212,7 +214,7 @@ impl Doors {
         &mut self,
         control: &mut Control,
         cancel: &Cancel,
-    ) -> Result<Vec<(usize, Entry)>, Failure> {
+    ) -> Result<Vec<(usize, Entry)>, Error> {
         let (udp, mut arrivals) = (self.udp, Vec::new());
         let mut deadline = Instant::now() + control.timeout;
         while let Some(port) = self.awaited().filter(|_| !udp || arrivals.is_empty()) {
@@ -225,12 +227,12 @@ impl Doors {
             } else if control.report.error.is_some() {
                 return Err(control.failure("the data began"));
             } else if cancel.is_cancelled() {
-                return Err(Failure::Interrupted);
+                return Err(Error::interrupted());
             } else if hopeless {
                 return Err(if udp {
-                    Failure::NoDatagrams(port)
+                    errors::no_datagrams(port)
                 } else {
-                    Failure::NoConnection(port)
+                    errors::no_connection(port)
                 });
             }
             control.listen(Duration::ZERO)?;

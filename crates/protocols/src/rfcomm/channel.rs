@@ -173,7 +173,14 @@ impl SharedChannel {
         Ok(())
     }
 
-    pub fn lane(&self, lane: Lane) -> Arc<dyn ByteStream> {
+    pub fn streams(&self) -> crate::iperf3::Multiplexed {
+        crate::iperf3::Multiplexed {
+            control: self.lane(Lane::Control),
+            data: self.lane(Lane::Data),
+        }
+    }
+
+    fn lane(&self, lane: Lane) -> Arc<dyn ByteStream> {
         Arc::new(LaneStream { shared: self.shared.clone(), lane })
     }
 }

@@ -1,7 +1,7 @@
 //! Finding the server's device and connecting to it.
 
-use super::{Ends, SharedChannel};
-use crate::{RunBuilder, iperf3};
+use super::{Ends, channel::SharedChannel};
+use crate::iperf3;
 use engine::Cancel;
 use model::{
     Request, Target,
@@ -11,46 +11,40 @@ use os::{
     Socket,
     bluetooth::{self, Adapter, BluetoothError},
 };
+use session::{Error, ErrorCode, RunBuilder};
 use std::time::{Duration, Instant};
 
-/// The request's target with a whole address, for which the devices nearby may have to be
-/// discovered. The error is in words for the user.
-pub fn find(request: &Request, cancel: &Cancel) -> Result<Target, String> {
+fn failed(error: BluetoothError) -> Error {
+    Error::new(ErrorCode::Unreachable, error)
+}
+
+/// The request's target with the whole address of the one device nearby that it matches.
+pub(super) fn discover(request: &Request, cancel: &Cancel) -> Result<Target, Error> {
     let (target, stop) = (&request.target, || cancel.is_cancelled());
-    if !target.needs_discovery() {
-        return Ok(target.clone());
-    } else if cfg!(router) {
-        return Err(BluetoothError::LeftOut.to_string());
-    }
-    let adapters = bluetooth::adapters(request.plan.device.as_deref());
-    let adapter = &adapters.map_err(|error| error.to_string())?[0];
-    let mut nearby = adapter.discover(&stop).map_err(|error| error.to_string())?;
+    let adapter = &bluetooth::adapters(request.plan.device.as_deref()).map_err(failed)?[0];
+    let mut nearby = adapter.discover(&stop).map_err(failed)?;
     if let Some(address) = only_match(&nearby, &target.host) {
         return Ok(Target { host: address.to_string(), ..target.clone() });
     }
     let none_matches = !nearby.iter().any(|device| device.matches(&target.host));
     let listed = nearby.iter_mut().filter(|device| none_matches || device.matches(&target.host));
     adapter.add_names(listed, &stop);
-    Err(no_single_match(&nearby, &target.host))
+    Err(Error::new(ErrorCode::UnknownHost, no_single_match(&nearby, &target.host)))
 }
 
-/// For one direction, or duplex, and a target that [`find`] gave.
-pub fn run_client(
+/// For one direction, or duplex, and a target that [`discover`] gave.
+pub(super) fn run(
     request: &Request,
     record: &mut RunBuilder,
     cancel: &Cancel,
-) -> Result<(), String> {
-    if cfg!(router) {
-        return Err(BluetoothError::LeftOut.to_string());
-    }
+) -> Result<(), Error> {
     let target = &request.target;
     let channel = u8::try_from(target.port_or_default()).ok();
     let Some((remote, channel)) = target.host.parse::<DeviceAddress>().ok().zip(channel) else {
-        return Err(format!("{target} names no single device and channel"));
+        return Err(Error::unsupported(format!("{target} names no single device and channel")));
     };
-    let (socket, ends) =
-        connect(request, remote, channel, cancel).map_err(|error| error.to_string())?;
-    run_connected(socket, ends, request, record, cancel).map_err(|error| error.to_string())
+    let (socket, ends) = connect(request, remote, channel, cancel).map_err(failed)?;
+    run_connected(socket, ends, request, record, cancel)
 }
 
 /// The test itself, over any connected stream socket.
@@ -60,10 +54,10 @@ pub fn run_connected(
     request: &Request,
     record: &mut RunBuilder,
     cancel: &Cancel,
-) -> Result<(), iperf3::Error> {
+) -> Result<(), Error> {
     let channel = SharedChannel::open(socket)?;
-    record.watcher.rfcomm(ends);
-    iperf3::run_client_on_channel(&channel, request, record, cancel)
+    record.watcher.detail(&ends);
+    iperf3::run_on_connection(&channel.streams(), request, record, cancel)
 }
 
 fn connect(

@@ -1,53 +1,63 @@
 //! Listening on a channel, beside a server's ports or in their place.
 
-use super::{Ends, SharedChannel};
-use crate::{iperf3, server::Context};
+use super::{Ends, channel::SharedChannel};
+use crate::{
+    iperf3,
+    server::{Context, ListenError, Listener},
+};
+use model::{Scheme, Target};
 use os::{
     Socket,
-    bluetooth::{self, Adapter, BluetoothError},
+    bluetooth::{self, Adapter},
 };
 use std::{io, sync::Arc, time::Duration};
 
-pub struct Listener {
+struct ChannelListener {
     socket: Socket,
-    pub channel: u8,
+    channel: u8,
     /// Those that were on at the start. Never empty.
-    pub adapters: Vec<Adapter>,
+    adapters: Vec<Adapter>,
 }
 
-impl Listener {
-    /// Starts no thread, so a daemon may fork next.
-    pub fn bind(channel: u8) -> Result<Self, BluetoothError> {
-        if cfg!(router) {
-            return Err(BluetoothError::LeftOut);
-        }
-        // Linux lets a socket listen without any adapter.
-        let adapters = bluetooth::adapters(None)?;
-        Ok(Self { socket: bluetooth::listen(channel)?, channel, adapters })
+pub(super) fn listen(channel: u16) -> Result<Box<dyn Listener>, ListenError> {
+    let failed = |error: &dyn std::fmt::Display| ListenError::Other(error.to_string());
+    let channel =
+        model::bluetooth::parse_channel(&channel.to_string()).map_err(|error| failed(&error))?;
+    // Linux lets a socket listen without any adapter.
+    let adapters = bluetooth::adapters(None).map_err(|error| failed(&error))?;
+    let socket = bluetooth::listen(channel).map_err(|error| failed(&error))?;
+    Ok(Box::new(ChannelListener { socket, channel, adapters }))
+}
+
+impl Listener for ChannelListener {
+    fn endpoints(&self) -> Vec<(Target, String)> {
+        let channel = self.channel;
+        let endpoint = |Adapter { address, name, .. }: &Adapter| {
+            let target = Target::new(Scheme::Rfcomm, address.to_string(), channel.into());
+            (target, format!("{address} ({name}), channel {channel}"))
+        };
+        self.adapters.iter().map(endpoint).collect()
     }
 
-    /// What keeps clients from an adapter, for the operator.
-    pub fn obstacles(&self) -> impl Iterator<Item = String> {
-        self.adapters.iter().filter_map(|adapter| {
-            let effect = match (adapter.connectable, adapter.discoverable) {
-                (Some(false), _) => "takes no connections",
-                (_, Some(false)) => "is hidden, so clients need its whole address",
-                _ => return None,
-            };
-            let name = &adapter.name;
-            Some(format!(
-                "the adapter {name} {effect}; 'bluetoothctl discoverable on' changes that"
-            ))
-        })
+    fn warnings(&self) -> Vec<String> {
+        self.adapters
+            .iter()
+            .filter_map(|adapter| {
+                let effect = match (adapter.connectable, adapter.discoverable) {
+                    (Some(false), _) => "takes no connections",
+                    (_, Some(false)) => "is hidden, so clients need its whole address",
+                    _ => return None,
+                };
+                let name = &adapter.name;
+                Some(format!(
+                    "the adapter {name} {effect}; 'bluetoothctl discoverable on' changes that"
+                ))
+            })
+            .collect()
     }
 
-    /// Serves the channel until the server stops.
-    pub fn serve(self, context: &Arc<Context>) -> io::Result<()> {
+    fn serve(self: Box<Self>, context: &Arc<Context>) -> io::Result<()> {
         const WAKE_EVERY: Duration = Duration::from_millis(100);
-        // Unreachable, but only this keeps the code out of the file.
-        if cfg!(router) {
-            return Err(io::Error::other(BluetoothError::LeftOut));
-        }
         let shared = context.clone();
         context.spawn(move || {
             while !shared.cancel.is_cancelled() {
@@ -61,7 +71,9 @@ impl Listener {
             }
         })
     }
+}
 
+impl ChannelListener {
     /// The radio bounds the connections that wait here: each device has at most one.
     fn accept(&self, context: &Arc<Context>) -> io::Result<()> {
         let Some((socket, [local, remote])) = bluetooth::accept(&self.socket)? else {
@@ -75,7 +87,18 @@ impl Listener {
 /// Serves one test over any connected stream socket.
 pub fn serve_connected(context: &Arc<Context>, socket: Socket, ends: Ends) {
     match SharedChannel::open(socket) {
-        Ok(channel) => iperf3::serve_on_channel(context, &channel, ends),
-        Err(error) => context.refused(ends.remote, iperf3::Error::Resources(error)),
+        Ok(channel) => {
+            let target = Target::new(Scheme::Rfcomm, ends.local.to_string(), ends.channel.into());
+            iperf3::serve_on_connection(
+                context,
+                &channel.streams(),
+                &target,
+                ends.remote.into(),
+                &ends,
+            );
+        }
+        Err(error) => {
+            context.refused(ends.remote, session::Error::cannot("set up the test")(error))
+        }
     }
 }

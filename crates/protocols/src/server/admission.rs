@@ -1,12 +1,13 @@
-//! Who may run now and who must wait, and holding a running test to the limits.
+//! Who may run now and who must wait.
 
-use super::{ClientIdentity, Limits, Refusal};
+use super::{ClientIdentity, Limits};
 use crate::lock;
 use engine::Cancel;
 use model::Run;
+use session::{Limiter, Refusal};
 use std::{
     sync::{Arc, Condvar, Mutex, PoisonError},
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 #[derive(Debug)]
@@ -92,15 +93,15 @@ impl Admission {
         keep_waiting: &mut dyn FnMut(u32) -> Result<(), Refusal>,
     ) -> Result<Ticket, Refusal> {
         let id = lock(&self.line).join(address, alone, limits)?;
-        let mut ticket = Ticket {
-            admission: self.clone(),
-            id,
-            began: Instant::now(),
-            duration: limits.duration,
-            rate: limits.rate_bits_per_second,
-            rate_window: limits.rate_window,
-            window: Mutex::new((Instant::now(), 0)),
+        let limiter = || {
+            Limiter::new(
+                limits.duration,
+                limits.rate_bits_per_second,
+                limits.rate_window,
+                Instant::now(),
+            )
         };
+        let mut ticket = Ticket { admission: self.clone(), id, limiter: limiter() };
         loop {
             let turn = lock(&self.line).try_start(id);
             let Err(position) = turn else { break };
@@ -111,8 +112,7 @@ impl Admission {
                 });
             drop(waited.unwrap_or_else(PoisonError::into_inner));
         }
-        ticket.began = Instant::now();
-        ticket.window = Mutex::new((ticket.began, 0));
+        ticket.limiter = limiter();
         Ok(ticket)
     }
 }
@@ -122,12 +122,7 @@ impl Admission {
 pub struct Ticket {
     admission: Arc<Admission>,
     id: u64,
-    began: Instant,
-    duration: Duration,
-    rate: u64,
-    rate_window: Duration,
-    /// When the current rate window began, and the bytes moved by then.
-    window: Mutex<(Instant, u64)>,
+    limiter: Limiter,
 }
 
 impl Ticket {
@@ -154,26 +149,9 @@ impl Ticket {
         );
     }
 
-    /// Holds a test to the duration and rate limits, whatever it declared. Call it often, with
-    /// the bytes moved so far in the busier direction.
-    pub fn police(&self, bytes: u64) -> Result<(), Refusal> {
-        // A test of exactly the longest duration still has to set up and drain.
-        const GRACE: Duration = Duration::from_secs(2);
-        // iperf3 paces in blocks of 128 KiB, so a window may catch more than its share.
-        const SLACK_BYTES: f64 = 256.0 * 1024.0;
-        if self.began.elapsed() > self.duration + GRACE {
-            return Err(Refusal::Duration(self.duration));
-        }
-        let mut window = lock(&self.window);
-        let elapsed = window.0.elapsed();
-        let allowed = self.rate as f64 / 8.0 * 1.1 * elapsed.max(self.rate_window).as_secs_f64()
-            + SLACK_BYTES;
-        if bytes.saturating_sub(window.1) as f64 > allowed {
-            return Err(Refusal::Rate(self.rate));
-        } else if elapsed >= self.rate_window {
-            *window = (Instant::now(), bytes);
-        }
-        Ok(())
+    /// What holds the test to the server's limits, from when its turn came.
+    pub fn limiter(&self) -> Limiter {
+        self.limiter.clone()
     }
 }
 

@@ -2,6 +2,7 @@
 
 use crate::lock;
 use engine::Cancel;
+use model::{Scheme, Transport};
 use os::Socket;
 use std::{
     collections::{HashMap, hash_map::Entry},
@@ -22,25 +23,12 @@ pub enum ClaimKey {
     Cookie(Cookie),
     /// goodput's UDP streams, from the address of the control connection.
     Token(Token, IpAddr),
-    /// iperf3's UDP streams.
-    Iperf3Udp {
-        port: u16,
-        from: IpAddr,
-    },
-    /// The port's one SCTP listener. Its holder accepts the streams itself.
-    Sctp {
-        port: u16,
-    },
-    /// nuttcp's TCP streams. With `silent`, one that says nothing, because it will only receive.
-    NuttcpTcp {
-        port: u16,
-        from: IpAddr,
-        silent: bool,
-    },
-    NuttcpUdp {
-        port: u16,
-        from: IpAddr,
-    },
+    /// Streams that carry no name, known by their protocol and where they come from.
+    Source { scheme: Scheme, transport: Transport, port: u16, from: IpAddr },
+    /// TCP streams that say nothing, because they will only receive.
+    Silent { port: u16, from: IpAddr },
+    /// A port's one listener for another transport. Its holder accepts the streams itself.
+    Listener(Transport, u16),
 }
 
 #[derive(Debug)]

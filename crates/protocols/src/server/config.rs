@@ -1,16 +1,21 @@
 //! How a server is set up, and who hears what it does.
 
 use super::{Connection, Context, Limits, third_party::ThirdParty};
-use crate::{Watcher, auth::Authority};
+use crate::auth::Authority;
 use model::{Plan, Scheme, Transport};
-use os::{listen::ListenOn, options::Keepalive};
+use os::{listen::ListenOn, multicast::Membership, options::Keepalive};
+use session::Watcher;
 use std::{net::SocketAddr, sync::Arc};
 
 #[derive(Debug, Clone, Default)]
 pub struct Config {
     pub on: ListenOn,
-    /// The protocols to serve, each with its port. Port 0 takes any free one.
+    /// The protocols to serve, each with its port. Port 0 takes any free one. Without IP, the port
+    /// is a channel.
     pub ports: Vec<(Scheme, u16)>,
+    /// Multicast groups to receive, on iperf2's port, or else on `group_port`.
+    pub groups: Vec<Membership>,
+    pub group_port: u16,
     /// If any, the addresses of SCTP associations, in place of that of `on`.
     pub sctp_addresses: Vec<SocketAddr>,
     /// Listen for this transport alone, as `iperf -s` does.

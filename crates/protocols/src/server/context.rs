@@ -1,14 +1,14 @@
 //! What a server offers its sessions.
 
 use super::{
-    Claim, ClaimKey, ClientIdentity, Config, Listening, Observer, Refusal, Ticket,
-    admission::Admission, claims::Claims, lobby::Lobby,
+    Claim, ClaimKey, ClientIdentity, Config, Delivery, Listening, Measure, Observer, Ticket,
+    admission::Admission, claims::Claims, pending_connections::Lobby,
 };
 use crate::lock;
-use crate::{RunBuilder, Watcher};
 use engine::Cancel;
 use model::{Plan, Request, Role, Scheme, Target};
 use os::Socket;
+use session::{Refusal, RunBuilder, Watcher};
 use std::{
     fmt::Display,
     io,
@@ -27,6 +27,10 @@ pub struct Connection {
     pub socket: Arc<Socket>,
     pub local: SocketAddr,
     pub remote: SocketAddr,
+    /// The protocol whose port it came to.
+    pub port_scheme: Scheme,
+    /// Rises in order of arrival.
+    pub(super) order: u64,
 }
 
 /// Tests now, and refusals since the start.
@@ -43,7 +47,8 @@ pub struct Context {
     pub listening: Vec<Listening>,
     /// Set when the server is told to stop.
     pub cancel: Cancel,
-    pub(super) observer: Arc<dyn Observer>,
+    pub(super) measure: Measure,
+    pub(crate) observer: Arc<dyn Observer>,
     refusals: AtomicUsize,
     admission: Arc<Admission>,
     pub(super) claims: Arc<Claims>,
@@ -60,6 +65,7 @@ impl Context {
         listening: Vec<Listening>,
         observer: Arc<dyn Observer>,
         cancel: Cancel,
+        measure: Measure,
     ) -> Self {
         let (admission, claims, lobby, threads, refusals) = Default::default();
         Self {
@@ -67,6 +73,7 @@ impl Context {
             listening,
             cancel,
             observer,
+            measure,
             admission,
             claims,
             lobby,
@@ -105,14 +112,9 @@ impl Context {
         keep_waiting: &mut dyn FnMut(u32) -> bool,
     ) -> Result<Ticket, Refusal> {
         let (remote, limits) = (remote.into(), &self.config.limits);
-        let allowed = match remote {
-            ClientIdentity::Network(address) => {
-                self.lobby.leave(address);
-                limits.allows(address.ip())
-            }
-            // The lists hold IP prefixes.
-            ClientIdentity::Bluetooth(_) => true,
-        };
+        remote.address().into_iter().for_each(|address| self.lobby.leave(address));
+        // The lists hold IP prefixes.
+        let allowed = remote.address().is_none_or(|address| limits.allows(address.ip()));
         let running = || if self.cancel.is_cancelled() { Err(Refusal::Stopping) } else { Ok(()) };
         let mut wait = |position| {
             running().and_then(|()| keep_waiting(position).then_some(()).ok_or(Refusal::Left))
@@ -161,6 +163,16 @@ impl Context {
     /// session to be done with it. Claim before telling the client to connect.
     pub fn claim(&self, key: ClaimKey) -> Option<Claim> {
         self.claims.claim(key, self.config.local.timeout, &self.cancel)
+    }
+
+    /// Hands a connection to the session that holds `key`. Returns whether there is one.
+    pub(crate) fn deliver(&self, key: &ClaimKey, connection: &Connection) -> bool {
+        let (socket, order) = (connection.socket.clone(), connection.order);
+        self.claims.deliver(key, Delivery { socket, order, first: Vec::new() })
+    }
+
+    pub(crate) fn is_claimed(&self, key: &ClaimKey) -> bool {
+        self.claims.is_held(key)
     }
 
     pub fn load(&self) -> Load {

@@ -1,10 +1,8 @@
-//! What a server allows, and the words with which it refuses the rest.
+//! What a server allows.
 
 use ipnet::IpNet;
-use model::{
-    Plan,
-    units::{format_rate, format_size, format_time},
-};
+use model::Plan;
+use session::Refusal;
 use std::{net::IpAddr, time::Duration};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -53,36 +51,6 @@ impl Default for Limits {
             send_unverified: false,
         }
     }
-}
-
-#[derive(Debug, Clone, PartialEq, thiserror::Error)]
-pub enum Refusal {
-    #[error("the server is busy: its limit of tests at once is {0}; try again later")]
-    Busy(usize),
-    #[error("the server's limit of tests at once from one address is {0}; try again later")]
-    BusyAddress(usize),
-    #[error("the server's limit of streams is {0}")]
-    Streams(u32),
-    #[error("the server's limit on a test's duration is {}", format_time(.0.as_secs_f64()))]
-    Duration(Duration),
-    #[error("the server's limit on a test's rate is {}; set a rate within it", format_rate(*.0 as f64))]
-    Rate(u64),
-    #[error("the server's limit on the block size is {}", format_size((*.0).into()))]
-    Block(u32),
-    #[error("the server does not allow this address")]
-    Address,
-    #[error(
-        "authentication failed: the server needs a valid iperf3 login; check the user name, the password, the server's key and both clocks"
-    )]
-    Authentication,
-    #[error(
-        "the server sends UDP to a public address only after a TCP handshake; use the iperf3 protocol"
-    )]
-    Unverified,
-    #[error("the server is shutting down")]
-    Stopping,
-    #[error("the client did not wait for its turn")]
-    Left,
 }
 
 impl Limits {

@@ -2,46 +2,41 @@
 
 mod admission;
 mod claims;
+mod client_identity;
 mod config;
 mod context;
 mod limits;
-mod lobby;
+mod listener;
+mod pending_connections;
+pub(crate) mod relay;
 mod tcp;
 pub mod third_party;
 mod udp;
-mod visitor;
 
 pub use admission::Ticket;
 pub use claims::{Claim, ClaimKey, Delivery};
+pub use client_identity::ClientIdentity;
 pub use config::{Config, Observer};
 pub use context::{Connection, Context};
-pub use limits::{Limits, Refusal};
-pub use visitor::ClientIdentity;
+pub use limits::Limits;
+pub use listener::{ListenError, Listener, Listening};
+pub use relay::Measure;
+pub(crate) use udp::DatagramService;
 
 use engine::Cancel;
-use model::{Scheme, Transport};
+use model::{Capability, Scheme, Target, Transport};
 use os::{Socket, options::SocketOptions, udp_port::UdpPort};
+use session::{Error, ErrorCode};
 use std::{
     io,
-    net::SocketAddr,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-/// A port that the server answers on, with TCP and UDP.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Listening {
-    pub scheme: Scheme,
-    pub address: SocketAddr,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("cannot listen for {} on {transport} port {port}: {}", scheme.name(), os::describe(source))]
-pub struct ListenError {
-    pub scheme: Scheme,
-    pub port: u16,
-    pub transport: &'static str,
-    pub source: io::Error,
+/// Whether a connection ended as those of health checks and scanners do, before asking for a test.
+pub(crate) fn is_mere_visit(error: &Error) -> bool {
+    use ErrorCode::{Closed, Interrupted, Lost, TimedOut};
+    matches!(error.code(), Closed | TimedOut | Lost | Interrupted)
 }
 
 struct Port {
@@ -53,13 +48,19 @@ struct Port {
 pub struct Server {
     config: Config,
     ports: Vec<Port>,
+    listeners: Vec<Box<dyn Listener>>,
+    measure: Measure,
+    /// The ports that could not be opened, beside others that could.
+    pub skipped: Vec<ListenError>,
 }
 
 impl Server {
-    /// Binds what it can, and lists what it cannot. Starts no thread, so a daemon may fork next.
-    pub fn bind(config: Config) -> (Self, Vec<ListenError>) {
+    /// Fails if none of its ports can be opened, or any other listener cannot. Starts no thread, so
+    /// a daemon may fork next.
+    pub fn bind(config: Config, measure: Measure) -> Result<Self, ListenError> {
         let (mut ports, mut errors) = (Vec::<Port>::new(), Vec::new());
-        for &(scheme, port) in &config.ports {
+        for &(scheme, port) in config.ports.iter().filter(|(scheme, _)| scheme.can(Capability::Ip))
+        {
             // Every port serves every protocol, so two may share one.
             let shares = |bound: &Port| {
                 bound.listening.address.port() == port
@@ -69,7 +70,30 @@ impl Server {
                 ports.extend(bind_port(&config, scheme, port, &mut errors));
             }
         }
-        (Self { config, ports }, errors)
+        if ports.is_empty() && !errors.is_empty() {
+            return Err(errors.remove(0));
+        }
+        let mut server = Self { config, ports, listeners: Vec::new(), measure, skipped: errors };
+        for protocol in crate::PROTOCOLS {
+            server.listeners.extend(protocol.listen(&server.config, &server.listening())?);
+        }
+        Ok(server)
+    }
+
+    /// See [`Listener::endpoints`].
+    pub fn endpoints(&self) -> Vec<(Target, String)> {
+        self.listeners.iter().flat_map(|listener| listener.endpoints()).collect()
+    }
+
+    /// See [`Listener::warnings`].
+    pub fn warnings(&self) -> Vec<String> {
+        self.listeners.iter().flat_map(|listener| listener.warnings()).collect()
+    }
+
+    /// What the server offers its sessions.
+    pub fn context(&self, observer: Arc<dyn Observer>, cancel: &Cancel) -> Arc<Context> {
+        let (config, cancel) = (self.config.clone(), cancel.clone());
+        Arc::new(Context::new(config, self.listening(), observer, cancel, self.measure))
     }
 
     pub fn listening(&self) -> Vec<Listening> {
@@ -85,21 +109,10 @@ impl Server {
 
     /// Serves until `cancel`, and then until the running tests have reported.
     pub fn run(self, observer: Arc<dyn Observer>, cancel: &Cancel) -> io::Result<()> {
-        self.run_with(observer, cancel, |_| Ok(()))
-    }
-
-    /// Like [`Self::run`], after `prepare` has started whatever else uses the server's context.
-    pub fn run_with(
-        self,
-        observer: Arc<dyn Observer>,
-        cancel: &Cancel,
-        prepare: impl FnOnce(&Arc<Context>) -> io::Result<()>,
-    ) -> io::Result<()> {
         const WAKE_EVERY: Duration = Duration::from_millis(100);
         const SHUTDOWN_WAIT: Duration = Duration::from_secs(5);
-        let context =
-            Arc::new(Context::new(self.config.clone(), self.listening(), observer, cancel.clone()));
-        prepare(&context)?;
+        let context = self.context(observer, cancel);
+        self.listeners.into_iter().try_for_each(|listener| listener.serve(&context))?;
         let mut acceptor = tcp::Acceptor::new(context.clone());
         let udp_ports =
             self.ports.iter().filter_map(|port| Some((port.udp.clone()?, port.listening)));
@@ -149,7 +162,9 @@ fn bind_port(
     if config.only == Some(Transport::Udp) {
         let udp = UdpPort::bind(&config.on, port).and_then(|udp| tune(udp.socket()).map(|()| udp));
         let udp = udp
-            .map_err(|source| errors.push(ListenError { scheme, port, transport: "UDP", source }))
+            .map_err(|source| {
+                errors.push(ListenError::Port { scheme, port, transport: "UDP", source })
+            })
             .ok()?;
         let listening = Listening { scheme, address: os::local_address(udp.socket())? };
         return Some(Port { listening, tcp: None, udp: Some(Arc::new(udp)) });
@@ -161,7 +176,9 @@ fn bind_port(
         let tcp =
             config.on.tcp(port, scheme == Scheme::Iperf3).and_then(|tcp| tune(&tcp).map(|()| tcp));
         let tcp = tcp
-            .map_err(|source| errors.push(ListenError { scheme, port, transport: "TCP", source }))
+            .map_err(|source| {
+                errors.push(ListenError::Port { scheme, port, transport: "TCP", source })
+            })
             .ok()?;
         let listening = Listening { scheme, address: os::local_address(&tcp)? };
         let (port, tcp) = (listening.address.port(), Some(tcp));
@@ -172,7 +189,7 @@ fn bind_port(
             Ok(udp) => Some(Arc::new(udp)),
             Err(_) if tries_left > 0 => continue,
             Err(source) => {
-                errors.push(ListenError { scheme, port, transport: "UDP", source });
+                errors.push(ListenError::Port { scheme, port, transport: "UDP", source });
                 None
             }
         };

@@ -1,20 +1,18 @@
 //! Accepts TCP connections, and passes each to the protocol that its first bytes show.
 
-use super::{ClaimKey, Connection, Context, Delivery, Refusal};
-use crate::{iperf2, iperf3, nuttcp};
+use super::{Connection, Context};
+use crate::{PROTOCOLS, registry};
 use model::Scheme;
 use os::Socket;
+use session::Refusal;
 use std::{
-    io::{self, Read},
+    io,
     net::SocketAddr,
     sync::Arc,
     thread,
     time::{Duration, Instant},
 };
-use wire::{
-    Opening,
-    iperf3::{Cookie, State},
-};
+use wire::{Opening, iperf3::Cookie};
 
 pub(super) struct Acceptor {
     context: Arc<Context>,
@@ -52,9 +50,10 @@ impl Acceptor {
         self.accepted += 1;
         let order = self.accepted;
         context.lobby.enter(remote, socket.clone(), context.config.limits.pending);
-        let connection = Connection { socket: socket.clone(), local, remote };
+        let connection =
+            Connection { socket: socket.clone(), local, remote, port_scheme: scheme, order };
         let spawned = self.context.spawn(move || {
-            greet(&context, connection, scheme, order);
+            serve(&context, &connection);
             context.lobby.leave(remote);
         });
         if let Err(error) = spawned {
@@ -80,53 +79,24 @@ impl Acceptor {
     }
 }
 
-/// Only iperf3 has a word for "no" that needs no conversation.
 fn turn_away(socket: &Socket, scheme: Scheme) {
-    if scheme == Scheme::Iperf3 {
-        let _ = socket.send(&[State::AccessDenied as u8]);
+    if let Some(word @ [_, ..]) = registry::find(scheme).map(|protocol| protocol.rejection()) {
+        let _ = socket.send(word);
     }
 }
 
-fn greet(context: &Arc<Context>, connection: Connection, port_scheme: Scheme, order: u64) {
-    if port_scheme == Scheme::Http {
-        return context.observer.http(context, &connection);
+fn serve(context: &Arc<Context>, connection: &Connection) {
+    if PROTOCOLS.iter().any(|protocol| protocol.accept(context, connection)) {
+        return;
     }
-    let (port, from) = (connection.local.port(), connection.remote.ip());
-    let deliver = |key| {
-        let delivery = Delivery { socket: connection.socket.clone(), order, first: Vec::new() };
-        context.claims.deliver(&key, delivery)
-    };
-    // A nuttcp client that will only receive says nothing. Every other client speaks at once.
-    let silent = ClaimKey::NuttcpTcp { port, from, silent: true };
-    if context.claims.is_held(&silent) {
-        let wait = (2 * crate::round_trip(&connection.socket)).max(Duration::from_millis(20));
-        if matches!(os::wait::readable(&connection.socket, wait), Ok(false)) && deliver(silent) {
-            return;
-        }
-    }
-    let Some(opening) = read_opening(&connection.socket, context.config.local.timeout, port_scheme)
-    else {
+    let timeout = context.config.local.timeout;
+    let Some(opening) = read_opening(&connection.socket, timeout, connection.port_scheme) else {
         return;
     };
-    let serves = |scheme| context.config.serves(scheme);
-    match opening {
-        Opening::Iperf3(cookie) if serves(Scheme::Iperf3) => {
-            let consumed = (&*connection.socket).read_exact(&mut [0; Cookie::BYTES]).is_ok();
-            if consumed && !deliver(ClaimKey::Cookie(cookie)) {
-                iperf3::serve(context, connection, cookie);
-            }
-        }
-        Opening::NuttcpControl if serves(Scheme::Nuttcp) => nuttcp::serve_tcp(context, connection),
-        // With -s, nuttcp sends whatever it reads.
-        Opening::NuttcpData | Opening::Unknown
-            if deliver(ClaimKey::NuttcpTcp { port, from, silent: false }) => {}
-        Opening::Iperf2 if serves(Scheme::Iperf2) => iperf2::serve_tcp(context, connection),
-        Opening::Unknown | Opening::NuttcpData if port_scheme == Scheme::Iperf2 => {
-            iperf2::serve_tcp(context, connection)
-        }
-        // Health checks are routine, and not worth a line in the log.
-        Opening::Http => {}
-        _ => context.refused(connection.remote, "it speaks no protocol that this server serves"),
+    let served = PROTOCOLS.iter().any(|protocol| protocol.serve(context, connection, opening));
+    // Health checks are routine, and not worth a line in the log.
+    if !served && opening != Opening::Http {
+        context.refused(connection.remote, "it speaks no protocol that this server serves");
     }
 }
 

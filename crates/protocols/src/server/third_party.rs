@@ -4,7 +4,7 @@
 use super::Limits;
 use hmac::{Hmac, KeyInit, Mac};
 use ipnet::IpNet;
-use model::{Plan, Request, Secret, Target};
+use model::{Capability, Plan, Request, Secret, Target};
 use rsa::sha2::Sha256;
 use std::{net::IpAddr, str::FromStr};
 use subtle::ConstantTimeEq;
@@ -119,7 +119,7 @@ impl ThirdParty {
             !ip.is_multicast() && self.targets.iter().any(|allowed| allowed.covers(target, *ip))
         });
         let address = address
-            .filter(|_| target.scheme.is_peer() && !target.is_bluetooth())
+            .filter(|_| target.scheme.is_peer() && target.scheme.can(Capability::Ip))
             .ok_or_else(refused)?;
         let cap = Some(limits.rate_bits_per_second)
             .filter(|rate| *rate < Limits::DEFAULT_RATE && !asked.is_udp());

@@ -1,8 +1,7 @@
 //! Passes each datagram from a new source to the session or protocol that it belongs to.
 
 use super::{ClaimKey, Context, Delivery, Listening};
-use crate::iperf2;
-use model::Scheme;
+use crate::PROTOCOLS;
 use os::{
     Socket,
     udp_port::{Arrival, UdpPort},
@@ -13,7 +12,15 @@ use std::{
     sync::{Arc, Weak},
     time::{Duration, Instant},
 };
-use wire::iperf3::{datagram::HELLO, extension::StreamHello};
+
+/// Makes tests of datagrams that come with no control connection. It runs on the listener's
+/// thread, and never blocks.
+pub(crate) trait DatagramService {
+    fn arrival(&mut self, context: &Context, port: &UdpPort, arrival: Arrival);
+
+    /// Called after each round of reading, which may have left the port empty.
+    fn begin_tests(&mut self, context: &Arc<Context>, port_is_empty: bool);
+}
 
 /// How long after its last sign of life a finished stream's source stays known.
 const REMEMBER: Duration = Duration::from_secs(5);
@@ -22,9 +29,9 @@ pub(super) struct Router {
     context: Arc<Context>,
     port: Arc<UdpPort>,
     at: Listening,
-    iperf2: iperf2::UdpService,
-    /// Sources given to iperf3 and nuttcp sessions. Their late datagrams reach the listener
-    /// once the stream's socket is closed, and must not look like a new iperf2 test.
+    service: Option<Box<dyn DatagramService>>,
+    /// Sources given to sessions. Their late datagrams reach the listener
+    /// once the stream's socket is closed, and must not look like a new test.
     given: HashMap<SocketAddr, (Weak<Socket>, Instant)>,
     swept: Instant,
     delivered: u64,
@@ -32,11 +39,14 @@ pub(super) struct Router {
 
 impl Router {
     pub fn new(context: Arc<Context>, port: Arc<UdpPort>, at: Listening) -> Self {
+        let mut served =
+            PROTOCOLS.iter().filter(|protocol| context.config.serves(protocol.scheme()));
+        let service = served.find_map(|protocol| protocol.datagram_service());
         Self {
             context,
             port,
             at,
-            iperf2: Default::default(),
+            service,
             given: HashMap::new(),
             swept: Instant::now(),
             delivered: 0,
@@ -53,7 +63,7 @@ impl Router {
             });
         }
         let dry = self.drain(ready);
-        self.iperf2.begin_tests(&self.context, dry);
+        self.service.iter_mut().for_each(|service| service.begin_tests(&self.context, dry));
     }
 
     /// Returns whether the port has run dry.
@@ -73,26 +83,19 @@ impl Router {
     }
 
     fn pass_on(&mut self, arrival: Arrival) {
-        let (port, from) = (self.at.address.port(), arrival.from.ip());
-        let key = match StreamHello::parse(&arrival.data) {
-            Some(hello) => Some(ClaimKey::Token(hello.token, from)),
-            None if wire::nuttcp::is_datagram_start(&arrival.data) => {
-                Some(ClaimKey::NuttcpUdp { port, from })
-            }
-            None => {
-                (arrival.data.len() == HELLO.len()).then_some(ClaimKey::Iperf3Udp { port, from })
-            }
-        };
+        let port = self.at.address.port();
+        let key = PROTOCOLS.iter().find_map(|protocol| protocol.claim_for(&arrival, port));
         match (key, self.given.get_mut(&arrival.from)) {
             // Sent before the stream had its socket.
             (_, Some((socket, _))) if socket.strong_count() > 0 => {}
             (Some(key), _) if self.context.claims.is_held(&key) => self.give(key, arrival),
             (Some(_), _) => {}
             (None, Some((_, seen))) => *seen = Instant::now(),
-            (None, None) if self.context.config.serves(Scheme::Iperf2) => {
-                self.iperf2.arrival(&self.context, &self.port, arrival)
+            (None, None) => {
+                if let Some(service) = &mut self.service {
+                    service.arrival(&self.context, &self.port, arrival);
+                }
             }
-            (None, None) => {}
         }
     }
 

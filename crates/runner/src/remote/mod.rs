@@ -8,12 +8,13 @@ mod script;
 use engine::Cancel;
 use model::{Request, Target, text::printable};
 use script::{Candidate, candidates};
+use session::{Error, ErrorCode};
 use std::{
     sync::mpsc::{self, RecvTimeoutError},
     thread::{self, JoinHandle},
     time::Duration,
 };
-use transfer::{Connection, Dialer, Error, Launcher, ReadOutcome, Remote, Ssh};
+use transfer::{Connection, Dialer, Launcher, ReadOutcome, Remote, Ssh};
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 /// The least that the far end waits for a heartbeat.
@@ -43,11 +44,11 @@ impl Drop for RemoteServer {
 pub fn start_server(request: &Request, cancel: &Cancel) -> Result<RemoteServer, Error> {
     let Request { target, plan, .. } = request;
     if plan.username.is_some() {
-        return Err(Error::Unsupported("the server of --ssh has no login; drop --username".into()));
+        return Err(Error::unsupported("the server of --ssh has no login; drop --username"));
     }
     let named = plan.ssh.clone().filter(|text| !text.is_empty());
     let login: Target = (format!("sftp://{}", named.unwrap_or(target.url_host())).parse())
-        .map_err(|error| Error::Unsupported(format!("--ssh: {error}")))?;
+        .map_err(|error| Error::unsupported(format!("--ssh: {error}")))?;
     let launcher = Launcher::new(&login, plan, Remote::Shell)?;
     let host = if login.host == target.host { launcher.host_name() } else { &target.host };
     let stop = || cancel.is_cancelled();
@@ -59,15 +60,15 @@ pub fn start_server(request: &Request, cancel: &Cancel) -> Result<RemoteServer, 
     let started = connection
         .send(script.as_bytes())
         .and_then(|()| await_start(&mut connection, &ssh, target));
-    let found = started.map_err(|error| ssh.explain(error).unless_cancelled(cancel))?;
+    let found = started.map_err(|error| transfer::unless_cancelled(ssh.explain(error), cancel))?;
 
     let (stop_sender, stopped) = mpsc::channel();
     let thread = thread::Builder::new().spawn(move || keep_alive(connection, ssh, &stopped));
-    let heartbeat = Some((stop_sender, thread.map_err(Error::system("start a thread"))?));
+    let heartbeat = Some((stop_sender, thread.map_err(Error::cannot("start a thread"))?));
     let target = Target { scheme: found.scheme, host: host.into(), ..target.clone() };
     let server = RemoteServer { target, heartbeat };
     model::settings::validate(&server.target, plan).map_err(|conflict| {
-        Error::Unsupported(format!("the far host has only {}, and {conflict}", found.program))
+        Error::unsupported(format!("the far host has only {}, and {conflict}", found.program))
     })?;
     Ok(server)
 }
@@ -78,11 +79,12 @@ fn await_start(
     target: &Target,
 ) -> Result<Candidate, Error> {
     let candidates = candidates(target.scheme);
-    let refused = |reason: String| Error::refused("start a server over SSH", reason);
+    let refused =
+        |reason: String| Error::denied(format!("cannot start a server over SSH: {reason}"));
     let mut stray = None;
     for _ in 0..MAX_STRAY_LINES {
         let line = match (connection.line(), &stray) {
-            (Err(Error::Lost { .. }), Some(stray)) => {
+            (Err(error), Some(stray)) if error.code() == ErrorCode::Lost => {
                 return Err(refused(format!("the account runs no shell, and says '{stray}'")));
             }
             (line, _) => line?,

@@ -1,7 +1,7 @@
 //! Turns a study's design into one checked request for each cell, before anything is measured.
 
 use model::{
-    Request, Scheme, Target,
+    Capability, Request, Target,
     series::{Cell, Design},
     settings::Settings,
     units::format_count,
@@ -13,25 +13,25 @@ const MAX_CELLS: usize = 1_000;
 
 const DIRECTION_SETTINGS: [&str; 5] = ["up", "down", "both", "duplex", "direction"];
 
-/// The settings that are only for logging in, and the kinds of target that take them. They alone may
+/// The settings that are only for logging in, and what a target needs to take them. They alone may
 /// differ between targets: what shapes the traffic must hold for all, or a comparison is unfair.
-fn schemes_of_login_setting(setting: &str) -> Option<&'static [Scheme]> {
+fn capability_of_login_setting(setting: &str) -> Option<Capability> {
     match setting {
-        "identity" | "ssh-option" => Some(&[Scheme::Sftp]),
-        "ca-file" => Some(&[Scheme::Ftps, Scheme::Http, Scheme::Https]),
+        "identity" | "ssh-option" => Some(Capability::Ssh),
+        "ca-file" => Some(Capability::Tls),
         "username" | "server-key" | "pkcs1-padding" | "exclusive" => {
-            Some(&[Scheme::Iperf3, Scheme::Rfcomm])
+            Some(Capability::Iperf3Session)
         }
         _ => None,
     }
 }
 
 pub fn is_login_setting(setting: &str) -> bool {
-    schemes_of_login_setting(setting).is_some()
+    capability_of_login_setting(setting).is_some()
 }
 
 fn applies_to(setting: &str, target: &Target) -> bool {
-    schemes_of_login_setting(setting).is_none_or(|schemes| schemes.contains(&target.scheme))
+    capability_of_login_setting(setting).is_none_or(|needed| target.scheme.can(needed))
 }
 
 fn check_size(design: &Design) -> Result<(), String> {

@@ -10,12 +10,12 @@ mod probes;
 use engine::Cancel;
 use model::{Plan, Route, Target};
 use probes::Probes;
+use session::Error;
 use std::{
     sync::mpsc,
     thread,
     time::{Duration, Instant},
 };
-use transfer::Error;
 
 /// The port that traceroute uses, which firewalls know and nothing listens on.
 const TRACE_PORT: u16 = 33_434;
@@ -56,7 +56,7 @@ pub fn trace(
 ) -> Result<Route, Error> {
     if !os::trace::Prober::USES_PORT && options.port != TRACE_PORT {
         let reason = "this system traces with pings, which have no port; leave --port out";
-        return Err(Error::Unsupported(reason.into()));
+        return Err(Error::unsupported(reason));
     }
     let host = match target.scheme {
         model::Scheme::Sftp => transfer::direct_host(target, plan)?,

@@ -1,6 +1,6 @@
 //! The largest packet that reaches the target, found by trying.
 
-use transfer::Error;
+use session::Error;
 
 /// What became of a packet that may not be fragmented.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -10,8 +10,8 @@ use os::{
     connect::Dialer,
     trace::{Prober, Verdict},
 };
+use session::Error;
 use std::time::{Duration, Instant};
-use transfer::Error;
 
 /// The least wait for one probe. An answer that comes later still counts.
 const MIN_PROBE_TIMEOUT: Duration = Duration::from_millis(200);
@@ -37,11 +37,11 @@ impl<'a> Probes<'a> {
         };
         let dialer = Dialer { transport: Transport::Udp, options, ..Dialer::for_control(plan) };
         let socket = dialer.connect_host(host, port, &|| cancel.is_cancelled())?;
-        let target = os::remote_address(&socket).ok_or(Error::Interrupted)?.ip();
+        let target = os::remote_address(&socket).ok_or(Error::interrupted())?.ip();
         if target.is_multicast() {
-            return Err(Error::Unsupported("a multicast group has no one route to trace".into()));
+            return Err(Error::unsupported("a multicast group has no one route to trace"));
         }
-        let prober = Prober::new(socket).map_err(Error::system("trace"))?;
+        let prober = Prober::new(socket).map_err(Error::cannot("trace"))?;
         Ok(Self { prober, ipv6: target.is_ipv6(), cancel, log: ProbeLog::new(target) })
     }
 
@@ -69,7 +69,7 @@ impl<'a> Probes<'a> {
         payload[..4].copy_from_slice(&number.to_be_bytes());
         self.prober
             .send(ttl.unwrap_or(u8::MAX), &payload)
-            .map_err(Error::system("send a probe"))?;
+            .map_err(Error::cannot("send a probe"))?;
         let wait = wait.max(3 * self.log.max_rtt().min(MAX_PROBE_TIMEOUT));
         self.receive(|log| log.reply_to(number).is_none().then_some(now + wait))?;
         Ok(self.log.reply_to(number))
@@ -113,7 +113,7 @@ impl<'a> Probes<'a> {
         while let Some(deadline) = deadline(&self.log).filter(|_| !self.cancel.is_cancelled()) {
             let left = deadline.saturating_duration_since(Instant::now());
             let answer = self.prober.answer(left.min(Cancel::CHECK_EVERY));
-            match answer.map_err(Error::system("read a probe's answer"))? {
+            match answer.map_err(Error::cannot("read a probe's answer"))? {
                 Some(answer) => self.log.record_answer(&answer, Instant::now()),
                 None if left.is_zero() => break,
                 None => {}

@@ -1,6 +1,6 @@
 //! FTP's control connection (RFC 959, 2428, 3659 and 4217): commands and their replies.
 
-use crate::{Error, connection::Connection};
+use crate::{Error, connection::Connection, errors};
 use model::{Secret, text::printable};
 use std::fmt;
 
@@ -57,7 +57,7 @@ impl Control {
     /// A command that must succeed.
     pub fn call_checked(&mut self, line: &str, action: &str) -> Result<(), Error> {
         let reply = self.command(line)?;
-        if reply.is_done() { Ok(()) } else { Err(Error::refused(action, reply)) }
+        if reply.is_done() { Ok(()) } else { Err(errors::refused(action, reply)) }
     }
 
     pub fn reply(&mut self) -> Result<Reply, Error> {
@@ -65,7 +65,7 @@ impl Control {
         let code = line.get(..3).and_then(|code| code.parse().ok()).filter(|code| *code >= 100);
         let Some(code) = code else {
             let text = printable(&line, 60);
-            return Err(Error::Protocol(format!("this is not an FTP server: it says '{text}'")));
+            return Err(Error::protocol(format!("this is not an FTP server: it says '{text}'")));
         };
         let digits = line[..3].to_owned();
         for _ in 0..MAX_LINES {
@@ -76,7 +76,7 @@ impl Control {
             }
             line = self.connection.line()?;
         }
-        Err(Error::Protocol("the FTP server sent an endless reply".into()))
+        Err(Error::protocol("the FTP server sent an endless reply"))
     }
 }
 

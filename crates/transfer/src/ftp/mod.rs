@@ -7,6 +7,7 @@ use self::stream::{FtpChannel, Task};
 use crate::{
     Error,
     connection::{Connection, REQUESTING},
+    errors,
     job::{Channel, Dialer, Job, Stopwatch, open_connections, parallel_map},
     share::{folder_of, temporary_name},
     tls::TlsConfig,
@@ -44,7 +45,7 @@ impl Login {
         let greeting = control.reply()?;
         let greeting = if greeting.is_preliminary() { control.reply()? } else { greeting };
         if !greeting.is_done() {
-            return Err(Error::refused("log in", greeting));
+            return Err(errors::refused("log in", greeting));
         }
         if let Some(tls_config) = tls_config.as_ref().filter(|_| port != IMPLICIT_TLS_PORT) {
             control.call_checked("AUTH TLS", "start TLS, which ftps:// requires")?;
@@ -75,7 +76,7 @@ impl Login {
             Some(_) => "check the user name and password",
             None => "name an account, as in ftp://USER@HOST/PATH",
         };
-        Err(Error::Login(format!("cannot log in as {user}: {reply}; {advice}")))
+        Err(errors::login(format!("cannot log in as {user}: {reply}; {advice}")))
     }
 }
 
@@ -91,7 +92,8 @@ impl Session {
         if reply.passive_port().is_none() {
             reply = self.control.command("PASV")?;
         }
-        let port = reply.passive_port().ok_or_else(|| Error::refused("use passive mode", reply))?;
+        let port =
+            reply.passive_port().ok_or_else(|| errors::refused("use passive mode", reply))?;
         let peer = self.control.connection.tcp().as_deref().and_then(os::remote_address);
         let host = match peer.ok_or_else(|| self.control.connection.closed())? {
             SocketAddr::V6(peer) if peer.scope_id() != 0 => {
@@ -100,9 +102,9 @@ impl Session {
             peer => peer.ip().to_string(),
         };
         let mut data = dialer.connect(&host, port).map_err(|error| {
-            let Error::Connect(error) = error else { return error };
+            let Some(cause) = error.connect_error() else { return error };
             let advice = "a firewall may block the server's passive ports";
-            Error::refused("open the data connection", format!("{error}; {advice}"))
+            errors::refused("open the data connection", format!("{cause}; {advice}"))
         })?;
         data.step = REQUESTING;
         Ok(data)
@@ -126,8 +128,8 @@ pub fn prepare(job: &mut Job) -> Result<Vec<Box<dyn Channel>>, Error> {
     let path = target.decoded_path();
     let path = path.strip_prefix('/').unwrap_or(&path);
     if direction == Direction::Down && path == folder_of(path) {
-        return Err(Error::Unsupported(
-            "an FTP download needs a file: write ftp://HOST/PATH, or use --up".into(),
+        return Err(Error::unsupported(
+            "an FTP download needs a file: write ftp://HOST/PATH, or use --up",
         ));
     }
     let secure = target.scheme == Scheme::Ftps;

@@ -4,6 +4,7 @@ use super::{Login, Session, control::Reply};
 use crate::{
     Error,
     connection::{CLEANING_UP, CONFIRMING, Connection, TRANSFERRING},
+    errors,
     job::Channel,
     share::Share,
     stream::TransferStream,
@@ -56,7 +57,7 @@ impl Channel for FtpChannel {
         let remove = |session: &mut Session| {
             session.control.connection.step = CLEANING_UP;
             let reply = session.control.command(&format!("DELE {name}"))?;
-            if reply.is_done() { Ok(()) } else { Err(Error::Protocol(reply.to_string())) }
+            if reply.is_done() { Ok(()) } else { Err(Error::protocol(reply.to_string())) }
         };
         // After a failure, replies on the old connection may be out of step with commands.
         let in_sync = self.session.control.connection.step == CLEANING_UP;
@@ -68,7 +69,7 @@ impl Channel for FtpChannel {
                 session.enter_folder(&self.path).and_then(|()| remove(&mut session))
             })
         };
-        removed.map_err(|error| Error::refused(format!("remove {name}"), error))
+        removed.map_err(|error| errors::refused(format!("remove {name}"), error))
     }
 }
 
@@ -88,7 +89,7 @@ impl FtpChannel {
         if self.share.offset > 0 {
             let reply = control.command(&format!("REST {}", self.share.offset))?;
             if reply.code != 350 {
-                return Err(Error::refused(action + " in parts; leave out --streams", reply));
+                return Err(errors::refused(action + " in parts; leave out --streams", reply));
             }
         }
         let reply = control.command(&format!("RETR {}", self.path))?;
@@ -99,7 +100,7 @@ impl FtpChannel {
                 (550, None) => "no such file, or no permission to see it: ",
                 _ => "",
             };
-            return Err(Error::refused(action, format!("{cause}{reply}")));
+            return Err(errors::refused(action, format!("{cause}{reply}")));
         }
         self.secure_data()?;
         let received = stream.receive(&mut self.data, self.share)?;
@@ -112,10 +113,10 @@ impl FtpChannel {
         let reply = self.session.control.reply()?;
         match reply.is_done() && size.is_none() {
             true => Ok(()),
-            false => Err(Error::Lost {
-                step: TRANSFERRING,
-                cause: format!("the data stopped before the file's end, and {reply}"),
-            }),
+            false => Err(errors::lost(
+                TRANSFERRING,
+                format!("the data stopped before the file's end, and {reply}"),
+            )),
         }
     }
 
@@ -154,10 +155,10 @@ impl FtpChannel {
         // A server takes any end of the data for the file's end, also a cut in the path.
         control.connection.step = CLEANING_UP;
         match self.session.size(name)? {
-            Some(stored) if stored > 0 && stored < sent => Err(Error::Lost {
-                step: TRANSFERRING,
-                cause: format!("the server stored only {stored} of {sent} bytes"),
-            }),
+            Some(stored) if stored > 0 && stored < sent => Err(errors::lost(
+                TRANSFERRING,
+                format!("the server stored only {stored} of {sent} bytes"),
+            )),
             _ => Ok(()),
         }
     }
@@ -170,5 +171,5 @@ fn write_refusal(name: &str, reply: &Reply) -> Error {
         550 | 553 => "permission denied: ",
         _ => "",
     };
-    Error::refused(format!("write {name}"), format!("{cause}{reply}"))
+    errors::refused(format!("write {name}"), format!("{cause}{reply}"))
 }

@@ -5,6 +5,7 @@ use super::url::Url;
 use crate::{
     Error,
     connection::{Connection, REQUESTING},
+    errors,
     job::{Dialer, Stopwatch},
     tls::TlsConfig,
 };
@@ -52,7 +53,7 @@ pub struct Exchange {
 
 /// The library's errors can quote a header, and so a token.
 pub fn invalid_response(_: impl std::error::Error) -> Error {
-    Error::Protocol("the server's answer is not valid HTTP; check the URL's scheme and port".into())
+    Error::protocol("the server's answer is not valid HTTP; check the URL's scheme and port")
 }
 
 impl Client {
@@ -99,7 +100,7 @@ impl Client {
         (method, url): (Method, &Url),
         headers: Headers,
     ) -> Result<SendRequestResult, Error> {
-        let too_long = |_| Error::Unsupported("the URL or the password is too long".into());
+        let too_long = |_| Error::unsupported("the URL or the password is too long");
         let mut call = self.call(method, url, headers)?.proceed();
         let mut buffer = vec![0; 96 * 1024];
         while !call.can_proceed() {
@@ -118,7 +119,7 @@ impl Client {
     ) -> Result<(Head, Next), Error> {
         let sent = self.send_head(connection, (method, url), headers)?;
         let SendRequestResult::RecvResponse(mut call) = sent else {
-            return Err(Error::Protocol("the request needs a body".into()));
+            return Err(Error::protocol("the request needs a body"));
         };
         let head = read_final(connection, |input| call.try_response(input, false))?;
         let location = head.headers().get("location").filter(|_| head.status().is_redirection());
@@ -149,7 +150,7 @@ impl Client {
             }
             url = location;
         }
-        Err(Error::refused(
+        Err(errors::refused(
             format!("get {}", self.origin),
             format!("it redirects more than {MAX_REDIRECTS} times"),
         ))
@@ -171,7 +172,7 @@ fn read_final(
             None => connection.receive_more()?,
         }
     }
-    Err(Error::Protocol("the server sends interim responses without end".into()))
+    Err(Error::protocol("the server sends interim responses without end"))
 }
 
 /// Takes the next response's head, interim or final, if all of it has arrived.
@@ -222,5 +223,5 @@ pub fn refusal(method: Method, url: &Url, status: StatusCode) -> Error {
     };
     let reason = status.canonical_reason().map(|text| format!(" {text}")).unwrap_or_default();
     let action = format!("{} {url}", method.as_str().to_lowercase());
-    Error::refused(action, format!("HTTP {}{reason}{advice}", status.as_u16()))
+    errors::refused(action, format!("HTTP {}{reason}{advice}", status.as_u16()))
 }

@@ -9,6 +9,7 @@ use super::{
 use crate::{
     Error,
     connection::{Connection, TRANSFERRING},
+    errors,
     job::{Channel, Job, empty_file, open_connections},
     share::Share,
     stream::TransferStream,
@@ -143,7 +144,7 @@ impl Download {
         }
         if self.ranged_size.is_some_and(|size| content_range(&head) != Some((offset, size))) {
             let reason = "the server sent another part than was asked for, or the file changed";
-            return Err(Error::refused(format!("get {}", self.url), reason));
+            return Err(errors::refused(format!("get {}", self.url), reason));
         }
         Ok(next)
     }

@@ -7,11 +7,13 @@ use super::{
 use crate::{
     Error,
     connection::{CLEANING_UP, CONFIRMING, Connection, ReadOutcome, TRANSFERRING},
+    errors,
     job::{Channel, Job, open_connections},
     share::{Share, temporary_name},
     stream::TransferStream,
 };
 use os::Socket;
+use session::ErrorCode;
 use std::{
     sync::Arc,
     time::{Duration, Instant},
@@ -93,7 +95,7 @@ impl Channel for Upload {
         let early = match self.send_body(stream) {
             Ok(early) => early,
             // A server that refuses an upload often closes too, and its response says more.
-            Err(lost @ Error::Lost { .. }) => {
+            Err(lost) if lost.code() == ErrorCode::Lost => {
                 Some(read_upload_response(&mut self.connection).map_err(|_| lost)?)
             }
             Err(error) => return Err(error),
@@ -101,7 +103,7 @@ impl Channel for Upload {
         if let Some(head) = early {
             self.check(&head)?;
             let reason = "the server answered before it had the data, so nothing is confirmed";
-            return Err(Error::refused(format!("put {}", self.url), reason));
+            return Err(errors::refused(format!("put {}", self.url), reason));
         }
         self.connection.step = CONFIRMING;
         stream.await_answer(&mut self.connection)?;
@@ -116,7 +118,7 @@ impl Channel for Upload {
             connection.step = CLEANING_UP;
             Ok(self.client.request(&mut connection, (method, &self.url), &[])?.0.status())
         };
-        let failed = |error: Error| Error::refused(format!("delete {}", self.url), error);
+        let failed = |error: Error| errors::refused(format!("delete {}", self.url), error);
         match self.created.then(|| request(Method::DELETE)).transpose().map_err(failed)? {
             // Servers that exist for speed tests discard uploads, and allow no deleting.
             Some(status) if !status.is_success() && !is_absent(status) => {
@@ -185,7 +187,7 @@ impl Upload {
         match self.chunked {
             true => self.connection.send(b"0\r\n\r\n")?,
             // A body that is shorter than announced is never confirmed.
-            false if self.share.left(sent) > 0 => return Err(Error::Interrupted),
+            false if self.share.left(sent) > 0 => return Err(errors::interrupted()),
             false => {}
         }
         self.connection.push();

@@ -1,6 +1,6 @@
 //! An HTTP URL that never shows its query, where signed URLs keep their token.
 
-use crate::Error;
+use crate::{Error, errors};
 use model::Target;
 use oxiri::IriRef;
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
@@ -32,7 +32,7 @@ impl Url {
         let rest = format!("{path}{}", query.unwrap_or_default());
         let rest = percent_encode(rest.as_bytes(), UNSAFE);
         let text = format!("{}://{}{port}{rest}", target.scheme.name(), target.url_host());
-        Self::parse(&text).ok_or_else(|| Error::Unsupported(format!("{target} is not a valid URL")))
+        Self::parse(&text).ok_or_else(|| Error::unsupported(format!("{target} is not a valid URL")))
     }
 
     fn parse(text: &str) -> Option<Self> {
@@ -48,7 +48,7 @@ impl Url {
         let base = IriRef::parse_unchecked(self.0.to_string());
         let text = base.resolve_unchecked(&IriRef::parse_unchecked(reference));
         Self::parse(text.as_str()).ok_or_else(|| {
-            Error::refused(
+            errors::refused(
                 format!("get {self}"),
                 "it redirects to something that is not an HTTP URL",
             )

@@ -8,7 +8,7 @@ mod temp_file;
 mod stream;
 
 use crate::{
-    Error,
+    Error, errors,
     job::{Channel, Dialer, Job, Stopwatch, open_connections, parallel_map},
     share::{Share, folder_of},
     ssh::{Launcher, Remote},
@@ -31,7 +31,7 @@ const SINKS: [&str; 2] = ["/dev/null", "/dev/full"];
 pub fn direct_host(target: &Target, plan: &Plan) -> Result<String, Error> {
     let launcher = Launcher::new(target, plan, Remote::Sftp)?;
     match launcher.is_proxied() {
-        true => Err(Error::Unsupported("the route beyond an SSH proxy cannot be traced".into())),
+        true => Err(Error::unsupported("the route beyond an SSH proxy cannot be traced")),
         false => Ok(launcher.host_name().into()),
     }
 }
@@ -67,13 +67,13 @@ enum Location {
 pub fn prepare(job: &mut Job) -> Result<Vec<Box<dyn Channel>>, Error> {
     let target = &job.request.target;
     if target.password.is_some() {
-        return Err(Error::Unsupported(
-            "ssh takes no password from a URL; leave it out to be asked, or use --identity".into(),
+        return Err(Error::unsupported(
+            "ssh takes no password from a URL; leave it out to be asked, or use --identity",
         ));
     }
     let path = remote_path(target);
     if path.is_none() && job.plan.output.is_some() && job.direction == Direction::Down {
-        return Err(Error::Unsupported("--output needs the path of a file in the URL".into()));
+        return Err(Error::unsupported("--output needs the path of a file in the URL"));
     }
     let login = Arc::new(Login {
         launcher: Launcher::new(target, &job.plan, Remote::Sftp)?,
@@ -179,7 +179,7 @@ fn diskless_location(direction: Direction, session: &mut Session) -> Result<Loca
 fn location_at(job: &Job, session: &mut Session, path: String) -> Result<Location, Error> {
     let up = job.direction == Direction::Up;
     let refused = |reason: &dyn ToString| {
-        Error::refused(
+        errors::refused(
             format!("{} {path}", if up { "write to" } else { "read" }),
             reason.to_string(),
         )
@@ -246,11 +246,11 @@ fn open_location(
         Location::Temporary(None) => return TempFile::anywhere(session).map(temporary),
         Location::Temporary(Some(folder)) => {
             let shown = if folder.is_empty() { "the home folder" } else { folder };
-            let refused = |status| Error::refused(format!("create a file in {shown}"), status);
+            let refused = |status| errors::refused(format!("create a file in {shown}"), status);
             return TempFile::create(session, folder)?.map(temporary).map_err(refused);
         }
     };
-    let refused = |status| Error::refused(format!("{verb} {path}"), status);
+    let refused = |status| errors::refused(format!("{verb} {path}"), status);
     let handle = session.open(path, flags)?.map_err(refused)?;
     let repeats = matches!(location, Location::Device(_));
     Ok(RemoteFile { handle, name: path.clone(), repeats, size, temp_file: None })
@@ -260,7 +260,7 @@ fn open_location(
 fn fill(session: &mut Session, file: &RemoteFile, bytes: u32) -> Result<(), Error> {
     let block = [0; SAFE_REQUEST_BYTES as usize];
     for offset in (0..bytes).step_by(block.len()) {
-        let refused = |status| Error::refused(format!("write {}", file.name), status);
+        let refused = |status| errors::refused(format!("write {}", file.name), status);
         session.write(&file.handle, offset.into(), &block)?.map_err(refused)?;
     }
     Ok(())

@@ -95,7 +95,7 @@ impl Drop for Packet<'_> {
 pub struct Fields<'a>(pub &'a [u8]);
 
 pub fn malformed() -> Error {
-    Error::Protocol("the server sent a malformed SFTP packet".into())
+    Error::protocol("the server sent a malformed SFTP packet")
 }
 
 impl<'a> Fields<'a> {

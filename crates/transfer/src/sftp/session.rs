@@ -67,7 +67,7 @@ impl Session {
         if start[0] != 0 || start[4] != reply::VERSION {
             let text =
                 model::text::printable(&String::from_utf8_lossy(self.connection.buffered()), 60);
-            return Err(Error::Protocol(format!(
+            return Err(Error::protocol(format!(
                 "the account printed text instead of starting SFTP ('{}'); \
                  its shell must be silent when it is not interactive",
                 text.trim()
@@ -75,7 +75,7 @@ impl Session {
         }
         let (_, version, body) = self.read_packet()?;
         if version != packet::VERSION {
-            return Err(Error::Unsupported(format!("the server speaks SFTP {version}, not 3")));
+            return Err(Error::unsupported(format!("the server speaks SFTP {version}, not 3")));
         }
         let mut fields = Fields(&body);
         while let (Ok(name), Ok(_)) = (fields.string(), fields.string()) {

@@ -10,6 +10,7 @@ use super::{
 use crate::{
     Error,
     connection::{CONFIRMING, ReadOutcome, TRANSFERRING},
+    errors,
     job::Channel,
     share::Share,
     stream::TransferStream,
@@ -81,7 +82,7 @@ impl Channel for SftpChannel {
         let open = (!self.closed).then_some(&self.file.handle);
         (temp_file.remove(&mut self.session, open))
             .or_else(|_| temp_file.remove(&mut self.login.open(None)?, None))
-            .map_err(|error| Error::refused(format!("remove {}", temp_file.path), error))
+            .map_err(|error| errors::refused(format!("remove {}", temp_file.path), error))
     }
 }
 
@@ -218,9 +219,9 @@ impl SftpChannel {
         Ok(())
     }
 
-    fn refusal(&self, reason: impl ToString) -> Error {
+    fn refusal(&self, reason: impl std::fmt::Display) -> Error {
         let verb = if self.direction == Direction::Up { "write" } else { "read" };
-        Error::refused(format!("{verb} {}", self.file.name), reason)
+        errors::refused(format!("{verb} {}", self.file.name), reason)
     }
 
     /// Version 3 has no status for a full disk, so the free space has to tell.

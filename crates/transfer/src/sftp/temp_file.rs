@@ -4,7 +4,7 @@ use super::{
     packet::{Status, open},
     session::{Answer, Handle, Session},
 };
-use crate::{Error, connection::CLEANING_UP, share::temporary_name};
+use crate::{Error, connection::CLEANING_UP, errors, share::temporary_name};
 
 /// How many of the home's folders are tried before giving up.
 const MAX_FOLDERS: usize = 16;
@@ -35,7 +35,7 @@ impl TempFile {
         }
         let _ = session.close(&file)?;
         if let Err(status) = session.remove(&path)? {
-            return Err(Error::refused(
+            return Err(errors::refused(
                 "use a temporary file",
                 format!("the account may not remove files ({status}), so the empty {path} remains"),
             ));
@@ -57,7 +57,7 @@ impl TempFile {
                 return Ok(created);
             }
         }
-        Err(Error::refused(
+        Err(errors::refused(
             "make a temporary file on the server, which offers no /dev/zero or /dev/null",
             format!("{refusal}; name a file to read, or a folder to write in, in the URL"),
         ))
@@ -71,7 +71,7 @@ impl TempFile {
         }
         match session.remove(&self.path)? {
             Ok(()) | Err(Status::NoSuchFile) => self.named = false,
-            Err(status) => return Err(Error::refused(format!("remove {}", self.path), status)),
+            Err(status) => return Err(errors::refused(format!("remove {}", self.path), status)),
         }
         Ok(())
     }

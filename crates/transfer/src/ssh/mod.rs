@@ -2,9 +2,10 @@
 
 mod ssh_errors;
 
-use crate::{Error, connection::Connection, job::Dialer};
+use crate::{Error, connection::Connection, errors, job::Dialer};
 use model::{IpVersion, Plan, Target, text::printable};
 use os::Socket;
+use session::ErrorCode;
 use ssh_errors::stderr_tail;
 use std::{
     io::{self, Read},
@@ -82,8 +83,7 @@ pub struct Launcher {
 impl Launcher {
     pub fn new(target: &Target, plan: &Plan, remote: Remote) -> Result<Self, Error> {
         if let Some(path) = &plan.identity {
-            let unreadable =
-                |source| Error::File { action: "read the key", path: path.into(), source };
+            let unreadable = |source| errors::file("read the key", path, source);
             std::fs::File::open(path).map_err(unreadable)?;
         }
         let mut launcher = Self {
@@ -97,7 +97,7 @@ impl Launcher {
         let output = command.stdin(Stdio::null()).output().map_err(cannot_run)?;
         if !output.status.success() {
             let words = stderr_tail(&String::from_utf8_lossy(&output.stderr));
-            return Err(Error::refused("configure ssh", words));
+            return Err(errors::refused("configure ssh", words));
         }
         launcher.settings = String::from_utf8_lossy(&output.stdout).into_owned();
         Ok(launcher)
@@ -196,7 +196,7 @@ impl Launcher {
         let stderr = ssh.stderr.clone();
         let stderr_reader =
             thread::Builder::new().spawn(move || read_stderr(attached.errors, &stderr));
-        ssh.stderr_reader = Some(stderr_reader.map_err(Error::system("start a thread"))?);
+        ssh.stderr_reader = Some(stderr_reader.map_err(Error::cannot("start a thread"))?);
         let mut connection = Connection::new(attached.data, dialer.idle_timeout.clone())?;
         connection.set_tcp(tcp.map(Arc::new));
         if self.may_prompt() {
@@ -214,7 +214,7 @@ fn options(target: &Target, plan: &Plan) -> Result<Vec<String>, Error> {
             key(forced) == key(option) && !forced.eq_ignore_ascii_case(&option.replace(' ', ""))
         };
         if let Some(forced) = FORCED_OPTIONS.into_iter().find(same_key) {
-            return Err(Error::Unsupported(format!(
+            return Err(Error::unsupported(format!(
                 "--ssh-option cannot change {forced}, which the measurement depends on"
             )));
         }
@@ -233,12 +233,12 @@ fn options(target: &Target, plan: &Plan) -> Result<Vec<String>, Error> {
 
 fn cannot_run(error: io::Error) -> Error {
     match error.kind() {
-        io::ErrorKind::NotFound => Error::Unsupported(format!(
+        io::ErrorKind::NotFound => Error::unsupported(format!(
             "sftp:// and --ssh need the program ssh, which is not on the PATH; \
              install OpenSSH's client ({})",
             if cfg!(windows) { "in Settings, Optional features" } else { "openssh-client" }
         )),
-        _ => Error::System { action: "run ssh", source: error },
+        _ => Error::cannot("run ssh")(error),
     }
 }
 
@@ -295,7 +295,7 @@ impl Ssh {
 
     /// Improves on an error from the stream to ssh with what ssh has to say about it.
     pub fn explain(&self, error: Error) -> Error {
-        let stderr = self.stderr(matches!(error, Error::Lost { .. }));
+        let stderr = self.stderr(error.code() == ErrorCode::Lost);
         ssh_errors::explain(error, &stderr)
     }
 }

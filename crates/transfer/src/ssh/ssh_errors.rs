@@ -1,7 +1,8 @@
 //! From what OpenSSH writes as it fails, to the cause and what to do.
 
-use crate::Error;
+use crate::{Error, errors};
 use model::text::printable;
+use session::ErrorCode;
 
 /// Messages of ssh's, and their meaning. The first that fits is the cause of the others.
 const CAUSES: [(&str, &str); 9] = [
@@ -38,19 +39,19 @@ pub fn stderr_tail(stderr: &str) -> String {
 
 pub fn explain(error: Error, stderr: &str) -> Error {
     let words = stderr_tail(stderr);
-    match error {
-        Error::Lost { step, .. } if !words.is_empty() => {
+    match (error.code(), error.step()) {
+        (ErrorCode::Lost, Some(step)) if !words.is_empty() => {
             let logging_in = step == crate::connection::LOGGING_IN;
             match CAUSES.iter().find(|(pattern, _)| logging_in && stderr.contains(pattern)) {
-                Some((_, cause)) => Error::Login(format!("{cause} (ssh says: {words})")),
-                None if logging_in => Error::Login(format!("cannot log in; ssh says: {words}")),
-                None => Error::Lost { step, cause: format!("ssh says: {words}") },
+                Some((_, cause)) => errors::login(format!("{cause} (ssh says: {words})")),
+                None if logging_in => errors::login(format!("cannot log in; ssh says: {words}")),
+                None => errors::lost(step, format!("ssh says: {words}")),
             }
         }
         // Some servers print a link to follow, and wait.
-        Error::Silent { .. } if !words.is_empty() => {
-            Error::Login(format!("{error} (ssh says: {words})"))
+        (ErrorCode::TimedOut, _) if !words.is_empty() => {
+            errors::login(format!("{error} (ssh says: {words})"))
         }
-        other => other,
+        _ => error,
     }
 }

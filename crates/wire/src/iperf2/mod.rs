@@ -5,7 +5,9 @@
 
 mod bounceback;
 mod datagram;
+mod ending;
 mod fields;
+mod fin_handshake;
 mod header;
 mod reply;
 mod report;
@@ -15,7 +17,9 @@ mod trip;
 
 pub use bounceback::Bounce;
 pub use datagram::{DatagramId, Layout, Opening, Prefix};
+pub use ending::{Ending, Final, silence};
 pub use fields::{Stamp, Version};
+pub use fin_handshake::FinHandshake;
 pub use header::{Amount, Header, Mode, TcpOpening};
 pub use reply::{Reply, TcpReply};
 pub use report::{Report, Reporter, Transit};

@@ -75,8 +75,7 @@ pub enum Note {
     Proof {
         proof: Vec<u8>,
     },
-    /// From a relayed test. Reading one takes 100 kB of code, which routers do without.
-    #[cfg_attr(router, serde(skip_deserializing))]
+    /// From a relayed test.
     Event {
         event: Box<Event>,
     },

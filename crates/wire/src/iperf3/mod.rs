@@ -2,6 +2,8 @@
 
 mod cookie;
 pub mod datagram;
+mod drain;
+mod ending;
 pub mod extension;
 mod json;
 pub mod login;
@@ -9,8 +11,11 @@ mod machine;
 mod message;
 mod parameters;
 mod results;
+mod wake_up;
 
 pub use cookie::Cookie;
+pub use drain::Drain;
+pub use ending::{Ending, Output, READING_GRACE, explanation_wait, silence};
 pub use machine::{Machine, ProtocolError};
 pub use message::{ErrorCode, Message, State};
 pub use parameters::{Extras, Parameters};

@@ -3,14 +3,17 @@
 //! goodput claims version 6.1.2 in both roles. Every later nuttcp adapts its parameters to that
 //! claim, so one parameter line serves them all.
 
+mod closing;
 mod control;
 mod data;
+mod ending;
 mod interval;
 mod lines;
 mod params;
 mod report;
 mod scan;
 
+pub use closing::{CloseStep, Closing};
 pub use control::{
     ControlError, Decoder, Message, Version, acceptance, greeting, is_greeting, queued, refusal,
 };
@@ -18,6 +21,7 @@ pub use data::{
     DATAGRAM_START, Datagram, Marker, STAMPED_BYTES, STREAM_START, StampReader, is_datagram_start,
     is_stream_start, opens_datagram_stream, stamp,
 };
+pub use ending::{Ending, Markers, Stop};
 pub use interval::{END_OF_INTERVALS, IntervalLine, Loss, Span};
 pub use params::{Format, Params, ParamsError};
 pub use report::{Megabytes, Report, Speaker, Transfer};

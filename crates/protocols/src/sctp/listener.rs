@@ -3,15 +3,15 @@
 //! An association takes its buffers from the listener, so each test needs its own. A server that
 //! nobody asks for SCTP also never has the kernel load it.
 
-use super::Error;
 use crate::server::{Context, Delivery};
 use engine::ByteStream;
 use model::Plan;
 use os::{Socket, options::SocketOptions};
+use session::{Error, ErrorCode};
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 use wire::iperf3::Cookie;
 
-pub(super) struct SctpListener<'a> {
+pub(crate) struct SctpListener<'a> {
     context: &'a Context,
     socket: Socket,
     cookie: Cookie,
@@ -28,8 +28,13 @@ impl<'a> SctpListener<'a> {
         cookie: Cookie,
     ) -> Result<Self, Error> {
         let (config, options) = (&context.config, SocketOptions::for_data(plan));
-        let socket = os::sctp::listen(&config.on, &config.sctp_addresses, port, &options)
-            .map_err(|source| Error::SctpListen { port, source })?;
+        let socket = os::sctp::listen(&config.on, &config.sctp_addresses, port, &options).map_err(
+            |source| {
+                let message =
+                    format!("cannot listen for SCTP on port {port}: {}", os::describe(&source));
+                Error::new(ErrorCode::SocketSetUp, message)
+            },
+        )?;
         Ok(Self { context, socket, cookie, accepted: 0, nameless: VecDeque::new() })
     }
 

@@ -1,12 +1,13 @@
 //! The client's data streams.
 
-use super::{Error, control::Control, probe::Probe};
+use super::{control::Control, errors, probe::Probe};
 use engine::Cancel;
 use model::Plan;
 use os::{
     Socket,
     connect::{ConnectError, Dialer},
 };
+use session::{Error, ErrorCode};
 use std::{
     io::{self, Write},
     net::SocketAddr,
@@ -41,35 +42,24 @@ impl Dial<'_> {
         let count = self.plan.streams as usize * self.plan.direction.each().len();
         let open = |index| {
             let mut dialer = Dialer::for_stream(self.plan, index);
-            dialer.options.send_timeout =
-                self.send_timeout.filter(|_| !self.plan.is_udp() && !self.plan.is_sctp());
-            let socket = dialer
-                .connect(self.address, &|| self.cancel.is_cancelled())
-                .map_err(|error| self.explain(error))?;
+            dialer.options.send_timeout = self.send_timeout.filter(|_| self.plan.is_tcp());
+            let socket =
+                dialer.connect(self.address, &|| self.cancel.is_cancelled()).map_err(|error| {
+                    if self.plan.is_sctp() { crate::sctp::explain(error) } else { error.into() }
+                })?;
             if !self.plan.is_udp() {
-                (&socket)
-                    .write_all(self.cookie.as_bytes())
-                    .map_err(|error| Error::Stream(os::describe(&error)))?;
+                (&socket).write_all(self.cookie.as_bytes()).map_err(|error| {
+                    Error::new(
+                        ErrorCode::StreamFailed,
+                        format!("a data stream failed: {}", os::describe(&error)),
+                    )
+                })?;
             } else if self.token.is_none() {
                 self.greet_iperf3(&socket, control)?;
             }
             Ok(Arc::new(socket))
         };
         (0..count).map(open).collect()
-    }
-
-    /// The control connection shows that the server is there, so SCTP alone is being stopped.
-    fn explain(&self, error: ConnectError) -> Error {
-        match error {
-            ConnectError::Refused { address } | ConnectError::TimedOut { address, .. }
-                if self.plan.is_sctp() =>
-            {
-                Error::Stream(format!(
-                    "TCP reaches {address} but SCTP does not; many firewalls and most NATs block it"
-                ))
-            }
-            error => error.into(),
-        }
     }
 
     /// Opens the latency probe and measures the idle path. The test can do without it.
@@ -96,12 +86,12 @@ impl Dial<'_> {
             // The answer stays unread: its four bytes vary by version, and are never taken for data.
             match os::listen::peek(socket, &mut [0; 4]) {
                 Ok(_) => return Ok(()),
-                Err(_) if self.cancel.is_cancelled() => return Err(Error::Interrupted),
+                Err(_) if self.cancel.is_cancelled() => return Err(Error::interrupted()),
                 Err(error) if os::is_retry(&error) => {}
                 Err(error) => return Err(failed(error).into()),
             }
         }
-        Err(Error::UdpSetUp { address, waited })
+        Err(errors::udp_set_up(address, waited))
     }
 
     /// Waits for the server to have all streams. A goodput server is greeted until it has.
@@ -122,6 +112,6 @@ impl Dial<'_> {
                 return Ok(());
             }
         }
-        Err(Error::UdpSetUp { address: self.address, waited: control.timeout })
+        Err(errors::udp_set_up(self.address, control.timeout))
     }
 }

@@ -13,6 +13,13 @@ pub enum ClientIdentity {
 }
 
 impl ClientIdentity {
+    pub(super) fn address(self) -> Option<SocketAddr> {
+        match self {
+            Self::Network(address) => Some(address),
+            Self::Bluetooth(_) => None,
+        }
+    }
+
     /// One IPv6 host can use any address of its /64.
     pub(super) fn is_same_host(self, other: Self) -> bool {
         let (Self::Network(one), Self::Network(other)) = (self, other) else {

@@ -1,6 +1,6 @@
 //! How long a receiver goes on after its sender has stopped, so that data in flight is counted.
 
-use engine::Progress;
+use model::Progress;
 use std::time::{Duration, Instant};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -16,30 +16,41 @@ pub(super) enum Expect {
 }
 
 #[derive(Debug)]
-pub(super) struct Drain {
+pub struct Drain {
     expect: Expect,
     began: Instant,
     round_trip: Duration,
     /// The least time that the sender sent for, after the warm-up.
-    pub sent_for: Duration,
+    pub(super) sent_for: Duration,
 }
 
 impl Drain {
     /// A path may queue this long, which must not count as loss.
-    pub const MAX: Duration = Duration::from_secs(10);
+    pub const MAX_TIME: Duration = Duration::from_secs(10);
     /// For an interrupted test, and where going on would only improve the totals' agreement.
     pub const SHORT: Duration = Duration::from_secs(1);
 
-    pub fn new(expect: Expect, sent_for: Duration, round_trip: Duration, now: Instant) -> Self {
+    pub(super) fn new(
+        expect: Expect,
+        sent_for: Duration,
+        round_trip: Duration,
+        now: Instant,
+    ) -> Self {
         Self { expect, began: now, round_trip, sent_for }
     }
 
     /// Whether to stop. `settled` is the count of datagrams that are no longer awaited.
-    pub fn is_over(&self, progress: &Progress, settled: u64, hurry: bool, now: Instant) -> bool {
+    pub(super) fn is_over(
+        &self,
+        progress: &Progress,
+        settled: u64,
+        hurry: bool,
+        now: Instant,
+    ) -> bool {
         let rtt = self.round_trip;
         let pause = (2 * rtt).max(Duration::from_millis(20));
         let (quiet, longest) = match self.expect {
-            Expect::Close => (Duration::MAX, Self::MAX),
+            Expect::Close => (Duration::MAX, Self::MAX_TIME),
             Expect::Datagrams(sent) if settled >= sent => return true,
             Expect::Datagrams(_) => {
                 // On a slow link the datagrams still queued arrive far apart.
@@ -47,7 +58,7 @@ impl Drain {
                     .sent_for
                     .div_f64(progress.datagrams.max(1) as f64)
                     .min(Duration::from_millis(250));
-                ((2 * rtt).max(4 * mean_gap).max(Duration::from_millis(250)), Self::MAX)
+                ((2 * rtt).max(4 * mean_gap).max(Duration::from_millis(250)), Self::MAX_TIME)
             }
             Expect::Bytes(amount) if progress.measured_bytes < amount => {
                 ((4 * rtt).max(Self::SHORT), Duration::MAX)
@@ -60,8 +71,8 @@ impl Drain {
             || now - self.began >= if hurry { Self::SHORT } else { longest }
     }
 
-    /// Whether the end comes with a ring of the notify, or must be looked for.
-    pub fn needs_polling(&self) -> bool {
+    /// Whether the end comes with a stream that ends, or must be looked for.
+    pub(super) fn needs_polling(&self) -> bool {
         self.expect != Expect::Close
     }
 }

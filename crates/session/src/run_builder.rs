@@ -1,25 +1,22 @@
 //! The making of one [`Run`], the same for every protocol and at either end.
 
-use crate::{iperf2, iperf3, nuttcp, rfcomm};
 use model::{Check, CheckKind, Event, Link, Request, Role, Run};
 use os::link::LinkWatch;
-use std::hash::{BuildHasher, RandomState};
+use std::{
+    any::Any,
+    hash::{BuildHasher, RandomState},
+};
+use wire::iperf3::ServerOutput;
 
-/// Hears one test. The drop-in command lines also hear what only their protocol has.
+/// Follows one test.
 pub trait Watcher {
     fn event(&mut self, event: &Event);
 
-    fn iperf3(&mut self, _detail: &iperf3::Detail) {}
-
-    fn iperf2(&mut self, _detail: &iperf2::Detail) {}
-
-    fn nuttcp(&mut self, _detail: &nuttcp::Detail) {}
-
-    /// A Bluetooth connection is up, and a test is about to use it.
-    fn rfcomm(&mut self, _ends: rfcomm::Ends) {}
+    /// What only one protocol has to say, in a type of its own. Its drop-in prints that.
+    fn detail(&mut self, _detail: &dyn Any) {}
 
     /// What to send an iperf3 client that asked for the server's output. `run` has its flows.
-    fn server_output(&mut self, _run: &Run) -> Option<iperf3::ServerOutput> {
+    fn server_output(&mut self, _run: &Run) -> Option<ServerOutput> {
         None
     }
 }
@@ -53,7 +50,7 @@ impl<'a> RunBuilder<'a> {
         Self::new(Role::Client, os::process::host_name(), request, watcher)
     }
 
-    pub(crate) fn new(
+    pub fn new(
         role: Role,
         source: String,
         request: &Request,
@@ -74,20 +71,15 @@ impl<'a> RunBuilder<'a> {
                 let end = self.run.end_mut(role);
                 end.address = end.address.or(address);
             }
+            self.watch_link(started.local_address);
         }
-        pass_on(&mut self.link, self.watcher, event);
+        self.watcher.event(event);
     }
 
     /// Finds the interface ahead of `Started`, for when the far end's clock runs from then. It
     /// takes longer the more interfaces there are.
-    pub(crate) fn watch_link(&mut self, socket: &os::Socket) {
-        let address = os::local_address(socket);
+    pub fn watch_link(&mut self, address: Option<std::net::SocketAddr>) {
         self.link = self.link.take().or_else(|| LinkWatch::start(address?.ip()));
-    }
-
-    /// For code that takes the run and the events apart.
-    pub fn lend<T>(&mut self, body: impl FnOnce(&mut Run, &mut dyn FnMut(&Event)) -> T) -> T {
-        body(&mut self.run, &mut |event| pass_on(&mut self.link, self.watcher, event))
     }
 
     /// This end's interface, with what it has dropped since the test started.
@@ -101,8 +93,8 @@ impl<'a> RunBuilder<'a> {
         self.run.cut_short |= self.run.up.is_some() || self.run.down.is_some();
     }
 
-    /// Adds the link, the warnings and the checks, without reporting the end.
-    pub fn conclude(&mut self) -> &mut Run {
+    /// Adds the link, the warnings and the checks.
+    fn conclude(&mut self) -> &mut Run {
         if let Some(link) = self.link.take() {
             let role = self.run.role;
             self.run.end_mut(role).link = Some(link.finish());
@@ -126,11 +118,4 @@ impl<'a> RunBuilder<'a> {
         self.watcher.event(&event);
         self.run
     }
-}
-
-fn pass_on(link: &mut Option<LinkWatch>, watcher: &mut dyn Watcher, event: &Event) {
-    if let (Event::Started(started), None) = (event, &link) {
-        *link = started.local_address.and_then(|address| LinkWatch::start(address.ip()));
-    }
-    watcher.event(event);
 }

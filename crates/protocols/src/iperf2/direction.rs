@@ -1,0 +1,131 @@
+//! What iperf2 adds to the streams of one direction: their sockets, details and rows.
+
+use super::{Detail, Row, StreamInfo, Tally, counts, datagrams::Writer, intake::Answer, tap::Tap};
+use crate::lock;
+use engine::{Group, Job};
+use model::{Direction, IntervalEvent, TcpSample};
+use os::Socket;
+use std::{
+    io,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering},
+    },
+};
+use wire::iperf2::Header;
+
+/// A connected socket, about to become a stream.
+pub(super) struct Link {
+    pub socket: Arc<Socket>,
+    pub info: StreamInfo,
+    /// Header bytes that went through it before the engine took over. They are part of the count.
+    pub preface_bytes: u64,
+}
+
+impl Link {
+    /// A socket as a stream of the test that `header` describes.
+    pub fn new(socket: Arc<Socket>, udp: bool, header: &Header) -> io::Result<Self> {
+        static SOCKETS: AtomicU32 = AtomicU32::new(1);
+        let unconnected = || io::Error::from(io::ErrorKind::ConnectionReset);
+        let info = StreamInfo {
+            local: os::local_address(&socket).ok_or_else(unconnected)?,
+            remote: os::remote_address(&socket).ok_or_else(unconnected)?,
+            number: SOCKETS.fetch_add(1, Ordering::Relaxed),
+            direction: Direction::Up,
+            sends: false,
+            udp,
+            mode: header.mode,
+            peer_version: None,
+            trip_times: header.trip_start.is_some(),
+            bounceback: false,
+            buffer_bytes: None,
+            mss_bytes: os::options::mss(&socket),
+            connect_time: None,
+        };
+        Ok(Self { socket, info, preface_bytes: 0 })
+    }
+
+    /// The same socket, for the other direction.
+    pub fn twin(&self) -> Self {
+        Self { socket: self.socket.clone(), info: self.info.clone(), preface_bytes: 0 }
+    }
+}
+
+pub(super) struct Stream {
+    pub socket: Arc<Socket>,
+    pub info: Arc<StreamInfo>,
+    pub tap: Arc<Tap>,
+    pub preface_bytes: u64,
+    /// For a datagram sender: what makes its final datagram.
+    pub writer: Option<Writer>,
+    /// For a datagram receiver: where its report goes, if it is to have one.
+    pub answer: Option<Arc<Answer>>,
+    /// Of the intervals so far.
+    pub tally: Tally,
+    /// At the end of the last interval.
+    pub tcp: Option<TcpSample>,
+    /// As last seen: the datagrams sent, and of those the ones that this host dropped.
+    pub datagrams: u64,
+    dropped: u64,
+    /// What the rows so far hold of `dropped`; `None` before the first row.
+    dropped_in_rows: Option<u64>,
+}
+
+impl Stream {
+    pub fn new(link: Link, tap: Arc<Tap>) -> Self {
+        Self {
+            socket: link.socket,
+            info: Arc::new(link.info),
+            tap,
+            preface_bytes: link.preface_bytes,
+            writer: None,
+            answer: None,
+            tally: Tally::default(),
+            tcp: None,
+            datagrams: 0,
+            dropped: 0,
+            dropped_in_rows: None,
+        }
+    }
+}
+
+pub(super) struct OneWay {
+    /// Its amount is what the sender is to send, also where a receiver does not hold it to that.
+    pub job: Job,
+    pub streams: Vec<Stream>,
+    /// Whether to count calls and delays.
+    pub detailed: bool,
+}
+
+impl OneWay {
+    /// Takes each stream's counts, and sends the report on any that has just ended.
+    pub fn follow(&mut self, group: &Group) {
+        for (stream, progress) in self.streams.iter_mut().zip(group.stream_progress()) {
+            (stream.datagrams, stream.dropped) = (progress.datagrams, progress.dropped);
+            if let (true, Some(answer), Some(first)) =
+                (progress.done, &stream.answer, stream.tap.first.get())
+                && let Some(report) = counts::report(stream, &progress)
+            {
+                answer.give(&stream.socket, &report, first.opening.layout);
+            }
+        }
+    }
+
+    /// Completes an interval with the streams' headers, and gives their rows.
+    pub fn rows(&mut self, event: &mut IntervalEvent) -> Detail {
+        let mut rows = Vec::new();
+        for (stream, interval) in self.streams.iter_mut().zip(&mut event.streams) {
+            let before = stream.dropped_in_rows.replace(stream.dropped);
+            if before.is_none() {
+                counts::add_bytes(interval, stream.preface_bytes);
+                counts::add_bytes(&mut event.total, stream.preface_bytes);
+            }
+            let mut tally = std::mem::take(&mut *lock(&stream.tap.tally));
+            tally.refused += stream.dropped - before.unwrap_or(0);
+            stream.tally.merge(&tally);
+            stream.tcp = interval.tcp;
+            rows.push(Row { stream: stream.info.clone(), interval: interval.clone(), tally });
+        }
+        Detail::Interval(rows)
+    }
+}

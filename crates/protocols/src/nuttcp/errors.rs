@@ -1,0 +1,60 @@
+//! The ways in which a nuttcp test fails.
+
+use model::{Role, units::format_duration};
+use session::{Error, ErrorCode};
+use std::time::Duration;
+use wire::nuttcp::ControlError;
+
+const CHOOSE_PORT: &str = "choose another with --data-port (nuttcp's -p)";
+
+pub fn silent(what: &str, waited: Duration) -> Error {
+    let message = format!("gave up after waiting {} for {what}", format_duration(waited));
+    Error::new(ErrorCode::TimedOut, message)
+}
+
+pub fn closed(peer: Role, what: &str) -> Error {
+    let message = format!("the {} closed the control connection before {what}", peer.name());
+    Error::new(ErrorCode::Closed, message)
+}
+
+/// The protocol has no codes: nuttcp sends its system's words, which differ between C libraries.
+fn from_peer(otherwise: ErrorCode, message: String) -> Error {
+    Error::new(if message.contains(" in use") { ErrorCode::PortInUse } else { otherwise }, message)
+}
+
+pub fn reported(peer: Role, error: &str) -> Error {
+    from_peer(ErrorCode::Terminated, format!("the {} reported: {error}", peer.name()))
+}
+
+pub fn handshake(error: ControlError) -> Error {
+    let refused = matches!(error, ControlError::Refused(_));
+    from_peer(if refused { ErrorCode::Denied } else { ErrorCode::Protocol }, error.to_string())
+}
+
+pub fn data_port(port: u16, cause: Error) -> Error {
+    let (code, reason) = match cause.code() {
+        // A client that reads these words tries another port.
+        ErrorCode::PortInUse if !cause.to_string().contains("already in use") => {
+            (ErrorCode::PortInUse, "already in use".into())
+        }
+        ErrorCode::PortInUse => (ErrorCode::PortInUse, cause.to_string()),
+        _ => (ErrorCode::Unreachable, cause.to_string()),
+    };
+    Error::new(code, format!("data port {port}: {reason}; {CHOOSE_PORT}"))
+}
+
+pub fn no_connection(port: u16) -> Error {
+    let message = format!(
+        "no data connection arrived on port {port}; a firewall or NAT may block it (nuttcp's -F \
+         connects the other way)"
+    );
+    Error::new(ErrorCode::Unreachable, message)
+}
+
+pub fn no_datagrams(port: u16) -> Error {
+    let message = format!(
+        "no datagram arrived on UDP port {port}; a firewall or NAT may block it. Open the port, or \
+         {CHOOSE_PORT}"
+    );
+    Error::new(ErrorCode::Unreachable, message)
+}

@@ -1,0 +1,184 @@
+//! Why a test failed: words for the user, and a code for programs.
+
+use crate::Refusal;
+use model::{Role, Work, units::format_duration};
+use os::{connect::ConnectError, options::OptionError};
+use std::{fmt, io, time::Duration};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ErrorCode {
+    UnknownHost,
+    /// Nothing listens at that port.
+    Refused,
+    Unreachable,
+    /// The far end did not answer, or did not open what it should have.
+    TimedOut,
+    /// The server may take the test later.
+    Busy,
+    /// The server does not grant the test.
+    Denied,
+    Authentication,
+    /// The protocol or the peer cannot do what the plan asks.
+    Unsupported,
+    /// The peer said something that its protocol does not allow.
+    Protocol,
+    /// The peer closed or reset the connection.
+    Closed,
+    /// The connection failed in another way.
+    Lost,
+    /// The peer ended the test early.
+    Terminated,
+    Stalled,
+    StreamFailed,
+    /// Another port might work.
+    PortInUse,
+    /// A socket could not be set up as the plan asks.
+    SocketSetUp,
+    /// This host lacks something, such as a descriptor or a file.
+    Local,
+    Interrupted,
+}
+
+/// No message holds a password or a URL's query.
+#[derive(Debug)]
+pub struct Error {
+    code: ErrorCode,
+    message: String,
+    step: Option<&'static str>,
+    source: Option<Box<Source>>,
+}
+
+#[derive(Debug)]
+enum Source {
+    Connect(ConnectError),
+    Refusal(Refusal),
+}
+
+impl Error {
+    pub fn new(code: ErrorCode, message: impl ToString) -> Self {
+        Self { code, message: message.to_string(), step: None, source: None }
+    }
+
+    pub fn interrupted() -> Self {
+        Self::new(ErrorCode::Interrupted, "interrupted before the test began")
+    }
+
+    pub fn unsupported(message: impl ToString) -> Self {
+        Self::new(ErrorCode::Unsupported, message)
+    }
+
+    pub fn protocol(message: impl ToString) -> Self {
+        Self::new(ErrorCode::Protocol, message)
+    }
+
+    pub fn denied(message: impl ToString) -> Self {
+        Self::new(ErrorCode::Denied, message)
+    }
+
+    pub fn stalled(work: Work, far_end: Role, waited: Duration) -> Self {
+        let moved = if work == Work::Send { "was acknowledged" } else { "arrived" };
+        let (waited, far_end) = (format_duration(waited), far_end.name());
+        let message =
+            format!("no data {moved} for {waited}; the {far_end} or the path has stopped");
+        Self::new(ErrorCode::Stalled, message)
+    }
+
+    /// A failure of this host, with what was being tried.
+    pub fn cannot(action: impl fmt::Display) -> impl FnOnce(io::Error) -> Self {
+        move |error| Self::from(error).map(|cause| format!("cannot {action}: {cause}"))
+    }
+
+    pub fn code(&self) -> ErrorCode {
+        self.code
+    }
+
+    /// Notes what was being done, for a caller that can explain a failure of that step.
+    pub fn during(self, step: &'static str) -> Self {
+        Self { step: Some(step), ..self }
+    }
+
+    pub fn step(&self) -> Option<&'static str> {
+        self.step
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.code == ErrorCode::Interrupted
+    }
+
+    /// The same failure in other words.
+    pub fn map(self, reword: impl FnOnce(&str) -> String) -> Self {
+        Self { message: reword(&self.message), ..self }
+    }
+
+    pub fn connect_error(&self) -> Option<&ConnectError> {
+        match self.source.as_deref()? {
+            Source::Connect(error) => Some(error),
+            Source::Refusal(_) => None,
+        }
+    }
+
+    /// The rule of this end's server that the test broke.
+    pub fn refusal(&self) -> Option<&Refusal> {
+        match self.source.as_deref()? {
+            Source::Refusal(refusal) => Some(refusal),
+            Source::Connect(_) => None,
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<ConnectError> for Error {
+    fn from(error: ConnectError) -> Self {
+        use io::ErrorKind::{BrokenPipe, ConnectionReset};
+        let code = match &error {
+            ConnectError::UnknownHost { .. } | ConnectError::WrongFamily { .. } => {
+                ErrorCode::UnknownHost
+            }
+            ConnectError::Refused { .. } => ErrorCode::Refused,
+            ConnectError::TimedOut { .. } => ErrorCode::TimedOut,
+            ConnectError::Failed { source, .. } => match source.kind() {
+                ConnectionReset | BrokenPipe => ErrorCode::Closed,
+                _ => ErrorCode::Unreachable,
+            },
+            ConnectError::Bind { .. } => ErrorCode::Local,
+            ConnectError::Open { .. } | ConnectError::Option(_) => ErrorCode::SocketSetUp,
+            ConnectError::Stopped => ErrorCode::Interrupted,
+        };
+        Self {
+            code,
+            message: error.to_string(),
+            step: None,
+            source: Some(Box::new(Source::Connect(error))),
+        }
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        let (code, message) = (refusal.code(), refusal.to_string());
+        Self { code, message, step: None, source: Some(Box::new(Source::Refusal(refusal))) }
+    }
+}
+
+impl From<OptionError> for Error {
+    fn from(error: OptionError) -> Self {
+        Self::new(ErrorCode::SocketSetUp, error)
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        let in_use = error.kind() == io::ErrorKind::AddrInUse;
+        Self::new(
+            if in_use { ErrorCode::PortInUse } else { ErrorCode::Local },
+            os::describe(&error),
+        )
+    }
+}
