@@ -223,6 +223,11 @@ pub fn main() -> ExitCode {
     outcome::report(outcome)
 }
 
+/// The help of a target argument that takes the kinds which `fit`.
+fn target_help(fit: impl Fn(model::Scheme) -> bool) -> String {
+    format!("HOST[:PORT] for goodput or iperf3, or a URL: {}", model::Scheme::prefixes(fit))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -264,9 +269,4 @@ mod tests {
         assert!(["-s", "-c nas", "-p 9 -sD", "-uc nas", "--client=nas"].into_iter().all(is_iperf3));
         assert!(!["--version", "-h", "test -c", "--json"].into_iter().any(is_iperf3));
     }
-}
-
-/// The help of a target argument that takes the kinds which `fit`.
-fn target_help(fit: impl Fn(model::Scheme) -> bool) -> String {
-    format!("HOST[:PORT] for goodput or iperf3, or a URL: {}", model::Scheme::prefixes(fit))
 }

@@ -18,20 +18,20 @@ pub(crate) struct Batching<'a> {
     threshold: u64,
     wait: Duration,
     /// Whether nothing has been read since the last wait.
-    starved: bool,
+    is_dry: bool,
     /// The time and the count when the rate was last taken.
     period: Option<(u64, u64)>,
 }
 
 impl<'a> Batching<'a> {
     pub fn new(socket: Option<&'a Socket>) -> Self {
-        Self { socket, threshold: 1, wait: Duration::ZERO, starved: false, period: None }
+        Self { socket, threshold: 1, wait: Duration::ZERO, is_dry: false, period: None }
     }
 
     /// Waits for a batch if batching is on. Returns whether the read must still wait itself.
     pub fn wait(&mut self) -> bool {
         let Some(socket) = self.socket.filter(|_| self.threshold > 1) else { return true };
-        if std::mem::replace(&mut self.starved, true) {
+        if std::mem::replace(&mut self.is_dry, true) {
             // The pause that has begun is no part of the next rate.
             self.period = None;
             self.set(1);
@@ -42,7 +42,7 @@ impl<'a> Batching<'a> {
     }
 
     pub fn follow(&mut self, counts: &Counts) {
-        self.starved = false;
+        self.is_dry = false;
         let (Some(socket), Some(first), Some(now)) = (self.socket, counts.first_at, counts.last_at)
         else {
             return;
@@ -56,7 +56,7 @@ impl<'a> Batching<'a> {
         if rate < FAST_BYTES_PER_NANO {
             return self.set(1);
         }
-        self.wait = longest_wait(now - first);
+        self.wait = max_wait(now - first);
         let round_trip = tcp_info::read(socket).and_then(|info| info.min_rtt);
         let in_flight = round_trip.map_or(u64::MAX, |time| (rate * time.as_nanos() as f64) as u64);
         let buffer = socket.recv_buffer_size().map_or(0, |size| size as u64);
@@ -80,7 +80,7 @@ impl Drop for Batching<'_> {
 }
 
 /// The last bytes are counted up to one wait late, so it is a small share of the time so far.
-fn longest_wait(elapsed_nanos: u64) -> Duration {
+fn max_wait(elapsed_nanos: u64) -> Duration {
     Duration::from_nanos((elapsed_nanos / 1000).clamp(*WAIT_NANOS.start(), *WAIT_NANOS.end()))
 }
 
@@ -103,7 +103,7 @@ mod tests {
 
     #[test]
     fn a_wait_is_a_thousandth_of_the_time_so_far() {
-        let waits = [1, 300, 10_000].map(|millis| longest_wait(millis * 1_000_000).as_micros());
+        let waits = [1, 300, 10_000].map(|millis| max_wait(millis * 1_000_000).as_micros());
         assert_eq!(waits, [50, 300, 1000]);
     }
 }

@@ -80,12 +80,12 @@ impl Counts {
 /// another would report loss that never happened.
 #[derive(Debug, Default)]
 #[repr(align(128))] // Its own cache lines, so that streams do not slow each other.
-pub(crate) struct Published {
+pub(crate) struct SharedCounts {
     version: AtomicU64,
     words: [AtomicU64; WORDS],
 }
 
-impl Published {
+impl SharedCounts {
     pub fn write(&self, counts: Counts) {
         let version = self.version.load(Ordering::Relaxed);
         self.version.store(version + 1, Ordering::Relaxed);
@@ -115,7 +115,7 @@ mod tests {
 
     #[test]
     fn a_reader_never_sees_half_an_update() {
-        let published = Published::default();
+        let published = SharedCounts::default();
         std::thread::scope(|scope| {
             let writer = scope.spawn(|| {
                 for n in 0..500_000 {

@@ -47,10 +47,10 @@ pub struct Job {
     /// Whether the user chose the socket buffers, which are then left alone.
     pub fixed_window: bool,
     /// Whether a byte sender's time runs on until everything is acknowledged.
-    pub settle: bool,
+    pub await_delivery: bool,
     /// Whether a byte sender closes its half of the connection when done.
     pub close_when_done: bool,
-    /// How long a settling sender waits without progress.
+    /// How long a sender that awaits delivery waits without progress.
     pub timeout: Duration,
     /// How long after the start a datagram sender carries on when the port is unreachable.
     pub refusal_grace: Duration,
@@ -81,7 +81,7 @@ impl Job {
             opening: &[],
             copy: plan.copy,
             fixed_window: plan.window_bytes.is_some(),
-            settle: plan.amount_bytes().is_some() || plan.input.is_some(),
+            await_delivery: plan.amount_bytes().is_some() || plan.input.is_some(),
             close_when_done: true,
             timeout: plan.timeout,
             refusal_grace: Duration::ZERO,

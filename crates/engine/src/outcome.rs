@@ -1,6 +1,6 @@
 //! What a finished group counted, and the CPU that it took.
 
-use crate::{Job, Work, sampler::Sampler, worker::Remains};
+use crate::{Job, Work, sampler::Sampler, worker::ThreadReport};
 use model::{
     Cpu, DataPath, Interval, Latency, LatencySource, Pacing, Quantiles, Side, units::rate_of,
 };
@@ -48,18 +48,17 @@ impl CpuUse {
 
 pub(crate) fn assemble(
     job: &Job,
-    streams: &[(&Sampler, &Remains, Duration)],
+    streams: &[(&Sampler, &ThreadReport, Duration)],
     intervals: Vec<Interval>,
     busy: Duration,
 ) -> Outcome {
-    let remains = || streams.iter().map(|(_, remains, _)| *remains);
-    let buffer = |(stream, ..): &(&Sampler, &Remains, Duration)| match job.work {
-        Work::Send => stream.carrier.socket()?.send_buffer_size().ok(),
-        Work::Receive => stream.carrier.socket()?.recv_buffer_size().ok(),
+    let report = || streams.iter().map(|(_, report, _)| *report);
+    let buffer = |(stream, ..): &(&Sampler, &ThreadReport, Duration)| match job.work {
+        Work::Send => stream.kind.socket()?.send_buffer_size().ok(),
+        Work::Receive => stream.kind.socket()?.recv_buffer_size().ok(),
     };
-    let busiest = remains()
-        .filter_map(|remains| Some(remains.cpu?.total().saturating_sub(remains.spun)))
-        .max();
+    let busiest =
+        report().filter_map(|report| Some(report.cpu?.total().saturating_sub(report.spun))).max();
     let buffer_bytes = streams.iter().filter_map(buffer).min().map(|bytes| bytes as u64);
     let share = |time: Duration| {
         (busy >= MIN_CPU_SPAN)
@@ -68,26 +67,25 @@ pub(crate) fn assemble(
     let mut side = Side {
         streams: streams
             .iter()
-            .map(|(stream, remains, measured)| stream.count(job, remains, *measured))
+            .map(|(stream, report, measured)| stream.count(job, report, *measured))
             .collect(),
         seconds: streams.iter().map(|(.., measured)| measured.as_secs_f64()).fold(0.0, f64::max),
         intervals,
         path: DataPath {
-            method: remains().find_map(|remains| remains.method).map(Into::into),
+            method: report().find_map(|report| report.method).map(Into::into),
             buffer_bytes,
             granted_window_bytes: buffer_bytes
                 .filter(|_| job.fixed_window)
                 .map(|bytes| bytes / os::options::BUFFER_OVERHEAD_FACTOR),
             busiest_thread_percent: busiest.and_then(share),
-            waiting_percent: remains().filter_map(|remains| remains.waited).max().and_then(share),
+            waiting_percent: report().filter_map(|report| report.waited).max().and_then(share),
         },
         pacing: None,
         latency: latency(job, streams),
     };
     if let (Work::Send, Some(asked)) = (job.work, job.rate_bits_per_second) {
-        let errors = remains()
-            .filter_map(|remains| remains.gap_errors.clone())
-            .reduce(|all, more| all + more);
+        let errors =
+            report().filter_map(|report| report.gap_errors.clone()).reduce(|all, more| all + more);
         let errors = errors.filter(|errors| !errors.is_empty());
         let quantile =
             |share| errors.as_ref().map(|errors| errors.value_at_quantile(share) as f64 / 1e9);
@@ -98,12 +96,12 @@ pub(crate) fn assemble(
             p99_error_seconds: quantile(0.99),
         });
     }
-    let cpu = remains().try_fold(CpuTime::default(), |sum, remains| Some(sum + remains.cpu?));
+    let cpu = report().try_fold(CpuTime::default(), |sum, report| Some(sum + report.cpu?));
     Outcome { side, cpu, busy }
 }
 
 /// What TCP's own estimates say of the round trip.
-fn latency(job: &Job, streams: &[(&Sampler, &Remains, Duration)]) -> Option<Latency> {
+fn latency(job: &Job, streams: &[(&Sampler, &ThreadReport, Duration)]) -> Option<Latency> {
     // A receiver times its acknowledgement to the next data, so it would time a pacer's gaps.
     if job.work == Work::Receive && job.rate_bits_per_second.is_some() {
         return None;

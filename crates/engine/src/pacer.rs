@@ -74,7 +74,7 @@ pub(crate) struct Oversleep {
 }
 
 impl Oversleep {
-    const MAX: u64 = 100_000;
+    const MAX_NANOS: u64 = 100_000;
 
     pub fn new(shortest_sleep: u64) -> Self {
         Self { nanos: 20_000, shortest_sleep }
@@ -93,7 +93,7 @@ impl Oversleep {
     pub fn record(&mut self, late: u64) {
         let step = (self.nanos / 64).max(50);
         self.nanos = match late > self.nanos {
-            true => (self.nanos + 4 * step).min(Self::MAX),
+            true => (self.nanos + 4 * step).min(Self::MAX_NANOS),
             false => self.nanos.saturating_sub(step),
         };
     }

@@ -15,10 +15,10 @@ pub fn bytes(kind: Payload) -> &'static [u8] {
     BYTES[kind as usize].get_or_init(|| make(kind, LONG_BYTES))
 }
 
-/// Filler for a stream that will send no more than `most` bytes.
-pub(crate) fn bytes_for(kind: Payload, most: Option<u64>) -> &'static [u8] {
+/// Filler for a stream that will send no more than `max_bytes` bytes.
+pub(crate) fn bytes_for(kind: Payload, max_bytes: Option<u64>) -> &'static [u8] {
     static BYTES: [OnceLock<Vec<u8>>; 3] = [const { OnceLock::new() }; 3];
-    match is_short(most) {
+    match is_short(max_bytes) {
         true => BYTES[kind as usize].get_or_init(|| make(kind, SHORT_BYTES)),
         false => bytes(kind),
     }
@@ -54,15 +54,15 @@ pub fn feed(kind: Payload) -> Option<Feed<'static>> {
     source(kind)?.feed().ok()
 }
 
-/// Makes the filler ahead of time, so that no transfer pays for it. `most` bounds the bytes of a
+/// Makes the filler ahead of time, so that no transfer pays for it. `max_bytes` bounds the bytes of a
 /// sender that can do with the short filler.
-pub fn prepare(plan: &Plan, most: Option<u64>) {
-    bytes_for(plan.payload, most);
-    if plan.is_tcp() && !plan.copy && !is_short(most) {
+pub fn prepare(plan: &Plan, max_bytes: Option<u64>) {
+    bytes_for(plan.payload, max_bytes);
+    if plan.is_tcp() && !plan.copy && !is_short(max_bytes) {
         source(plan.payload);
     }
 }
 
-fn is_short(most: Option<u64>) -> bool {
-    most.is_some_and(|most| most <= SHORT_BYTES as u64)
+fn is_short(max_bytes: Option<u64>) -> bool {
+    max_bytes.is_some_and(|max_bytes| max_bytes <= SHORT_BYTES as u64)
 }

@@ -54,7 +54,7 @@ pub(crate) fn run(
                 discarding = None;
                 worker.set_method("copy");
             }
-            Err(_) if worker.was_told_to_stop() => return Ok(()),
+            Err(_) if worker.is_stopped() => return Ok(()),
             Err(error) => return Err(error),
         }
         if stopping {

@@ -39,7 +39,7 @@ pub(crate) fn run(
     let memory = coalesce.then(|| GRO_BYTES / job.streams as usize);
     let mut receiver = BatchReceiver::new(socket, reader.header_bytes(), memory);
     let pause = pause_between_reads(job, socket);
-    worker.remains.knows_drops = !receiver.is_coalescing();
+    worker.report.knows_drops = !receiver.is_coalescing();
     worker.set_method(if receiver.is_coalescing() { "gro" } else { "copy" });
     let mut meters = Meters {
         reader,
@@ -68,7 +68,7 @@ pub(crate) fn run(
             std::thread::sleep(pause);
         }
     }
-    worker.remains.delay = Some(meters.delay);
+    worker.report.delay = Some(meters.delay);
     Ok(())
 }
 

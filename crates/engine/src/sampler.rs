@@ -1,10 +1,10 @@
 //! Turns one stream's running counters into intervals and a final count.
 
 use crate::{
-    ByteStream, Job, Thinned, Work,
+    ByteStream, Downsampled, Job, Work,
     counts::Counts,
-    tcp_watch::TcpWatch,
-    worker::{Remains, Slot},
+    tcp_monitor::TcpMonitor,
+    worker::{Slot, ThreadReport},
 };
 use model::{
     Basis, DatagramsReceived, DatagramsSent, Interval, StreamCount, StreamEnds, UdpSample,
@@ -16,7 +16,7 @@ use std::{
 };
 
 /// What a stream runs on.
-pub(crate) enum Carrier {
+pub(crate) enum StreamKind {
     Bytes(Arc<dyn ByteStream>),
     Datagrams(Arc<Socket>),
     /// A caller's own loop, perhaps over a TCP socket that carries more than the counted bytes.
@@ -26,7 +26,7 @@ pub(crate) enum Carrier {
     },
 }
 
-impl Carrier {
+impl StreamKind {
     pub fn socket(&self) -> Option<&Socket> {
         match self {
             Self::Bytes(stream) => stream.socket(),
@@ -38,7 +38,7 @@ impl Carrier {
 
 /// A stream's counters at one moment.
 #[derive(Debug, Clone, Copy, Default)]
-struct Mark {
+struct Reading {
     counts: Counts,
     /// The bytes that the interval's basis counts.
     delivered: u64,
@@ -47,26 +47,28 @@ struct Mark {
 
 pub(crate) struct Sampler {
     pub slot: Arc<Slot>,
-    pub carrier: Carrier,
+    pub kind: StreamKind,
     pub ends: StreamEnds,
     work: Work,
     basis: Basis,
-    tcp: TcpWatch,
+    tcp: TcpMonitor,
     /// The round trip before the load, and samples of it during the measured period.
     pub idle_rtt: Option<Duration>,
-    pub loaded_rtts: Thinned,
+    pub loaded_rtts: Downsampled,
     /// Where the measured period began, and where the current interval did.
-    base: Mark,
-    previous: Mark,
+    base: Reading,
+    previous: Reading,
 }
 
 impl Sampler {
-    pub fn new(id: u32, job: &Job, carrier: Carrier) -> Self {
-        let socket = carrier.socket();
-        let basis = match (&carrier, job.work) {
+    pub fn new(id: u32, job: &Job, kind: StreamKind) -> Self {
+        let socket = kind.socket();
+        let basis = match (&kind, job.work) {
             (_, Work::Receive) => Basis::Receiver,
-            (Carrier::Custom { basis, .. }, _) => *basis,
-            (Carrier::Bytes(_), _) if socket.and_then(os::tcp_queue::unacknowledged).is_some() => {
+            (StreamKind::Custom { basis, .. }, _) => *basis,
+            (StreamKind::Bytes(_), _)
+                if socket.and_then(os::tcp_queue::unacknowledged).is_some() =>
+            {
                 Basis::Acknowledged
             }
             _ => Basis::Sender,
@@ -84,7 +86,7 @@ impl Sampler {
         let (slot, tcp, loaded_rtts, base, previous) = Default::default();
         let mut sampler = Self {
             slot,
-            carrier,
+            kind,
             ends,
             work: job.work,
             basis,
@@ -101,12 +103,12 @@ impl Sampler {
     }
 
     pub fn is_datagrams(&self) -> bool {
-        matches!(self.carrier, Carrier::Datagrams(_))
+        matches!(self.kind, StreamKind::Datagrams(_))
     }
 
     fn tcp_info(&self) -> Option<os::tcp_info::TcpInfo> {
         let sends_tcp = self.work == Work::Send && !self.is_datagrams();
-        self.carrier.socket().filter(|_| sends_tcp).and_then(os::tcp_info::read)
+        self.kind.socket().filter(|_| sends_tcp).and_then(os::tcp_info::read)
     }
 
     pub fn sample_tcp(&mut self, since_start: Duration) {
@@ -121,7 +123,7 @@ impl Sampler {
             None if self.is_datagrams() || self.slot.done.load(Ordering::Relaxed) => {}
             None => {
                 if let Some(rtt) = self
-                    .carrier
+                    .kind
                     .socket()
                     .and_then(os::tcp_info::read)
                     .and_then(|info| info.receiver_rtt)
@@ -134,9 +136,9 @@ impl Sampler {
 
     /// The bytes that have got as far as this end can see, warm-up included.
     pub fn delivered(&self, counts: &Counts) -> u64 {
-        let delivered = match (&self.carrier, self.slot.ended.get()) {
+        let delivered = match (&self.kind, self.slot.ended.get()) {
             (_, Some((_, Some(acknowledged)))) => *acknowledged,
-            (Carrier::Bytes(stream), _) if self.basis == Basis::Acknowledged => {
+            (StreamKind::Bytes(stream), _) if self.basis == Basis::Acknowledged => {
                 counts.bytes.saturating_sub(
                     stream.tcp_socket().and_then(os::tcp_queue::unacknowledged).unwrap_or(0),
                 )
@@ -147,12 +149,12 @@ impl Sampler {
         delivered.max(self.previous.delivered)
     }
 
-    fn mark(&self) -> Mark {
+    fn mark(&self) -> Reading {
         let counts = self.slot.counts.read();
         let receives_datagrams = self.work == Work::Receive && self.is_datagrams();
         let socket_drops =
-            self.carrier.socket().filter(|_| receives_datagrams).and_then(os::udp_receive::dropped);
-        Mark { counts, delivered: self.delivered(&counts), socket_drops }
+            self.kind.socket().filter(|_| receives_datagrams).and_then(os::udp_receive::dropped);
+        Reading { counts, delivered: self.delivered(&counts), socket_drops }
     }
 
     /// Bytes since the measured period began.
@@ -185,7 +187,7 @@ impl Sampler {
     /// Ends the warm-up where the last interval ended.
     pub fn begin_measuring(&mut self) {
         self.base = self.previous;
-        self.loaded_rtts = Thinned::default();
+        self.loaded_rtts = Downsampled::default();
         self.slot.omitted_up_to.store(self.base.counts.highest, Ordering::Relaxed);
         if let Some(info) = self.tcp_info() {
             self.tcp.restart(info);
@@ -193,11 +195,11 @@ impl Sampler {
     }
 
     /// The final count, once the last interval is closed.
-    pub fn count(&self, job: &Job, remains: &Remains, measured: Duration) -> StreamCount {
+    pub fn count(&self, job: &Job, report: &ThreadReport, measured: Duration) -> StreamCount {
         let (end, base) = (self.previous.counts, self.base.counts);
         let mut tcp = self.tcp.stats(job.omit, measured);
         if let Some(tcp) = &mut tcp {
-            tcp.congestion = self.carrier.socket().and_then(os::options::congestion);
+            tcp.congestion = self.kind.socket().and_then(os::options::congestion);
         }
         // Bytes still in the socket when the warm-up ended are delivered in the measured period.
         let omitted_bytes = self.base.delivered;
@@ -214,15 +216,15 @@ impl Sampler {
             sent: (self.is_datagrams() && self.work == Work::Send).then(|| DatagramsSent {
                 datagrams: end.datagrams - base.datagrams,
                 omitted: base.datagrams,
-                dropped: remains.knows_drops.then(|| end.dropped - base.dropped),
+                dropped: report.knows_drops.then(|| end.dropped - base.dropped),
                 datagram_bytes: job.length_bytes,
             }),
             received: (self.is_datagrams() && self.work == Work::Receive)
-                .then(|| self.received(job, remains)),
+                .then(|| self.received(job, report)),
         }
     }
 
-    fn received(&self, job: &Job, remains: &Remains) -> DatagramsReceived {
+    fn received(&self, job: &Job, report: &ThreadReport) -> DatagramsReceived {
         let (end, base) = (self.previous.counts, self.base.counts);
         let numbered = end.highest > 0;
         let drops = (self.previous.socket_drops)
@@ -236,10 +238,10 @@ impl Sampler {
             uncounted: 0,
             reordered: numbered.then(|| end.reordered - base.reordered),
             duplicated: numbered.then(|| end.duplicated - base.duplicated),
-            dropped: drops.filter(|drops| *drops == 0 || remains.knows_drops).map(u64::from),
+            dropped: drops.filter(|drops| *drops == 0 || report.knows_drops).map(u64::from),
             overflowed: drops.map(|drops| drops > 0),
-            delay_rise_seconds: remains.delay.as_ref().and_then(|delay| delay.rise_seconds()),
-            queue_delay_seconds: remains.delay.as_ref().and_then(|delay| delay.queue_seconds()),
+            delay_rise_seconds: report.delay.as_ref().and_then(|delay| delay.rise_seconds()),
+            queue_delay_seconds: report.delay.as_ref().and_then(|delay| delay.queue_seconds()),
             jitter_seconds,
             batch_jitter_seconds,
         }

@@ -14,20 +14,22 @@ pub(crate) fn run(
     worker.wait_for_start();
     let mut result = fill(worker, stream, &mut source);
     worker.set_method(source.method());
-    if let (Ok(()), Some(socket), true) = (&result, socket, worker.job().settle) {
+    if let (Ok(()), Some(socket), true) = (&result, socket, worker.job().await_delivery) {
         // Nagle's algorithm would hold the last short segment for a delayed acknowledgement.
         let _ = socket.set_tcp_nodelay(true);
         // Before the FIN, whose acknowledgement the far end delays by 40 ms.
-        result = worker.settle(socket);
-    } else if let (Ok(()), Some(socket), true) = (&result, stream.socket(), worker.job().settle) {
-        result = worker.settle_by(socket, || stream.outstanding());
+        result = worker.await_delivery(socket);
+    } else if let (Ok(()), Some(socket), true) =
+        (&result, stream.socket(), worker.job().await_delivery)
+    {
+        result = worker.await_delivery_by(socket, || stream.outstanding());
     }
     worker.end_sending(socket);
     if worker.job().close_when_done {
         stream.finish_sending();
     }
     // Stopping a blocked write makes it fail.
-    if worker.was_told_to_stop() { Ok(()) } else { result }
+    if worker.is_stopped() { Ok(()) } else { result }
 }
 
 fn fill(worker: &mut Worker, stream: &dyn ByteStream, source: &mut Source) -> io::Result<()> {
@@ -78,7 +80,7 @@ fn fixed_write(worker: &Worker) -> Option<u64> {
 /// kernel takes megabytes, which a slow link needs many seconds to deliver after the test.
 struct Backlog<'a> {
     socket: Option<&'a Socket>,
-    least: u64,
+    min_bytes: u64,
     limit: u64,
     period_start: u64,
     acknowledged_at_start: u64,
@@ -95,12 +97,13 @@ impl<'a> Backlog<'a> {
     fn new(socket: Option<&'a Socket>) -> Self {
         // Fewer than a few segments would leave Nagle's algorithm waiting for a delayed ACK.
         let mss = socket.and_then(os::options::mss).unwrap_or(0);
-        let least = (8 * u64::from(mss)).max(16 * 1024).next_power_of_two();
-        let socket = socket.filter(|socket| tcp_queue::limit_unsent(socket, least as u32));
-        let limit = if socket.is_some() { least } else { 4 * u64::from(Plan::DEFAULT_BLOCK_BYTES) };
+        let min_bytes = (8 * u64::from(mss)).max(16 * 1024).next_power_of_two();
+        let socket = socket.filter(|socket| tcp_queue::limit_unsent(socket, min_bytes as u32));
+        let limit =
+            if socket.is_some() { min_bytes } else { 4 * u64::from(Plan::DEFAULT_BLOCK_BYTES) };
         Self {
             socket,
-            least,
+            min_bytes,
             limit,
             period_start: 0,
             acknowledged_at_start: 0,
@@ -134,7 +137,7 @@ impl<'a> Backlog<'a> {
         // Two periods, so that one pause in the acknowledgements does not starve the socket.
         let limit = recent
             .max(self.last_period_bytes)
-            .clamp(self.least, Self::UNLIMITED)
+            .clamp(self.min_bytes, Self::UNLIMITED)
             .next_power_of_two();
         if period_over {
             self.last_period_bytes = recent.max(self.last_period_bytes / 2);

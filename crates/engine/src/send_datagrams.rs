@@ -20,7 +20,7 @@ pub(crate) fn run(
     mut writer: impl DatagramWriter,
 ) -> io::Result<()> {
     let mut sender = BatchSender::new(socket, length, !worker.job().copy);
-    worker.remains.knows_drops = sender.reports_drops();
+    worker.report.knows_drops = sender.reports_drops();
     worker.pace_precisely();
     let per_turn = match (worker.job().stream_rate(), worker.job().burst) {
         (Some(_), Some(burst)) => burst as usize,
@@ -44,7 +44,7 @@ pub(crate) fn run(
                 };
                 let ended_at = worker.shared.now();
                 while let Some(left) = pause.checked_sub(paused.elapsed()) {
-                    if worker.was_told_to_stop() {
+                    if worker.is_stopped() {
                         worker.slot.ended.get_or_init(|| (ended_at, None));
                         return Ok(());
                     }
@@ -64,7 +64,7 @@ pub(crate) fn run(
     let result = send_all();
     worker.end_sending(None);
     worker.set_method(if sender.used_offload() { "gso" } else { "copy" });
-    if worker.was_told_to_stop() { Ok(()) } else { result }
+    if worker.is_stopped() { Ok(()) } else { result }
 }
 
 fn send_turn(

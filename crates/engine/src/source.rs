@@ -25,7 +25,7 @@ pub(crate) enum Source {
 impl Source {
     pub fn new(job: &Job, socket: Option<&Socket>, file: Option<File>) -> Self {
         // Below a few pages, pinning them costs more than copying them.
-        const WORTH_A_FEED: u64 = 8 * 1024;
+        const MIN_ZERO_COPY_BYTES: u64 = 8 * 1024;
         if let Some(file) = file {
             let length = job.length_bytes.unwrap_or(Plan::DEFAULT_BLOCK_BYTES);
             return Self::File { file, buffer: vec![0; length as usize], unsent: 0..0 };
@@ -33,7 +33,7 @@ impl Source {
         let large = [job.length_bytes.map(u64::from), job.amount_bytes]
             .iter()
             .flatten()
-            .all(|n| *n >= WORTH_A_FEED);
+            .all(|n| *n >= MIN_ZERO_COPY_BYTES);
         let feed =
             (socket.is_some() && !job.copy && large).then(|| payload::feed(job.payload)).flatten();
         let bytes =

@@ -2,10 +2,10 @@
 
 use crate::{
     Job,
-    counts::{Counts, Published},
+    counts::{Counts, SharedCounts},
     delay::DelayMeter,
     pacer::{Oversleep, Pacer},
-    turns::{self, Level},
+    round_robin::{self, RoundRobin},
 };
 use hdrhistogram::Histogram;
 use os::{Socket, cpu::CpuTime};
@@ -29,7 +29,7 @@ pub(crate) struct Shared {
     pub stop: AtomicBool,
     /// What is left of the job's amount.
     pub budget: AtomicU64,
-    pub level: Level,
+    pub round_robin: RoundRobin,
 }
 
 impl Shared {
@@ -45,7 +45,7 @@ impl Shared {
 /// What a stream's thread shares with the sampler.
 #[derive(Default)]
 pub(crate) struct Slot {
-    pub counts: Published,
+    pub counts: SharedCounts,
     /// The highest sequence number of the warm-up; later arrivals up to it are not counted.
     pub omitted_up_to: AtomicU64,
     pub done: AtomicBool,
@@ -56,7 +56,7 @@ pub(crate) struct Slot {
 
 /// What a thread leaves behind.
 #[derive(Default)]
-pub(crate) struct Remains {
+pub(crate) struct ThreadReport {
     pub method: Option<&'static str>,
     pub cpu: Option<CpuTime>,
     pub waited: Option<Duration>,
@@ -73,7 +73,7 @@ pub struct Worker {
     pub(crate) shared: Arc<Shared>,
     pub(crate) slot: Arc<Slot>,
     pub(crate) counts: Counts,
-    pub(crate) remains: Remains,
+    pub(crate) report: ThreadReport,
     index: u32,
     /// What is left of this stream's part of a split amount.
     own_budget: Option<AtomicU64>,
@@ -85,7 +85,7 @@ pub struct Worker {
 
 impl Worker {
     pub(crate) fn new(shared: Arc<Shared>, slot: Arc<Slot>, index: u32) -> Self {
-        let (counts, remains) = Default::default();
+        let (counts, report) = Default::default();
         let (job, streams) = (&shared.job, u64::from(shared.job.streams));
         // In whole writes or datagrams, so that rounding up happens once and not on every stream.
         let unit = job.length_bytes.map_or(1, u64::from);
@@ -102,7 +102,7 @@ impl Worker {
             shared,
             slot,
             counts,
-            remains,
+            report,
             index,
             own_budget,
             pacer: None,
@@ -118,17 +118,17 @@ impl Worker {
 
     /// Names how the data is moved, for the result.
     pub fn set_method(&mut self, method: &'static str) {
-        self.remains.method = Some(method);
+        self.report.method = Some(method);
     }
 
     /// Blocks until the group starts or is stopped.
     pub fn wait_for_start(&self) {
-        while self.shared.started.get().is_none() && !self.was_told_to_stop() {
+        while self.shared.started.get().is_none() && !self.is_stopped() {
             thread::park();
         }
     }
 
-    pub(crate) fn was_told_to_stop(&self) -> bool {
+    pub(crate) fn is_stopped(&self) -> bool {
         self.shared.stop.load(Ordering::Relaxed)
     }
 
@@ -148,8 +148,7 @@ impl Worker {
 
     /// Whether the session said stop, or the job's time is up.
     pub fn should_stop(&self) -> bool {
-        self.was_told_to_stop()
-            || self.deadline().is_some_and(|deadline| self.shared.now() >= deadline)
+        self.is_stopped() || self.deadline().is_some_and(|deadline| self.shared.now() >= deadline)
     }
 
     /// Takes up to `wanted` bytes from the amount that the streams share; 0 when it is used up.
@@ -171,12 +170,13 @@ impl Worker {
 
     fn claim_in_turn(&self, wanted: u64, turn: u64) -> u64 {
         let (job, sent) = (self.job(), self.counts.bytes);
-        let share = job.amount_bytes.map(|all| turns::share(all, turn, self.index, job.streams));
+        let share =
+            job.amount_bytes.map(|all| round_robin::share(all, turn, self.index, job.streams));
         let wanted = (sent + wanted).min(share.unwrap_or(u64::MAX));
         // A paced send happens when it is due, which may be after the end.
         let send_at = self.shared.now().max(self.pacer.as_ref().map_or(0, Pacer::due));
         let time_is_up = self.planned_end().is_some_and(|end| send_at >= end);
-        self.shared.level.allow(wanted, turn, time_is_up).saturating_sub(sent)
+        self.shared.round_robin.allow(wanted, turn, time_is_up).saturating_sub(sent)
     }
 
     /// Counts bytes that were moved just now.
@@ -238,7 +238,7 @@ impl Worker {
         let wake = due.saturating_sub(margin);
         let mut now = self.shared.now();
         while now < wake {
-            if self.was_told_to_stop() {
+            if self.is_stopped() {
                 return;
             }
             os::timer::park(Duration::from_nanos(wake - now));
@@ -247,7 +247,7 @@ impl Worker {
                 self.oversleep.record(now - wake);
             }
         }
-        self.remains.spun += Duration::from_nanos(due.saturating_sub(now));
+        self.report.spun += Duration::from_nanos(due.saturating_sub(now));
         while now < due {
             os::timer::spin();
             now = self.shared.now();
@@ -256,27 +256,27 @@ impl Worker {
 
     /// Waits until the far end has acknowledged all that was written to `socket`, the session
     /// says stop, or nothing has been acknowledged for the job's timeout.
-    pub fn settle(&mut self, socket: &Socket) -> io::Result<()> {
-        self.settle_by(socket, || os::tcp_queue::unacknowledged(socket))
+    pub fn await_delivery(&mut self, socket: &Socket) -> io::Result<()> {
+        self.await_delivery_by(socket, || os::tcp_queue::unacknowledged(socket))
     }
 
     /// The same, by any measure of what is `outstanding`.
-    pub(crate) fn settle_by(
+    pub(crate) fn await_delivery_by(
         &mut self,
         socket: &Socket,
         outstanding: impl Fn() -> Option<u64>,
     ) -> io::Result<()> {
         let began = Instant::now();
-        let (mut least, mut progressed) = (u64::MAX, began);
+        let (mut min_bytes, mut progressed) = (u64::MAX, began);
         while let Some(left @ 1..) = outstanding() {
             if let Some(error) = socket.take_error()? {
                 return Err(error);
-            } else if left < least {
-                (least, progressed) = (left, Instant::now());
+            } else if left < min_bytes {
+                (min_bytes, progressed) = (left, Instant::now());
             } else if progressed.elapsed() > self.job().timeout {
                 return Err(io::ErrorKind::TimedOut.into());
             }
-            if self.was_told_to_stop() {
+            if self.is_stopped() {
                 break;
             }
             // Looking less often as time passes keeps the error a fixed share of the time.
@@ -294,7 +294,7 @@ impl Worker {
         self.slot.ended.get_or_init(|| (self.shared.now(), acknowledged));
     }
 
-    pub(crate) fn into_remains(self) -> Remains {
-        Remains { gap_errors: self.pacer.map(|pacer| pacer.gap_errors), ..self.remains }
+    pub(crate) fn into_report(self) -> ThreadReport {
+        ThreadReport { gap_errors: self.pacer.map(|pacer| pacer.gap_errors), ..self.report }
     }
 }

@@ -33,7 +33,7 @@ pub enum AuthError {
     #[error(
         "iperf3's login allows no empty or spaced user name or password, and no ',' or leading '#' in a name"
     )]
-    Unspeakable,
+    InvalidLoginText,
     #[error("the user name and password are too long for the server's key")]
     TooLong,
     #[error("cannot make a key: {0}")]
@@ -76,7 +76,7 @@ fn read_pem(path: &Path) -> Result<String, AuthError> {
     Ok(pem)
 }
 
-fn check_speakable(user: &str, password: &Secret) -> Result<(), AuthError> {
+fn check_login_text(user: &str, password: &Secret) -> Result<(), AuthError> {
     let is_word = |text: &str| {
         !text.is_empty() && !text.contains(|c: char| c.is_whitespace() || c.is_control())
     };
@@ -84,7 +84,7 @@ fn check_speakable(user: &str, password: &Secret) -> Result<(), AuthError> {
         && is_word(password.expose())
         && !user.contains(',')
         && !user.starts_with('#');
-    fine.then_some(()).ok_or(AuthError::Unspeakable)
+    fine.then_some(()).ok_or(AuthError::InvalidLoginText)
 }
 
 fn password_hash(user: &str, password: &Secret) -> String {
@@ -94,7 +94,7 @@ fn password_hash(user: &str, password: &Secret) -> String {
 
 /// A line of the users file.
 pub fn user_line(user: &str, password: &Secret) -> Result<String, AuthError> {
-    check_speakable(user, password)?;
+    check_login_text(user, password)?;
     Ok(format!("{user},{}", password_hash(user, password)))
 }
 
@@ -115,7 +115,7 @@ pub(crate) fn token(
     password: &Secret,
     pkcs1: bool,
 ) -> Result<Secret, AuthError> {
-    check_speakable(user, password)?;
+    check_login_text(user, password)?;
     let pem = read_pem(key_path)?;
     let key =
         PublicKey::from_public_key_pem(&pem).ok().or_else(|| PublicKey::from_pkcs1_pem(&pem).ok());
@@ -186,25 +186,25 @@ fn is_listed(users: &[(String, String)], name: &str, password: &Secret) -> bool 
 
 /// Random words that stand for a login for an hour.
 #[derive(Debug, Default)]
-pub struct Passes(Mutex<VecDeque<(String, Instant)>>);
+pub struct SessionTokens(Mutex<VecDeque<(String, Instant)>>);
 
-impl Passes {
-    const MAX: usize = 1024;
-    const LIFE: Duration = Duration::from_secs(3600);
+impl SessionTokens {
+    const MAX_TOKENS: usize = 1024;
+    const TTL: Duration = Duration::from_secs(3600);
 
     pub fn issue(&self) -> Option<String> {
-        let pass = random_token().ok()?;
-        let mut passes = self.0.lock().ok()?;
-        passes.truncate(Self::MAX - 1);
-        passes.push_front((pass.clone(), Instant::now()));
-        Some(pass)
+        let token = random_token().ok()?;
+        let mut tokens = self.0.lock().ok()?;
+        tokens.truncate(Self::MAX_TOKENS - 1);
+        tokens.push_front((token.clone(), Instant::now()));
+        Some(token)
     }
 
     pub fn is_valid(&self, offered: &str) -> bool {
-        let fits = |(pass, issued): &(String, Instant)| {
-            same_secret(pass, offered) && issued.elapsed() < Self::LIFE
+        let fits = |(token, issued): &(String, Instant)| {
+            same_secret(token, offered) && issued.elapsed() < Self::TTL
         };
-        self.0.lock().is_ok_and(|passes| passes.iter().any(fits))
+        self.0.lock().is_ok_and(|tokens| tokens.iter().any(fits))
     }
 }
 

@@ -46,10 +46,10 @@ pub fn respond(socket: &Socket, response: &Response, timeout: Duration) {
 }
 
 /// Closing with data unread sends a reset, which can overtake what was just written. So read on
-/// until the client closes, for at most `patience`.
-pub(crate) fn close(socket: &Socket, patience: Duration) {
+/// until the client closes, for at most `timeout`.
+pub(crate) fn close(socket: &Socket, timeout: Duration) {
     socket.finish_sending();
-    let (deadline, mut unread) = (Instant::now() + patience, [0; 16 * 1024]);
+    let (deadline, mut unread) = (Instant::now() + timeout, [0; 16 * 1024]);
     while Instant::now() < deadline
         && socket
             .receive(&mut unread, true)

@@ -57,9 +57,9 @@ pub(crate) trait Protocol: Sync {
         false
     }
 
-    /// Serves a TCP connection whose first bytes show `opening`. Returns whether it did.
-    fn serve(&self, _context: &Arc<Context>, _connection: &Connection, _opening: Opening) -> bool {
-        false
+    /// Serves a TCP connection whose first bytes show `opening`, or else gives it back.
+    fn serve(&self, _: &Arc<Context>, connection: Connection, _: Opening) -> Option<Connection> {
+        Some(connection)
     }
 
     /// The claim that a datagram from a new source belongs to, if it opens a stream.

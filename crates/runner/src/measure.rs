@@ -23,39 +23,39 @@ pub fn measure_with(
     cancel: &Cancel,
     watcher: &mut dyn Watcher,
 ) -> Measured {
-    let mut record = RunBuilder::at_client(request, watcher);
+    let mut builder = RunBuilder::at_client(request, watcher);
     let client = if request.target.scheme.is_peer() { client } else { &FileClient };
     let error = match request.plan.ssh {
-        Some(_) => run_on_own_server(request, client, &mut record, cancel),
-        None => locate_and_run(request, client, &mut record, cancel),
+        Some(_) => run_on_own_server(request, client, &mut builder, cancel),
+        None => locate_and_run(request, client, &mut builder, cancel),
     }
     .err();
-    error.iter().for_each(|error| record.fail(error));
-    Measured { run: record.finish(), error }
+    error.iter().for_each(|error| builder.fail(error));
+    Measured { run: builder.finish(), error }
 }
 
 /// The run names the target that was found, so that its history and a rerun are about that one.
 fn locate_and_run(
     request: &Request,
     client: &dyn Client,
-    record: &mut RunBuilder,
+    builder: &mut RunBuilder,
     cancel: &Cancel,
 ) -> Result<(), Error> {
     let Some(target) = protocols::locate(request, cancel)? else {
-        return run_phases(request, client, record, cancel);
+        return run_phases(request, client, builder, cancel);
     };
-    record.run.target = target.clone();
-    run_phases(&Request { target, ..request.clone() }, client, record, cancel)
+    builder.run.target = target.clone();
+    run_phases(&Request { target, ..request.clone() }, client, builder, cancel)
 }
 
 fn run_phases(
     request: &Request,
     client: &dyn Client,
-    record: &mut RunBuilder,
+    builder: &mut RunBuilder,
     cancel: &Cancel,
 ) -> Result<(), Error> {
     if request.plan.trace {
-        add_route(request, &mut record.run, cancel);
+        add_route(request, &mut builder.run, cancel);
     }
     let phases = match request.plan.direction {
         Directions::Both if !client.takes_both_directions() => {
@@ -65,17 +65,17 @@ fn run_phases(
     };
     for direction in phases {
         if cancel.is_cancelled() {
-            record.run.cut_short = true;
+            builder.run.cut_short = true;
             break;
         }
         let mut phase = request.clone();
         phase.plan.direction = direction;
         let earlier_cpu = [Role::Client, Role::Server]
-            .map(|role| (role, record.run.end(role).and_then(|end| end.cpu)));
-        client.run(&phase, record, cancel)?;
+            .map(|role| (role, builder.run.end(role).and_then(|end| end.cpu)));
+        client.run(&phase, builder, cancel)?;
         for (role, earlier) in earlier_cpu {
             if let Some(earlier) = earlier {
-                let cpu = &mut record.run.end_mut(role).cpu;
+                let cpu = &mut builder.run.end_mut(role).cpu;
                 *cpu = cpu.map(|later| mean_cpu(earlier, later));
             }
         }
@@ -100,10 +100,10 @@ impl Client for FileClient {
     fn run(
         &self,
         request: &Request,
-        record: &mut RunBuilder,
+        builder: &mut RunBuilder,
         cancel: &Cancel,
     ) -> Result<(), Error> {
-        transfer::transfer(request, record, cancel)
+        transfer::transfer(request, builder, cancel)
     }
 
     #[cfg(not(feature = "transfer"))]
@@ -116,14 +116,14 @@ impl Client for FileClient {
 fn run_on_own_server(
     request: &Request,
     client: &dyn Client,
-    record: &mut RunBuilder,
+    builder: &mut RunBuilder,
     cancel: &Cancel,
 ) -> Result<(), Error> {
     let server = crate::remote::start_server(request, cancel)?;
     // The run keeps the host as it was typed, since repeating it may need an SSH alias.
-    record.run.target.scheme = server.target.scheme;
+    builder.run.target.scheme = server.target.scheme;
     let request = Request { target: server.target.clone(), ..request.clone() };
-    run_phases(&request, client, record, cancel)
+    run_phases(&request, client, builder, cancel)
 }
 
 #[cfg(not(feature = "transfer"))]

@@ -6,30 +6,30 @@ pub const PREAMBLE: &[u8; 8] = b"goodput\x01";
 pub const HEADER_BYTES: usize = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Lane {
+pub enum Substream {
     Control = 0,
     Data = 1,
 }
 
-/// Appends `bytes` of `lane` to `out` as frames. No bytes make no frame.
-pub fn encode(lane: Lane, bytes: &[u8], out: &mut Vec<u8>) {
+/// Appends `bytes` of `substream` to `out` as frames. No bytes make no frame.
+pub fn encode(substream: Substream, bytes: &[u8], out: &mut Vec<u8>) {
     for piece in bytes.chunks(u16::MAX.into()) {
-        out.push(lane as u8);
+        out.push(substream as u8);
         out.extend((piece.len() as u16).to_be_bytes());
         out.extend(piece);
     }
 }
 
-/// Appends the empty frame after which `lane` carries nothing more in this direction.
-pub fn encode_end(lane: Lane, out: &mut Vec<u8>) {
-    out.extend([lane as u8, 0, 0]);
+/// Appends the empty frame after which `substream` carries nothing more in this direction.
+pub fn encode_end(substream: Substream, out: &mut Vec<u8>) {
+    out.extend([substream as u8, 0, 0]);
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Piece<'a> {
     /// Never empty.
-    Bytes(Lane, &'a [u8]),
-    End(Lane),
+    Bytes(Substream, &'a [u8]),
+    End(Substream),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -38,19 +38,19 @@ pub enum FramingError {
     Stranger,
     #[error("it frames the channel in version {0}, and this goodput in version 1")]
     Version(u8),
-    #[error("it sent a frame for the unknown lane {0}")]
-    Lane(u8),
-    #[error("it sent more on a lane that it had ended")]
+    #[error("it sent a frame for the unknown substream {0}")]
+    Substream(u8),
+    #[error("it sent more on a substream that it had ended")]
     AfterEnd,
 }
 
 #[derive(Debug, Clone, Copy)]
 enum Expect {
     Preamble { seen: usize },
-    Lane,
-    LengthHigh(Lane),
-    LengthLow(Lane, u8),
-    Payload { lane: Lane, left: usize },
+    Substream,
+    LengthHigh(Substream),
+    LengthLow(Substream, u8),
+    Payload { substream: Substream, left: usize },
 }
 
 /// Holds no payload: each byte is handed on as it arrives, so that it is counted when it came
@@ -73,35 +73,40 @@ impl Decoder {
     pub fn next<'a>(&mut self, input: &mut &'a [u8]) -> Result<Option<Piece<'a>>, FramingError> {
         while let Some((&byte, rest)) = input.split_first() {
             self.expect = match self.expect {
-                Expect::Payload { lane, left } => {
+                Expect::Payload { substream, left } => {
                     let bytes;
                     (bytes, *input) = input.split_at(left.min(input.len()));
                     self.expect = match left - bytes.len() {
-                        0 => Expect::Lane,
-                        left => Expect::Payload { lane, left },
+                        0 => Expect::Substream,
+                        left => Expect::Payload { substream, left },
                     };
-                    return Ok(Some(Piece::Bytes(lane, bytes)));
+                    return Ok(Some(Piece::Bytes(substream, bytes)));
                 }
                 Expect::Preamble { seen } => {
                     match (byte == PREAMBLE[seen], PREAMBLE.len() - seen) {
-                        (true, 1) => Expect::Lane,
+                        (true, 1) => Expect::Substream,
                         (true, _) => Expect::Preamble { seen: seen + 1 },
                         (false, 1) => return Err(FramingError::Version(byte)),
                         (false, _) => return Err(FramingError::Stranger),
                     }
                 }
-                Expect::Lane => match [Lane::Control, Lane::Data].get(usize::from(byte)) {
-                    None => return Err(FramingError::Lane(byte)),
-                    Some(&lane) if self.ended[lane as usize] => return Err(FramingError::AfterEnd),
-                    Some(&lane) => Expect::LengthHigh(lane),
-                },
-                Expect::LengthHigh(lane) => Expect::LengthLow(lane, byte),
-                Expect::LengthLow(lane, 0) if byte == 0 => {
-                    (self.expect, self.ended[lane as usize], *input) = (Expect::Lane, true, rest);
-                    return Ok(Some(Piece::End(lane)));
+                Expect::Substream => {
+                    match [Substream::Control, Substream::Data].get(usize::from(byte)) {
+                        None => return Err(FramingError::Substream(byte)),
+                        Some(&substream) if self.ended[substream as usize] => {
+                            return Err(FramingError::AfterEnd);
+                        }
+                        Some(&substream) => Expect::LengthHigh(substream),
+                    }
                 }
-                Expect::LengthLow(lane, high) => {
-                    Expect::Payload { lane, left: u16::from_be_bytes([high, byte]).into() }
+                Expect::LengthHigh(substream) => Expect::LengthLow(substream, byte),
+                Expect::LengthLow(substream, 0) if byte == 0 => {
+                    (self.expect, self.ended[substream as usize], *input) =
+                        (Expect::Substream, true, rest);
+                    return Ok(Some(Piece::End(substream)));
+                }
+                Expect::LengthLow(substream, high) => {
+                    Expect::Payload { substream, left: u16::from_be_bytes([high, byte]).into() }
                 }
             };
             *input = rest;
@@ -117,7 +122,7 @@ mod tests {
 
     #[derive(Debug, Default, PartialEq)]
     struct Heard {
-        lanes: [Vec<u8>; 2],
+        substreams: [Vec<u8>; 2],
         ended: [bool; 2],
         error: Option<FramingError>,
     }
@@ -127,11 +132,11 @@ mod tests {
         for mut input in stream.chunks(read_bytes) {
             while let Some(piece) = decoder.next(&mut input).transpose() {
                 match piece {
-                    Ok(Piece::Bytes(lane, bytes)) => {
-                        assert!(!bytes.is_empty() && !heard.ended[lane as usize]);
-                        heard.lanes[lane as usize].extend(bytes);
+                    Ok(Piece::Bytes(substream, bytes)) => {
+                        assert!(!bytes.is_empty() && !heard.ended[substream as usize]);
+                        heard.substreams[substream as usize].extend(bytes);
                     }
-                    Ok(Piece::End(lane)) => heard.ended[lane as usize] = true,
+                    Ok(Piece::End(substream)) => heard.ended[substream as usize] = true,
                     Err(error) => return Heard { error: Some(error), ..heard },
                 }
             }
@@ -143,10 +148,10 @@ mod tests {
     #[test]
     fn the_bytes_are_those_of_the_specification() {
         let mut stream = PREAMBLE.to_vec();
-        encode(Lane::Control, &[9], &mut stream);
-        encode(Lane::Data, b"abc", &mut stream);
-        encode(Lane::Data, b"", &mut stream);
-        encode_end(Lane::Data, &mut stream);
+        encode(Substream::Control, &[9], &mut stream);
+        encode(Substream::Data, b"abc", &mut stream);
+        encode(Substream::Data, b"", &mut stream);
+        encode_end(Substream::Data, &mut stream);
         assert_eq!(stream, b"goodput\x01\0\0\x01\x09\x01\0\x03abc\x01\0\0");
     }
 
@@ -155,17 +160,17 @@ mod tests {
         for (stream, error) in [
             (&b"A"[..], FramingError::Stranger),
             (b"goodput\x02", FramingError::Version(2)),
-            (b"goodput\x01\x07", FramingError::Lane(7)),
+            (b"goodput\x01\x07", FramingError::Substream(7)),
             (b"goodput\x01\x01\0\0\x01", FramingError::AfterEnd),
         ] {
             assert_eq!(hear(stream, 1).error, Some(error));
         }
     }
 
-    fn writes() -> impl Strategy<Value = Vec<(Lane, usize)>> {
+    fn writes() -> impl Strategy<Value = Vec<(Substream, usize)>> {
         let length = prop_oneof![8 => 0..600usize, 1 => 65_533..65_539usize];
         prop::collection::vec(
-            (prop::sample::select(&[Lane::Control, Lane::Data][..]), length),
+            (prop::sample::select(&[Substream::Control, Substream::Data][..]), length),
             0..8,
         )
     }
@@ -180,13 +185,13 @@ mod tests {
             writes in writes(), ended in any::<[bool; 2]>(), read_bytes in 1..2000usize,
         ) {
             let (mut stream, mut sent) = (PREAMBLE.to_vec(), Heard { ended, ..Heard::default() });
-            for (lane, length) in writes {
+            for (substream, length) in writes {
                 let bytes: Vec<_> = (stream.len()..).take(length).map(|at| (at % 251) as u8).collect();
-                encode(lane, &bytes, &mut stream);
-                sent.lanes[lane as usize].extend(bytes);
+                encode(substream, &bytes, &mut stream);
+                sent.substreams[substream as usize].extend(bytes);
             }
-            for lane in [Lane::Data, Lane::Control].into_iter().filter(|lane| ended[*lane as usize]) {
-                encode_end(lane, &mut stream);
+            for substream in [Substream::Data, Substream::Control].into_iter().filter(|substream| ended[*substream as usize]) {
+                encode_end(substream, &mut stream);
             }
             prop_assert_eq!(hear(&stream, read_bytes), sent);
         }
@@ -194,9 +199,9 @@ mod tests {
         #[test]
         fn a_frame_that_is_cut_off_yields_exactly_what_arrived(length in 1..3000usize, lost in 0..3000usize) {
             let mut stream = PREAMBLE.to_vec();
-            encode(Lane::Data, &vec![7; length], &mut stream);
+            encode(Substream::Data, &vec![7; length], &mut stream);
             stream.truncate(stream.len() - lost.min(length));
-            prop_assert_eq!(hear(&stream, 100).lanes[1].len(), length.saturating_sub(lost));
+            prop_assert_eq!(hear(&stream, 100).substreams[1].len(), length.saturating_sub(lost));
         }
 
         #[test]

@@ -30,7 +30,7 @@ fn server(input: &[u8]) {
                 Ok(Message::Params(params)) => {
                     assert_eq!(Params::parse(&params.line()).as_ref(), Ok(&params));
                     assert_eq!(params.ports().len(), params.plan().streams as usize);
-                    Speaker::new(&params, Role::Server, None).settings(&params, [0; 4].into());
+                    LineFormatter::new(&params, Role::Server, None).settings(&params, [0; 4].into());
                 }
                 Ok(_) => {}
                 Err(error) => return assert_eq!(refusal(&error.to_string()).lines().count(), 3),
@@ -43,7 +43,7 @@ fn answers() -> Vec<Vec<u8>> {
     let answer = |parse| {
         let mut params = Params { direction: Direction::Down, ..udp() };
         params.format.set(Format::PARSE, parse);
-        let server = Speaker::new(&params, Role::Server, None);
+        let server = LineFormatter::new(&params, Role::Server, None);
         let transfer = Transfer { bytes: 1 << 20, seconds: 1.5 };
         let loss = Some(Loss { lost: 1, sent: 9 });
         let span = Span { bytes: 1 << 20, seconds: 1.0, loss, retransmits: None };

@@ -9,20 +9,20 @@ fn seeds() -> Vec<Vec<u8>> {
     vec![b"goodput\x01\0\0\x01\x09\x01\0\x03abc\x01\0\0\0\0\0".to_vec()]
 }
 
-/// The lanes do not depend on how the bytes were cut.
+/// The substreams do not depend on how the bytes were cut.
 fn frames(input: &[u8]) {
-    let lanes = |read_bytes: usize| -> Result<_, FramingError> {
+    let substreams = |read_bytes: usize| -> Result<_, FramingError> {
         let mut decoder = Decoder::default();
-        let mut lanes = [(Vec::<u8>::new(), false), (Vec::new(), false)];
+        let mut substreams = [(Vec::<u8>::new(), false), (Vec::new(), false)];
         for mut read in input.chunks(read_bytes) {
             while let Some(piece) = decoder.next(&mut read)? {
                 match piece {
-                    Piece::Bytes(lane, bytes) => lanes[lane as usize].0.extend(bytes),
-                    Piece::End(lane) => lanes[lane as usize].1 = true,
+                    Piece::Bytes(substream, bytes) => substreams[substream as usize].0.extend(bytes),
+                    Piece::End(substream) => substreams[substream as usize].1 = true,
                 }
             }
         }
-        Ok(lanes)
+        Ok(substreams)
     };
-    assert_eq!(lanes(piece_bytes(input)), lanes(input.len().max(1)));
+    assert_eq!(substreams(piece_bytes(input)), substreams(input.len().max(1)));
 }

@@ -5,7 +5,7 @@ use super::{
     printer::{Printer, print_diagnostics},
 };
 use model::{Direction, Directions, Event, Interval, Role};
-use protocols::{iperf2::Tally, rfcomm::Ends};
+use protocols::{iperf2::ExtraCounts, rfcomm::Ends};
 use session::Watcher;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -50,7 +50,7 @@ impl ChannelPrinter {
         let (client, server) =
             if self.role == Role::Client { (local, remote) } else { (remote, local) };
         let csv_ends = format!("{client},{channel},{server},{channel},{number}");
-        let line = Line { interval, tally: Tally::default(), is_sum: false };
+        let line = Line { interval, extra: ExtraCounts::default(), is_sum: false };
         self.printer.channel_figures(&label, &csv_ends, &line);
     }
 }

@@ -3,7 +3,7 @@
 
 use crate::compat::format::{Unit, significant};
 use model::{Basis, Interval, UdpSample, units::rate_of};
-use protocols::iperf2::{Row, StreamInfo, Tally};
+use protocols::iperf2::{ExtraCounts, Row, StreamInfo};
 use wire::iperf2::Transit;
 
 const PLAIN: &str = " Interval       Transfer     Bandwidth";
@@ -82,27 +82,27 @@ impl Columns {
 /// The figures of one stream, or of a sum.
 pub struct Line {
     pub interval: Interval,
-    pub tally: Tally,
+    pub extra: ExtraCounts,
     pub is_sum: bool,
 }
 
 impl Line {
     pub fn of(row: &Row) -> Self {
-        Self::new(row.interval.clone(), row.tally, false)
+        Self::new(row.interval.clone(), row.extra, false)
     }
 
     /// iperf counts a bounceback test's replies with its requests.
-    fn new(mut interval: Interval, tally: Tally, is_sum: bool) -> Self {
-        interval.bytes += tally.echoed_bytes;
+    fn new(mut interval: Interval, extra: ExtraCounts, is_sum: bool) -> Self {
+        interval.bytes += extra.echoed_bytes;
         interval.bits_per_second = rate_of(interval.bytes, interval.end - interval.start);
-        Self { interval, tally, is_sum }
+        Self { interval, extra, is_sum }
     }
 
     pub fn sum(rows: &[Row]) -> Option<Self> {
-        let mut tally = Tally::default();
-        rows.iter().for_each(|row| tally.merge(&row.tally));
+        let mut extra = ExtraCounts::default();
+        rows.iter().for_each(|row| extra.merge(&row.extra));
         let interval = protocols::iperf2::sum_of(rows.iter().map(|row| &row.interval))?;
-        Some(Self::new(interval, tally, true))
+        Some(Self::new(interval, extra, true))
     }
 
     pub fn span(&self) -> String {
@@ -130,10 +130,10 @@ impl Line {
             Columns::TcpDelay => self.block_delay() + &self.reads(),
             Columns::UdpWrites => {
                 let sent = self.udp().datagrams;
-                format!("  {sent}/{} {:8.0} pps", self.tally.refused, self.per_second(sent))
+                format!("  {sent}/{} {:8.0} pps", self.extra.refused, self.per_second(sent))
             }
             Columns::UdpDelay => {
-                let (delay, rate) = (&self.tally.delay, self.per_second(self.udp().datagrams));
+                let (delay, rate) = (&self.extra.delay, self.per_second(self.udp().datagrams));
                 let power = self.power(delay.mean);
                 format!("{} {} ms {rate:.0} pps {power}", self.loss(), delay_stats(delay))
             }
@@ -172,7 +172,7 @@ impl Line {
     }
 
     fn tcp_writes(&self) -> String {
-        let writes = format!("  {}/{}", self.tally.calls.iter().sum::<u64>(), self.tally.refused);
+        let writes = format!("  {}/{}", self.extra.calls.iter().sum::<u64>(), self.extra.refused);
         match self.interval.tcp {
             None => writes,
             Some(tcp) if self.is_sum => format!("{writes}{:10}", tcp.retransmits),
@@ -189,12 +189,12 @@ impl Line {
     }
 
     fn reads(&self) -> String {
-        let bins = self.tally.calls.map(|calls| calls.to_string()).join(":");
-        format!("  {}={bins}", self.tally.calls.iter().sum::<u64>())
+        let bins = self.extra.calls.map(|calls| calls.to_string()).join(":");
+        format!("  {}={bins}", self.extra.calls.iter().sum::<u64>())
     }
 
     fn block_delay(&self) -> String {
-        let delay = &self.tally.delay;
+        let delay = &self.extra.delay;
         let size = self.interval.bytes.checked_div(delay.count).unwrap_or(0);
         // Little's law gives the bytes that are on their way at any moment.
         let in_progress = size_text(self.interval.bits_per_second / 8.0 * delay.mean.max(0.0));
@@ -203,7 +203,7 @@ impl Line {
     }
 
     fn bounces(&self) -> String {
-        let trips = &self.tally.delay;
+        let trips = &self.extra.delay;
         let tcp = self.interval.tcp.map_or(String::new(), |tcp| {
             let (window, rtt) = (tcp.congestion_window_bytes / 1024, tcp.rtt_seconds * 1e6);
             format!(" {:4} {window:4}K/{rtt:.0} us", tcp.retransmits)
@@ -214,7 +214,7 @@ impl Line {
 
     /// The second line of a bounceback test with `--trip-times`.
     pub fn one_way(&self) -> Option<String> {
-        let [to, from] = &self.tally.one_way;
+        let [to, from] = &self.extra.one_way;
         let (span, count) = (self.span(), to.count);
         (count > 0).then(|| {
             format!(
@@ -261,7 +261,7 @@ mod tests {
 
     fn line(bytes: u64, end: f64) -> Line {
         let interval = Interval::new(0.0, end, bytes, Basis::Receiver);
-        Line { interval, tally: Tally::default(), is_sum: false }
+        Line { interval, extra: ExtraCounts::default(), is_sum: false }
     }
 
     #[test]
@@ -283,7 +283,7 @@ mod tests {
     #[test]
     fn an_enhanced_tcp_sender_s_line_is_that_of_iperf_2_1_8() {
         let mut line = line(655_360, 0.5);
-        line.tally.calls[7] = 5;
+        line.extra.calls[7] = 5;
         line.interval.tcp = Some(TcpSample {
             rtt_seconds: 0.003_001,
             rtt_variation_seconds: Some(0.005_753),

@@ -4,7 +4,7 @@ use super::lines::{Columns, Line, Units, size_text};
 use crate::compat::output::{Output, print_stderr};
 use engine::Cancel;
 use model::{Basis, Direction, Event, Interval, Plan, Run, UdpSample};
-use protocols::iperf2::{Detail, Row, StreamInfo, Tally};
+use protocols::iperf2::{Detail, ExtraCounts, Row, StreamInfo};
 use session::Watcher;
 use std::{
     net::SocketAddr,
@@ -219,7 +219,10 @@ impl Printer {
             Interval::new(0.0, report.duration.as_secs_f64(), report.bytes, Basis::Receiver);
         let line = Line {
             interval: Interval { udp: Some(udp), ..whole },
-            tally: Tally { delay: report.transit.unwrap_or_default(), ..Tally::default() },
+            extra: ExtraCounts {
+                delay: report.transit.unwrap_or_default(),
+                ..ExtraCounts::default()
+            },
             is_sum: false,
         };
         self.print(|state, lines| match self.style.csv {

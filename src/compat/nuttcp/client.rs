@@ -10,7 +10,7 @@ use model::{Event, Role};
 use protocols::nuttcp::Detail;
 use session::Watcher;
 use std::{process::ExitCode, time::Duration};
-use wire::nuttcp::Speaker;
+use wire::nuttcp::LineFormatter;
 
 /// nuttcp's `-a` tries ten times, half a second apart.
 const RETRY_TIME: Duration = Duration::from_secs(5);
@@ -48,17 +48,18 @@ pub fn run(client: &Client, output: &Output, environment: Environment) -> ExitCo
     };
     let run = runner::measure_with(&client.request(), &options, cancel, &mut printer).run;
 
-    let speaker = Speaker::new(&printer.detail.params, Role::Client, client.name.as_deref());
+    let formatter =
+        LineFormatter::new(&printer.detail.params, Role::Client, client.name.as_deref());
     if run.cut_short && run.error.is_none() {
         output.write("\n*** transfer interrupted ***\n");
     }
     // Before the result, so that it stays the last line where both outputs are read as one.
     for warning in &run.warnings {
-        print_stderr(&format!("{}: Warning: {}", speaker.prefix(), warning.message));
+        print_stderr(&format!("{}: Warning: {}", formatter.prefix(), warning.message));
     }
     output.write(&printer.renderer.results(&run, &printer.detail));
     if let Some(error) = &run.error {
-        print_stderr(&format!("{}: Error: {error}", speaker.prefix()));
+        print_stderr(&format!("{}: Error: {error}", formatter.prefix()));
     }
     if run.is_complete() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -3,7 +3,7 @@
 use super::args::Client;
 use model::{Event, Role, Run};
 use protocols::nuttcp::{Detail, datagram_loss, opening_lines, result_line};
-use wire::nuttcp::{Loss, Span, Speaker};
+use wire::nuttcp::{LineFormatter, Loss, Span};
 
 pub struct Renderer<'a> {
     client: &'a Client,
@@ -15,8 +15,8 @@ impl<'a> Renderer<'a> {
         Self { client, running_total: Span::default() }
     }
 
-    fn speaker(&self, detail: &Detail) -> Speaker {
-        Speaker::new(&detail.params, Role::Client, self.client.name.as_deref())
+    fn formatter(&self, detail: &Detail) -> LineFormatter {
+        LineFormatter::new(&detail.params, Role::Client, self.client.name.as_deref())
     }
 
     fn named(&self, line: &str) -> String {
@@ -30,8 +30,8 @@ impl<'a> Renderer<'a> {
         let params = &detail.params;
         match event {
             Event::Started(started) if self.client.verbose => {
-                let (speaker, peer) = (self.speaker(detail), started.remote_address?.ip());
-                Some(opening_lines(&speaker, params, peer, &started.streams, detail.connect_time))
+                let (formatter, peer) = (self.formatter(detail), started.remote_address?.ip());
+                Some(opening_lines(&formatter, params, peer, &started.streams, detail.connect_time))
             }
             Event::Interval(interval) => {
                 let span = Span::of(&interval.total, params)?;
@@ -48,10 +48,10 @@ impl<'a> Renderer<'a> {
         let loss = datagram_loss(run);
         let sends = Role::Client.sends() == detail.params.direction;
         if let (true, Some(own)) = (self.client.verbose, &detail.own) {
-            let speaker = self.speaker(detail);
-            text += &speaker.transfer(own.transfer);
-            text.extend(loss.filter(|_| !sends).map(|loss| speaker.loss(loss)));
-            text += &own.detail_lines(&speaker);
+            let formatter = self.formatter(detail);
+            text += &formatter.transfer(own.transfer);
+            text.extend(loss.filter(|_| !sends).map(|loss| formatter.loss(loss)));
+            text += &own.detail_lines(&formatter);
         }
         if let (true, Some(line)) = (self.client.brief, result_line(run, detail)) {
             if self.client.verbose || detail.params.interval.is_some() {
@@ -66,15 +66,16 @@ impl<'a> Renderer<'a> {
         text
     }
 
-    /// The server's account under the client's name, with the loss that only the client knows.
+    /// The server's summary under the client's name, with the loss that only the client knows.
     fn server_lines(&self, detail: &Detail, loss: Option<Loss>) -> String {
-        let server = Speaker::new(&detail.params, Role::Server, self.client.name.as_deref());
+        let server = LineFormatter::new(&detail.params, Role::Server, self.client.name.as_deref());
         let mut text = String::new();
         let of_cpu_time = |line: &str| line.contains("KB/cpu") || line.contains("cpu_seconds");
         let shown = |line: &&String| self.client.very_verbose || !of_cpu_time(line);
         for line in detail.server.lines.iter().filter(shown) {
-            let said = line.split_once(": ").filter(|(speaker, _)| speaker.starts_with("nuttcp-"));
-            text += &server.say(said.map_or(line, |(_, said)| said));
+            let said =
+                line.split_once(": ").filter(|(formatter, _)| formatter.starts_with("nuttcp-"));
+            text += &server.line(said.map_or(line, |(_, said)| said));
             if line.contains("real seconds") || line.contains("real_seconds") {
                 text.extend(loss.map(|loss| server.loss(loss)));
             }

@@ -104,7 +104,7 @@ pub const TABLE: Table<Key> = Table {
         Flag::new(
             Key::Verbose,
             "-v[=v]",
-            "print both ends' accounts in place of the result line; a server always gives its own",
+            "print both ends' summaries in place of the result line; a server always gives its own",
         ),
         Flag::new(
             Key::Brief,

@@ -100,9 +100,9 @@ impl Prober {
         match context
             .admit(connection.remote, &request.plan, true, &mut |_| Instant::now() < last_start)
         {
-            Ok(ticket) => {
+            Ok(slot) => {
                 let mut run = run_until(deadline, &request, context);
-                ticket.note_overlap(&mut run);
+                slot.note_overlap(&mut run);
                 figures(&run, began.elapsed()).into_response()
             }
             Err(refusal) => Response::text(503, refusal),

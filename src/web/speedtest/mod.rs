@@ -16,7 +16,7 @@ const POLICY: &str =
 
 #[derive(Default)]
 pub struct SpeedPage {
-    passes: protocols::auth::Passes,
+    passes: protocols::auth::SessionTokens,
 }
 
 impl SpeedPage {

@@ -8,10 +8,10 @@ pub use progress::StreamProgress;
 use crate::{
     ByteStream, Job, Notify, Origin, Work,
     outcome::{self, Outcome},
-    sampler::{Carrier, Sampler},
-    tcp_watch,
+    sampler::{Sampler, StreamKind},
+    tcp_monitor,
     timeline::{Timeline, keep_interval},
-    worker::{Remains, Shared},
+    worker::{Shared, ThreadReport},
 };
 use model::{Interval, IntervalEvent, StreamEnds, UdpSample};
 use std::{
@@ -32,7 +32,7 @@ pub struct Group {
     shared: Arc<Shared>,
     notify: Notify,
     streams: Vec<Sampler>,
-    threads: Vec<JoinHandle<Remains>>,
+    threads: Vec<JoinHandle<ThreadReport>>,
     output: Option<File>,
     timeline: Option<Timeline>,
     next_sample: u64,
@@ -48,7 +48,7 @@ impl Group {
             epoch: Instant::now(),
             started: Default::default(),
             stop: false.into(),
-            level: Default::default(),
+            round_robin: Default::default(),
         };
         let (streams, threads, intervals) = Default::default();
         Self {
@@ -88,13 +88,13 @@ impl Group {
         }
         for (stream, thread) in self.streams.iter().zip(&self.threads) {
             thread.thread().unpark();
-            match (&stream.carrier, self.job().work) {
+            match (&stream.kind, self.job().work) {
                 _ if stream.slot.done.load(Ordering::Acquire) => {}
-                (Carrier::Bytes(bytes), Work::Receive) => bytes.finish_receiving(),
-                (Carrier::Bytes(bytes), Work::Send) if self.job().close_when_done => {
+                (StreamKind::Bytes(bytes), Work::Receive) => bytes.finish_receiving(),
+                (StreamKind::Bytes(bytes), Work::Send) if self.job().close_when_done => {
                     bytes.finish_sending()
                 }
-                (Carrier::Datagrams(socket), Work::Receive) => socket.finish_receiving(),
+                (StreamKind::Datagrams(socket), Work::Receive) => socket.finish_receiving(),
                 _ => {}
             }
         }
@@ -115,7 +115,7 @@ impl Group {
     }
 
     /// Fixes the origin once it is known; with `force`, now.
-    fn settle_origin(&mut self, now: u64, force: bool) {
+    fn fix_origin(&mut self, now: u64, force: bool) {
         let (None, Some(&started)) = (&self.timeline, self.shared.started.get()) else { return };
         let first_data =
             self.streams.iter().filter_map(|stream| stream.slot.counts.read().first_at).min();
@@ -131,7 +131,7 @@ impl Group {
     pub fn poll(&mut self, on_interval: &mut dyn FnMut(IntervalEvent)) -> Option<Instant> {
         let started = *self.shared.started.get()?;
         let now = self.shared.now();
-        self.settle_origin(now, false);
+        self.fix_origin(now, false);
         let tick_due = self.next_tick().is_some_and(|tick| now >= tick);
         if tick_due || now >= self.next_sample {
             self.sample_tcp(now);
@@ -188,7 +188,7 @@ impl Group {
         });
     }
 
-    fn join(&mut self) -> Vec<Remains> {
+    fn join(&mut self) -> Vec<ThreadReport> {
         self.stop();
         self.threads.drain(..).map(|thread| thread.join().unwrap_or_default()).collect()
     }
@@ -203,9 +203,9 @@ impl Group {
         sent_for: Duration,
         on_interval: &mut dyn FnMut(IntervalEvent),
     ) -> Outcome {
-        let remains = self.join();
+        let report = self.join();
         let now = self.shared.now();
-        self.settle_origin(now, true);
+        self.fix_origin(now, true);
         let ended_at = |stream: &Sampler| {
             stream.slot.ended.get().map(|(at, _)| *at).or(stream.slot.counts.read().last_at)
         };
@@ -228,9 +228,9 @@ impl Group {
         let streams = self
             .streams
             .iter()
-            .zip(&remains)
+            .zip(&report)
             .zip(ends)
-            .map(|((stream, remains), end)| (stream, remains, measured(end)));
+            .map(|((stream, report), end)| (stream, report, measured(end)));
         outcome::assemble(
             &self.shared.job,
             &streams.collect::<Vec<_>>(),
@@ -251,7 +251,7 @@ fn total_interval(streams: &[Interval]) -> Option<Interval> {
     let basis = streams.iter().map(|stream| stream.basis).max()?;
     let mut total =
         Interval::new(first.start, first.end, streams.iter().map(|s| s.bytes).sum(), basis);
-    total.tcp = tcp_watch::total(&streams.iter().filter_map(|s| s.tcp).collect::<Vec<_>>());
+    total.tcp = tcp_monitor::total(&streams.iter().filter_map(|s| s.tcp).collect::<Vec<_>>());
     total.udp = UdpSample::total(&streams.iter().filter_map(|s| s.udp).collect::<Vec<_>>());
     Some(total)
 }

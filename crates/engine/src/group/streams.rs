@@ -4,10 +4,10 @@ use super::Group;
 use crate::{
     ByteStream, DatagramReader, DatagramWriter, IO_TIMEOUT, Work, Worker, receive_bytes,
     receive_datagrams,
-    sampler::{Carrier, Sampler},
+    sampler::{Sampler, StreamKind},
     send_bytes, send_datagrams,
     source::Source,
-    worker::Remains,
+    worker::ThreadReport,
 };
 use model::Basis;
 use os::Socket;
@@ -27,14 +27,13 @@ impl Group {
     pub fn add_bytes(&mut self, id: u32, stream: Arc<dyn ByteStream>) -> io::Result<()> {
         stream.prepare()?;
         let file = self.open_file()?;
-        let carrier = Carrier::Bytes(stream.clone());
+        let kind = StreamKind::Bytes(stream.clone());
         if self.job().work == Work::Receive {
-            return self
-                .spawn(id, carrier, move |worker| receive_bytes::run(worker, &*stream, file));
+            return self.spawn(id, kind, move |worker| receive_bytes::run(worker, &*stream, file));
         }
         // Here and not on the thread, so that making the payload is never in a test's time.
         let source = Source::new(self.job(), stream.tcp_socket(), file);
-        self.spawn(id, carrier, move |worker| send_bytes::run(worker, &*stream, source))
+        self.spawn(id, kind, move |worker| send_bytes::run(worker, &*stream, source))
     }
 
     /// Adds a connected UDP socket that sends datagrams of the job's length.
@@ -50,7 +49,7 @@ impl Group {
             .filter(|length| *length > 0)
             .ok_or(io::ErrorKind::InvalidInput)?;
         socket.set_write_timeout(Some(IO_TIMEOUT))?;
-        self.spawn(id, Carrier::Datagrams(socket.clone()), move |worker| {
+        self.spawn(id, StreamKind::Datagrams(socket.clone()), move |worker| {
             send_datagrams::run(worker, &socket, length as usize, writer)
         })
     }
@@ -69,7 +68,7 @@ impl Group {
             os::udp_receive::enlarge_buffer(&socket);
         }
         let added = Instant::now();
-        self.spawn(id, Carrier::Datagrams(socket.clone()), move |worker| {
+        self.spawn(id, StreamKind::Datagrams(socket.clone()), move |worker| {
             receive_datagrams::run(worker, &socket, reader, earlier, added)
         })
     }
@@ -84,7 +83,7 @@ impl Group {
         basis: Basis,
         run: impl FnOnce(&mut Worker) -> io::Result<()> + Send + 'static,
     ) -> io::Result<()> {
-        self.spawn(id, Carrier::Custom { socket, basis }, run)
+        self.spawn(id, StreamKind::Custom { socket, basis }, run)
     }
 
     /// Each sender reads the file from its start; receivers share one file.
@@ -105,12 +104,12 @@ impl Group {
     fn spawn(
         &mut self,
         id: u32,
-        carrier: Carrier,
+        kind: StreamKind,
         run: impl FnOnce(&mut Worker) -> io::Result<()> + Send + 'static,
     ) -> io::Result<()> {
         // Other threads move the data of a stream that has no socket, so this one's time says nothing.
-        let timed = !matches!(&carrier, Carrier::Bytes(stream) if stream.socket().is_none());
-        let sampler = Sampler::new(id, self.job(), carrier);
+        let timed = !matches!(&kind, StreamKind::Bytes(stream) if stream.socket().is_none());
+        let sampler = Sampler::new(id, self.job(), kind);
         let index = self.streams.len();
         let mut worker = Worker::new(self.shared.clone(), sampler.slot.clone(), index as u32);
         let cpu = self.job().affinity.iter().copied().cycle().nth(index);
@@ -133,10 +132,10 @@ impl Group {
             }
             worker.slot.done.store(true, Ordering::Release);
             notify.wake();
-            Remains {
+            ThreadReport {
                 cpu: os::cpu::thread_time().filter(|_| timed),
                 waited: os::cpu::thread_waiting_time().filter(|_| timed),
-                ..worker.into_remains()
+                ..worker.into_report()
             }
         };
         self.threads.push(

@@ -25,8 +25,6 @@ mod system;
 
 #[derive(Debug, thiserror::Error)]
 pub enum BluetoothError {
-    #[error("this build for routers has no Bluetooth")]
-    LeftOut,
     #[error("cannot use Bluetooth: {0}")]
     Unavailable(String),
     #[error("this host has no Bluetooth adapter")]

@@ -1,12 +1,11 @@
 //! The client: which modes a plan takes, and the streams that it sends.
 
 use super::{
-    Extras, asking, bounce,
-    datagrams::{Lead, Writer},
-    dial,
-    direction::Link,
+    Extras, bounceback, client_header, connect,
+    datagrams::{EarlyDatagrams, Writer},
+    direction::DataSocket,
     errors,
-    peek::{self, Heard},
+    peek::{self, Peeked},
     session::{Session, udp_stagger},
 };
 use engine::{Cancel, Job, Origin};
@@ -16,7 +15,7 @@ use std::time::Duration;
 use wire::iperf2::{Header, Layout, Mode, Reply, Reporter};
 
 /// iperf 2.1.8 hangs for good if a test begins in the 250 ms for which it lingers after a report.
-const REST_AFTER_REPORT: Duration = Duration::from_millis(400);
+const PAUSE_AFTER_REPORT: Duration = Duration::from_millis(400);
 
 impl crate::Client for Extras {
     fn takes_both_directions(&self) -> bool {
@@ -26,18 +25,18 @@ impl crate::Client for Extras {
     fn run(
         &self,
         request: &Request,
-        record: &mut RunBuilder,
+        builder: &mut RunBuilder,
         cancel: &Cancel,
     ) -> Result<(), Error> {
         // The run's plan may name both directions while this request is for one of them.
-        let direction = std::mem::replace(&mut record.run.plan.direction, request.plan.direction);
-        let mut client = Client { session: Session::new(record, cancel), extras: self };
+        let direction = std::mem::replace(&mut builder.run.plan.direction, request.plan.direction);
+        let mut client = Client { session: Session::new(builder, cancel), extras: self };
         let result = client.test();
         if client.session.reporter() == Some(Reporter::Current) {
-            cancel.sleep(REST_AFTER_REPORT);
+            cancel.sleep(PAUSE_AFTER_REPORT);
         }
         let result = client.session.close(result);
-        record.run.plan.direction = direction;
+        builder.run.plan.direction = direction;
         result
     }
 }
@@ -51,12 +50,12 @@ impl Client<'_, '_> {
     fn test(&mut self) -> Result<(), Error> {
         let (run, cancel) = (&mut self.session.driver.builder.run, self.session.driver.cancel);
         if run.plan.is_udp() && run.plan.length_bytes.is_none() {
-            let ipv6 = dial::udp_address(run, cancel)?.is_ipv6();
-            run.plan.length_bytes = Some(asking::default_datagram_bytes(ipv6));
+            let ipv6 = connect::udp_address(run, cancel)?.is_ipv6();
+            run.plan.length_bytes = Some(client_header::default_datagram_bytes(ipv6));
         }
-        asking::check(run, self.extras)?;
+        client_header::check(run, self.extras)?;
         if let Some(bounceback) = self.extras.bounceback {
-            return bounce::ask(&mut self.session, self.extras, bounceback);
+            return bounceback::ask(&mut self.session, self.extras, bounceback);
         }
         match (self.extras.mode, run.plan.direction) {
             (Some(mode), _) => self.begin(mode)?,
@@ -78,8 +77,8 @@ impl Client<'_, '_> {
         let old = match (mode, self.session.run().plan.is_udp()) {
             (Mode::Dual | Mode::Tradeoff, _) => return self.connect_back(mode, Layout::Wide),
             (Mode::Upload, _) | (Mode::FullDuplex, true) => {
-                let (header, links) = self.dial(mode)?;
-                return self.upload(&header, links, Layout::Wide);
+                let (header, data_sockets) = self.open_sockets(mode)?;
+                return self.upload(&header, data_sockets, Layout::Wide);
             }
             (Mode::Reverse, true) => self.reverse_udp(false)?,
             (Mode::Reverse | Mode::FullDuplex, false) => self.reverse_tcp(mode)?,
@@ -88,10 +87,11 @@ impl Client<'_, '_> {
         old.map_or(Ok(()), |layout| self.fall_back(substitute, layout))
     }
 
-    pub fn dial(&self, mode: Mode) -> Result<(Header, Vec<Link>), Error> {
-        let header = asking::header(self.session.run(), self.extras, mode);
-        let links = dial::streams(self.session.run(), &header, self.session.driver.cancel)?;
-        Ok((header, links))
+    pub fn open_sockets(&self, mode: Mode) -> Result<(Header, Vec<DataSocket>), Error> {
+        let header = client_header::header(self.session.run(), self.extras, mode);
+        let data_sockets =
+            connect::streams(self.session.run(), &header, self.session.driver.cancel)?;
+        Ok((header, data_sockets))
     }
 
     fn is_detailed(&self) -> bool {
@@ -109,52 +109,68 @@ impl Client<'_, '_> {
         self.session.open(job, self.is_detailed());
     }
 
-    /// Says the header on each link and starts sending.
+    /// Sends the header on each link and starts sending.
     pub fn upload(
         &mut self,
         header: &Header,
-        mut links: Vec<Link>,
+        mut data_sockets: Vec<DataSocket>,
         layout: Layout,
     ) -> Result<(), Error> {
         if self.session.run().plan.is_udp() {
-            return self.send_udp(header, links, layout);
+            return self.send_udp(header, data_sockets, layout);
         }
         if !self.extras.headerless {
-            self.say_header(header, &mut links)?;
+            self.send_header(header, &mut data_sockets)?;
         }
-        self.send_tcp(links, true)
+        self.send_tcp(data_sockets, true)
     }
 
-    pub fn say_header(&self, header: &Header, links: &mut [Link]) -> Result<(), Error> {
-        for link in links.iter_mut() {
-            link.preface_bytes = peek::say(&link.socket, &header.encode_tcp(), Role::Server)?;
+    pub fn send_header(
+        &self,
+        header: &Header,
+        data_sockets: &mut [DataSocket],
+    ) -> Result<(), Error> {
+        for data_socket in data_sockets.iter_mut() {
+            data_socket.preface_bytes =
+                peek::write(&data_socket.socket, &header.encode_tcp(), Role::Server)?;
         }
         let waited = self.session.run().plan.timeout;
-        for link in links.iter_mut().filter(|_| header.waits_for_ack) {
-            match peek::reply(&link.socket, waited, self.session.driver.cancel)? {
-                Heard::It(Some(Reply::Ack { version, .. })) => link.info.peer_version = version,
+        for data_socket in data_sockets.iter_mut().filter(|_| header.waits_for_ack) {
+            match peek::reply(&data_socket.socket, waited, self.session.driver.cancel)? {
+                Peeked::Decoded(Some(Reply::Ack { version, .. })) => {
+                    data_socket.info.peer_version = version
+                }
                 _ => return Err(errors::silent("tell its version", waited)),
             }
         }
         Ok(())
     }
 
-    pub fn send_tcp(&mut self, links: Vec<Link>, awaits_close: bool) -> Result<(), Error> {
+    pub fn send_tcp(
+        &mut self,
+        data_sockets: Vec<DataSocket>,
+        awaits_close: bool,
+    ) -> Result<(), Error> {
         let plan = &self.session.run().plan;
         let mut job = Job::sending(Direction::Up, plan);
-        let preface_bytes = links.first().map_or(0, |link| link.preface_bytes);
+        let preface_bytes = data_sockets.first().map_or(0, |data_socket| data_socket.preface_bytes);
         job.amount_bytes = less_prefaces(job.amount_bytes, plan.streams, preface_bytes);
         if self.extras.trip_times {
             job.length_bytes = Some(plan.block_bytes());
         }
         self.session.open(job, self.is_detailed());
         self.session.expect(Direction::Up, false);
-        links
-            .into_iter()
-            .try_for_each(|link| self.session.add_tcp(Direction::Up, link, awaits_close))
+        data_sockets.into_iter().try_for_each(|data_socket| {
+            self.session.add_tcp(Direction::Up, data_socket, awaits_close)
+        })
     }
 
-    fn send_udp(&mut self, header: &Header, links: Vec<Link>, layout: Layout) -> Result<(), Error> {
+    fn send_udp(
+        &mut self,
+        header: &Header,
+        data_sockets: Vec<DataSocket>,
+        layout: Layout,
+    ) -> Result<(), Error> {
         let streams = self.session.run().plan.streams;
         let multicast = self.session.run().target.is_multicast();
         let writer = match self.extras.headerless {
@@ -170,15 +186,15 @@ impl Client<'_, '_> {
         if header.mode == Mode::FullDuplex {
             self.expect_download(0);
         }
-        for (index, link) in links.into_iter().enumerate() {
+        for (index, data_socket) in data_sockets.into_iter().enumerate() {
             if index > 0 {
                 std::thread::sleep(udp_stagger(streams));
             }
-            let twin = (header.mode == Mode::FullDuplex).then(|| link.twin());
+            let reverse = (header.mode == Mode::FullDuplex).then(|| data_socket.reverse());
             let awaits_report = !header.no_report && !multicast;
-            self.session.add_udp_sender(link, writer.clone(), awaits_report)?;
-            if let Some(twin) = twin {
-                self.session.add_udp_receiver(twin, Lead::default(), None)?;
+            self.session.add_udp_sender(data_socket, writer.clone(), awaits_report)?;
+            if let Some(reverse) = reverse {
+                self.session.add_udp_receiver(reverse, EarlyDatagrams::default(), None)?;
             }
         }
         self.session.expect(Direction::Up, false);

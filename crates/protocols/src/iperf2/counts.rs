@@ -21,17 +21,20 @@ pub(super) fn add_bytes(interval: &mut Interval, bytes: u64) {
 
 /// From the first datagram of any stream to the last final one.
 pub(super) fn datagram_span(streams: &[Stream]) -> Option<Duration> {
-    let first =
-        streams.iter().filter_map(|stream| stream.tap.first.get()).map(|d| d.true_arrival()).min();
-    let last = streams.iter().filter_map(|stream| stream.tap.last.get()).map(|d| d.arrival).max();
+    let first = streams
+        .iter()
+        .filter_map(|stream| stream.stats.first.get())
+        .map(|d| d.true_arrival())
+        .min();
+    let last = streams.iter().filter_map(|stream| stream.stats.last.get()).map(|d| d.arrival).max();
     Some(last?.saturating_duration_since(first?))
 }
 
 /// The report on a stream whose final datagram has arrived.
 pub(super) fn report(stream: &Stream, progress: &StreamProgress) -> Option<Report> {
-    let total = stream.tap.last.get()?.total.max(progress.highest);
-    let mut delay = stream.tally.delay;
-    delay.merge(&lock(&stream.tap.tally).delay);
+    let total = stream.stats.last.get()?.total.max(progress.highest);
+    let mut delay = stream.extra.delay;
+    delay.merge(&lock(&stream.stats.extra).delay);
     Some(Report {
         bytes: progress.bytes,
         duration: datagram_span(std::slice::from_ref(stream))?,
@@ -80,7 +83,7 @@ pub(super) fn record(
     let total = |(count, stream): (&StreamCount, &Stream)| {
         let sent = theirs.iter().flat_map(|side| &side.streams).find(|sent| sent.id == count.id);
         let interval = whole_interval(job, count, sent, stream);
-        Row { stream: stream.info.clone(), interval, tally: stream.tally }
+        Row { stream: stream.info.clone(), interval, extra: stream.extra }
     };
     builder.watcher.detail(&Detail::Total(own.streams.iter().zip(streams).map(total).collect()));
     for (stream, handshake) in streams.iter().zip(handshakes) {
@@ -92,7 +95,7 @@ pub(super) fn record(
         stream
             .info
             .peer_version
-            .or_else(|| stream.tap.first.get()?.opening.header.as_ref()?.version)
+            .or_else(|| stream.stats.first.get()?.opening.header.as_ref()?.version)
     };
     let version =
         handshakes.iter().find_map(|one| one.version).or(streams.iter().find_map(version));
@@ -107,7 +110,9 @@ pub(super) fn record(
 /// iperf2 has no word for an interrupted test: its streams just end.
 fn fell_short(job: &Job, own: &Side, streams: &[Stream]) -> bool {
     let datagrams = || {
-        streams.iter().filter_map(|stream| Some((stream.tap.first.get()?, stream.tap.last.get())))
+        streams
+            .iter()
+            .filter_map(|stream| Some((stream.stats.first.get()?, stream.stats.last.get())))
     };
     if datagrams().any(|(first, last)| first.missed > 0 || last.is_none()) {
         return false;
@@ -165,7 +170,7 @@ fn sender_side(
     warn: &mut impl FnMut(&str, String),
 ) -> Option<Side> {
     let mut sent = |(count, stream): (&StreamCount, &Stream)| {
-        let (received, first) = (count.received?, stream.tap.first.get()?);
+        let (received, first) = (count.received?, stream.stats.first.get()?);
         if first.missed > 0 {
             let missed = counted(first.missed, "datagram");
             warn(
@@ -175,7 +180,7 @@ fn sender_side(
                 ),
             );
         }
-        let Some(last) = stream.tap.last.get() else {
+        let Some(last) = stream.stats.last.get() else {
             let message = "the sender's final datagram did not arrive, so loss at the very end \
                            of the test is not counted";
             warn("no-final-datagram", message.into());

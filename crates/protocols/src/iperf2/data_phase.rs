@@ -129,7 +129,8 @@ impl Peer for DataPhase {
                 group.start();
             }
             direction.follow(group);
-            let mut replies = direction.streams.iter().filter_map(|stream| stream.tap.reply.get());
+            let mut replies =
+                direction.streams.iter().filter_map(|stream| stream.stats.reply.get());
             if let Some(Reply::Refusal(reason)) = replies.find(|it| matches!(it, Reply::Refusal(_)))
             {
                 return Err(errors::refused(reason));

@@ -1,6 +1,6 @@
 //! iperf2's datagrams for the engine: stamping those sent, and reading those received.
 
-use super::tap::{FinalDatagram, FirstDatagram, Tap, stamp_now, stamp_of};
+use super::stream_stats::{FinalDatagram, FirstDatagram, StreamStats, stamp_now, stamp_of};
 use crate::lock;
 use engine::{Datagram, DatagramReader, DatagramWriter, Sequence};
 use std::{
@@ -10,7 +10,7 @@ use std::{
 use wire::iperf2::{DatagramId, Header, Layout, Opening, Prefix, Reply, Stamp};
 
 /// iperf2's own rate, for a header that states none.
-pub(super) const USUAL_RATE: u64 = 1 << 20;
+pub(super) const DEFAULT_RATE: u64 = 1 << 20;
 
 /// Numbers from 0, which alone makes every release count loss correctly.
 #[derive(Clone)]
@@ -61,7 +61,7 @@ impl DatagramWriter for Writer {
 
 /// What the listener knew of a stream before the stream had a socket.
 #[derive(Default)]
-pub(super) struct Lead {
+pub(super) struct EarlyDatagrams {
     pub datagrams: Vec<Vec<u8>>,
     /// How long the port had been open. `None` where this end asked for the stream.
     pub listened_for: Option<Duration>,
@@ -70,24 +70,24 @@ pub(super) struct Lead {
 }
 
 pub(super) struct Reader {
-    tap: Arc<Tap>,
+    stats: Arc<StreamStats>,
     measures_delay: bool,
     listened_for: Option<Duration>,
-    /// How many more datagrams come from the lead, without a true arrival time.
-    lead_left: usize,
-    /// While it is set, ids up to it were in the lead already.
+    /// How many more datagrams come from the early ones, without a true arrival time.
+    early_left: usize,
+    /// While it is set, ids up to it were among the early ones already.
     overlap: Option<u64>,
     compared: Option<Instant>,
 }
 
 impl Reader {
-    pub fn new(tap: Arc<Tap>, lead: &Lead, measures_delay: bool) -> Self {
+    pub fn new(stats: Arc<StreamStats>, early: &EarlyDatagrams, measures_delay: bool) -> Self {
         Self {
-            tap,
+            stats,
             measures_delay,
-            listened_for: lead.listened_for,
-            lead_left: lead.datagrams.len(),
-            overlap: lead.overlaps.then_some(0),
+            listened_for: early.listened_for,
+            early_left: early.datagrams.len(),
+            overlap: early.overlaps.then_some(0),
             compared: None,
         }
     }
@@ -97,16 +97,16 @@ impl Reader {
         let (DatagramId::Data(id) | DatagramId::Final(id)) = opening.prefix.id;
         let unseen = id.saturating_sub(opening.numbers_from_one.into());
         let rate = opening.header.as_ref().and_then(|header| header.rate_bits_per_second);
-        let ran_for = unseen as f64 * length as f64 * 8.0 / rate.unwrap_or(USUAL_RATE) as f64;
+        let ran_for = unseen as f64 * length as f64 * 8.0 / rate.unwrap_or(DEFAULT_RATE) as f64;
         let came_late = self.listened_for.is_some_and(|time| ran_for > time.as_secs_f64());
         let missed = if came_late { unseen } else { 0 };
         Some(FirstDatagram { opening, arrival, length, missed, late_micros: 0.into() })
     }
 
-    /// Whether this datagram of the socket's was in the lead too.
-    fn is_repeat(&mut self, id: DatagramId, in_lead: bool) -> bool {
+    /// Whether this datagram of the socket's was among the early ones too.
+    fn is_repeat(&mut self, id: DatagramId, is_early: bool) -> bool {
         match (self.overlap, id) {
-            (Some(highest), DatagramId::Data(id)) if in_lead => {
+            (Some(highest), DatagramId::Data(id)) if is_early => {
                 self.overlap = Some(highest.max(id))
             }
             (Some(highest), DatagramId::Data(id)) if id <= highest => return true,
@@ -122,28 +122,28 @@ impl DatagramReader for Reader {
     }
 
     fn read(&mut self, front: &[u8], length: usize, arrival: Instant) -> Datagram {
-        let in_lead = self.lead_left > 0;
-        self.lead_left -= usize::from(in_lead);
-        if self.tap.first.get().is_none() {
+        let is_early = self.early_left > 0;
+        self.early_left -= usize::from(is_early);
+        if self.stats.first.get().is_none() {
             if let Some(reply) = Reply::from_datagram(front).filter(|_| front.len() == length) {
-                self.tap.reply.get_or_init(|| reply);
+                self.stats.reply.get_or_init(|| reply);
                 return Datagram::Ignore;
             }
             if let Some(first) = self.begin(front, length, arrival) {
-                self.tap.first.get_or_init(|| first);
+                self.stats.first.get_or_init(|| first);
             }
         }
-        let Some(first) = self.tap.first.get() else { return Datagram::Ignore };
+        let Some(first) = self.stats.first.get() else { return Datagram::Ignore };
         let (from_one, missed) = (first.opening.numbers_from_one, first.missed);
         let prefix = first.opening.layout.read(front);
-        let Some(Prefix { id, sent }) = prefix.filter(|_| self.tap.last.get().is_none()) else {
+        let Some(Prefix { id, sent }) = prefix.filter(|_| self.stats.last.get().is_none()) else {
             return Datagram::Ignore;
         };
         // Once for each batch is enough.
         if self.compared.replace(arrival) != Some(arrival) {
             first.compare(sent, arrival);
         }
-        if self.is_repeat(id, in_lead) {
+        if self.is_repeat(id, is_early) {
             return Datagram::Ignore;
         }
         let sent_nanos = Some(sent.duration().as_nanos() as i64);
@@ -154,15 +154,15 @@ impl DatagramReader for Reader {
             }
             DatagramId::Final(id) => {
                 let total = id.saturating_sub(missed);
-                self.tap.last.get_or_init(|| FinalDatagram { total, sent, arrival });
+                self.stats.last.get_or_init(|| FinalDatagram { total, sent, arrival });
                 match from_one {
                     true => Datagram::Last { sequence: Sequence::Wide(total), sent_nanos },
                     false => return Datagram::End,
                 }
             }
         };
-        if self.measures_delay && !in_lead {
-            lock(&self.tap.tally).delay.add(stamp_of(arrival).seconds_since(sent));
+        if self.measures_delay && !is_early {
+            lock(&self.stats.extra).delay.add(stamp_of(arrival).seconds_since(sent));
         }
         datagram
     }
@@ -173,9 +173,9 @@ mod tests {
     use super::*;
 
     /// The sequence numbers that the engine is given for a goodput sender's ids.
-    fn numbers(lead: Lead, ids: &[u64]) -> Vec<Option<u64>> {
+    fn numbers(early: EarlyDatagrams, ids: &[u64]) -> Vec<Option<u64>> {
         let writer = Writer::new(&Header::default(), Layout::Wide);
-        let mut reader = Reader::new(Arc::default(), &lead, false);
+        let mut reader = Reader::new(Arc::default(), &early, false);
         let mut number =
             |id| match reader.read(&writer.single(DatagramId::Data(id), 200), 1470, Instant::now())
             {
@@ -188,35 +188,38 @@ mod tests {
     #[test]
     fn ids_pass_2_to_the_31_and_32_without_a_jump() {
         let ids = [(1 << 31) - 1, 1 << 31, (1 << 32) - 1, 1 << 32];
-        assert_eq!(numbers(Lead::default(), &ids), ids.map(|id| Some(id + 1)));
+        assert_eq!(numbers(EarlyDatagrams::default(), &ids), ids.map(|id| Some(id + 1)));
     }
 
     #[test]
     fn a_late_start_of_the_reading_thread_does_not_shorten_the_test() {
-        let (tap, read_at) = (Arc::<Tap>::default(), Instant::now());
-        let mut reader = Reader::new(tap.clone(), &Lead::default(), false);
+        let (stats, read_at) = (Arc::<StreamStats>::default(), Instant::now());
+        let mut reader = Reader::new(stats.clone(), &EarlyDatagrams::default(), false);
         for (id, sent_ms, arrival_ms) in [(0, 0, 0), (1, 100, 1), (2, 200, 50), (3, 300, 170)] {
             let sent = Duration::from_millis(5000 + sent_ms).into();
             let mut datagram = [0; 16];
             Layout::Wide.write(&mut datagram, Prefix { id: DatagramId::Data(id), sent });
             reader.read(&datagram, 16, read_at + Duration::from_millis(arrival_ms));
         }
-        let late = read_at - tap.first.get().unwrap().true_arrival();
+        let late = read_at - stats.first.get().unwrap().true_arrival();
         assert!(late.abs_diff(Duration::from_millis(150)) < Duration::from_micros(2), "{late:?}");
     }
 
     #[test]
     fn only_what_was_sent_before_the_port_opened_is_left_out() {
-        let lead =
-            |seconds| Lead { listened_for: Some(Duration::from_secs(seconds)), ..Lead::default() };
+        let early = |seconds| EarlyDatagrams {
+            listened_for: Some(Duration::from_secs(seconds)),
+            ..EarlyDatagrams::default()
+        };
         // At the usual rate, 500 datagrams take 5.6 s.
-        assert_eq!(numbers(lead(5), &[500, 502]), [Some(1), Some(3)]);
-        assert_eq!(numbers(lead(6), &[500, 502]), [Some(501), Some(503)]);
+        assert_eq!(numbers(early(5), &[500, 502]), [Some(1), Some(3)]);
+        assert_eq!(numbers(early(6), &[500, 502]), [Some(501), Some(503)]);
     }
 
     #[test]
     fn a_datagram_heard_by_both_of_a_group_s_sockets_counts_once_but_a_duplicate_shows() {
-        let lead = Lead { datagrams: vec![vec![]; 2], overlaps: true, listened_for: None };
-        assert_eq!(numbers(lead, &[0, 1, 1, 2, 1]), [Some(1), Some(2), None, Some(3), Some(2)]);
+        let early =
+            EarlyDatagrams { datagrams: vec![vec![]; 2], overlaps: true, listened_for: None };
+        assert_eq!(numbers(early, &[0, 1, 1, 2, 1]), [Some(1), Some(2), None, Some(3), Some(2)]);
     }
 }

@@ -41,7 +41,7 @@ pub struct StreamInfo {
 pub struct Row {
     pub stream: Arc<StreamInfo>,
     pub interval: Interval,
-    pub tally: Tally,
+    pub extra: ExtraCounts,
 }
 
 /// The streams' intervals as one, which lasts as long as the longest. Of TCP's state, only the
@@ -59,7 +59,7 @@ pub fn sum_of<'a>(intervals: impl Iterator<Item = &'a Interval> + Clone) -> Opti
 
 /// What a stream counts only when asked to.
 #[derive(Debug, Clone, Copy, PartialEq, Default)]
-pub struct Tally {
+pub struct ExtraCounts {
     /// Reads or writes, by their size in eighths of the block length.
     pub calls: [u64; 8],
     /// Writes that timed out, or datagrams that this host dropped.
@@ -72,7 +72,7 @@ pub struct Tally {
     pub echoed_bytes: u64,
 }
 
-impl Tally {
+impl ExtraCounts {
     pub fn merge(&mut self, other: &Self) {
         self.calls.iter_mut().zip(other.calls).for_each(|(sum, calls)| *sum += calls);
         self.refused += other.refused;

@@ -1,6 +1,9 @@
 //! What iperf2 adds to the streams of one direction: their sockets, details and rows.
 
-use super::{Detail, Row, StreamInfo, Tally, counts, datagrams::Writer, intake::Answer, tap::Tap};
+use super::{
+    Detail, ExtraCounts, Row, StreamInfo, counts, datagrams::Writer, stream_stats::StreamStats,
+    udp_demux::ReportSender,
+};
 use crate::lock;
 use engine::{Group, Job};
 use model::{Direction, IntervalEvent, TcpSample};
@@ -15,14 +18,14 @@ use std::{
 use wire::iperf2::Header;
 
 /// A connected socket, about to become a stream.
-pub(super) struct Link {
+pub(super) struct DataSocket {
     pub socket: Arc<Socket>,
     pub info: StreamInfo,
     /// Header bytes that went through it before the engine took over. They are part of the count.
     pub preface_bytes: u64,
 }
 
-impl Link {
+impl DataSocket {
     /// A socket as a stream of the test that `header` describes.
     pub fn new(socket: Arc<Socket>, udp: bool, header: &Header) -> io::Result<Self> {
         static SOCKETS: AtomicU32 = AtomicU32::new(1);
@@ -46,7 +49,7 @@ impl Link {
     }
 
     /// The same socket, for the other direction.
-    pub fn twin(&self) -> Self {
+    pub fn reverse(&self) -> Self {
         Self { socket: self.socket.clone(), info: self.info.clone(), preface_bytes: 0 }
     }
 }
@@ -54,14 +57,14 @@ impl Link {
 pub(super) struct Stream {
     pub socket: Arc<Socket>,
     pub info: Arc<StreamInfo>,
-    pub tap: Arc<Tap>,
+    pub stats: Arc<StreamStats>,
     pub preface_bytes: u64,
     /// For a datagram sender: what makes its final datagram.
     pub writer: Option<Writer>,
     /// For a datagram receiver: where its report goes, if it is to have one.
-    pub answer: Option<Arc<Answer>>,
+    pub report_sender: Option<Arc<ReportSender>>,
     /// Of the intervals so far.
-    pub tally: Tally,
+    pub extra: ExtraCounts,
     /// At the end of the last interval.
     pub tcp: Option<TcpSample>,
     /// As last seen: the datagrams sent, and of those the ones that this host dropped.
@@ -72,15 +75,15 @@ pub(super) struct Stream {
 }
 
 impl Stream {
-    pub fn new(link: Link, tap: Arc<Tap>) -> Self {
+    pub fn new(data_socket: DataSocket, stats: Arc<StreamStats>) -> Self {
         Self {
-            socket: link.socket,
-            info: Arc::new(link.info),
-            tap,
-            preface_bytes: link.preface_bytes,
+            socket: data_socket.socket,
+            info: Arc::new(data_socket.info),
+            stats,
+            preface_bytes: data_socket.preface_bytes,
             writer: None,
-            answer: None,
-            tally: Tally::default(),
+            report_sender: None,
+            extra: ExtraCounts::default(),
             tcp: None,
             datagrams: 0,
             dropped: 0,
@@ -102,11 +105,11 @@ impl OneWay {
     pub fn follow(&mut self, group: &Group) {
         for (stream, progress) in self.streams.iter_mut().zip(group.stream_progress()) {
             (stream.datagrams, stream.dropped) = (progress.datagrams, progress.dropped);
-            if let (true, Some(answer), Some(first)) =
-                (progress.done, &stream.answer, stream.tap.first.get())
+            if let (true, Some(report_sender), Some(first)) =
+                (progress.done, &stream.report_sender, stream.stats.first.get())
                 && let Some(report) = counts::report(stream, &progress)
             {
-                answer.give(&stream.socket, &report, first.opening.layout);
+                report_sender.send(&stream.socket, &report, first.opening.layout);
             }
         }
     }
@@ -120,11 +123,11 @@ impl OneWay {
                 counts::add_bytes(interval, stream.preface_bytes);
                 counts::add_bytes(&mut event.total, stream.preface_bytes);
             }
-            let mut tally = std::mem::take(&mut *lock(&stream.tap.tally));
-            tally.refused += stream.dropped - before.unwrap_or(0);
-            stream.tally.merge(&tally);
+            let mut extra = std::mem::take(&mut *lock(&stream.stats.extra));
+            extra.refused += stream.dropped - before.unwrap_or(0);
+            stream.extra.merge(&extra);
             stream.tcp = interval.tcp;
-            rows.push(Row { stream: stream.info.clone(), interval: interval.clone(), tally });
+            rows.push(Row { stream: stream.info.clone(), interval: interval.clone(), extra });
         }
         Detail::Interval(rows)
     }

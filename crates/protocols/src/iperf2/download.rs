@@ -2,14 +2,15 @@
 //! having it connect back.
 
 use super::{
-    Detail, asking,
+    Detail,
     client::Client,
-    datagrams::{Lead, Writer},
-    direction::Link,
+    client_header,
+    datagrams::{EarlyDatagrams, Writer},
+    direction::DataSocket,
     errors,
-    intake::Intake,
-    peek::{self, Heard},
+    peek::{self, Peeked},
     session::{Session, udp_stagger},
+    udp_demux::UdpDemux,
 };
 use engine::ByteStream;
 use model::{Direction, Plan, Role};
@@ -27,36 +28,36 @@ use wire::iperf2::{DatagramId, Header, Layout, Mode, Reply, Report, Reporter, Tc
 const FIRST_DATA_WAIT: Duration = Duration::from_millis(500);
 const REQUEST_PAUSE: Duration = Duration::from_millis(50);
 /// How often the client looks for a stream that the server is about to begin.
-const LOOK_EVERY: Duration = Duration::from_millis(1);
+const POLL_INTERVAL: Duration = Duration::from_millis(1);
 
 /// The layout of a server that is too old for what was asked, or `None` if it is sending.
 type TooOld = Option<Layout>;
 
 impl Client<'_, '_> {
     pub fn reverse_tcp(&mut self, mode: Mode) -> Result<TooOld, Error> {
-        let (header, mut links) = self.dial(mode)?;
+        let (header, mut data_sockets) = self.open_sockets(mode)?;
         let preface_bytes = header.trip_start.map_or(0, |_| header.encode_tcp().len() as u64);
         self.expect_download(preface_bytes);
         if self.session.run().plan.amount_bytes().is_some() {
             self.session.start(Direction::Down);
         }
-        self.say_header(&header, &mut links)?;
-        for link in &links {
-            if let Some(layout) = self.await_data(link, mode)? {
+        self.send_header(&header, &mut data_sockets)?;
+        for data_socket in &data_sockets {
+            if let Some(layout) = self.await_data(data_socket, mode)? {
                 self.session.discard(Direction::Down);
                 return Ok(Some(layout));
             }
         }
         let waited = self.session.run().plan.timeout;
-        let twins: Vec<_> = links.iter().map(Link::twin).collect();
+        let reverses: Vec<_> = data_sockets.iter().map(DataSocket::reverse).collect();
         if mode == Mode::FullDuplex {
-            self.send_tcp(links, false)?;
+            self.send_tcp(data_sockets, false)?;
         }
-        for mut twin in twins {
+        for mut reverse in reverses {
             if header.trip_start.is_some() {
-                match peek::opening(&twin.socket, waited, self.session.driver.cancel)? {
-                    Heard::It(TcpOpening::Header { bytes, .. }) => {
-                        twin.preface_bytes = bytes as u64
+                match peek::opening(&reverse.socket, waited, self.session.driver.cancel)? {
+                    Peeked::Decoded(TcpOpening::Header { bytes, .. }) => {
+                        reverse.preface_bytes = bytes as u64
                     }
                     // It does that when the two clocks are minutes apart.
                     _ => {
@@ -66,43 +67,43 @@ impl Client<'_, '_> {
                     }
                 }
             }
-            self.session.add_tcp(Direction::Down, twin, false)?;
+            self.session.add_tcp(Direction::Down, reverse, false)?;
         }
         self.session.expect_no_more();
         Ok(None)
     }
 
     /// 2.0.10 to 2.0.13 answer with their version. Older ones say nothing, but close when we do.
-    fn await_data(&self, link: &Link, mode: Mode) -> Result<TooOld, Error> {
+    fn await_data(&self, data_socket: &DataSocket, mode: Mode) -> Result<TooOld, Error> {
         let (cancel, waited) = (self.session.driver.cancel, self.session.run().plan.timeout);
-        if link.info.peer_version.is_some_and(|version| version.minor == 0) {
+        if data_socket.info.peer_version.is_some_and(|version| version.minor == 0) {
             return Ok(Some(Layout::Wide));
         }
         // Closing our half would end a full-duplex test, so that waits for longer.
-        let patience = if mode == Mode::Reverse { FIRST_DATA_WAIT } else { 4 * FIRST_DATA_WAIT };
-        let patience = patience + 4 * link.info.connect_time.unwrap_or_default();
-        let heard = match peek::reply(&link.socket, patience.min(waited), cancel)? {
-            Heard::Closed => return Err(errors::closed_at_once()),
-            Heard::Nothing => {
-                link.socket.finish_sending();
-                match peek::reply(&link.socket, waited.saturating_sub(patience), cancel)? {
-                    Heard::It(None) if mode == Mode::FullDuplex => Heard::Nothing,
-                    heard => heard,
+        let wait = if mode == Mode::Reverse { FIRST_DATA_WAIT } else { 4 * FIRST_DATA_WAIT };
+        let wait = wait + 4 * data_socket.info.connect_time.unwrap_or_default();
+        let seen = match peek::reply(&data_socket.socket, wait.min(waited), cancel)? {
+            Peeked::Closed => return Err(errors::closed_at_once()),
+            Peeked::Nothing => {
+                data_socket.socket.finish_sending();
+                match peek::reply(&data_socket.socket, waited.saturating_sub(wait), cancel)? {
+                    Peeked::Decoded(None) if mode == Mode::FullDuplex => Peeked::Nothing,
+                    seen => seen,
                 }
             }
-            heard => heard,
+            seen => seen,
         };
-        match heard {
-            Heard::It(None) => Ok(None),
-            Heard::It(Some(_)) => Ok(Some(Layout::Wide)),
-            Heard::Closed => Ok(Some(Layout::Narrow)),
-            Heard::Nothing => Err(errors::silent("start sending", waited)),
+        match seen {
+            Peeked::Decoded(None) => Ok(None),
+            Peeked::Decoded(Some(_)) => Ok(Some(Layout::Wide)),
+            Peeked::Closed => Ok(Some(Layout::Narrow)),
+            Peeked::Nothing => Err(errors::silent("start sending", waited)),
         }
     }
 
     /// With `upload_follows`, the test counts as started only with that direction too.
     pub fn reverse_udp(&mut self, upload_follows: bool) -> Result<TooOld, Error> {
-        let (header, links) = self.dial(Mode::Reverse)?;
+        let (header, data_sockets) = self.open_sockets(Mode::Reverse)?;
         let plan = self.session.run().plan.clone();
         let length = header.datagram_bytes();
         let request = Writer::new(&header, Layout::Wide);
@@ -111,42 +112,47 @@ impl Client<'_, '_> {
         self.expect_download(0);
         let began = Instant::now();
         let turns = (0..).map(|index| began + udp_stagger(plan.streams) * index);
-        let mut waiting: Vec<_> = links.into_iter().zip(turns).collect();
+        let mut waiting: Vec<_> = data_sockets.into_iter().zip(turns).collect();
         while !waiting.is_empty() {
             let none_yet = waiting.len() == plan.streams as usize;
-            for (link, due) in std::mem::take(&mut waiting) {
-                match first_datagram(&link.socket) {
-                    Ok(Answer::Data) => {
-                        self.session.add_udp_receiver(link, Lead::default(), None)?;
+            for (data_socket, due) in std::mem::take(&mut waiting) {
+                match first_datagram(&data_socket.socket) {
+                    Ok(FirstDatagram::Data) => {
+                        self.session.add_udp_receiver(
+                            data_socket,
+                            EarlyDatagrams::default(),
+                            None,
+                        )?;
                     }
-                    Ok(Answer::Refusal(reason)) => return Err(errors::refused(reason)),
-                    Ok(Answer::Old(layout)) => {
+                    Ok(FirstDatagram::Refusal(reason)) => return Err(errors::refused(reason)),
+                    Ok(FirstDatagram::Old(layout)) => {
                         // Ends the test that the server took the request for.
-                        let _ = link.socket.send(&closing);
+                        let _ = data_socket.socket.send(&closing);
                         self.session.discard(Direction::Down);
                         return Ok(Some(layout));
                     }
                     Err(_)
                         if none_yet && (plan.streams == 1 || began.elapsed() > FIRST_DATA_WAIT) =>
                     {
-                        return Err(errors::udp_port_closed(link.info.remote));
+                        return Err(errors::udp_port_closed(data_socket.info.remote));
                     }
-                    _ if Instant::now() < due => waiting.push((link, due)),
+                    _ if Instant::now() < due => waiting.push((data_socket, due)),
                     _ => {
                         // A send that fails is repeated like one that is lost.
-                        let _ = link.socket.send(&request.single(DatagramId::Data(1), length));
+                        let _ =
+                            data_socket.socket.send(&request.single(DatagramId::Data(1), length));
                         // 2.0.5 says nothing until it is told that the test is over.
                         if none_yet && began.elapsed() > FIRST_DATA_WAIT {
-                            let _ = link.socket.send(&closing);
+                            let _ = data_socket.socket.send(&closing);
                         }
-                        waiting.push((link, due + REQUEST_PAUSE));
+                        waiting.push((data_socket, due + REQUEST_PAUSE));
                     }
                 }
             }
             if began.elapsed() > plan.timeout {
                 return Err(errors::no_datagrams(plan.timeout));
             }
-            self.session.step(if waiting.is_empty() { Duration::ZERO } else { LOOK_EVERY })?;
+            self.session.step(if waiting.is_empty() { Duration::ZERO } else { POLL_INTERVAL })?;
         }
         self.session.expect(Direction::Down, upload_follows);
         Ok(None)
@@ -160,22 +166,26 @@ impl Client<'_, '_> {
             let reason = "this old iperf2 would take the amount for a time; give a time instead";
             return Err(Error::unsupported(reason));
         }
-        asking::warn_of_old_server(&mut self.session.driver.builder.run, layout == Layout::Narrow);
+        client_header::warn_of_old_server(
+            &mut self.session.driver.builder.run,
+            layout == Layout::Narrow,
+        );
         self.connect_back(mode, layout)
     }
 
     pub fn connect_back(&mut self, mode: Mode, layout: Layout) -> Result<(), Error> {
-        let (mut header, links) = self.dial(mode)?;
+        let (mut header, data_sockets) = self.open_sockets(mode)?;
         let plan = self.session.run().plan.clone();
-        let (local, server) = (links[0].info.local, links[0].info.remote);
-        let mut door = Door::open(&plan, local, self.extras.listen_port, server.port())?;
-        header.port = door.port();
+        let (local, server) = (data_sockets[0].info.local, data_sockets[0].info.remote);
+        let mut listener =
+            ConnectBackListener::open(&plan, local, self.extras.listen_port, server.port())?;
+        header.port = listener.port();
         self.session.driver.builder.watcher.detail(&Detail::Listening(header.port));
         let uploads = plan.direction.includes(Direction::Up) && self.session.reporter().is_none();
         // The sockets of a request stay open for the answers that the server sends to them.
         let _requests = match uploads {
-            true => self.upload(&header, links, layout).map(|()| Vec::new())?,
-            false => self.ask_without_upload(&header, links, layout)?,
+            true => self.upload(&header, data_sockets, layout).map(|()| Vec::new())?,
+            false => self.ask_without_upload(&header, data_sockets, layout)?,
         };
         // Only its report shows that a server cannot have found the request in our datagrams.
         let unread = |session: &Session| {
@@ -184,13 +194,13 @@ impl Client<'_, '_> {
         if mode == Mode::Tradeoff {
             self.session.run_to_end()?;
             if unread(&self.session) {
-                drop(door);
+                drop(listener);
                 return self.fall_back(mode, Layout::Narrow);
             }
         }
         self.expect_download(0);
         let deadline = Instant::now() + plan.timeout;
-        while self.admit(&mut door, &header, server)? < plan.streams as usize {
+        while self.admit(&mut listener, &header, server)? < plan.streams as usize {
             if unread(&self.session) {
                 let reason =
                     "a server before iperf 2.0.13 does not find -d in these datagrams; use -r";
@@ -198,7 +208,7 @@ impl Client<'_, '_> {
             } else if Instant::now() > deadline {
                 return Err(errors::no_connect_back(plan.transport, header.port, plan.timeout));
             }
-            self.session.step(LOOK_EVERY)?;
+            self.session.step(POLL_INTERVAL)?;
         }
         self.session.expect_no_more();
         self.session.run_to_end()
@@ -208,28 +218,28 @@ impl Client<'_, '_> {
     fn ask_without_upload(
         &mut self,
         header: &Header,
-        links: Vec<Link>,
+        data_sockets: Vec<DataSocket>,
         layout: Layout,
-    ) -> Result<Vec<Link>, Error> {
+    ) -> Result<Vec<DataSocket>, Error> {
         let writer = Writer::new(header, layout);
-        for link in &links {
-            if link.info.udp {
+        for data_socket in &data_sockets {
+            if data_socket.info.udp {
                 for id in [DatagramId::Data(0), DatagramId::Final(1)] {
-                    link.socket.send(&writer.single(id, Header::TIMED_DATAGRAM_BYTES))?;
-                    std::thread::sleep(udp_stagger(links.len() as u32));
+                    data_socket.socket.send(&writer.single(id, Header::TIMED_DATAGRAM_BYTES))?;
+                    std::thread::sleep(udp_stagger(data_sockets.len() as u32));
                 }
             } else {
-                peek::say(&link.socket, &header.encode_tcp(), Role::Server)?;
-                link.socket.finish_sending();
+                peek::write(&data_socket.socket, &header.encode_tcp(), Role::Server)?;
+                data_socket.socket.finish_sending();
             }
         }
-        Ok(links)
+        Ok(data_sockets)
     }
 
     /// Adds the streams that the server has opened, and returns how many there are by now.
     fn admit(
         &mut self,
-        door: &mut Door,
+        listener: &mut ConnectBackListener,
         header: &Header,
         server: SocketAddr,
     ) -> Result<usize, Error> {
@@ -237,23 +247,27 @@ impl Client<'_, '_> {
             from.ip() == server.ip() || (from.ip().is_loopback() && server.ip().is_loopback())
         };
         let options = SocketOptions::for_data(&self.session.run().plan);
-        match door {
-            Door::Tcp(socket) => {
+        match listener {
+            ConnectBackListener::Tcp(socket) => {
                 while let Some((socket, from)) = os::listen::accept(socket)? {
                     if is_server(from) {
                         options.apply(&socket).map_err(io::Error::other)?;
-                        let link = Link::new(Arc::new(socket), false, header)?;
-                        self.session.add_tcp(Direction::Down, link, false)?;
+                        let data_socket = DataSocket::new(Arc::new(socket), false, header)?;
+                        self.session.add_tcp(Direction::Down, data_socket, false)?;
                     }
                 }
             }
-            Door::Udp(port, intake) => {
-                let dry = intake.drain(|| port.receive(), is_server, |first| port.dedicate(first));
-                for inbound in intake.take(dry) {
+            ConnectBackListener::Udp(port, demux) => {
+                let dry = demux.drain(|| port.receive(), is_server, |first| port.dedicate(first));
+                for inbound in demux.take(dry) {
                     options.apply(&inbound.socket).map_err(io::Error::other)?;
-                    let link = Link::new(inbound.socket, true, header)?;
-                    let lead = Lead { listened_for: None, ..inbound.lead };
-                    self.session.add_udp_receiver(link, lead, Some(inbound.answer))?;
+                    let data_socket = DataSocket::new(inbound.socket, true, header)?;
+                    let early = EarlyDatagrams { listened_for: None, ..inbound.early };
+                    self.session.add_udp_receiver(
+                        data_socket,
+                        early,
+                        Some(inbound.report_sender),
+                    )?;
                 }
             }
         }
@@ -261,7 +275,7 @@ impl Client<'_, '_> {
     }
 }
 
-enum Answer {
+enum FirstDatagram {
     Nothing,
     Data,
     Old(Layout),
@@ -270,37 +284,37 @@ enum Answer {
 
 /// What has come in answer to a request to send. Data stays in the socket. An error means that the
 /// port is closed.
-fn first_datagram(socket: &Socket) -> io::Result<Answer> {
+fn first_datagram(socket: &Socket) -> io::Result<FirstDatagram> {
     let mut buffer = [0; 512];
     if !os::wait::readable(socket, Duration::ZERO)? {
-        return Ok(Answer::Nothing);
+        return Ok(FirstDatagram::Nothing);
     }
-    socket.set_read_timeout(Some(LOOK_EVERY))?;
+    socket.set_read_timeout(Some(POLL_INTERVAL))?;
     let datagram = match os::listen::peek(socket, &mut buffer) {
         Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => return Err(error),
-        Err(_) => return Ok(Answer::Nothing),
+        Err(_) => return Ok(FirstDatagram::Nothing),
         Ok(length) => &buffer[..length],
     };
     Ok(match (Reply::from_datagram(datagram), Report::decode(datagram)) {
-        (Some(Reply::Refusal(reason)), _) => Answer::Refusal(reason),
+        (Some(Reply::Refusal(reason)), _) => FirstDatagram::Refusal(reason),
         (Some(Reply::Ack { .. }), _) | (_, Some((_, Reporter::Echoing))) => {
-            Answer::Old(Layout::Wide)
+            FirstDatagram::Old(Layout::Wide)
         }
-        (_, Some((_, Reporter::Narrow))) => Answer::Old(Layout::Narrow),
+        (_, Some((_, Reporter::Narrow))) => FirstDatagram::Old(Layout::Narrow),
         (_, Some((_, Reporter::Current | Reporter::Goodput))) => {
-            socket.receive(&mut buffer, false).map(|_| Answer::Nothing)?
+            socket.receive(&mut buffer, false).map(|_| FirstDatagram::Nothing)?
         }
-        (None, None) => Answer::Data,
+        (None, None) => FirstDatagram::Data,
     })
 }
 
 /// Where the server connects back.
-enum Door {
+enum ConnectBackListener {
     Tcp(Socket),
-    Udp(UdpPort, Box<Intake>),
+    Udp(UdpPort, Box<UdpDemux>),
 }
 
-impl Door {
+impl ConnectBackListener {
     /// Takes the server's port as iperf does, so that the same firewall rule serves, or else any.
     fn open(
         plan: &Plan,
@@ -313,18 +327,18 @@ impl Door {
             true => UdpPort::bind(&on, port).map(|port| Self::Udp(port, Box::default())),
             false => on.tcp(port, false).map(Self::Tcp),
         };
-        let door = match chosen {
+        let listener = match chosen {
             Some(port) => listen(port),
             None => listen(usual).or_else(|_| listen(0)),
         };
         let port = chosen.unwrap_or(usual);
-        let door = door
+        let listener = listener
             .map_err(Error::cannot(format_args!("listen on port {port} for the connect-back")))?;
-        if let Self::Tcp(socket) = &door {
+        if let Self::Tcp(socket) = &listener {
             // The window scale and the segment size are fixed in the handshake.
             SocketOptions::for_data(plan).apply(socket).map_err(io::Error::other)?;
         }
-        Ok(door)
+        Ok(listener)
     }
 
     fn port(&self) -> u16 {

@@ -1,10 +1,10 @@
 //! Where the server's TCP connections, UDP datagrams and multicast groups become streams.
 
 use super::{
-    gathering::{self, Gathering, Incoming, Kind},
-    intake::{Inbound, Intake},
-    peek::{self, Heard},
-    serving,
+    peek::{self, Peeked},
+    server,
+    stream_matching::{self, ArrivingStreams, Incoming, Kind},
+    udp_demux::{Inbound, UdpDemux},
 };
 use crate::server::{Connection, Context, DatagramService, ListenError, Listener};
 use engine::Cancel;
@@ -15,15 +15,16 @@ use os::{
 use std::{io, sync::Arc};
 use wire::iperf2::{Header, Mode, TcpOpening};
 
-pub(crate) fn serve_tcp(context: &Arc<Context>, connection: &Connection) {
-    let (socket, local, remote) = (connection.socket.clone(), connection.local, connection.remote);
+pub(crate) fn serve_tcp(context: &Arc<Context>, connection: Connection) {
+    // The stream must be its only owner: closing it is what tells the client that all was read.
+    let Connection { socket, local, remote, .. } = connection;
     let (wait, cancel) = (context.config.local.timeout, &context.cancel);
     let (header, kind) = match peek::opening(&socket, wait, cancel) {
-        Ok(Heard::It(TcpOpening::Header { header, bytes, acked })) => {
+        Ok(Peeked::Decoded(TcpOpening::Header { header, bytes, acked })) => {
             (header, Kind::Tcp { header_bytes: bytes as u64, acked })
         }
-        Ok(Heard::It(TcpOpening::Bounceback)) => match peek::bounce(&socket, wait, cancel) {
-            Ok(Heard::It(first)) => {
+        Ok(Peeked::Decoded(TcpOpening::Bounceback)) => match peek::bounce(&socket, wait, cancel) {
+            Ok(Peeked::Decoded(first)) => {
                 let length_bytes = Some(first.bytes.max(first.reply_bytes.unwrap_or(0)));
                 (
                     Header { length_bytes, tos: first.tos, ..Header::default() },
@@ -32,20 +33,20 @@ pub(crate) fn serve_tcp(context: &Arc<Context>, connection: &Connection) {
             }
             _ => return,
         },
-        Ok(Heard::It(_)) => (Header::default(), Kind::Tcp { header_bytes: 0, acked: false }),
-        Ok(Heard::Closed | Heard::Nothing) | Err(_) => return,
+        Ok(Peeked::Decoded(_)) => (Header::default(), Kind::Tcp { header_bytes: 0, acked: false }),
+        Ok(Peeked::Closed | Peeked::Nothing) | Err(_) => return,
     };
     context.adopt(remote);
-    if let Some(gathering) =
-        gathering::join(context, Incoming { socket, local, remote, header, kind })
+    if let Some(arriving) =
+        stream_matching::join(context, Incoming { socket, local, remote, header, kind })
     {
-        serving::serve(context, gathering);
+        server::serve(context, arriving);
     }
 }
 
 /// One for each UDP port of the server.
 #[derive(Default)]
-pub(crate) struct UdpService(Intake);
+pub(crate) struct UdpService(UdpDemux);
 
 impl DatagramService for UdpService {
     fn arrival(&mut self, context: &Context, port: &UdpPort, arrival: Arrival) {
@@ -72,7 +73,7 @@ impl Listener for GroupPort {
     fn serve(self: Box<Self>, context: &Arc<Context>) -> io::Result<()> {
         let (own, port) = (context.clone(), *self);
         context.spawn(move || {
-            let (context, mut intake, mut buffer) = (&own, Intake::default(), vec![0; 65_536]);
+            let (context, mut demux, mut buffer) = (&own, UdpDemux::default(), vec![0; 65_536]);
             let dedicate = |first: &Arrival| {
                 port.dedicate(first.from).inspect_err(|error| {
                     context.refused(
@@ -86,27 +87,27 @@ impl Listener for GroupPort {
                     context.cancel.sleep(Cancel::CHECK_EVERY);
                 }
                 let allowed = |from: std::net::SocketAddr| context.config.limits.allows(from.ip());
-                let dry = intake.drain(|| port.receive(&mut buffer), allowed, dedicate);
-                intake.take(dry).into_iter().for_each(|inbound| begin(context, inbound));
+                let dry = demux.drain(|| port.receive(&mut buffer), allowed, dedicate);
+                demux.take(dry).into_iter().for_each(|inbound| begin(context, inbound));
             }
         })
     }
 }
 
 fn begin(context: &Arc<Context>, inbound: Inbound) {
-    let Inbound { socket, from: remote, to: local, opening, lead, answer } = inbound;
+    let Inbound { socket, from: remote, to: local, opening, early, report_sender } = inbound;
     let mut header = opening.header.unwrap_or_default();
     // Every member of a group would answer, so none ever does.
     if local.ip().is_multicast() {
         (header.mode, header.no_report) = (Mode::Upload, true);
     }
-    let kind = Kind::Udp { lead, answer };
+    let kind = Kind::Udp { early, report_sender };
     let incoming = Incoming { socket, local, remote, header, kind };
-    let serve = |gathering: Gathering| {
+    let serve = |arriving: ArrivingStreams| {
         let own = context.clone();
-        context.spawn(move || serving::serve(&own, gathering))
+        context.spawn(move || server::serve(&own, arriving))
     };
-    if let Some(Err(error)) = gathering::join(context, incoming).map(serve) {
+    if let Some(Err(error)) = stream_matching::join(context, incoming).map(serve) {
         context.refused(remote, format_args!("cannot start a thread: {}", os::describe(&error)));
     }
 }

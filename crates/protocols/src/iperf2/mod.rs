@@ -3,30 +3,30 @@
 //! The protocol has no control connection. A test is the streams that arrive together with the
 //! same header, and it ends when they do.
 
-mod asking;
-mod bounce;
+mod bounceback;
 mod client;
+mod client_header;
+mod connect;
 mod counts;
 mod data_phase;
 mod datagrams;
 mod detail;
-mod dial;
 mod direction;
 mod download;
 mod errors;
-mod gathering;
-mod intake;
 mod listeners;
+mod stream_matching;
+mod udp_demux;
 
 mod peek;
-mod serving;
+mod server;
 mod session;
-mod tap;
+mod stream_stats;
 
-pub use asking::default_datagram_bytes;
-pub use bounce::Bounceback;
+pub use bounceback::Bounceback;
+pub use client_header::default_datagram_bytes;
 
-pub use detail::{Detail, Row, StreamInfo, Tally, sum_of};
+pub use detail::{Detail, ExtraCounts, Row, StreamInfo, sum_of};
 
 use crate::{
     Client,
@@ -52,7 +52,7 @@ pub struct Extras {
     pub no_report: bool,
     pub trip_times: bool,
     pub bounceback: Option<Bounceback>,
-    /// Fill in each row's [`Tally`], at some cost in speed.
+    /// Fill in each row's [`ExtraCounts`], at some cost in speed.
     pub detailed: bool,
 }
 
@@ -82,17 +82,23 @@ impl Protocol for Iperf2 {
         config.groups.iter().map(|membership| listeners::join(membership, port)).collect()
     }
 
-    fn serve(&self, context: &Arc<Context>, connection: &Connection, opening: Opening) -> bool {
+    fn serve(
+        &self,
+        context: &Arc<Context>,
+        connection: Connection,
+        opening: Opening,
+    ) -> Option<Connection> {
         let is_ours = match opening {
             Opening::Iperf2 => context.config.serves(self.scheme()),
 
             // On its own port, anything else may be data without a header.
             _ => connection.port_scheme == self.scheme() && opening.may_be_payload(),
         };
-        if is_ours {
-            listeners::serve_tcp(context, connection);
+        if !is_ours {
+            return Some(connection);
         }
-        is_ours
+        listeners::serve_tcp(context, connection);
+        None
     }
 
     fn datagram_service(&self) -> Option<Box<dyn DatagramService>> {

@@ -11,8 +11,8 @@ use std::{
 };
 use wire::iperf2::{Bounce, Reply, TcpOpening, TcpReply};
 
-pub(super) enum Heard<T> {
-    It(T),
+pub(super) enum Peeked<T> {
+    Decoded(T),
     Closed,
     Nothing,
 }
@@ -23,23 +23,23 @@ fn peek<T>(
     wait: Duration,
     cancel: &Cancel,
     decode: impl Fn(&[u8]) -> Option<T>,
-) -> Result<Heard<T>, Error> {
+) -> Result<Peeked<T>, Error> {
     let (deadline, mut buffer) = (Instant::now() + wait, [0; TcpOpening::MAX_BYTES]);
     let mut pause = Duration::from_micros(200);
     socket.set_read_timeout(Some(Cancel::CHECK_EVERY))?;
     while !cancel.is_cancelled() {
         match os::listen::peek(socket, &mut buffer) {
-            Ok(0) => return Ok(Heard::Closed),
+            Ok(0) => return Ok(Peeked::Closed),
             Ok(length) => match decode(&buffer[..length]) {
-                Some(it) => return Ok(Heard::It(it)),
+                Some(it) => return Ok(Peeked::Decoded(it)),
                 // The socket stays readable, so there is no event to wait for.
                 None => std::thread::sleep(pause),
             },
             Err(error) if os::is_retry(&error) => {}
-            Err(_) => return Ok(Heard::Closed),
+            Err(_) => return Ok(Peeked::Closed),
         }
         if Instant::now() >= deadline {
-            return Ok(Heard::Nothing);
+            return Ok(Peeked::Nothing);
         }
         pause = Cancel::CHECK_EVERY.min(pause * 2);
     }
@@ -55,15 +55,15 @@ pub(super) fn opening(
     socket: &Socket,
     wait: Duration,
     cancel: &Cancel,
-) -> Result<Heard<TcpOpening>, Error> {
+) -> Result<Peeked<TcpOpening>, Error> {
     let whole = |bytes: &[u8]| {
         Some(TcpOpening::decode(bytes)).filter(|o| !matches!(o, TcpOpening::Needs(_)))
     };
-    let heard = peek(socket, wait, cancel, whole)?;
-    if let Heard::It(TcpOpening::Header { bytes, .. }) = heard {
+    let seen = peek(socket, wait, cancel, whole)?;
+    if let Peeked::Decoded(TcpOpening::Header { bytes, .. }) = seen {
         skip(socket, bytes)?;
     }
-    Ok(heard)
+    Ok(seen)
 }
 
 /// The first bounceback request, which stays in the socket.
@@ -71,7 +71,7 @@ pub(super) fn bounce(
     socket: &Socket,
     wait: Duration,
     cancel: &Cancel,
-) -> Result<Heard<Bounce>, Error> {
+) -> Result<Peeked<Bounce>, Error> {
     peek(socket, wait, cancel, Bounce::decode)
 }
 
@@ -80,24 +80,24 @@ pub(super) fn reply(
     socket: &Socket,
     wait: Duration,
     cancel: &Cancel,
-) -> Result<Heard<Option<Reply>>, Error> {
+) -> Result<Peeked<Option<Reply>>, Error> {
     let whole =
         |bytes: &[u8]| Some(TcpReply::decode(bytes)).filter(|r| !matches!(r, TcpReply::Needs(_)));
     Ok(match peek(socket, wait, cancel, whole)? {
-        Heard::It(TcpReply::Reply(Reply::Refusal(reason), _)) => {
+        Peeked::Decoded(TcpReply::Reply(Reply::Refusal(reason), _)) => {
             return Err(errors::refused(reason));
         }
-        Heard::It(TcpReply::Reply(reply, bytes)) => {
-            skip(socket, bytes).map(|()| Heard::It(Some(reply)))?
+        Peeked::Decoded(TcpReply::Reply(reply, bytes)) => {
+            skip(socket, bytes).map(|()| Peeked::Decoded(Some(reply)))?
         }
-        Heard::It(_) => Heard::It(None),
-        Heard::Closed => Heard::Closed,
-        Heard::Nothing => Heard::Nothing,
+        Peeked::Decoded(_) => Peeked::Decoded(None),
+        Peeked::Closed => Peeked::Closed,
+        Peeked::Nothing => Peeked::Nothing,
     })
 }
 
 /// Writes a few bytes to a fresh connection, whose buffer is sure to take them.
-pub(super) fn say(mut socket: &Socket, bytes: &[u8], peer: Role) -> Result<u64, Error> {
+pub(super) fn write(mut socket: &Socket, bytes: &[u8], peer: Role) -> Result<u64, Error> {
     socket.write_all(bytes).map_err(|source| errors::broken(peer, &source))?;
     Ok(bytes.len() as u64)
 }

@@ -4,11 +4,11 @@
 use super::{
     Detail,
     data_phase::DataPhase,
-    datagrams::{Lead, Reader, Writer},
-    direction::{Link, OneWay, Stream},
+    datagrams::{EarlyDatagrams, Reader, Writer},
+    direction::{DataSocket, OneWay, Stream},
     errors,
-    intake::Answer,
-    tap::{Tap, TappedTcp},
+    stream_stats::{InstrumentedTcp, StreamStats},
+    udp_demux::ReportSender,
 };
 use engine::{ByteStream, Cancel, Group, Job, Worker};
 use model::{Basis, Direction, Plan, Role, Run, Work};
@@ -55,7 +55,7 @@ impl<'a, 'w> Session<'a, 'w> {
         let plan = &self.phase.ending.plan;
         // Only then does the data pass through this process, where it can be seen.
         job.copy |= detailed && !plan.is_udp();
-        (job.split_amount, job.settle) = (true, true);
+        (job.split_amount, job.await_delivery) = (true, true);
         let agreed = Job { amount_bytes: plan.amount_bytes(), ..job.clone() };
         if self.driver.is_empty() {
             self.phase.unannounced.get_or_insert_default();
@@ -108,25 +108,26 @@ impl<'a, 'w> Session<'a, 'w> {
     fn add(
         &mut self,
         direction: Direction,
-        mut link: Link,
+        mut data_socket: DataSocket,
         awaits_answer: bool,
-        spawn: impl FnOnce(&mut Group, u32, Arc<Socket>, Arc<Tap>, bool) -> io::Result<()>,
+        spawn: impl FnOnce(&mut Group, u32, Arc<Socket>, Arc<StreamStats>, bool) -> io::Result<()>,
     ) -> Result<&mut Stream, Error> {
         let (work, peer) = (self.work(direction), self.run().role.other());
         let open = self.phase.directions[work as usize].as_mut().zip(self.driver.streams(work));
         let (one_way, group) = open.ok_or_else(|| errors::ended_early(peer))?;
-        let (tap, index, socket) = (Arc::<Tap>::default(), one_way.streams.len(), &link.socket);
-        spawn(group, index as u32 + 1, socket.clone(), tap.clone(), one_way.detailed)?;
+        let (stats, index, socket) =
+            (Arc::<StreamStats>::default(), one_way.streams.len(), &data_socket.socket);
+        spawn(group, index as u32 + 1, socket.clone(), stats.clone(), one_way.detailed)?;
         let sends = work == Work::Send;
         let buffer = if sends { socket.send_buffer_size() } else { socket.recv_buffer_size() };
-        let info = &mut link.info;
+        let info = &mut data_socket.info;
         (info.direction, info.sends) = (direction, sends);
         info.buffer_bytes = buffer.ok().map(|bytes| bytes as u64);
         self.phase
             .ending
             .handshakes
             .extend(sends.then(|| FinHandshake::new(info.udp, awaits_answer)));
-        one_way.streams.push(Stream::new(link, tap));
+        one_way.streams.push(Stream::new(data_socket, stats));
         let stream = &mut one_way.streams[index];
         self.driver.builder.watcher.detail(&Detail::Opened(stream.info.clone()));
         Ok(stream)
@@ -135,70 +136,76 @@ impl<'a, 'w> Session<'a, 'w> {
     pub fn add_tcp(
         &mut self,
         direction: Direction,
-        link: Link,
+        data_socket: DataSocket,
         awaits_close: bool,
     ) -> Result<(), Error> {
-        let trip_times = link.info.trip_times;
-        let added = self.add(direction, link, awaits_close, |group, id, socket, tap, detailed| {
-            let block = group.job().length_bytes.unwrap_or(Plan::DEFAULT_BLOCK_BYTES) as usize;
-            match detailed {
-                true => {
-                    group.add_bytes(id, Arc::new(TappedTcp::new(socket, tap, block, trip_times)))
+        let trip_times = data_socket.info.trip_times;
+        let added =
+            self.add(direction, data_socket, awaits_close, |group, id, socket, stats, detailed| {
+                let block = group.job().length_bytes.unwrap_or(Plan::DEFAULT_BLOCK_BYTES) as usize;
+                match detailed {
+                    true => group.add_bytes(
+                        id,
+                        Arc::new(InstrumentedTcp::new(socket, stats, block, trip_times)),
+                    ),
+                    false => group.add_bytes(id, socket),
                 }
-                false => group.add_bytes(id, socket),
-            }
-        });
+            });
         added.map(drop)
     }
 
     pub fn add_udp_sender(
         &mut self,
-        link: Link,
+        data_socket: DataSocket,
         writer: Writer,
         awaits_report: bool,
     ) -> Result<(), Error> {
         let own = writer.clone();
-        let stream =
-            self.add(self.run().role.sends(), link, awaits_report, |group, id, socket, _, _| {
-                group.add_datagram_sender(id, socket, own)
-            })?;
+        let stream = self.add(
+            self.run().role.sends(),
+            data_socket,
+            awaits_report,
+            |group, id, socket, _, _| group.add_datagram_sender(id, socket, own),
+        )?;
         stream.writer = Some(writer);
         Ok(())
     }
 
-    /// `answer` is where the stream's report goes, if it is to have one.
+    /// `report_sender` is where the stream's report goes, if it is to have one.
     pub fn add_udp_receiver(
         &mut self,
-        link: Link,
-        lead: Lead,
-        answer: Option<Arc<Answer>>,
+        data_socket: DataSocket,
+        early: EarlyDatagrams,
+        report_sender: Option<Arc<ReportSender>>,
     ) -> Result<(), Error> {
-        let trip_times = link.info.trip_times;
+        let trip_times = data_socket.info.trip_times;
         let stream = self.add(
             self.run().role.receives(),
-            link,
+            data_socket,
             false,
-            |group, id, socket, tap, detailed| {
-                let reader = Reader::new(tap, &lead, detailed || trip_times);
-                group.add_datagram_receiver(id, socket, reader, lead.datagrams)
+            |group, id, socket, stats, detailed| {
+                let reader = Reader::new(stats, &early, detailed || trip_times);
+                group.add_datagram_receiver(id, socket, reader, early.datagrams)
             },
         )?;
-        stream.answer = answer;
+        stream.report_sender = report_sender;
         Ok(())
     }
 
     pub fn add_bounceback(
         &mut self,
-        mut link: Link,
-        exchange: impl FnOnce(&mut Worker, &Socket, &Tap) -> io::Result<()> + Send + 'static,
+        mut data_socket: DataSocket,
+        exchange: impl FnOnce(&mut Worker, &Socket, &StreamStats) -> io::Result<()> + Send + 'static,
     ) -> Result<(), Error> {
-        link.info.bounceback = true;
-        link.socket.prepare()?;
-        link.socket.set_tcp_nodelay(true)?;
+        data_socket.info.bounceback = true;
+        data_socket.socket.prepare()?;
+        data_socket.socket.set_tcp_nodelay(true)?;
         self.phase.ending.ignores_stalls = self.run().role == Role::Client;
-        let added = self.add(Direction::Up, link, false, |group, id, socket, tap, _| {
+        let added = self.add(Direction::Up, data_socket, false, |group, id, socket, stats, _| {
             let counters = Some(socket.clone());
-            group.add_custom(id, counters, Basis::Acknowledged, move |w| exchange(w, &socket, &tap))
+            group.add_custom(id, counters, Basis::Acknowledged, move |w| {
+                exchange(w, &socket, &stats)
+            })
         });
         added.map(drop)
     }

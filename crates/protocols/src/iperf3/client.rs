@@ -2,13 +2,14 @@
 
 use super::{
     Detail, Extras, Multiplexed,
-    connect::Dial,
+    connect::Connector,
     control::Control,
     data_phase::{self, DataPhase, Ended},
-    errors, probe,
+    errors,
+    negotiated::Negotiated,
+    probe,
     report::Counted,
     streams::Stream,
-    terms::Terms,
 };
 use crate::{Client, auth};
 use engine::Cancel;
@@ -48,17 +49,17 @@ impl Client for ClientOptions {
     fn run(
         &self,
         request: &Request,
-        record: &mut RunBuilder,
+        builder: &mut RunBuilder,
         cancel: &Cancel,
     ) -> Result<(), Error> {
-        run_client(request, self, record, cancel)
+        run_client(request, self, builder, cancel)
     }
 }
 
 fn run_client(
     request: &Request,
     options: &ClientOptions,
-    record: &mut RunBuilder,
+    builder: &mut RunBuilder,
     cancel: &Cancel,
 ) -> Result<(), Error> {
     // Making a token first finds a bad key file before the server is bothered.
@@ -68,34 +69,35 @@ fn run_client(
     let (socket, mut control) = connect(request, options, cookie, cancel)?;
     let address =
         os::remote_address(&socket).ok_or_else(|| errors::closed(Role::Server, "its greeting"))?;
-    record.run.end_mut(Role::Server).address = Some(address);
+    builder.run.end_mut(Role::Server).address = Some(address);
 
-    let (parameters, welcome) = agree(&request.plan, options, &mut control, record)?;
+    let (parameters, welcome) = agree(&request.plan, options, &mut control, builder)?;
     let plan = &parameters.plan;
     let extras = parameters.extras.clone();
-    record.watcher.detail(&Detail::Agreed {
+    builder.watcher.detail(&Detail::Agreed {
         cookie: cookie.to_string(),
         control_mss_bytes: control.mss_bytes(),
         extras,
     });
 
     // The server's clock may start as soon as the streams are open, so slow work comes first.
-    record.watch_link(os::local_address(&socket));
+    builder.watch_link(os::local_address(&socket));
     if plan.direction.includes(model::Direction::Up) {
         engine::payload::prepare(plan, plan.amount_bytes());
     }
     let token = welcome.as_ref().map(|welcome| welcome.token);
-    let dial = Dial { plan, address, cookie, token, send_timeout: options.send_timeout, cancel };
-    let probe = welcome.as_ref().and_then(|welcome| dial.open_probe(welcome.probe?));
-    let sockets = dial.open(&mut control).map_err(|error| match error.code() {
-        ErrorCode::Refused | ErrorCode::StreamFailed => control.last_words().unwrap_or(error),
+    let connector =
+        Connector { plan, address, cookie, token, send_timeout: options.send_timeout, cancel };
+    let probe = welcome.as_ref().and_then(|welcome| connector.open_probe(welcome.probe?));
+    let sockets = connector.open(&mut control).map_err(|error| match error.code() {
+        ErrorCode::Refused | ErrorCode::StreamFailed => control.pending_error().unwrap_or(error),
         _ => error,
     })?;
-    let terms = terms(welcome.as_ref(), options);
+    let negotiated = negotiated(welcome.as_ref(), options);
     let streams = Stream::on_sockets(&sockets, plan, Role::Client)?;
-    let mut driver = Driver::new(record, cancel);
-    data_phase::add_streams(&mut driver, terms, &parameters, &streams, &control)?;
-    dial.await_start(&sockets, &mut control)?;
+    let mut driver = Driver::new(builder, cancel);
+    data_phase::add_streams(&mut driver, negotiated, &parameters, &streams, &control)?;
+    connector.await_start(&sockets, &mut control)?;
     if plan.transport == Transport::Mptcp
         && !sockets.iter().all(|socket| os::tcp_info::is_multipath(socket))
     {
@@ -106,15 +108,15 @@ fn run_client(
     }
     control.expect("the test to start", &mut drop)?;
     driver.announce(plan, [os::local_address(&socket), Some(address)]);
-    let ended = DataPhase::run(driver, terms, &parameters, &streams, probe, &mut control);
-    conclude(terms, plan, ended, &mut control, record, cancel)
+    let ended = DataPhase::run(driver, negotiated, &parameters, &streams, probe, &mut control);
+    conclude(negotiated, plan, ended, &mut control, builder, cancel)
 }
 
 /// The same over one connection that is open already.
 pub(crate) fn run_on_connection(
     connection: &Multiplexed,
     request: &Request,
-    record: &mut RunBuilder,
+    builder: &mut RunBuilder,
     cancel: &Cancel,
 ) -> Result<(), Error> {
     let (stream, options) = (connection.control.clone(), ClientOptions::default());
@@ -125,17 +127,17 @@ pub(crate) fn run_on_connection(
     if request.plan.direction.includes(model::Direction::Up) {
         engine::payload::prepare(&request.plan, request.plan.amount_bytes());
     }
-    let (parameters, welcome) = agree(&request.plan, &options, &mut control, record)?;
-    let (plan, terms) = (&parameters.plan, terms(welcome.as_ref(), &options));
+    let (parameters, welcome) = agree(&request.plan, &options, &mut control, builder)?;
+    let (plan, negotiated) = (&parameters.plan, negotiated(welcome.as_ref(), &options));
     let (streams, mut driver) =
-        (Stream::on_connection(connection, plan), Driver::new(record, cancel));
-    data_phase::add_streams(&mut driver, terms, &parameters, &streams, &control)?;
+        (Stream::on_connection(connection, plan), Driver::new(builder, cancel));
+    data_phase::add_streams(&mut driver, negotiated, &parameters, &streams, &control)?;
     for _start_then_running in 0..2 {
         control.expect("the test to start", &mut drop)?;
     }
     driver.announce(plan, [None; 2]);
-    let ended = DataPhase::run(driver, terms, &parameters, &streams, None, &mut control);
-    conclude(terms, plan, ended, &mut control, record, cancel)
+    let ended = DataPhase::run(driver, negotiated, &parameters, &streams, None, &mut control);
+    conclude(negotiated, plan, ended, &mut control, builder, cancel)
 }
 
 /// Offers the plan, and waits until the server asks for the streams.
@@ -143,24 +145,24 @@ fn agree(
     plan: &Plan,
     options: &ClientOptions,
     control: &mut Control,
-    record: &mut RunBuilder,
+    builder: &mut RunBuilder,
 ) -> Result<(Parameters, Option<Welcome>), Error> {
     let mut parameters = choose_parameters(plan, options, control)?;
     control.send(Message::Parameters(Box::new(parameters.clone())))?;
-    let welcome = await_turn(control, record).map_err(|error| match error.code() {
+    let welcome = await_turn(control, builder).map_err(|error| match error.code() {
         ErrorCode::Closed if parameters.auth_token.is_some() => errors::closed_after_login(),
         _ => error,
     })?;
     if welcome.is_none() {
-        adapt_to_iperf3(&mut parameters, record);
+        adapt_to_iperf3(&mut parameters, builder);
     }
-    record.run.plan.length_bytes = parameters.plan.length_bytes;
+    builder.run.plan.length_bytes = parameters.plan.length_bytes;
     Ok((parameters, welcome))
 }
 
-fn terms(welcome: Option<&Welcome>, options: &ClientOptions) -> Terms {
+fn negotiated(welcome: Option<&Welcome>, options: &ClientOptions) -> Negotiated {
     let shares_intervals = welcome.is_some_and(|welcome| welcome.intervals);
-    Terms {
+    Negotiated {
         role: Role::Client,
         extended: welcome.is_some(),
         shares_intervals,
@@ -170,21 +172,21 @@ fn terms(welcome: Option<&Welcome>, options: &ClientOptions) -> Terms {
 
 /// Exchanges the results, and records those of both ends.
 fn conclude(
-    terms: Terms,
+    negotiated: Negotiated,
     plan: &Plan,
     ended: Ended,
     control: &mut Control,
-    record: &mut RunBuilder,
+    builder: &mut RunBuilder,
     cancel: &Cancel,
 ) -> Result<(), Error> {
     let Ended { result, mut counted, results_due, verdict } = ended;
-    let outcome =
-        result.and_then(|()| exchange_results(terms, results_due, &mut counted, control, record));
-    counted.record(Role::Client, plan, outcome.as_ref().ok(), control.idle_round_trip(), record);
+    let outcome = result
+        .and_then(|()| exchange_results(negotiated, results_due, &mut counted, control, builder));
+    counted.record(Role::Client, plan, outcome.as_ref().ok(), control.idle_round_trip(), builder);
     match outcome {
         Ok(results) => {
             if let Some(output) = results.server_output {
-                record.watcher.detail(&Detail::ServerOutput(output));
+                builder.watcher.detail(&Detail::ServerOutput(output));
             }
             verdict
         }
@@ -261,7 +263,7 @@ fn choose_parameters(
     control: &Control,
 ) -> Result<Parameters, Error> {
     // What fits in an Ethernet frame beside TCP's headers, and so beside UDP's on any IP version.
-    const USUAL_DATAGRAM_BYTES: u32 = 1448;
+    const DEFAULT_DATAGRAM_BYTES: u32 = 1448;
     const JUMBO_BYTES: u32 = 9000;
     let (mut plan, mut extras) = (plan.clone(), options.extras.clone());
     plan.timeout = options.data_timeout.unwrap_or(plan.timeout);
@@ -269,7 +271,7 @@ fn choose_parameters(
         let mss = control.mss_bytes().filter(|mss| {
             Plan::DATAGRAM_BYTES.contains(mss) && (options.as_iperf3 || *mss <= JUMBO_BYTES)
         });
-        plan.length_bytes = plan.length_bytes.or(mss).or(Some(USUAL_DATAGRAM_BYTES));
+        plan.length_bytes = plan.length_bytes.or(mss).or(Some(DEFAULT_DATAGRAM_BYTES));
         extras.wide_counters |= !options.as_iperf3 && may_outgrow_narrow_counter(&plan);
     }
     let mut parameters = Parameters::offering(&plan, extras, login(&plan)?);
@@ -295,23 +297,23 @@ fn may_outgrow_narrow_counter(plan: &Plan) -> bool {
 
 /// Waits for the server to admit the test. A goodput server says so first, or names a place in
 /// its queue, which it repeats so that the wait need not end.
-fn await_turn(control: &mut Control, record: &mut RunBuilder) -> Result<Option<Welcome>, Error> {
+fn await_turn(control: &mut Control, builder: &mut RunBuilder) -> Result<Option<Welcome>, Error> {
     const STEP: &str = "it to accept the test's parameters";
     const QUEUE_SILENCE: Duration = Duration::from_secs(3);
     let (mut welcome, mut place) = (None, None);
     let mut deadline = Instant::now() + control.timeout;
-    record.run.end_mut(Role::Server).program = Some("iperf3".into());
+    builder.run.end_mut(Role::Server).program = Some("iperf3".into());
     loop {
         match control.next_by(deadline, STEP)?.ok_or_else(|| control.silent(STEP))? {
             Message::Note(Note::Welcome { program, token, intervals, probe, .. }) => {
-                record.run.end_mut(Role::Server).program = Some(program);
+                builder.run.end_mut(Role::Server).program = Some(program);
                 let probe = probe.and_then(|text| Cookie::parse(format!("{text}\0").as_bytes()));
                 welcome = Some(Welcome { token, intervals, probe });
             }
             Message::Note(Note::Queued { position }) => {
                 deadline = Instant::now() + control.timeout.max(QUEUE_SILENCE);
                 if place.replace(position) != Some(position) {
-                    record.emit(&Event::Queued { position });
+                    builder.emit(&Event::Queued { position });
                 }
             }
             Message::Note(_) => {}
@@ -320,17 +322,17 @@ fn await_turn(control: &mut Control, record: &mut RunBuilder) -> Result<Option<W
     }
 }
 
-fn adapt_to_iperf3(parameters: &mut Parameters, record: &mut RunBuilder) {
+fn adapt_to_iperf3(parameters: &mut Parameters, builder: &mut RunBuilder) {
     let omit = parameters.plain_omit();
     if omit != parameters.plan.omit {
         parameters.plan.omit = omit;
-        record.run.warn(
+        builder.run.warn(
             "omit-rounded",
             format!("iperf3 omits whole seconds, so the warm-up was {} s", omit.as_secs()),
         );
     }
     if parameters.plan.exclusive {
-        record.run.warn(
+        builder.run.warn(
             "not-exclusive",
             "--exclusive needs a goodput server; iperf3 runs one test at a time anyway",
         );
@@ -338,28 +340,31 @@ fn adapt_to_iperf3(parameters: &mut Parameters, record: &mut RunBuilder) {
 }
 
 fn exchange_results(
-    terms: Terms,
+    negotiated: Negotiated,
     results_due: bool,
     counted: &mut Counted,
     control: &mut Control,
-    record: &mut RunBuilder,
+    builder: &mut RunBuilder,
 ) -> Result<Results, Error> {
     const STEP: &str = "its results";
     if !results_due {
         // The server may still be draining what this end sent.
         let timeout = control.timeout;
-        control.timeout +=
-            if terms.extended && !record.run.cut_short { Drain::MAX_TIME } else { Duration::ZERO };
-        let asked =
-            control.expect(STEP, &mut |note| counted.intervals.handle_note(note, terms, record));
+        control.timeout += if negotiated.extended && !builder.run.cut_short {
+            Drain::MAX_TIME
+        } else {
+            Duration::ZERO
+        };
+        let asked = control
+            .expect(STEP, &mut |note| counted.intervals.handle_note(note, negotiated, builder));
         control.timeout = timeout;
         asked?;
     }
-    control.send(Message::Results(Box::new(counted.results(terms, record, None, false))))?;
+    control.send(Message::Results(Box::new(counted.results(negotiated, builder, None, false))))?;
     let Message::Results(results) = control.expect(STEP, &mut drop)? else {
         return Err(control.silent(STEP));
     };
-    // The measurement is whole by now, whatever becomes of the goodbye.
-    let _ = control.expect("its goodbye", &mut drop).and_then(|_| control.send(State::Done));
+    // The measurement is whole by now, whatever becomes of the last exchange.
+    let _ = control.expect("its last message", &mut drop).and_then(|_| control.send(State::Done));
     Ok(*results)
 }

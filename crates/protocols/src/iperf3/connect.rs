@@ -27,7 +27,7 @@ pub(super) fn hello_wait(control: &Control) -> Duration {
     (Duration::from_secs(3) + 4 * control.round_trip()).min(control.timeout)
 }
 
-pub(super) struct Dial<'a> {
+pub(super) struct Connector<'a> {
     pub plan: &'a Plan,
     pub address: SocketAddr,
     pub cookie: Cookie,
@@ -36,7 +36,7 @@ pub(super) struct Dial<'a> {
     pub cancel: &'a Cancel,
 }
 
-impl Dial<'_> {
+impl Connector<'_> {
     /// Opens every stream, one at a time, since their order gives their ids.
     pub fn open(&self, control: &mut Control) -> Result<Vec<Arc<Socket>>, Error> {
         let count = self.plan.streams as usize * self.plan.direction.each().len();
@@ -55,7 +55,7 @@ impl Dial<'_> {
                     )
                 })?;
             } else if self.token.is_none() {
-                self.greet_iperf3(&socket, control)?;
+                self.udp_handshake(&socket, control)?;
             }
             Ok(Arc::new(socket))
         };
@@ -73,7 +73,7 @@ impl Dial<'_> {
         Probe::begin(Arc::new(socket), self.plan.timeout, self.cancel)
     }
 
-    fn greet_iperf3(&self, socket: &Socket, control: &mut Control) -> Result<(), Error> {
+    fn udp_handshake(&self, socket: &Socket, control: &mut Control) -> Result<(), Error> {
         let (address, waited) = (self.address, hello_wait(control));
         let failed = |source: io::Error| ConnectError::Failed {
             address,
@@ -94,20 +94,20 @@ impl Dial<'_> {
         Err(errors::udp_set_up(address, waited))
     }
 
-    /// Waits for the server to have all streams. A goodput server is greeted until it has.
+    /// Waits for the server to have all streams. A goodput server is sent hellos until it has.
     pub fn await_start(&self, sockets: &[Arc<Socket>], control: &mut Control) -> Result<(), Error> {
         let Some(token) = self.token.filter(|_| self.plan.is_udp()) else {
             return control.expect(START, &mut drop).map(drop);
         };
         let deadline = Instant::now() + control.timeout;
-        let patience = Duration::from_millis(100) + 2 * control.round_trip();
+        let wait = Duration::from_millis(100) + 2 * control.round_trip();
         while Instant::now() < deadline {
             for (socket, index) in sockets.iter().zip(0..) {
                 // An ICMP error about an earlier hello fails one send; the next round tries again.
                 let _ = socket.send(&StreamHello { token, index }.encode());
             }
             if let Some(Message::State(_)) =
-                control.next_by(deadline.min(Instant::now() + patience), START)?
+                control.next_by(deadline.min(Instant::now() + wait), START)?
             {
                 return Ok(());
             }

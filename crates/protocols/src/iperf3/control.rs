@@ -19,7 +19,7 @@ use wire::iperf3::{Machine, Message, State, explanation_wait, extension::Note, s
 pub(super) struct Control {
     stream: Arc<dyn ByteStream>,
     /// What a thread has read; an empty piece is the end. It wakes `notify` for each.
-    pieces: Receiver<io::Result<Vec<u8>>>,
+    chunks: Receiver<io::Result<Vec<u8>>>,
     reading: Cancel,
     machine: Machine,
     pub notify: Notify,
@@ -37,9 +37,9 @@ impl Control {
         timeout: Duration,
         cancel: &Cancel,
     ) -> Result<Self, Error> {
-        const WAITING_PIECES: usize = 8;
+        const QUEUED_CHUNKS: usize = 8;
         stream.prepare().map_err(Error::cannot("set up the test"))?;
-        let (sender, pieces) = mpsc::sync_channel(WAITING_PIECES);
+        let (sender, chunks) = mpsc::sync_channel(QUEUED_CHUNKS);
         let (notify, reading) = (Notify::new(), Cancel::new());
         let shared = (stream.clone(), notify.clone(), reading.clone());
         let reader = thread::Builder::new().name("control".into()).stack_size(128 * 1024);
@@ -49,7 +49,7 @@ impl Control {
         let machine = Machine::new(role, limit);
         Ok(Self {
             stream,
-            pieces,
+            chunks,
             reading,
             machine,
             notify,
@@ -107,14 +107,14 @@ impl Control {
                 Err(error) if os::is_retry(&error) => io::ErrorKind::TimedOut.into(),
                 Err(error) => error,
             };
-            return Err(self.last_words().unwrap_or_else(|| errors::lost(self.peer, &source)));
+            return Err(self.pending_error().unwrap_or_else(|| errors::lost(self.peer, &source)));
         }
         Ok(())
     }
 
     /// A peer that refuses says why and closes. Its reason is worth more than the broken pipe
     /// or reset stream that may be noticed first.
-    pub fn last_words(&mut self) -> Option<Error> {
+    pub fn pending_error(&mut self) -> Option<Error> {
         let deadline = Instant::now() + explanation_wait(self.round_trip());
         while Instant::now() < deadline {
             match self.poll("the test to end") {
@@ -148,8 +148,8 @@ impl Control {
             if let Some(end) = end {
                 return Err(end);
             }
-            match self.pieces.try_recv() {
-                Ok(Ok(piece)) if !piece.is_empty() => self.machine.feed(&piece),
+            match self.chunks.try_recv() {
+                Ok(Ok(chunk)) if !chunk.is_empty() => self.machine.feed(&chunk),
                 Err(TryRecvError::Empty) => return Ok(None),
                 ended => {
                     self.machine.close();
@@ -209,7 +209,7 @@ impl Control {
         let deadline = Instant::now()
             + (4 * self.round_trip()).clamp(Duration::from_millis(200), Duration::from_secs(2));
         while let Some(left) = deadline.checked_duration_since(Instant::now()) {
-            if !matches!(self.pieces.recv_timeout(left), Ok(Ok(piece)) if !piece.is_empty()) {
+            if !matches!(self.chunks.recv_timeout(left), Ok(Ok(chunk)) if !chunk.is_empty()) {
                 return;
             }
         }
@@ -226,18 +226,18 @@ impl Drop for Control {
 
 fn read(
     stream: &dyn ByteStream,
-    pieces: &SyncSender<io::Result<Vec<u8>>>,
+    chunks: &SyncSender<io::Result<Vec<u8>>>,
     notify: &Notify,
     stop: &Cancel,
 ) {
     let mut buffer = [0; 8192];
     while !stop.is_cancelled() {
-        let piece = match stream.receive(&mut buffer, true) {
+        let chunk = match stream.receive(&mut buffer, true) {
             Err(error) if os::is_retry(&error) => continue,
             read => read.map(|length| buffer[..length].to_vec()),
         };
-        let is_last = !piece.as_ref().is_ok_and(|piece| !piece.is_empty());
-        let delivered = pieces.send(piece).is_ok();
+        let is_last = !chunk.as_ref().is_ok_and(|chunk| !chunk.is_empty());
+        let delivered = chunks.send(chunk).is_ok();
         notify.wake();
         if is_last || !delivered {
             return;

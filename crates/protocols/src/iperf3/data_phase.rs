@@ -4,10 +4,10 @@ use super::{
     control::Control,
     datagrams::{Reader, Writer},
     errors,
+    negotiated::{Negotiated, jobs},
     probe::Probe,
     report::Counted,
     streams::Stream,
-    terms::{Terms, jobs},
 };
 use engine::{ByteStream, Origin, Outcome};
 use model::{Direction, Directions, IntervalEvent, Work};
@@ -18,13 +18,13 @@ use wire::iperf3::{Ending, Output, Parameters, stream_id};
 /// Gives each stream its thread. In a duplex test the first half carries the up direction.
 pub(super) fn add_streams(
     driver: &mut Driver,
-    terms: Terms,
+    negotiated: Negotiated,
     parameters: &Parameters,
     streams: &[Stream],
     control: &Control,
 ) -> Result<(), Error> {
     let (plan, counter) = (&parameters.plan, parameters.counter());
-    let (send, mut receive) = jobs(terms, plan, control.round_trip());
+    let (send, mut receive) = jobs(negotiated, plan, control.round_trip());
     if streams.iter().filter_map(Stream::bytes).any(|stream| stream.has_messages()) {
         receive.origin = Origin::Start;
     }
@@ -64,7 +64,7 @@ fn streams_of<'a>(
 }
 
 pub(super) struct DataPhase<'a> {
-    terms: Terms,
+    negotiated: Negotiated,
     control: &'a mut Control,
     ending: Ending,
     sending_bytes: Vec<Arc<dyn ByteStream>>,
@@ -87,31 +87,36 @@ impl<'a> DataPhase<'a> {
     /// Starts the streams, and runs until both directions are counted.
     pub fn run(
         mut driver: Driver,
-        terms: Terms,
+        negotiated: Negotiated,
         parameters: &Parameters,
         streams: &[Stream],
         mut probe: Option<Probe>,
         control: &'a mut Control,
     ) -> Ended {
-        let sending = streams_of(terms.role.sends(), parameters, streams).into_iter();
+        let sending = streams_of(negotiated.role.sends(), parameters, streams).into_iter();
         let sending_bytes = sending.filter_map(|(_, stream)| stream.bytes().cloned()).collect();
         let congestion = streams.first().and_then(Stream::congestion);
         let counted = Counted { congestion, ..Counted::default() };
         // From here on, an interrupt must still get the results.
         control.cancel = None;
-        let ending =
-            Ending::new(terms.role, terms.extended, parameters, control.timeout, Instant::now());
+        let ending = Ending::new(
+            negotiated.role,
+            negotiated.extended,
+            parameters,
+            control.timeout,
+            Instant::now(),
+        );
         driver.start();
         probe.iter_mut().for_each(|probe| probe.start(parameters.plan.omit));
-        let mut phase = Self { terms, control, ending, sending_bytes, probe, counted };
+        let mut phase = Self { negotiated, control, ending, sending_bytes, probe, counted };
         let result = driver.run(&mut phase);
         phase.finish_probe();
         let Self { control, ending, mut counted, .. } = phase;
         control.set_keepalive(None);
         control.timeout = ending.timeout;
-        counted.graced = ending.gave_grace();
+        counted.gave_grace = ending.gave_grace();
         driver.builder.run.cut_short |= ending.stopped_by.is_some() || result.is_err();
-        let stopped_by_peer = ending.stopped_by.filter(|role| *role != terms.role);
+        let stopped_by_peer = ending.stopped_by.filter(|role| *role != negotiated.role);
         let verdict = stopped_by_peer.map_or(Ok(()), |role| Err(errors::terminated(role)));
         Ended { result, counted, results_due: ending.results_due, verdict }
     }
@@ -148,7 +153,7 @@ impl Peer for DataPhase<'_> {
         for _ in 0..64 {
             let Some(message) = self.control.poll(Ending::STEP)? else { break };
             if let Some(note) = self.ending.handle(message, &driver.snapshot(now)) {
-                self.counted.intervals.handle_note(note, self.terms, driver.builder);
+                self.counted.intervals.handle_note(note, self.negotiated, driver.builder);
             }
             driver.notify.wake();
         }
@@ -166,7 +171,7 @@ impl Peer for DataPhase<'_> {
     }
 
     fn interval(&mut self, event: IntervalEvent, builder: &mut RunBuilder) {
-        self.counted.intervals.take(event, self.terms, builder);
+        self.counted.intervals.take(event, self.negotiated, builder);
     }
 
     fn finished(&mut self, work: Work, outcome: Outcome, _: &mut RunBuilder) {

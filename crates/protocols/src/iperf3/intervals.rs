@@ -1,6 +1,6 @@
 //! Where a test's intervals go: to the watcher and, between two goodputs, from server to client.
 
-use super::{control::Control, terms::Terms};
+use super::{control::Control, negotiated::Negotiated};
 use model::{Basis, Direction, Event, Interval, IntervalEvent, Role, TcpSample};
 use session::{Error, RunBuilder};
 use std::collections::VecDeque;
@@ -23,19 +23,19 @@ pub(super) struct Intervals {
 
 impl Intervals {
     /// Takes one of this end's own intervals.
-    pub fn take(&mut self, event: IntervalEvent, terms: Terms, record: &mut RunBuilder) {
-        if terms.role == Role::Server && terms.shares_intervals {
+    pub fn take(&mut self, event: IntervalEvent, negotiated: Negotiated, builder: &mut RunBuilder) {
+        if negotiated.role == Role::Server && negotiated.shares_intervals {
             match event.direction {
                 Direction::Up => self.received.push((event.omitted, event.total.clone())),
                 Direction::Down if event.omitted || event.total.tcp.is_none() => {}
                 Direction::Down => self.sent.push(event.total.clone()),
             }
         }
-        if terms.shows_receiver && event.direction == Direction::Up {
+        if negotiated.shows_receiver && event.direction == Direction::Up {
             self.samples.truncate(MAX_WAITING_SAMPLES);
             self.samples.push_back(event.total.tcp);
         } else {
-            record.emit(&Event::Interval(event));
+            builder.emit(&Event::Interval(event));
         }
     }
 
@@ -60,18 +60,19 @@ impl Intervals {
     }
 
     /// Takes the server's intervals, which may also come after the data has stopped.
-    pub fn handle_note(&mut self, note: Note, terms: Terms, record: &mut RunBuilder) {
-        let (Note::Intervals { direction, omitted, intervals }, Role::Client) = (note, terms.role)
+    pub fn handle_note(&mut self, note: Note, negotiated: Negotiated, builder: &mut RunBuilder) {
+        let (Note::Intervals { direction, omitted, intervals }, Role::Client) =
+            (note, negotiated.role)
         else {
             return;
         };
         for mut total in intervals {
-            if direction == Direction::Up && terms.shows_receiver {
+            if direction == Direction::Up && negotiated.shows_receiver {
                 total.basis = Basis::Receiver;
                 total.tcp = self.samples.pop_front().flatten();
                 let event =
                     IntervalEvent { direction, omitted, total: total.clone(), streams: Vec::new() };
-                record.emit(&Event::Interval(event));
+                builder.emit(&Event::Interval(event));
             }
             if !omitted {
                 engine::keep_interval(&mut self.remote[direction as usize], total);

@@ -7,12 +7,12 @@ mod data_phase;
 mod datagrams;
 mod errors;
 mod intervals;
+mod negotiated;
 mod probe;
 pub(crate) mod relay;
 mod report;
 mod server;
 mod streams;
-mod terms;
 
 pub use client::ClientOptions;
 pub(crate) use client::run_on_connection;
@@ -51,16 +51,21 @@ impl Protocol for Iperf3 {
         ClientOptions::default().run(request, builder, cancel)
     }
 
-    fn serve(&self, context: &Arc<Context>, connection: &Connection, opening: Opening) -> bool {
+    fn serve(
+        &self,
+        context: &Arc<Context>,
+        connection: Connection,
+        opening: Opening,
+    ) -> Option<Connection> {
         let (Opening::Iperf3(cookie), true) = (opening, context.config.serves(self.scheme()))
         else {
-            return false;
+            return Some(connection);
         };
         let consumed = (&*connection.socket).read_exact(&mut [0; Cookie::BYTES]).is_ok();
-        if consumed && !context.deliver(&ClaimKey::Cookie(cookie), connection) {
-            server::serve(context, connection, cookie);
+        if consumed && !context.deliver(&ClaimKey::Cookie(cookie), &connection) {
+            server::serve(context, &connection, cookie);
         }
-        true
+        None
     }
 
     fn claim_for(&self, arrival: &Arrival, port: u16) -> Option<ClaimKey> {

@@ -3,7 +3,7 @@
 //! It is TCP so that it passes wherever the test does and leaves a UDP test's counts alone. An
 //! exchange in which either end retransmitted timed a timer, not the path, and is left out.
 
-use engine::{ByteStream, Cancel, Thinned};
+use engine::{ByteStream, Cancel, Downsampled};
 use model::{Latency, LatencySource, Plan, Quantiles};
 use os::Socket;
 use std::{
@@ -96,7 +96,7 @@ struct Exchanges {
     far_retransmits: u8,
     /// The last round trip. Only the next answer tells whether its answer was a retransmit.
     unconfirmed: Option<Duration>,
-    seconds: Thinned,
+    seconds: Downsampled,
 }
 
 impl Exchanges {
@@ -118,7 +118,7 @@ pub(super) struct Probe {
     idle: Option<Quantiles>,
     socket: Arc<Socket>,
     gap_millis: Arc<AtomicU32>,
-    loaded: Option<Running<Thinned>>,
+    loaded: Option<Running<Downsampled>>,
 }
 
 impl Probe {

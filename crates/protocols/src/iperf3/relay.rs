@@ -1,7 +1,7 @@
 //! A test that one goodput asks another to run against a third host, with its events relayed.
 
 use super::{ClientOptions, client, control::Control};
-use crate::server::{Context, Ticket, relay, third_party};
+use crate::server::{Context, TestSlot, relay, third_party};
 use engine::Cancel;
 use model::{Directions, Event, Plan, Request, Run};
 use session::{Error, ErrorCode, RunBuilder};
@@ -21,7 +21,7 @@ const HEARTBEAT: Duration = Duration::from_secs(1);
 pub(crate) fn ask(
     server: &Request,
     request: &Request,
-    record: &mut RunBuilder,
+    builder: &mut RunBuilder,
     cancel: &Cancel,
 ) -> Result<(), Error> {
     let token = request
@@ -59,15 +59,15 @@ pub(crate) fn ask(
                 })?;
             }
             Message::Note(Note::Queued { position }) => {
-                record.watcher.event(&Event::Queued { position })
+                builder.watcher.event(&Event::Queued { position })
             }
             Message::Note(Note::Event { event }) => match *event {
-                Event::Finished(run) => return adopt(*run, record),
+                Event::Finished(run) => return adopt(*run, builder),
                 Event::Started(mut started) => {
-                    started.id = record.run.id.clone();
-                    record.watcher.event(&Event::Started(started));
+                    started.id = builder.run.id.clone();
+                    builder.watcher.event(&Event::Started(started));
                 }
-                event => record.watcher.event(&event),
+                event => builder.watcher.event(&event),
             },
             Message::Note(_) => {}
             _ => {
@@ -79,8 +79,8 @@ pub(crate) fn ask(
     }
 }
 
-fn adopt(theirs: Run, record: &mut RunBuilder) -> Result<(), Error> {
-    let run = &mut record.run;
+fn adopt(theirs: Run, builder: &mut RunBuilder) -> Result<(), Error> {
+    let run = &mut builder.run;
     (run.source, run.client, run.server) = (theirs.source, theirs.client, theirs.server);
     run.up = theirs.up.or(run.up.take());
     run.down = theirs.down.or(run.down.take());
@@ -89,14 +89,14 @@ fn adopt(theirs: Run, record: &mut RunBuilder) -> Result<(), Error> {
     theirs.error.map_or(Ok(()), |error| Err(Error::new(ErrorCode::Terminated, error)))
 }
 
-/// Checks the asker's token and target, and gives the request to run.
+/// Checks the requester's token and target, and gives the request to run.
 pub(super) fn permit(
     context: &Context,
     control: &mut Control,
     relay: &Relay,
 ) -> Result<Request, Error> {
     const STEP: &str = "the proof of its token";
-    const FAILURE_TAKES: Duration = Duration::from_millis(500);
+    const FAILURE_DELAY: Duration = Duration::from_millis(500);
     let config = &context.config;
     let policy = config.third_party.as_ref().ok_or(Error::denied(third_party::ThirdParty::OFF))?;
     let nonce: Token = crate::random()?;
@@ -107,7 +107,7 @@ pub(super) fn permit(
     {
         Message::Note(Note::Proof { proof }) if policy.accepts(&nonce, &relay.target, &proof) => {}
         _ => {
-            context.cancel.sleep(FAILURE_TAKES);
+            context.cancel.sleep(FAILURE_DELAY);
             return Err(Error::denied("the token is not the server's"));
         }
     }
@@ -117,20 +117,20 @@ pub(super) fn permit(
     policy.permit(&relay.target, &relay.plan, &config.local, &config.limits).map_err(Error::denied)
 }
 
-/// Runs the test and passes its events on. It stops when the asker does, or is gone.
+/// Runs the test and passes its events on. It stops when the requester does, or is gone.
 pub(super) fn run(
     context: &Context,
     control: &mut Control,
     request: &Request,
-    ticket: &Ticket,
+    slot: &TestSlot,
 ) -> Result<(), Error> {
     let (sender, events) = mpsc::channel();
     // The receiver outlives the test.
     let mut watcher = |event: &Event| drop(sender.send(event.clone()));
-    let (notify, mut limiter, mut spoke) =
-        (control.notify.clone(), ticket.limiter(), Instant::now());
+    let (notify, mut limiter, mut last_sent) =
+        (control.notify.clone(), slot.limiter(), Instant::now());
     control.set_keepalive(Some(control.timeout));
-    relay::run(context, request, ticket, &notify, &mut watcher, |test| {
+    relay::run(context, request, slot, &notify, &mut watcher, |test| {
         events
             .try_iter()
             .try_for_each(|event| control.send(Note::Event { event: Box::new(event) }))?;
@@ -138,8 +138,8 @@ pub(super) fn run(
             test.cancel();
         }
         limiter.check(0, Instant::now())?;
-        if spoke.elapsed() >= HEARTBEAT {
-            spoke = Instant::now();
+        if last_sent.elapsed() >= HEARTBEAT {
+            last_sent = Instant::now();
             control.send(Note::Alive)?;
         }
         Ok(())

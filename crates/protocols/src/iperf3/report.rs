@@ -1,7 +1,7 @@
 //! From what both ends counted to the results on the wire and the flows of the run.
 
-use super::{Detail, intervals::Intervals, terms::Terms};
-use crate::server::Ticket;
+use super::{Detail, intervals::Intervals, negotiated::Negotiated};
+use crate::server::TestSlot;
 use model::{Direction, Flow, Latency, Link, Plan, Role, Side, StreamCount};
 use session::RunBuilder;
 use std::time::Duration;
@@ -16,19 +16,19 @@ pub(super) struct Counted {
     pub latency: Option<Latency>,
     pub intervals: Intervals,
     /// Whether the end signal was held back for [`READING_GRACE`].
-    pub graced: bool,
+    pub gave_grace: bool,
 }
 
 impl Counted {
     /// This end's results. A server has the client's already, and so knows the tail loss.
     pub fn results(
         &self,
-        terms: Terms,
-        record: &RunBuilder,
+        negotiated: Negotiated,
+        builder: &RunBuilder,
         theirs: Option<&Results>,
         overlapped: bool,
     ) -> Results {
-        let cpu = record.run.end(terms.role).and_then(|end| end.cpu);
+        let cpu = builder.run.end(negotiated.role).and_then(|end| end.cpu);
         let sent_by_peer = |id| Some(theirs?.stream(id)?.packets);
         let mut all: Vec<_> = (self.sent.iter().flat_map(|side| &side.streams))
             .map(StreamResults::of_sender)
@@ -47,12 +47,12 @@ impl Counted {
             congestion: self.congestion.clone(),
             streams: all,
             server_output: None,
-            report: terms.extended.then(|| Report {
+            report: negotiated.extended.then(|| Report {
                 sent: self.sent.clone(),
                 received: self.received.clone(),
                 cpu,
                 // Which network a host is on is not the other end's business.
-                link: record.link().map(|link| Link { network: None, gateway: None, ..link }),
+                link: builder.link().map(|link| Link { network: None, gateway: None, ..link }),
                 latency: self.latency,
                 overlapped,
             }),
@@ -66,7 +66,7 @@ impl Counted {
         plan: &Plan,
         theirs: Option<&Results>,
         round_trip: Duration,
-        record: &mut RunBuilder,
+        builder: &mut RunBuilder,
     ) {
         let mut with_intervals = |side: Option<Side>, direction: Direction| {
             side.map(|side| Side {
@@ -84,20 +84,20 @@ impl Counted {
             own_received.zip(theirs).and_then(|(own, theirs)| theirs.sender_side(own, plan)),
             role.receives(),
         );
-        if let (Some(receiver), Some(own), true) = (&mut receiver, own_sent, self.graced) {
+        if let (Some(receiver), Some(own), true) = (&mut receiver, own_sent, self.gave_grace) {
             remove_idle_time(receiver, own, rtt);
         }
         let from_iperf3_client =
             theirs.filter(|theirs| role == Role::Server && theirs.report.is_none());
         if let (Some(receiver), Some(own), Some(theirs)) =
             (&mut receiver, own_sent, from_iperf3_client)
-            && let excused @ 1.. = excuse_tail(receiver, own, theirs)
+            && let excluded @ 1.. = exclude_tail(receiver, own, theirs)
         {
-            let last = model::text::counted(excused, "datagram");
-            record.run.warn("tail-uncounted", format!("iperf3 stopped counting with {last} unaccounted for, which may still have been in flight and are not counted as lost"));
+            let last = model::text::counted(excluded, "datagram");
+            builder.run.warn("tail-uncounted", format!("iperf3 stopped counting with {last} unaccounted for, which may still have been in flight and are not counted as lost"));
         }
         let probed = self.latency.or(theirs.and_then(|theirs| theirs.report.as_ref()?.latency));
-        let run = &mut record.run;
+        let run = &mut builder.run;
         for (direction, flow) in [
             (role.sends(), Flow::from_sides(own_sent, receiver.as_ref())),
             (role.receives(), Flow::from_sides(sender.as_ref(), own_received)),
@@ -114,7 +114,7 @@ impl Counted {
             far.cpu = theirs.report.as_ref().map_or(theirs.cpu, |report| report.cpu);
             far.link = theirs.report.as_ref().and_then(|report| report.link.clone());
             if theirs.report.as_ref().is_some_and(|report| report.overlapped) {
-                Ticket::warn_of_overlap(run);
+                TestSlot::warn_of_overlap(run);
             }
             let boundary_unknown =
                 theirs.streams.iter().any(|stream| stream.omitted.is_none() && stream.lost > 0);
@@ -123,7 +123,7 @@ impl Counted {
             }
         }
         let remote = theirs.and_then(|theirs| theirs.congestion.clone());
-        record.watcher.detail(&Detail::Congestion { local: self.congestion.clone(), remote });
+        builder.watcher.detail(&Detail::Congestion { local: self.congestion.clone(), remote });
     }
 }
 
@@ -146,9 +146,9 @@ fn remove_idle_time(receiver: &mut Side, own: &Side, rtt: f64) {
 }
 
 /// An iperf3 client stops counting when its own time is up, so what is still on its way is not
-/// lost. Leaves only the gaps that it saw as loss, and returns how many datagrams that excuses.
-fn excuse_tail(receiver: &mut Side, own: &Side, results: &Results) -> u64 {
-    let mut excused = 0;
+/// lost. Leaves only the gaps that it saw as loss, and returns how many datagrams that leaves out.
+fn exclude_tail(receiver: &mut Side, own: &Side, results: &Results) -> u64 {
+    let mut excluded = 0;
     for (count, sent) in receiver.streams.iter_mut().zip(&own.streams) {
         let (Some(received), Some(sent), Some(theirs)) =
             (&mut count.received, sent.sent, results.stream(count.id))
@@ -157,9 +157,9 @@ fn excuse_tail(receiver: &mut Side, own: &Side, results: &Results) -> u64 {
         };
         let tail = (sent.datagrams + sent.omitted).saturating_sub(theirs.packets);
         received.uncounted = tail;
-        excused += tail;
+        excluded += tail;
     }
-    excused
+    excluded
 }
 
 #[cfg(test)]
@@ -207,7 +207,7 @@ mod tests {
             streams: vec![StreamResults { id: 1, packets: 80, lost: 3, ..Default::default() }],
             ..Default::default()
         };
-        assert_eq!(excuse_tail(&mut receiver, &own, &results), 20);
+        assert_eq!(exclude_tail(&mut receiver, &own, &results), 20);
         assert_eq!(
             Flow::from_sides(Some(&own), Some(&receiver)).unwrap().total.udp.unwrap().lost,
             Some(3)

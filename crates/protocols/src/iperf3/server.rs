@@ -5,13 +5,14 @@ use super::{
     connect::hello_wait,
     control::Control,
     data_phase::{self, DataPhase, Ended},
-    errors, probe, relay,
+    errors,
+    negotiated::Negotiated,
+    probe, relay,
     streams::Stream,
-    terms::Terms,
 };
 use crate::{
     sctp::SctpListener,
-    server::{ClaimKey, ClientIdentity, Connection, Context, Ticket},
+    server::{ClaimKey, ClientIdentity, Connection, Context, TestSlot},
 };
 use engine::{ByteStream, Cancel};
 use model::{Plan, Request, Role, Scheme, Target, Transport, settings};
@@ -36,7 +37,7 @@ pub(crate) fn serve(context: &Arc<Context>, connection: &Connection, cookie: Coo
     // Fails only on a connection that has ended, which the first read shows.
     let _ = SocketOptions { no_delay: true, keepalive: config.keepalive, ..Default::default() }
         .apply(&connection.socket);
-    converse(context, Way::Network { connection, cookie }, connection.socket.clone());
+    serve_control(context, ControlKind::Network { connection, cookie }, connection.socket.clone());
 }
 
 /// Serves a client whose control and data share a connection to `target`. `detail` tells a watcher
@@ -48,13 +49,13 @@ pub(crate) fn serve_on_connection(
     client: ClientIdentity,
     detail: &dyn Any,
 ) {
-    let way = Way::Multiplexed { connection, target, client, detail };
-    converse(context, way, connection.control.clone());
+    let kind = ControlKind::Multiplexed { connection, target, client, detail };
+    serve_control(context, kind, connection.control.clone());
 }
 
 /// How a client reached the server, and so how its streams will.
 #[derive(Clone, Copy)]
-enum Way<'a> {
+enum ControlKind<'a> {
     Network {
         connection: &'a Connection,
         cookie: Cookie,
@@ -67,7 +68,7 @@ enum Way<'a> {
     },
 }
 
-impl Way<'_> {
+impl ControlKind<'_> {
     fn client(self) -> ClientIdentity {
         match self {
             Self::Network { connection, .. } => connection.remote.into(),
@@ -76,7 +77,7 @@ impl Way<'_> {
     }
 }
 
-fn converse(context: &Arc<Context>, way: Way, stream: Arc<dyn ByteStream>) {
+fn serve_control(context: &Arc<Context>, kind: ControlKind, stream: Arc<dyn ByteStream>) {
     let config = &context.config;
     let control = Control::new(
         stream.clone(),
@@ -89,24 +90,24 @@ fn converse(context: &Arc<Context>, way: Way, stream: Arc<dyn ByteStream>) {
         Ok(control) => control,
         Err(error) => {
             let _ = stream.send(&Message::from(State::AccessDenied).encode());
-            return context.refused(way.client(), error);
+            return context.refused(kind.client(), error);
         }
     };
-    let mut session = Session { context, way, control, extended: false, echo: None };
+    let mut session = Session { context, kind, control, extended: false, echo: None };
     match session.admit() {
-        Ok((Admitted::Test(parameters), ticket)) => session.run(&parameters, ticket),
-        Ok((Admitted::Relay(request), ticket)) => {
-            if let Err(error) = relay::run(context, &mut session.control, &request, &ticket) {
+        Ok((Admitted::Test(parameters), slot)) => session.run(&parameters, slot),
+        Ok((Admitted::Relay(request), slot)) => {
+            if let Err(error) = relay::run(context, &mut session.control, &request, &slot) {
                 session.refuse(&error);
             }
-            drop(ticket);
+            drop(slot);
             session.control.linger();
         }
         // Health checks and scanners leave like this.
-        Err(error) if crate::server::is_mere_visit(&error) => {}
+        Err(error) if crate::server::left_before_a_test(&error) => {}
         Err(error) => {
             if error.refusal().is_none() {
-                context.refused(way.client(), &error);
+                context.refused(kind.client(), &error);
             }
             session.refuse(&error);
             session.control.linger();
@@ -121,16 +122,16 @@ enum Admitted {
 
 struct Session<'a> {
     context: &'a Context,
-    way: Way<'a>,
+    kind: ControlKind<'a>,
     control: Control,
     extended: bool,
     echo: Option<probe::Running<()>>,
 }
 
 impl Session<'_> {
-    fn admit(&mut self) -> Result<(Admitted, Ticket), Error> {
+    fn admit(&mut self) -> Result<(Admitted, TestSlot), Error> {
         const STEP: &str = "the test's parameters";
-        const REPEAT_PLACE: Duration = Duration::from_secs(1);
+        const REPEAT_POSITION: Duration = Duration::from_secs(1);
         let (config, control) = (&self.context.config, &mut self.control);
         control.send(State::ParamExchange)?;
         let Message::Parameters(mut parameters) = control.expect(STEP, &mut drop)? else {
@@ -139,7 +140,7 @@ impl Session<'_> {
         self.extended = parameters.offer.is_some();
         let logged_in = log_in(self.context, &mut parameters);
         let plan = &mut parameters.plan;
-        if let Way::Multiplexed { target, .. } = self.way {
+        if let ControlKind::Multiplexed { target, .. } = self.kind {
             if plan.transport == Transport::Tcp {
                 plan.transport = target.scheme.default_transport();
             }
@@ -157,8 +158,8 @@ impl Session<'_> {
         let plan = relayed.as_ref().map_or(&parameters.plan, |request| &request.plan);
         // A client that vanishes in the queue must not keep its place.
         let mut told: Option<(u32, Instant)> = None;
-        let ticket = self.context.admit(self.way.client(), plan, logged_in, &mut |position| {
-            if told.is_none_or(|(place, at)| place != position || at.elapsed() >= REPEAT_PLACE) {
+        let slot = self.context.admit(self.kind.client(), plan, logged_in, &mut |position| {
+            if told.is_none_or(|(place, at)| place != position || at.elapsed() >= REPEAT_POSITION) {
                 told = Some((position, Instant::now()));
                 control.set_keepalive(Some(control.timeout));
                 if self.extended && control.send(Note::Queued { position }).is_err() {
@@ -173,7 +174,7 @@ impl Session<'_> {
         Ok((
             relayed
                 .map_or(Admitted::Test(parameters), |request| Admitted::Relay(Box::new(request))),
-            ticket,
+            slot,
         ))
     }
 
@@ -199,7 +200,7 @@ impl Session<'_> {
         let _ = self.control.send(message);
     }
 
-    fn run(&mut self, parameters: &Parameters, ticket: Ticket) {
+    fn run(&mut self, parameters: &Parameters, slot: TestSlot) {
         let config = &self.context.config;
         let mut parameters = parameters.clone();
         let asked_interval = parameters.plan.interval;
@@ -207,53 +208,53 @@ impl Session<'_> {
             parameters.plan.interval = config.local.interval;
         }
         let shares_intervals = self.extended && parameters.plan.interval == asked_interval;
-        let terms = Terms {
+        let negotiated = Negotiated {
             role: Role::Server,
             extended: self.extended,
             shares_intervals,
             shows_receiver: false,
         };
         let mut watcher = self.context.watch();
-        let mut record = self.begin_record(&parameters, &mut *watcher);
+        let mut builder = self.begin_run(&parameters, &mut *watcher);
         let program = parameters.offer.as_ref().and_then(|offer| offer.program.clone());
-        record.run.client.program = program.or(Some("iperf3".into()));
+        builder.run.client.program = program.or(Some("iperf3".into()));
 
-        let result = self.measure(terms, &parameters, &ticket, &mut record);
-        ticket.note_overlap(&mut record.run);
+        let result = self.measure(negotiated, &parameters, &slot, &mut builder);
+        slot.note_overlap(&mut builder.run);
         // The client's next test may come at once, and must not find this one still running.
-        drop(ticket);
+        drop(slot);
         match result {
             Ok(Conclusion { results, verdict }) => {
                 let said = [Message::Results(Box::new(results)), State::DisplayResults.into()]
                     .map(|message| message.encode());
                 if let Err(error) = self.control.send_bytes(&said.concat()).and(verdict) {
-                    record.fail(error);
+                    builder.fail(error);
                 }
             }
-            Err(error) if error.is_interrupted() && record.run.cut_short => {}
+            Err(error) if error.is_interrupted() && builder.run.cut_short => {}
             Err(error) => {
                 self.refuse(&error);
-                record.fail(error);
+                builder.fail(error);
             }
         }
-        record.finish();
+        builder.finish();
         self.control.linger();
     }
 
-    fn begin_record<'w>(
+    fn begin_run<'w>(
         &self,
         parameters: &Parameters,
         watcher: &'w mut dyn Watcher,
     ) -> RunBuilder<'w> {
         let plan = &parameters.plan;
-        match self.way {
-            Way::Network { connection, cookie } => {
+        match self.kind {
+            ControlKind::Network { connection, cookie } => {
                 watcher.detail(&Detail::Agreed {
                     cookie: cookie.to_string(),
                     control_mss_bytes: self.control.mss_bytes(),
                     extras: parameters.extras.clone(),
                 });
-                self.context.record(
+                self.context.begin_run(
                     Scheme::Iperf3,
                     plan,
                     connection.local,
@@ -261,7 +262,7 @@ impl Session<'_> {
                     watcher,
                 )
             }
-            Way::Multiplexed { target, client, detail, .. } => {
+            ControlKind::Multiplexed { target, client, detail, .. } => {
                 watcher.detail(detail);
                 let request = Request::new(target.clone(), plan.clone());
                 RunBuilder::new(Role::Server, client.to_string(), &request, watcher)
@@ -271,34 +272,34 @@ impl Session<'_> {
 
     fn measure(
         &mut self,
-        terms: Terms,
+        negotiated: Negotiated,
         parameters: &Parameters,
-        ticket: &Ticket,
-        record: &mut RunBuilder,
+        slot: &TestSlot,
+        builder: &mut RunBuilder,
     ) -> Result<Conclusion, Error> {
         const STEP: &str = "its results";
         let plan = &parameters.plan;
-        let (streams, addresses) = match self.way {
-            Way::Network { connection, cookie } => {
+        let (streams, addresses) = match self.kind {
+            ControlKind::Network { connection, cookie } => {
                 let Connection { local, remote, .. } = *connection;
                 let sockets =
-                    self.accept_streams(terms, parameters, local.port(), remote, cookie)?;
+                    self.accept_streams(negotiated, parameters, local.port(), remote, cookie)?;
                 (Stream::on_sockets(&sockets, plan, Role::Server)?, [Some(local), Some(remote)])
             }
-            Way::Multiplexed { connection, .. } => {
-                self.invite(terms, Token::default(), None)?;
+            ControlKind::Multiplexed { connection, .. } => {
+                self.request_streams(negotiated, Token::default(), None)?;
                 (Stream::on_connection(connection, plan), [None; 2])
             }
         };
         let control = &mut self.control;
         // The sockets stay open to the end: iperf3 takes an early close for a failure.
-        let mut driver = Driver::new(record, &self.context.cancel);
-        driver.limiter = Some(ticket.limiter());
-        data_phase::add_streams(&mut driver, terms, parameters, &streams, control)?;
+        let mut driver = Driver::new(builder, &self.context.cancel);
+        driver.limiter = Some(slot.limiter());
+        data_phase::add_streams(&mut driver, negotiated, parameters, &streams, control)?;
         driver.announce(plan, addresses);
         control.send_bytes(&[State::TestStart as u8, State::TestRunning as u8])?;
         let Ended { result, mut counted, verdict, .. } =
-            DataPhase::run(driver, terms, parameters, &streams, None, control);
+            DataPhase::run(driver, negotiated, parameters, &streams, None, control);
         let theirs = result.and_then(|()| {
             control.send(State::ExchangeResults)?;
             match control.expect(STEP, &mut drop)? {
@@ -311,26 +312,31 @@ impl Session<'_> {
             plan,
             theirs.as_deref().ok(),
             control.idle_round_trip(),
-            record,
+            builder,
         );
         let theirs = theirs?;
-        let mut results = counted.results(terms, record, Some(&theirs), ticket.overlapped());
+        let mut results = counted.results(negotiated, builder, Some(&theirs), slot.overlapped());
         if parameters.extras.get_server_output {
-            ticket.note_overlap(&mut record.run);
-            results.server_output = record.watcher.server_output(&record.run);
+            slot.note_overlap(&mut builder.run);
+            results.server_output = builder.watcher.server_output(&builder.run);
         }
         Ok(Conclusion { results, verdict })
     }
 
     /// Accepts the test, and asks for its streams.
-    fn invite(&mut self, terms: Terms, token: Token, probe: Option<Cookie>) -> Result<(), Error> {
-        if terms.extended {
+    fn request_streams(
+        &mut self,
+        negotiated: Negotiated,
+        token: Token,
+        probe: Option<Cookie>,
+    ) -> Result<(), Error> {
+        if negotiated.extended {
             self.control.send(Note::Welcome {
                 probe: probe.map(|cookie| cookie.to_string()),
                 version: extension::VERSION,
                 program: model::PROGRAM.into(),
                 token,
-                intervals: terms.shares_intervals,
+                intervals: negotiated.shares_intervals,
             })?;
         }
         self.control.send(State::CreateStreams)
@@ -339,7 +345,7 @@ impl Session<'_> {
     /// Asks for the streams and collects them, in the order of their ids.
     fn accept_streams(
         &mut self,
-        terms: Terms,
+        negotiated: Negotiated,
         parameters: &Parameters,
         port: u16,
         remote: SocketAddr,
@@ -348,7 +354,7 @@ impl Session<'_> {
         const STEP: &str = "its streams";
         let (plan, control, from) = (&parameters.plan, &self.control, remote.ip());
         let token: Token = crate::random()?;
-        let (key, patience) = match (plan.is_udp(), terms.extended) {
+        let (key, wait) = match (plan.is_udp(), negotiated.extended) {
             _ if plan.is_sctp() => (ClaimKey::Listener(plan.transport, port), control.timeout),
             (false, _) => (ClaimKey::Cookie(cookie), control.timeout),
             (true, true) => (ClaimKey::Token(token, from), control.timeout),
@@ -368,14 +374,14 @@ impl Session<'_> {
         let wants_probe = parameters.offer.as_ref().is_some_and(|offer| offer.probe);
         let mut probe_claim =
             wants_probe.then(|| self.context.claim(ClaimKey::Cookie(probe_cookie))).flatten();
-        self.invite(terms, token, probe_claim.as_ref().map(|_| probe_cookie))?;
+        self.request_streams(negotiated, token, probe_claim.as_ref().map(|_| probe_cookie))?;
 
         // The client's SYN has already limited the MSS both ways, and SCTP's listener its own.
         let options =
             SocketOptions { mss_bytes: None, sctp: None, ..SocketOptions::for_serving(plan) };
         let wanted = plan.streams as usize * plan.direction.each().len();
         let mut sockets = BTreeMap::new();
-        let mut deadline = Instant::now() + patience;
+        let mut deadline = Instant::now() + wait;
         while sockets.len() < wanted {
             // The probe comes before the streams, if it comes.
             let awaits_probe = probe_claim.is_some() && sockets.is_empty();
@@ -386,7 +392,7 @@ impl Session<'_> {
             {
                 SocketOptions { tos: options.tos, ..Default::default() }.apply(&delivery.socket)?;
                 (self.echo, probe_claim) = (probe::echo(delivery.socket).ok(), None);
-                deadline = Instant::now() + patience;
+                deadline = Instant::now() + wait;
             } else if let Some(delivery) =
                 next_stream(if awaits_probe { Duration::ZERO } else { Cancel::CHECK_EVERY })?
             {
@@ -398,7 +404,7 @@ impl Session<'_> {
                     let _ = delivery.socket.send(&REPLY);
                 }
                 if sockets.insert(place, delivery.socket).is_none() {
-                    deadline = Instant::now() + patience;
+                    deadline = Instant::now() + wait;
                 }
             } else {
                 self.control.poll(STEP)?;
@@ -407,7 +413,7 @@ impl Session<'_> {
                 return Err(Error::interrupted());
             } else if Instant::now() >= deadline {
                 return Err(match plan.is_udp() {
-                    true => errors::udp_set_up(remote, patience),
+                    true => errors::udp_set_up(remote, wait),
                     false => Error::new(
                         ErrorCode::Unreachable,
                         format!(
@@ -431,13 +437,13 @@ struct Conclusion {
 /// Checks the login, if the server needs one. Every failure takes the same time, which hides
 /// its cause and slows guessing.
 fn log_in(context: &Context, parameters: &mut Parameters) -> bool {
-    const FAILURE_TAKES: Duration = Duration::from_millis(500);
+    const FAILURE_DELAY: Duration = Duration::from_millis(500);
     let Some(authority) = &context.config.auth else { return false };
     let began = Instant::now();
     parameters.plan.username =
         parameters.auth_token.as_ref().and_then(|token| authority.verify(token));
     if parameters.plan.username.is_none() {
-        context.cancel.sleep(FAILURE_TAKES.saturating_sub(began.elapsed()));
+        context.cancel.sleep(FAILURE_DELAY.saturating_sub(began.elapsed()));
     }
     parameters.plan.username.is_some()
 }

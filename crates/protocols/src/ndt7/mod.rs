@@ -6,7 +6,7 @@ mod measurement;
 use crate::{
     http::{self, Request, Response},
     registry::Protocol,
-    server::{Connection, Context, Ticket},
+    server::{Connection, Context, TestSlot},
 };
 use channel::Channel;
 use engine::{ByteStream, Job, Outcome};
@@ -64,8 +64,8 @@ pub fn serve(
     let plan = plan(context, request, direction);
     // A client says nothing until it is answered, so anything readable is its leaving.
     let mut is_waiting = |_| matches!(os::wait::readable(socket, Duration::ZERO), Ok(false));
-    let ticket = match context.admit(*remote, &plan, logged_in, &mut is_waiting) {
-        Ok(ticket) => ticket,
+    let slot = match context.admit(*remote, &plan, logged_in, &mut is_waiting) {
+        Ok(slot) => slot,
         Err(refusal @ Refusal::Authentication) => return refuse(401, &refusal),
         // A browser's script cannot read a refused handshake, but can read why a connection closed.
         Err(refusal) if request.header("origin").is_some() => {
@@ -79,17 +79,17 @@ pub fn serve(
         return;
     }
     let mut watcher = context.watch();
-    let mut record = context.record(Scheme::Http, &plan, *local, *remote, &mut *watcher);
-    record.run.target.path = request.path.clone();
-    record.run.client.program =
+    let mut builder = context.begin_run(Scheme::Http, &plan, *local, *remote, &mut *watcher);
+    builder.run.target.path = request.path.clone();
+    builder.run.client.program =
         Some(model::text::printable(request.parameter("client_name").unwrap_or("ndt7"), 60));
     let channel = Arc::new(Mutex::new(Channel::new(socket.clone(), direction, timeout)));
-    if let Err(error) = measure(context, connection, &channel, &ticket, &mut record) {
-        record.fail(error);
+    if let Err(error) = measure(context, connection, &channel, &slot, &mut builder) {
+        builder.fail(error);
     }
-    ticket.note_overlap(&mut record.run);
-    drop(ticket);
-    let run = record.finish();
+    slot.note_overlap(&mut builder.run);
+    drop(slot);
+    let run = builder.finish();
     channel
         .lock()
         .unwrap_or_else(PoisonError::into_inner)
@@ -113,17 +113,17 @@ fn measure(
     context: &Context,
     connection: &Connection,
     channel: &Arc<Mutex<Channel>>,
-    ticket: &Ticket,
-    record: &mut RunBuilder,
+    slot: &TestSlot,
+    builder: &mut RunBuilder,
 ) -> Result<(), Error> {
-    let plan = record.run.plan.clone();
+    let plan = builder.run.plan.clone();
     let direction = plan.direction.each()[0];
     let job = match direction {
         Direction::Down => Job::sending(direction, &plan),
         Direction::Up => Job { stop_at_time: true, ..Job::receiving(direction, &plan) },
     };
-    let mut driver = Driver::new(record, &context.cancel);
-    driver.limiter = Some(ticket.limiter());
+    let mut driver = Driver::new(builder, &context.cancel);
+    driver.limiter = Some(slot.limiter());
     let channel = channel.clone();
     let run = move |worker: &mut engine::Worker| {
         channel.lock().unwrap_or_else(PoisonError::into_inner).run(worker)

@@ -1,12 +1,12 @@
 //! One nuttcp test from the client's side.
 
 use super::{
-    account::{self, Account},
     control::Control,
     data_phase::DataStreams,
     errors,
     intervals::Intervals,
-    streams::Doors,
+    streams::DataListeners,
+    summary::{self, Summary},
 };
 use crate::advice;
 use engine::Cancel;
@@ -17,34 +17,34 @@ use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
-use wire::nuttcp::{Message, Params, Report, Speaker, Version, greeting};
+use wire::nuttcp::{LineFormatter, Message, Params, Report, Version, greeting};
 
 /// nuttcp answers before it binds its data port, and complains just after if it cannot.
 const BIND_TIME: Duration = Duration::from_millis(20);
 
 /// What a client knows when it must describe its test.
 #[derive(Debug, Clone, Copy)]
-pub struct Greeted {
+pub struct ServerGreeting {
     pub version: Version,
     /// Of the control connection.
     pub mss_bytes: Option<u32>,
 }
 
 /// What nuttcp's own output shows beyond a [`Run`]. A watcher hears it before the data begins,
-/// and again with the two accounts.
+/// and again with the two summaries.
 #[derive(Debug, Clone, Default)]
 pub struct Detail {
     pub params: Params,
     /// How long the first data connection took, if the client opened it.
     pub connect_time: Option<Duration>,
-    pub own: Option<Account>,
+    pub own: Option<Summary>,
     pub server: Report,
 }
 
 /// What nuttcp's own command line can ask for beyond a plan.
 #[derive(Clone, Copy)]
 pub struct ClientOptions<'a> {
-    pub describe: &'a dyn Fn(Greeted) -> Params,
+    pub describe: &'a dyn Fn(ServerGreeting) -> Params,
     /// Keep trying a server that refuses the connection for this long.
     pub retry_for: Duration,
 }
@@ -69,12 +69,12 @@ pub(super) struct Client<'a> {
 impl Client<'_> {
     /// Runs the described test. The record's plan must agree with it, and adds what only this
     /// end needs, such as its own window. What was measured before an error is in `record`.
-    pub fn test(&self, record: &mut RunBuilder) -> Result<(), Error> {
-        let result = self.connect(&record.run.request()).and_then(|mut control| {
-            let params = self.greet(&mut control, &mut record.run)?;
-            self.measure(&mut control, &params, record)
+    pub fn test(&self, builder: &mut RunBuilder) -> Result<(), Error> {
+        let result = self.connect(&builder.run.request()).and_then(|mut control| {
+            let params = self.greet(&mut control, &mut builder.run)?;
+            self.measure(&mut control, &params, builder)
         });
-        account::forgive_interruption(result, &mut record.run)
+        summary::ignore_interruption(result, &mut builder.run)
     }
 
     fn connect(&self, request: &Request) -> Result<Control, Error> {
@@ -96,7 +96,7 @@ impl Client<'_> {
 
     fn greet(&self, control: &mut Control, run: &mut Run) -> Result<Params, Error> {
         run.end_mut(Role::Server).address = Some(control.remote);
-        control.say(&greeting());
+        control.send(&greeting());
         let Message::Greeting(version) = control.expect("the server's greeting", self.cancel)?
         else {
             return Err(control.failure("its greeting"));
@@ -105,7 +105,7 @@ impl Client<'_> {
         let mss_bytes = os::options::mss(control.socket());
         let params = Params {
             from_goodput: true,
-            ..(self.options.describe)(Greeted { version, mss_bytes })
+            ..(self.options.describe)(ServerGreeting { version, mss_bytes })
         };
         for setting in params.unknown_to(version) {
             run.warn("setting-ignored", format!("nuttcp {version} is too old to set {setting}"));
@@ -118,14 +118,14 @@ impl Client<'_> {
         &self,
         control: &mut Control,
         params: &Params,
-        record: &mut RunBuilder,
+        builder: &mut RunBuilder,
     ) -> Result<(), Error> {
-        control.say(&params.line());
+        control.send(&params.line());
         let mut place = None;
         loop {
             match control.expect("the server to accept the test", self.cancel)? {
                 Message::Queued(position) if place.replace(position) != Some(position) => {
-                    record.emit(&Event::Queued { position })
+                    builder.emit(&Event::Queued { position })
                 }
                 Message::Accepted { by_goodput } => {
                     control.peer_is_goodput = by_goodput;
@@ -140,51 +140,55 @@ impl Client<'_> {
         &self,
         control: &mut Control,
         params: &Params,
-        record: &mut RunBuilder,
+        builder: &mut RunBuilder,
     ) -> Result<(), Error> {
-        let (plan, cancel) = (own_plan(&record.run.plan, params), self.cancel);
-        record.run.plan = Plan { direction: record.run.plan.direction, ..plan.clone() };
-        let doors = (params.opener() == Role::Server)
-            .then(|| Doors::reserve(None, control, params, &plan, cancel))
+        let (plan, cancel) = (own_plan(&builder.run.plan, params), self.cancel);
+        builder.run.plan = Plan { direction: builder.run.plan.direction, ..plan.clone() };
+        let listeners = (params.opener() == Role::Server)
+            .then(|| DataListeners::reserve(None, control, params, &plan, cancel))
             .transpose()?;
-        self.ask(control, params, record)?;
-        if !control.peer_is_goodput && doors.is_none() {
+        self.ask(control, params, builder)?;
+        if !control.peer_is_goodput && listeners.is_none() {
             control.pause(BIND_TIME, cancel).map_err(|error| match error.is_interrupted() {
                 true => error,
                 false => errors::data_port(params.port, error),
             })?;
         }
         let mut intervals = Intervals::new(params);
-        let mut driver = Driver::new(record, cancel);
+        let mut driver = Driver::new(builder, cancel);
         let streams =
-            DataStreams::open(&mut driver, control, params, &intervals.adapt(&plan), doors)?;
+            DataStreams::open(&mut driver, control, params, &intervals.adapt(&plan), listeners)?;
         let connect_time = streams.connect_time;
         let detail = Detail { params: params.clone(), connect_time, ..Detail::default() };
         driver.builder.watcher.detail(&detail);
         driver.announce(&plan, [Some(control.local), Some(control.remote)]);
-        let mut tally = streams.run(driver, control, &mut |control, own, builder| {
+        let mut counted = streams.run(driver, control, &mut |control, own, builder| {
             intervals.observe(control, own, &mut |event| builder.emit(&Event::Interval(event)))
         });
-        let own = Account::of(&tally.outcome, plan.omit);
+        let own = Summary::of(&counted.outcome, plan.omit);
         if control.peer_is_goodput {
-            control.say(&own.lines(&Speaker::new(params, Role::Client, None), &[]));
+            control.send(&own.lines(&LineFormatter::new(params, Role::Client, None), &[]));
         }
-        let mut emit = |interval| record.emit(&Event::Interval(interval));
-        let closed = tally.close(control, Some(cancel), &mut |control| {
+        let mut emit = |interval| builder.emit(&Event::Interval(interval));
+        let closed = counted.close(control, Some(cancel), &mut |control| {
             intervals.observe(control, None, &mut emit)
         });
-        let heard = closed.and_then(|()| {
+        let reported_in = closed.and_then(|()| {
             match control.report.rounded.is_some() && control.report.error.is_none() {
                 true => Ok(()),
                 false => Err(control.failure("its report")),
             }
         });
-        intervals.finish(control, &mut tally, &mut emit);
-        account::record(&mut record.run, control, params, &tally);
-        record.watcher.detail(&Detail { own: Some(own), server: control.report.clone(), ..detail });
+        intervals.finish(control, &mut counted, &mut emit);
+        summary::record(&mut builder.run, control, params, &counted);
+        builder.watcher.detail(&Detail {
+            own: Some(own),
+            server: control.report.clone(),
+            ..detail
+        });
         // The server's own words say more than a broken stream does.
-        let reported = control.report.error.is_some() && !control.said_error;
-        match tally.failure.filter(|_| !reported).map_or(heard, Err) {
+        let reported = control.report.error.is_some() && !control.sent_error;
+        match counted.failure.filter(|_| !reported).map_or(reported_in, Err) {
             Ok(())
                 if params.udp
                     && control.report.rounded.is_some_and(|it| it.bytes == 0)

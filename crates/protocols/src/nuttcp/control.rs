@@ -15,7 +15,7 @@ use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
-use wire::nuttcp::{Decoder, IntervalLine, Message, Report, Speaker};
+use wire::nuttcp::{Decoder, IntervalLine, LineFormatter, Message, Report};
 
 pub struct Control {
     socket: Arc<Socket>,
@@ -28,8 +28,8 @@ pub struct Control {
     /// The far end will say no more.
     pub closed: bool,
     /// The far end has been told why the test ended early.
-    pub said_error: bool,
-    /// The far end's account so far.
+    pub sent_error: bool,
+    /// The far end's summary so far.
     pub report: Report,
     pub intervals: VecDeque<IntervalLine>,
 }
@@ -49,7 +49,7 @@ impl Control {
             timeout,
             peer_is_goodput: false,
             closed: false,
-            said_error: false,
+            sent_error: false,
             report: Report::default(),
             intervals: VecDeque::new(),
         })
@@ -70,11 +70,11 @@ impl Control {
     }
 
     /// A far end that cannot be written to has gone, which the next look at `closed` shows.
-    pub fn say(&mut self, text: &str) {
+    pub fn send(&mut self, text: &str) {
         self.closed |= (&*self.socket).write_all(text.as_bytes()).is_err();
     }
 
-    pub fn finish_saying(&self) {
+    pub fn close_write(&self) {
         // This fails only on a connection that has ended already.
         let _ = self.socket.shutdown(Shutdown::Write);
     }
@@ -129,15 +129,15 @@ impl Control {
     }
 
     /// Tells the far end, in the way that it understands, that the test is ending early.
-    pub fn say_stop(&mut self, speaker: &Speaker, reason: &str, sends: bool) {
-        self.said_error = true;
+    pub fn send_stop(&mut self, formatter: &LineFormatter, reason: &str, sends: bool) {
+        self.sent_error = true;
         match (self.peer_is_goodput, self.role) {
-            (true, _) => self.say(&speaker.error(reason)),
-            (false, Role::Client) if !sends => self.finish_saying(),
+            (true, _) => self.send(&formatter.error(reason)),
+            (false, Role::Client) if !sends => self.close_write(),
             (false, Role::Client) => {}
             (false, Role::Server) => {
                 // nuttcp 8 would exit at an error, without waiting for the results.
-                self.say(&speaker.warning(&format!("the server ends the test: {reason}")));
+                self.send(&formatter.warning(&format!("the server ends the test: {reason}")));
                 if !sends {
                     // nuttcp's sign to abort. The streams close soon in any case.
                     let _ = self.socket.send_out_of_band(b"A");

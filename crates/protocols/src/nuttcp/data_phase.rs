@@ -2,9 +2,9 @@
 
 use super::{
     control::Control,
-    datagrams::{Marks, Reader, Writer, mark},
-    ports::Entry,
-    streams::{self, Doors},
+    datagrams::{MarkerTimes, Reader, Writer, mark},
+    ports::ArrivedStream,
+    streams::{self, DataListeners},
 };
 use engine::{Cancel, Group, Job, Origin, Outcome};
 use model::{IntervalEvent, Plan, Role, Work};
@@ -16,7 +16,7 @@ use std::{
 };
 use wire::{
     ending::Cause,
-    nuttcp::{CloseStep, Closing, Ending, Marker, Params, STREAM_START, Speaker, Stop},
+    nuttcp::{CloseStep, Closing, Ending, LineFormatter, Marker, Params, STREAM_START, Stop},
 };
 
 /// What to do with each interval that this end measures, and with what the far end has said.
@@ -44,7 +44,7 @@ fn job(control: &Control, params: &Params, plan: &Plan) -> Job {
     Job {
         turn_bytes: whole_turns.then_some(params.buffer_bytes),
         opening: STREAM_START,
-        settle: true,
+        await_delivery: true,
         ..Job::sending(params.direction, plan)
     }
 }
@@ -57,43 +57,46 @@ pub struct DataStreams<'a> {
     /// Where a UDP sender puts its markers.
     marked: Vec<Arc<Socket>>,
     /// UDP ports, which must stay open until their streams have closed.
-    doors: Option<Doors>,
-    marks: Arc<Marks>,
+    listeners: Option<DataListeners>,
+    marks: Arc<MarkerTimes>,
     /// How long the first connection took, if this end opened it.
     pub connect_time: Option<Duration>,
 }
 
 impl<'a> DataStreams<'a> {
-    /// Sets up the streams: through `doors` if the far end opens them.
+    /// Sets up the streams: through `listeners` if the far end opens them.
     pub fn open(
         driver: &mut Driver,
         control: &mut Control,
         params: &'a Params,
         plan: &Plan,
-        mut doors: Option<Doors>,
+        mut listeners: Option<DataListeners>,
     ) -> Result<Self, Error> {
         let (mut entries, mut marked, mut connect_time) = (Vec::new(), Vec::new(), None);
-        if let Some(doors) = &mut doors {
-            entries = doors.wait(control, driver.cancel)?;
+        if let Some(listeners) = &mut listeners {
+            entries = listeners.wait(control, driver.cancel)?;
         } else {
             let (sockets, took) = streams::open(control, params, plan, driver.cancel)?;
             marked.extend(sockets.iter().filter(|_| params.udp).cloned());
-            let entry = |socket| Entry { socket, earlier: Vec::new() };
+            let entry = |socket| ArrivedStream { socket, earlier: Vec::new() };
             entries.extend(sockets.into_iter().map(entry).enumerate());
             connect_time = Some(took).filter(|_| !params.udp);
         }
-        entries.iter().try_for_each(|(_, entry)| streams::knock(control, params, &entry.socket))?;
+        entries
+            .iter()
+            .try_for_each(|(_, entry)| streams::identify_stream(control, params, &entry.socket))?;
         let work = driver.open(job(control, params, plan)).job().work;
-        let (doors, marks) = (doors.filter(|_| params.udp), Arc::default());
-        let streams = Self { params, work, omit: plan.omit, marked, doors, marks, connect_time };
+        let (listeners, marks) = (listeners.filter(|_| params.udp), Arc::default());
+        let streams =
+            Self { params, work, omit: plan.omit, marked, listeners, marks, connect_time };
         streams.add(driver, entries).inspect_err(|_| driver.discard(work))?;
         Ok(streams)
     }
 
-    fn add(&self, driver: &mut Driver, entries: Vec<(usize, Entry)>) -> Result<(), Error> {
+    fn add(&self, driver: &mut Driver, entries: Vec<(usize, ArrivedStream)>) -> Result<(), Error> {
         let notify = driver.notify.clone();
         let Some(group) = driver.streams(self.work) else { return Ok(()) };
-        for (index, Entry { socket, earlier }) in entries {
+        for (index, ArrivedStream { socket, earlier }) in entries {
             let id = index as u32 + 1;
             match (self.params.udp, self.work) {
                 (false, _) => group.add_bytes(id, socket),
@@ -149,9 +152,9 @@ impl Peer for DataPhase<'_, '_> {
         self.ending.handle(&self.control.report, self.control.closed);
         // Before the last look for streams, since any that has data has it by the finish marker.
         self.ending.markers = self.streams.marks.seen();
-        if let Some(doors) = &mut self.streams.doors {
-            let arrived = doors.arrivals(Duration::ZERO)?;
-            self.ending.awaits_streams = doors.awaited().is_some();
+        if let Some(listeners) = &mut self.streams.listeners {
+            let arrived = listeners.arrivals(Duration::ZERO)?;
+            self.ending.awaits_streams = listeners.awaited().is_some();
             self.streams.add(driver, arrived)?;
         }
         Ok(())
@@ -163,8 +166,8 @@ impl Peer for DataPhase<'_, '_> {
             (Cause::Cancelled, Role::Client) => "interrupted".into(),
             _ => reason,
         };
-        let speaker = Speaker::new(self.streams.params, self.control.role, None);
-        self.control.say_stop(&speaker, &reason, self.streams.work == Work::Send);
+        let formatter = LineFormatter::new(self.streams.params, self.control.role, None);
+        self.control.send_stop(&formatter, &reason, self.streams.work == Work::Send);
         Ok(())
     }
 
@@ -200,7 +203,7 @@ impl Counted {
             }
             match closing.poll(control.closed, Instant::now()) {
                 CloseStep::Send(marker) => mark(&self.marked, marker),
-                CloseStep::CloseControl => control.finish_saying(),
+                CloseStep::CloseControl => control.close_write(),
                 CloseStep::Wait if control.closed => std::thread::sleep(POLL),
                 CloseStep::Wait => {
                     control.listen(POLL)?;

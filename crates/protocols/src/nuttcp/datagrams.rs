@@ -31,13 +31,13 @@ impl DatagramWriter for Writer {
 
 /// When each marker first arrived, on any stream.
 #[derive(Default)]
-pub struct Marks {
+pub struct MarkerTimes {
     begin: OnceLock<Instant>,
     end: OnceLock<Instant>,
     finish: OnceLock<Instant>,
 }
 
-impl Marks {
+impl MarkerTimes {
     pub fn seen(&self) -> Markers {
         let finished = self.finish.get().is_some();
         let span = || self.end.get()?.checked_duration_since(*self.begin.get()?);
@@ -48,12 +48,12 @@ impl Marks {
 pub struct Reader {
     stamps: StampReader,
     streams: u64,
-    marks: Arc<Marks>,
+    marks: Arc<MarkerTimes>,
     notify: Notify,
 }
 
 impl Reader {
-    pub fn new(params: &Params, marks: Arc<Marks>, notify: Notify) -> Self {
+    pub fn new(params: &Params, marks: Arc<MarkerTimes>, notify: Notify) -> Self {
         Self { stamps: StampReader::new(params), streams: params.streams.into(), marks, notify }
     }
 }

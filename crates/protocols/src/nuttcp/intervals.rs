@@ -83,7 +83,7 @@ impl Intervals {
     pub fn finish(
         mut self,
         control: &Control,
-        tally: &mut Counted,
+        counted: &mut Counted,
         emit: &mut dyn FnMut(IntervalEvent),
     ) {
         if self.from_server.is_none() {
@@ -98,6 +98,6 @@ impl Intervals {
                 self.add(IntervalLine { bytes, seconds, loss: None }, emit);
             }
         }
-        tally.outcome.side.intervals = self.kept;
+        counted.outcome.side.intervals = self.kept;
     }
 }

@@ -1,6 +1,5 @@
 //! nuttcp sessions: its control lines and markers joined to the engine.
 
-mod account;
 mod client;
 mod control;
 mod data_phase;
@@ -13,10 +12,11 @@ mod relay;
 mod result;
 mod server;
 mod streams;
+mod summary;
 
-pub use account::{Account, opening_lines};
-pub use client::{ClientOptions, Detail, Greeted};
+pub use client::{ClientOptions, Detail, ServerGreeting};
 pub use result::{datagram_loss, result_line};
+pub use summary::{Summary, opening_lines};
 
 use crate::{
     registry::Protocol,
@@ -59,19 +59,24 @@ impl Protocol for Nuttcp {
         context.is_claimed(&key) && is_silent() && context.deliver(&key, connection)
     }
 
-    fn serve(&self, context: &Arc<Context>, connection: &Connection, opening: Opening) -> bool {
+    fn serve(
+        &self,
+        context: &Arc<Context>,
+        connection: Connection,
+        opening: Opening,
+    ) -> Option<Connection> {
         match opening {
             Opening::NuttcpControl if context.config.serves(self.scheme()) => {
-                server::serve_tcp(context, connection);
-                true
+                server::serve_tcp(context, &connection);
+                None
             }
             // With -s, nuttcp sends whatever it reads.
             Opening::NuttcpData | Opening::Unknown => {
                 let key =
                     data_from(Transport::Tcp, connection.local.port(), connection.remote.ip());
-                context.deliver(&key, connection)
+                (!context.deliver(&key, &connection)).then_some(connection)
             }
-            _ => false,
+            _ => Some(connection),
         }
     }
 

@@ -1,6 +1,6 @@
 //! A `nuttcp://` target: what a plan becomes in nuttcp's terms.
 
-use super::client::{Client, ClientOptions, Greeted};
+use super::client::{Client, ClientOptions, ServerGreeting};
 use engine::Cancel;
 use model::{
     Cpu, Direction, Directions, End, Event, Plan, Request, Run, Scheme,
@@ -142,19 +142,19 @@ fn spare_port() -> u16 {
 
 /// `offset` keeps the ports of two directions apart.
 fn one_way(
-    record: &mut RunBuilder,
+    builder: &mut RunBuilder,
     direction: Direction,
     offset: u16,
     cancel: &Cancel,
 ) -> Result<(), Error> {
-    let plan = record.run.plan.clone();
+    let plan = builder.run.plan.clone();
     // A firewall that admits the standard control port probably admits the standard data port.
     // That may be iperf2's too, where only the payload's first bytes tell the two apart.
-    let mut standard = record.run.target.port_or_default() == Scheme::Nuttcp.default_port()
+    let mut standard = builder.run.target.port_or_default() == Scheme::Nuttcp.default_port()
         && plan.input.is_none();
     let mut tries_left = if plan.data_port.is_some() { 0 } else { 3 };
     loop {
-        let describe = |server: Greeted| {
+        let describe = |server: ServerGreeting| {
             let port = plan.data_port.or(standard.then(|| server.version.data_port()));
             describe(
                 &plan,
@@ -167,18 +167,18 @@ fn one_way(
             options: ClientOptions { describe: &describe, retry_for: Duration::ZERO },
             cancel,
         })
-        .test(record)
+        .test(builder)
         {
             Err(failure)
                 if failure.code() == ErrorCode::PortInUse
                     && tries_left > 0
-                    && record.run.flow(direction).is_none() =>
+                    && builder.run.flow(direction).is_none() =>
             {
                 (standard, tries_left) = (false, tries_left - 1);
             }
             Ok(()) if direction == Direction::Down => {
-                let params = self::describe(&record.run.plan, direction, 0, None);
-                warn_of_rounding(&mut record.run, &params);
+                let params = self::describe(&builder.run.plan, direction, 0, None);
+                warn_of_rounding(&mut builder.run, &params);
                 return Ok(());
             }
             result => return result,
@@ -187,9 +187,9 @@ fn one_way(
 }
 
 /// Two tests at once, since one nuttcp test goes one way.
-fn duplex(request: &Request, record: &mut RunBuilder, cancel: &Cancel) -> Result<(), Error> {
+fn duplex(request: &Request, builder: &mut RunBuilder, cancel: &Cancel) -> Result<(), Error> {
     let (events, received) = mpsc::channel();
-    let id = record.run.id.clone();
+    let id = builder.run.id.clone();
     let test = |direction: Direction, events: mpsc::Sender<Event>| {
         // The listener outlives both threads.
         let mut forward = |event: &Event| drop(events.send(event.clone()));
@@ -209,14 +209,14 @@ fn duplex(request: &Request, record: &mut RunBuilder, cancel: &Cancel) -> Result
         for event in received {
             started += u32::from(matches!(event, Event::Started(_)));
             together &= started == 2 || !matches!(event, Event::Interval(_));
-            record.emit(&event);
+            builder.emit(&event);
         }
         let join = |thread: thread::ScopedJoinHandle<_>| {
             thread.join().unwrap_or_else(|panic| resume_unwind(panic))
         };
         (threads.map(|thread| thread.map(join)), together)
     });
-    let (run, mut outcome) = (&mut record.run, Ok(()));
+    let (run, mut outcome) = (&mut builder.run, Ok(()));
     for part in parts {
         let (part, result): (Run, _) = part?;
         (run.up, run.down) = (run.up.take().or(part.up), run.down.take().or(part.down));
@@ -248,14 +248,14 @@ fn duplex(request: &Request, record: &mut RunBuilder, cancel: &Cancel) -> Result
 /// Runs a test with one direction, or duplex. What was measured before an error is in `record`.
 pub fn run_client(
     request: &Request,
-    record: &mut RunBuilder,
+    builder: &mut RunBuilder,
     cancel: &Cancel,
 ) -> Result<(), Error> {
-    refuse(&record.run.plan)?;
+    refuse(&builder.run.plan)?;
     match request.plan.direction {
-        Directions::Duplex => duplex(request, record, cancel),
-        Directions::Down => one_way(record, Direction::Down, 0, cancel),
-        Directions::Up | Directions::Both => one_way(record, Direction::Up, 0, cancel),
+        Directions::Duplex => duplex(request, builder, cancel),
+        Directions::Down => one_way(builder, Direction::Down, 0, cancel),
+        Directions::Up | Directions::Both => one_way(builder, Direction::Up, 0, cancel),
     }
 }
 

@@ -19,7 +19,7 @@ use std::{
 };
 
 /// A stream that has arrived, with the datagrams that came before it had a socket.
-pub struct Entry {
+pub struct ArrivedStream {
     pub socket: Arc<Socket>,
     pub earlier: Vec<Vec<u8>>,
 }
@@ -33,7 +33,7 @@ struct Port {
     listener: Arc<Listener>,
     /// The segment size is agreed in the handshake, so it belongs to the listener.
     mss_bytes: Option<u32>,
-    reserved: HashMap<IpAddr, Option<Entry>>,
+    reserved: HashMap<IpAddr, Option<ArrivedStream>>,
     /// Tests that hold the port open, reserved or not.
     users: usize,
 }
@@ -77,7 +77,7 @@ impl Reservation {
     }
 
     /// The stream, if it arrives within `wait`.
-    pub fn take(&mut self, wait: Duration) -> io::Result<Option<Entry>> {
+    pub fn take(&mut self, wait: Duration) -> io::Result<Option<ArrivedStream>> {
         let listener = ports().get(&self.key).map(|port| port.listener.clone());
         listener.map(|listener| os::wait::readable(listener.socket(), wait)).transpose()?;
         let mut ports = ports();
@@ -124,7 +124,8 @@ impl Port {
                 Listener::Tcp(listener) => {
                     let Some((socket, from)) = os::listen::accept(listener)? else { break };
                     if let Some(vacant @ None) = self.reserved.get_mut(&from.ip()) {
-                        *vacant = Some(Entry { socket: Arc::new(socket), earlier: Vec::new() });
+                        *vacant =
+                            Some(ArrivedStream { socket: Arc::new(socket), earlier: Vec::new() });
                     }
                 }
                 Listener::Udp(port) => {
@@ -139,13 +140,17 @@ impl Port {
     }
 }
 
-fn take_datagram(entry: &mut Option<Entry>, port: &UdpPort, arrival: Arrival) -> io::Result<()> {
+fn take_datagram(
+    entry: &mut Option<ArrivedStream>,
+    port: &UdpPort,
+    arrival: Arrival,
+) -> io::Result<()> {
     match entry {
         Some(entry) if os::remote_address(&entry.socket) == Some(arrival.from) => {
             entry.earlier.push(arrival.data);
         }
         None if wire::nuttcp::opens_datagram_stream(&arrival.data) => {
-            *entry = Some(Entry {
+            *entry = Some(ArrivedStream {
                 socket: Arc::new(port.dedicate(&arrival)?),
                 earlier: vec![arrival.data],
             });

@@ -1,7 +1,7 @@
 //! nuttcp's third-party mode: the server tests against another, and relays the output.
 
 use super::{Detail, control::Control, result_line};
-use crate::server::{Context, Ticket, relay};
+use crate::server::{Context, TestSlot, relay};
 use engine::Notify;
 use model::{Event, Plan, Request, Role, Scheme, Target};
 use session::{Error, Watcher};
@@ -10,7 +10,7 @@ use std::{
     sync::mpsc,
     time::{Duration, Instant},
 };
-use wire::nuttcp::{END_OF_INTERVALS, Params, Span, Speaker, acceptance};
+use wire::nuttcp::{END_OF_INTERVALS, LineFormatter, Params, Span, acceptance};
 
 /// nuttcp cannot send the operator's token, so a list of client addresses stands in for it.
 pub fn permit(context: &Context, params: &Params, host: &str) -> Result<Request, Error> {
@@ -26,8 +26,8 @@ pub fn permit(context: &Context, params: &Params, host: &str) -> Result<Request,
     policy.permit(&target, &plan, &config.local, &config.limits).map_err(Error::denied)
 }
 
-/// Turns the test's events into the lines that the asker prints.
-struct Teller<'a> {
+/// Turns the test's events into the lines that the requester prints.
+struct LineWriter<'a> {
     asked: &'a Params,
 
     lines: mpsc::Sender<String>,
@@ -35,19 +35,19 @@ struct Teller<'a> {
     running_total: Span,
 }
 
-impl Watcher for Teller<'_> {
+impl Watcher for LineWriter<'_> {
     fn event(&mut self, event: &Event) {
         let Params { format, buffer_bytes, .. } = *self.asked;
         let text = match event {
             Event::Interval(interval) => Span::of(&interval.total, self.asked)
                 .map(|span| self.running_total.line_for(&span, format, buffer_bytes) + "\n"),
             Event::Finished(run) => {
-                let speaker = Speaker::new(self.asked, Role::Client, None);
+                let formatter = LineFormatter::new(self.asked, Role::Client, None);
                 let mut text: String =
-                    run.warnings.iter().map(|it| speaker.warning(&it.message)).collect();
+                    run.warnings.iter().map(|it| formatter.warning(&it.message)).collect();
                 text.extend(self.asked.interval.map(|_| "\n"));
                 text.extend(result_line(run, &self.detail).map(|line| line + "\n"));
-                text.extend(run.error.as_deref().map(|error| speaker.error(error)));
+                text.extend(run.error.as_deref().map(|error| formatter.error(error)));
                 Some(text)
             }
             _ => None,
@@ -63,21 +63,21 @@ impl Watcher for Teller<'_> {
     }
 }
 
-/// Runs the test, and stops it if the asker leaves.
+/// Runs the test, and stops it if the requester leaves.
 pub fn run(
     context: &Context,
     control: &mut Control,
     asked: &Params,
     request: &Request,
-    ticket: Ticket,
+    slot: TestSlot,
 ) {
-    let ((lines, told), (detail, running_total)) = (mpsc::channel(), Default::default());
-    let (mut teller, mut limiter) =
-        (Teller { asked, lines, detail, running_total }, ticket.limiter());
+    let ((lines, sent), (detail, running_total)) = (mpsc::channel(), Default::default());
+    let (mut writer, mut limiter) =
+        (LineWriter { asked, lines, detail, running_total }, slot.limiter());
     control.set_keepalive(true);
-    control.say(&acceptance(asked));
-    let relayed = relay::run(context, request, &ticket, &Notify::new(), &mut teller, |test| {
-        told.try_iter().for_each(|text| control.say(&text));
+    control.send(&acceptance(asked));
+    let relayed = relay::run(context, request, &slot, &Notify::new(), &mut writer, |test| {
+        sent.try_iter().for_each(|text| control.send(&text));
         let left = control.listen(Duration::ZERO).is_err() || control.closed;
         if left || limiter.check(0, Instant::now()).is_err() {
             test.cancel();
@@ -85,8 +85,8 @@ pub fn run(
         Ok(())
     });
     if let Err(error) = relayed {
-        control.say(&Speaker::new(asked, Role::Client, None).error(&error.to_string()));
+        control.send(&LineFormatter::new(asked, Role::Client, None).error(&error.to_string()));
     }
-    drop(ticket);
-    control.say(&format!("{END_OF_INTERVALS}\n"));
+    drop(slot);
+    control.send(&format!("{END_OF_INTERVALS}\n"));
 }

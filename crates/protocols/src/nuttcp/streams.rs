@@ -5,7 +5,7 @@ use super::{
     data_from,
     datagrams::mark,
     errors,
-    ports::{Entry, Reservation},
+    ports::{ArrivedStream, Reservation},
 };
 use crate::server::{Claim, ClaimKey, Context};
 use engine::Cancel;
@@ -87,7 +87,7 @@ fn wake(control: &mut Control, sockets: &[Arc<Socket>], cancel: &Cancel) -> Resu
 
 /// A server must wait a while before it takes a silent connection on a shared port for nuttcp's,
 /// and the download's clock would run meanwhile. So goodput speaks first, to another goodput.
-pub fn knock(control: &Control, params: &Params, mut socket: &Socket) -> io::Result<()> {
+pub fn identify_stream(control: &Control, params: &Params, mut socket: &Socket) -> io::Result<()> {
     match control.role {
         _ if !(control.peer_is_goodput
             && params.flipped
@@ -104,27 +104,27 @@ pub fn knock(control: &Control, params: &Params, mut socket: &Socket) -> io::Res
 }
 
 /// The ports on which the far end's streams will arrive.
-pub struct Doors {
-    doors: Vec<Door>,
+pub struct DataListeners {
+    listeners: Vec<DataListener>,
     options: SocketOptions,
     udp: bool,
 }
 
-struct Door {
+struct DataListener {
     port: u16,
-    way: Way,
-    passed: bool,
+    kind: PortKind,
+    arrived: bool,
 }
 
-enum Way {
+enum PortKind {
     /// A port that was opened for nuttcp's data.
     Opened(Reservation),
     /// One of the server's own ports, such as iperf2's.
     Shared(Option<Claim>),
 }
 
-impl Way {
-    fn take(&mut self, wait: Duration, udp: bool) -> io::Result<Option<Entry>> {
+impl PortKind {
+    fn take(&mut self, wait: Duration, udp: bool) -> io::Result<Option<ArrivedStream>> {
         let claim = match self {
             Self::Opened(reservation) => return reservation.take(wait),
             Self::Shared(claim) => claim,
@@ -133,7 +133,7 @@ impl Way {
         let delivery = delivery.filter(|delivery| !udp || opens_datagram_stream(&delivery.first));
         Ok(delivery.map(|delivery| {
             *claim = None;
-            Entry {
+            ArrivedStream {
                 socket: delivery.socket,
                 earlier: Vec::from_iter(udp.then_some(delivery.first)),
             }
@@ -141,7 +141,7 @@ impl Way {
     }
 }
 
-impl Doors {
+impl DataListeners {
     /// Call it before the far end learns that the test is on.
     pub fn reserve(
         server: Option<&Context>,
@@ -156,7 +156,7 @@ impl Doors {
         };
         let (udp, from) = (params.udp, control.remote.ip());
         let deadline = Instant::now() + control.timeout;
-        let mut doors = Vec::new();
+        let mut listeners = Vec::new();
         for port in params.ports() {
             let busy = || {
                 errors::data_port(
@@ -166,18 +166,18 @@ impl Doors {
             };
             let listens =
                 |server: &&Context| server.listening.iter().any(|at| at.address.port() == port);
-            let way = match server.filter(listens) {
+            let kind = match server.filter(listens) {
                 Some(server) => {
                     let key = match !udp && params.flipped && !control.peer_is_goodput {
                         true => ClaimKey::Silent { port, from },
                         false => data_from(plan.transport, port, from),
                     };
-                    Way::Shared(Some(server.claim(key).ok_or_else(busy)?))
+                    PortKind::Shared(Some(server.claim(key).ok_or_else(busy)?))
                 }
                 None => loop {
                     let key = (at_port(control.local, port), plan.transport);
                     match Reservation::new(key, from, &options) {
-                        Ok(Some(reservation)) => break Way::Opened(reservation),
+                        Ok(Some(reservation)) => break PortKind::Opened(reservation),
                         Ok(None) if Instant::now() < deadline => {
                             control.pause(RETRY_PAUSE, cancel)?
                         }
@@ -186,23 +186,25 @@ impl Doors {
                     }
                 },
             };
-            doors.push(Door { port, way, passed: false });
+            listeners.push(DataListener { port, kind, arrived: false });
         }
-        Ok(Self { doors, options, udp })
+        Ok(Self { listeners, options, udp })
     }
 
     /// The first port on which nothing has arrived yet.
     pub fn awaited(&self) -> Option<u16> {
-        self.doors.iter().find(|door| !door.passed).map(|door| door.port)
+        self.listeners.iter().find(|listener| !listener.arrived).map(|listener| listener.port)
     }
 
     /// The streams that have arrived since the last call, each with its index.
-    pub fn arrivals(&mut self, mut wait: Duration) -> Result<Vec<(usize, Entry)>, Error> {
+    pub fn arrivals(&mut self, mut wait: Duration) -> Result<Vec<(usize, ArrivedStream)>, Error> {
         let mut arrivals = Vec::new();
-        for (index, door) in self.doors.iter_mut().enumerate().filter(|(_, door)| !door.passed) {
-            if let Some(entry) = door.way.take(std::mem::take(&mut wait), self.udp)? {
+        for (index, listener) in
+            self.listeners.iter_mut().enumerate().filter(|(_, listener)| !listener.arrived)
+        {
+            if let Some(entry) = listener.kind.take(std::mem::take(&mut wait), self.udp)? {
                 self.options.apply(&entry.socket)?;
-                door.passed = true;
+                listener.arrived = true;
                 arrivals.push((index, entry));
             }
         }
@@ -214,12 +216,12 @@ impl Doors {
         &mut self,
         control: &mut Control,
         cancel: &Cancel,
-    ) -> Result<Vec<(usize, Entry)>, Error> {
+    ) -> Result<Vec<(usize, ArrivedStream)>, Error> {
         let (udp, mut arrivals) = (self.udp, Vec::new());
         let mut deadline = Instant::now() + control.timeout;
         while let Some(port) = self.awaited().filter(|_| !udp || arrivals.is_empty()) {
             // nuttcp closes without a word when it cannot connect.
-            let hopeless = control.closed || Instant::now() >= deadline;
+            let gave_up = control.closed || Instant::now() >= deadline;
             let new = self.arrivals(RETRY_PAUSE)?;
             if !new.is_empty() {
                 deadline = Instant::now() + control.timeout;
@@ -228,7 +230,7 @@ impl Doors {
                 return Err(control.failure("the data began"));
             } else if cancel.is_cancelled() {
                 return Err(Error::interrupted());
-            } else if hopeless {
+            } else if gave_up {
                 return Err(if udp {
                     errors::no_datagrams(port)
                 } else {

@@ -1,7 +1,7 @@
 //! One connection as two byte streams each way: control, and data.
 //!
-//! One thread writes frames and one reads them, so that neither lane's user ever holds the
-//! connection. Every buffer is bounded: a lane that is not read stops the reading, and the
+//! One thread writes frames and one reads them, so that neither substream's user ever holds the
+//! connection. Every buffer is bounded: a substream that is not read stops the reading, and the
 //! transport's own flow control then stops the sender.
 
 use engine::{ByteStream, IO_TIMEOUT};
@@ -14,30 +14,30 @@ use std::{
     thread::{self, JoinHandle},
     time::Duration,
 };
-use wire::shared_channel::{self as framing, Decoder, HEADER_BYTES, Lane, PREAMBLE, Piece};
+use wire::shared_channel::{self as framing, Decoder, HEADER_BYTES, PREAMBLE, Piece, Substream};
 
 /// RFCOMM ends each write with a short packet, which wastes air time, so frames are long. A
 /// control message waits for at most one of them, beyond what the kernel holds.
 const FRAME_BYTES: usize = 32 * 1024 - HEADER_BYTES;
-/// What a lane may hold unread before the reading pauses.
+/// What a substream may hold unread before the reading pauses.
 const UNREAD_BYTES: usize = 64 * 1024;
 const READ_BYTES: usize = 16 * 1024;
 
 #[derive(Default)]
-struct LaneState {
+struct SubstreamState {
     unread: VecDeque<u8>,
     /// The far end has sent its last.
     ended: bool,
     /// This end wants no more; what still comes is dropped.
-    deaf: bool,
+    read_closed: bool,
     /// This end has sent its last.
-    mute: bool,
+    write_closed: bool,
 }
 
-/// An `io::Error` that every lane can be given.
-struct Fault(io::ErrorKind, String);
+/// An `io::Error` that every substream can be given.
+struct SharedError(io::ErrorKind, String);
 
-impl Fault {
+impl SharedError {
     fn of(error: &io::Error) -> Self {
         Self(error.kind(), os::describe(error))
     }
@@ -49,13 +49,13 @@ impl Fault {
 
 #[derive(Default)]
 struct State {
-    lanes: [LaneState; 2],
+    substreams: [SubstreamState; 2],
     /// Whole frames that the writer has yet to take, and whether it still has others.
     unsent: Vec<u8>,
     writing: bool,
     /// Why nothing more can be read, or written.
-    read_fault: Option<Fault>,
-    write_fault: Option<Fault>,
+    read_error: Option<SharedError>,
+    write_error: Option<SharedError>,
     closed: bool,
 }
 
@@ -120,8 +120,10 @@ impl Shared {
 
     fn read_frames(&self) -> io::Result<()> {
         let (mut decoder, mut buffer) = (Decoder::default(), vec![0; READ_BYTES]);
-        let has_room = |lane: &LaneState| lane.deaf || lane.unread.len() < UNREAD_BYTES;
-        while self.unless_closed(|state| state.lanes.iter().all(has_room)).is_some() {
+        let has_room = |substream: &SubstreamState| {
+            substream.read_closed || substream.unread.len() < UNREAD_BYTES
+        };
+        while self.unless_closed(|state| state.substreams.iter().all(has_room)).is_some() {
             let mut input = match self.socket.receive(&mut buffer, true) {
                 Ok(0) => return Err(io::ErrorKind::ConnectionReset.into()),
                 Ok(length) => &buffer[..length],
@@ -131,9 +133,12 @@ impl Shared {
             let mut state = self.now();
             while let Some(piece) = decoder.next(&mut input).map_err(io::Error::other)? {
                 match piece {
-                    Piece::Bytes(lane, _) if state.lanes[lane as usize].deaf => {}
-                    Piece::Bytes(lane, bytes) => state.lanes[lane as usize].unread.extend(bytes),
-                    Piece::End(lane) => state.lanes[lane as usize].ended = true,
+                    Piece::Bytes(substream, _)
+                        if state.substreams[substream as usize].read_closed => {}
+                    Piece::Bytes(substream, bytes) => {
+                        state.substreams[substream as usize].unread.extend(bytes)
+                    }
+                    Piece::End(substream) => state.substreams[substream as usize].ended = true,
                 }
             }
             self.changed.notify_all();
@@ -156,12 +161,12 @@ impl SharedChannel {
         let shared = Arc::new(Shared { socket, state, changed: Condvar::new() });
         let mut channel = Self { shared, threads: Vec::new() };
         channel.spawn("frame writer", |shared| {
-            let fault = shared.write_frames().err().as_ref().map(Fault::of);
-            shared.change(|state| state.write_fault = fault);
+            let failure = shared.write_frames().err().as_ref().map(SharedError::of);
+            shared.change(|state| state.write_error = failure);
         })?;
         channel.spawn("frame reader", |shared| {
-            let fault = shared.read_frames().err().as_ref().map(Fault::of);
-            shared.change(|state| state.read_fault = fault);
+            let failure = shared.read_frames().err().as_ref().map(SharedError::of);
+            shared.change(|state| state.read_error = failure);
         })?;
         Ok(channel)
     }
@@ -175,22 +180,24 @@ impl SharedChannel {
 
     pub fn streams(&self) -> crate::iperf3::Multiplexed {
         crate::iperf3::Multiplexed {
-            control: self.lane(Lane::Control),
-            data: self.lane(Lane::Data),
+            control: self.substream(Substream::Control),
+            data: self.substream(Substream::Data),
         }
     }
 
-    fn lane(&self, lane: Lane) -> Arc<dyn ByteStream> {
-        Arc::new(LaneStream { shared: self.shared.clone(), lane })
+    fn substream(&self, substream: Substream) -> Arc<dyn ByteStream> {
+        Arc::new(SubstreamHandle { shared: self.shared.clone(), substream })
     }
 }
 
 impl Drop for SharedChannel {
     fn drop(&mut self) {
-        const LAST_WORDS: Duration = Duration::from_secs(1);
+        const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
         let shared = &self.shared;
-        shared.change(|state| state.lanes.iter_mut().for_each(|lane| lane.deaf = true));
-        drop(shared.when(LAST_WORDS, |state| state.is_flushed() || state.write_fault.is_some()));
+        shared.change(|state| {
+            state.substreams.iter_mut().for_each(|substream| substream.read_closed = true)
+        });
+        drop(shared.when(FLUSH_TIMEOUT, |state| state.is_flushed() || state.write_error.is_some()));
         shared.change(|state| state.closed = true);
         // Fails only on a connection that has ended already.
         let _ = shared.socket.shutdown(Shutdown::Both);
@@ -198,48 +205,52 @@ impl Drop for SharedChannel {
     }
 }
 
-struct LaneStream {
+struct SubstreamHandle {
     shared: Arc<Shared>,
-    lane: Lane,
+    substream: Substream,
 }
 
-impl ByteStream for LaneStream {
+impl ByteStream for SubstreamHandle {
     fn send(&self, data: &[u8]) -> io::Result<usize> {
         // Data waits for an idle writer, so that it never lengthens the queue before control.
-        let has_room = |state: &State| match self.lane {
-            Lane::Data => state.is_flushed(),
-            Lane::Control => state.unsent.len() < 2 * FRAME_BYTES,
+        let has_room = |state: &State| match self.substream {
+            Substream::Data => state.is_flushed(),
+            Substream::Control => state.unsent.len() < 2 * FRAME_BYTES,
         };
-        let is_over = |state: &State| state.closed || state.lanes[self.lane as usize].mute;
+        let is_over =
+            |state: &State| state.closed || state.substreams[self.substream as usize].write_closed;
         let mut state = self.shared.when(IO_TIMEOUT, |state| {
-            has_room(state) || is_over(state) || state.write_fault.is_some()
+            has_room(state) || is_over(state) || state.write_error.is_some()
         });
-        if let Some(fault) = &state.write_fault {
-            return Err(fault.error());
+        if let Some(failure) = &state.write_error {
+            return Err(failure.error());
         } else if is_over(&state) {
             return Err(io::ErrorKind::BrokenPipe.into());
         } else if !has_room(&state) {
             return Err(io::ErrorKind::WouldBlock.into());
         }
         let taken = &data[..data.len().min(FRAME_BYTES)];
-        framing::encode(self.lane, taken, &mut state.unsent);
+        framing::encode(self.substream, taken, &mut state.unsent);
         self.shared.changed.notify_all();
         Ok(taken.len())
     }
 
     fn receive(&self, buffer: &mut [u8], wait: bool) -> io::Result<usize> {
-        let index = self.lane as usize;
-        let is_over =
-            |state: &State| state.closed || state.lanes[index].ended || state.lanes[index].deaf;
+        let index = self.substream as usize;
+        let is_over = |state: &State| {
+            state.closed || state.substreams[index].ended || state.substreams[index].read_closed
+        };
         let mut state = self.shared.when(if wait { IO_TIMEOUT } else { Duration::ZERO }, |state| {
-            !state.lanes[index].unread.is_empty() || is_over(state) || state.read_fault.is_some()
+            !state.substreams[index].unread.is_empty()
+                || is_over(state)
+                || state.read_error.is_some()
         });
-        let unread = &mut state.lanes[index].unread;
+        let unread = &mut state.substreams[index].unread;
         // The queue is a ring, and gives only one of its two runs at a time.
         let first = unread.read(buffer)?;
-        match (first + unread.read(&mut buffer[first..])?, &state.read_fault) {
+        match (first + unread.read(&mut buffer[first..])?, &state.read_error) {
             (0, _) if is_over(&state) => Ok(0),
-            (0, Some(fault)) => Err(fault.error()),
+            (0, Some(failure)) => Err(failure.error()),
             (0, None) => Err(io::ErrorKind::WouldBlock.into()),
             (length, _) => {
                 self.shared.changed.notify_all();
@@ -250,14 +261,15 @@ impl ByteStream for LaneStream {
 
     fn finish_sending(&self) {
         self.shared.change(|state| {
-            if !std::mem::replace(&mut state.lanes[self.lane as usize].mute, true) {
-                framing::encode_end(self.lane, &mut state.unsent);
+            if !std::mem::replace(&mut state.substreams[self.substream as usize].write_closed, true)
+            {
+                framing::encode_end(self.substream, &mut state.unsent);
             }
         });
     }
 
     fn finish_receiving(&self) {
-        self.shared.change(|state| state.lanes[self.lane as usize].deaf = true);
+        self.shared.change(|state| state.substreams[self.substream as usize].read_closed = true);
     }
 }
 
@@ -274,7 +286,7 @@ mod tests {
             socket.set_send_buffer_size(16 * 1024).unwrap();
             SharedChannel::open(socket).unwrap()
         });
-        let (sender, receiver) = (near.lane(Lane::Data), far.lane(Lane::Data));
+        let (sender, receiver) = (near.substream(Substream::Data), far.substream(Substream::Data));
         let mut buffer = vec![0; 1 << 20];
         let sent: usize = (0..100).map_while(|_| sender.send(&buffer).ok()).sum();
         assert!((1..256 * 1024).contains(&sent), "{sent}");

@@ -35,7 +35,7 @@ pub(super) fn discover(request: &Request, cancel: &Cancel) -> Result<Target, Err
 /// For one direction, or duplex, and a target that [`discover`] gave.
 pub(super) fn run(
     request: &Request,
-    record: &mut RunBuilder,
+    builder: &mut RunBuilder,
     cancel: &Cancel,
 ) -> Result<(), Error> {
     let target = &request.target;
@@ -44,7 +44,7 @@ pub(super) fn run(
         return Err(Error::unsupported(format!("{target} names no single device and channel")));
     };
     let (socket, ends) = connect(request, remote, channel, cancel).map_err(failed)?;
-    run_connected(socket, ends, request, record, cancel)
+    run_connected(socket, ends, request, builder, cancel)
 }
 
 /// The test itself, over any connected stream socket.
@@ -52,12 +52,12 @@ pub fn run_connected(
     socket: Socket,
     ends: Ends,
     request: &Request,
-    record: &mut RunBuilder,
+    builder: &mut RunBuilder,
     cancel: &Cancel,
 ) -> Result<(), Error> {
     let channel = SharedChannel::open(socket)?;
-    record.watcher.detail(&ends);
-    iperf3::run_on_connection(&channel.streams(), request, record, cancel)
+    builder.watcher.detail(&ends);
+    iperf3::run_on_connection(&channel.streams(), request, builder, cancel)
 }
 
 fn connect(
@@ -67,7 +67,7 @@ fn connect(
     cancel: &Cancel,
 ) -> Result<(Socket, Ends), BluetoothError> {
     // The channel of the test before stays taken until the far end has confirmed its closing.
-    const CLOSING_TAKES: Duration = Duration::from_secs(3);
+    const CLOSING_TIME: Duration = Duration::from_secs(3);
     const PAUSE: Duration = Duration::from_millis(100);
     let plan = &request.plan;
     let adapters = bluetooth::adapters(plan.device.as_deref())?;
@@ -78,7 +78,7 @@ fn connect(
         match adapter.connect(remote, channel, plan.timeout, &|| cancel.is_cancelled()) {
             Ok(socket) => return Ok((socket, Ends { local: adapter.address, remote, channel })),
             Err(BluetoothError::Busy { .. } | BluetoothError::Failed { .. })
-                if began.elapsed() < CLOSING_TAKES.min(plan.timeout) && cancel.sleep(PAUSE) => {}
+                if began.elapsed() < CLOSING_TIME.min(plan.timeout) && cancel.sleep(PAUSE) => {}
             Err(error) => return Err(error),
         }
     }

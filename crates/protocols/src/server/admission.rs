@@ -14,23 +14,23 @@ use std::{
 struct Entry {
     id: u64,
     address: ClientIdentity,
-    alone: bool,
+    exclusive: bool,
     running: bool,
     overlapped: bool,
 }
 
 /// Running and waiting tests, in order of arrival.
 #[derive(Debug, Default)]
-struct Line {
+struct Queue {
     entries: Vec<Entry>,
     next_id: u64,
 }
 
-impl Line {
+impl Queue {
     fn join(
         &mut self,
         address: ClientIdentity,
-        alone: bool,
+        exclusive: bool,
         limits: &Limits,
     ) -> Result<u64, Refusal> {
         if self.entries.len() >= limits.tests {
@@ -44,7 +44,7 @@ impl Line {
         self.entries.push(Entry {
             id: self.next_id,
             address,
-            alone,
+            exclusive,
             running: false,
             overlapped: false,
         });
@@ -57,7 +57,7 @@ impl Line {
             return Ok(());
         };
         let ahead = &self.entries[..index];
-        if ahead.iter().any(|entry| entry.alone || self.entries[index].alone) {
+        if ahead.iter().any(|entry| entry.exclusive || self.entries[index].exclusive) {
             return Err(ahead.iter().filter(|entry| !entry.running).count() as u32 + 1);
         }
         self.entries[index].running = true;
@@ -73,26 +73,26 @@ impl Line {
 
 #[derive(Debug, Default)]
 pub(super) struct Admission {
-    line: Mutex<Line>,
+    queue: Mutex<Queue>,
     changed: Condvar,
 }
 
 impl Admission {
     /// How many tests run, and how many wait.
     pub fn counts(&self) -> (usize, usize) {
-        let line = lock(&self.line);
-        let running = line.entries.iter().filter(|entry| entry.running).count();
-        (running, line.entries.len() - running)
+        let queue = lock(&self.queue);
+        let running = queue.entries.iter().filter(|entry| entry.running).count();
+        (running, queue.entries.len() - running)
     }
 
     pub fn admit(
         self: &Arc<Self>,
         address: ClientIdentity,
-        alone: bool,
+        exclusive: bool,
         limits: &Limits,
         keep_waiting: &mut dyn FnMut(u32) -> Result<(), Refusal>,
-    ) -> Result<Ticket, Refusal> {
-        let id = lock(&self.line).join(address, alone, limits)?;
+    ) -> Result<TestSlot, Refusal> {
+        let id = lock(&self.queue).join(address, exclusive, limits)?;
         let limiter = || {
             Limiter::new(
                 limits.duration,
@@ -101,34 +101,34 @@ impl Admission {
                 Instant::now(),
             )
         };
-        let mut ticket = Ticket { admission: self.clone(), id, limiter: limiter() };
+        let mut slot = TestSlot { admission: self.clone(), id, limiter: limiter() };
         loop {
-            let turn = lock(&self.line).try_start(id);
+            let turn = lock(&self.queue).try_start(id);
             let Err(position) = turn else { break };
             keep_waiting(position)?;
             let waited =
-                self.changed.wait_timeout_while(lock(&self.line), Cancel::CHECK_EVERY, |line| {
-                    line.try_start(id) == Err(position)
+                self.changed.wait_timeout_while(lock(&self.queue), Cancel::CHECK_EVERY, |queue| {
+                    queue.try_start(id) == Err(position)
                 });
             drop(waited.unwrap_or_else(PoisonError::into_inner));
         }
-        ticket.limiter = limiter();
-        Ok(ticket)
+        slot.limiter = limiter();
+        Ok(slot)
     }
 }
 
 /// A running test's place. Dropping it lets the next one in.
 #[derive(Debug)]
-pub struct Ticket {
+pub struct TestSlot {
     admission: Arc<Admission>,
     id: u64,
     limiter: Limiter,
 }
 
-impl Ticket {
+impl TestSlot {
     /// Whether another test has run at the same time.
     pub fn overlapped(&self) -> bool {
-        lock(&self.admission.line)
+        lock(&self.admission.queue)
             .entries
             .iter()
             .any(|entry| entry.id == self.id && entry.overlapped)
@@ -155,9 +155,9 @@ impl Ticket {
     }
 }
 
-impl Drop for Ticket {
+impl Drop for TestSlot {
     fn drop(&mut self) {
-        lock(&self.admission.line).entries.retain(|entry| entry.id != self.id);
+        lock(&self.admission.queue).entries.retain(|entry| entry.id != self.id);
         self.admission.changed.notify_all();
     }
 }
@@ -170,30 +170,30 @@ mod tests {
         ClientIdentity::Network(std::net::SocketAddr::new(ip.parse().unwrap(), 1))
     }
 
-    fn line_of(alone: &[bool]) -> Line {
-        let mut line = Line::default();
-        for alone in alone {
-            let id = line.join(at("127.0.0.1"), *alone, &Limits::default()).unwrap();
-            let _ = line.try_start(id);
+    fn queue_of(exclusive: &[bool]) -> Queue {
+        let mut queue = Queue::default();
+        for exclusive in exclusive {
+            let id = queue.join(at("127.0.0.1"), *exclusive, &Limits::default()).unwrap();
+            let _ = queue.try_start(id);
         }
-        line
+        queue
     }
 
     #[test]
     fn an_exclusive_test_waits_and_is_not_overtaken() {
-        let mut line = line_of(&[false, false, true, false]);
-        assert_eq!([1, 2, 3, 4].map(|id| line.try_start(id)), [Ok(()), Ok(()), Err(1), Err(2)]);
-        assert!(line.entries[..2].iter().all(|entry| entry.overlapped));
-        line.entries.drain(..2);
-        assert_eq!([3, 4].map(|id| line.try_start(id)), [Ok(()), Err(1)]);
-        assert!(!line.entries[0].overlapped);
+        let mut queue = queue_of(&[false, false, true, false]);
+        assert_eq!([1, 2, 3, 4].map(|id| queue.try_start(id)), [Ok(()), Ok(()), Err(1), Err(2)]);
+        assert!(queue.entries[..2].iter().all(|entry| entry.overlapped));
+        queue.entries.drain(..2);
+        assert_eq!([3, 4].map(|id| queue.try_start(id)), [Ok(()), Err(1)]);
+        assert!(!queue.entries[0].overlapped);
     }
 
     #[test]
     fn an_ipv6_host_cannot_dodge_its_limit_within_its_prefix() {
-        let (mut line, limits) =
-            (Line::default(), Limits { tests_per_address: 1, ..Limits::default() });
-        let mut join = |address: &str| line.join(at(address), false, &limits);
+        let (mut queue, limits) =
+            (Queue::default(), Limits { tests_per_address: 1, ..Limits::default() });
+        let mut join = |address: &str| queue.join(at(address), false, &limits);
         assert!(join("2001:db8::1").is_ok() && join("2001:db8:0:1::1").is_ok());
         assert_eq!(join("2001:db8::2"), Err(Refusal::BusyAddress(1)));
     }

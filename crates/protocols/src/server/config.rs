@@ -1,4 +1,4 @@
-//! How a server is set up, and who hears what it does.
+//! How a server is set up, and who follows what it does.
 
 use super::{Connection, Context, Limits, third_party::ThirdParty};
 use crate::auth::Authority;
@@ -55,7 +55,7 @@ impl Config {
     }
 }
 
-/// Hears the whole server. It is called from many threads at once.
+/// Follows the whole server. It is called from many threads at once.
 pub trait Observer: Send + Sync {
     /// A watcher for one admitted test.
     fn watch(&self) -> Box<dyn Watcher + Send>;

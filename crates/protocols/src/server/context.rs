@@ -1,8 +1,8 @@
 //! What a server offers its sessions.
 
 use super::{
-    Claim, ClaimKey, ClientIdentity, Config, Delivery, Listening, Measure, Observer, Ticket,
-    admission::Admission, claims::Claims, pending_connections::Lobby,
+    Claim, ClaimKey, ClientIdentity, Config, Delivery, Listening, Measure, Observer, TestSlot,
+    admission::Admission, claims::Claims, pending_connections::PendingConnections,
 };
 use crate::lock;
 use engine::Cancel;
@@ -52,7 +52,7 @@ pub struct Context {
     refusals: AtomicUsize,
     admission: Arc<Admission>,
     pub(super) claims: Arc<Claims>,
-    pub(super) lobby: Lobby,
+    pub(super) pending: PendingConnections,
     /// Each session's thread holds a clone.
     threads: Arc<()>,
     /// When the current period began, and the notices in it.
@@ -67,7 +67,7 @@ impl Context {
         cancel: Cancel,
         measure: Measure,
     ) -> Self {
-        let (admission, claims, lobby, threads, refusals) = Default::default();
+        let (admission, claims, pending, threads, refusals) = Default::default();
         Self {
             config,
             listening,
@@ -76,7 +76,7 @@ impl Context {
             measure,
             admission,
             claims,
-            lobby,
+            pending,
             threads,
             refusals,
             notices: Mutex::new((Instant::now(), 0)),
@@ -110,9 +110,9 @@ impl Context {
         plan: &Plan,
         logged_in: bool,
         keep_waiting: &mut dyn FnMut(u32) -> bool,
-    ) -> Result<Ticket, Refusal> {
+    ) -> Result<TestSlot, Refusal> {
         let (remote, limits) = (remote.into(), &self.config.limits);
-        remote.address().into_iter().for_each(|address| self.lobby.leave(address));
+        remote.address().into_iter().for_each(|address| self.pending.leave(address));
         // The lists hold IP prefixes.
         let allowed = remote.address().is_none_or(|address| limits.allows(address.ip()));
         let running = || if self.cancel.is_cancelled() { Err(Refusal::Stopping) } else { Ok(()) };
@@ -124,10 +124,10 @@ impl Context {
         } else if self.config.auth.is_some() && !logged_in {
             Err(Refusal::Authentication)
         } else {
-            let alone = self.config.queue || plan.exclusive;
+            let exclusive = self.config.queue || plan.exclusive;
             running()
                 .and_then(|()| limits.check(plan))
-                .and_then(|()| self.admission.admit(remote, alone, limits, &mut wait))
+                .and_then(|()| self.admission.admit(remote, exclusive, limits, &mut wait))
         };
         admitted.inspect_err(|refusal| self.refused(remote, refusal))
     }
@@ -135,15 +135,15 @@ impl Context {
     /// Says that a connection belongs to a test that was admitted before, so that it no longer
     /// counts as one that has not spoken.
     pub fn adopt(&self, remote: SocketAddr) {
-        self.lobby.leave(remote);
+        self.pending.leave(remote);
     }
 
     pub fn watch(&self) -> Box<dyn Watcher + Send> {
         self.observer.watch()
     }
 
-    /// Begins the record of an admitted test.
-    pub fn record<'a>(
+    /// Begins the run of an admitted test.
+    pub fn begin_run<'a>(
         &self,
         scheme: Scheme,
         plan: &Plan,
@@ -153,10 +153,10 @@ impl Context {
     ) -> RunBuilder<'a> {
         let request =
             Request::new(Target::new(scheme, local.ip().to_string(), local.port()), plan.clone());
-        let mut record = RunBuilder::new(Role::Server, remote.ip().to_string(), &request, watcher);
-        record.run.client.address = Some(remote);
-        record.run.end_mut(Role::Server).address = Some(local);
-        record
+        let mut builder = RunBuilder::new(Role::Server, remote.ip().to_string(), &request, watcher);
+        builder.run.client.address = Some(remote);
+        builder.run.end_mut(Role::Server).address = Some(local);
+        builder
     }
 
     /// Asks for the streams that match `key`, waiting up to the server's timeout for another
@@ -188,7 +188,7 @@ impl Context {
     /// Tells the operator, unless there have been too many notices lately.
     pub fn notice(&self, message: impl Display) {
         const PERIOD: Duration = Duration::from_secs(60);
-        const MAX: u32 = 10;
+        const MAX_NOTICES: u32 = 10;
         let mut notices = lock(&self.notices);
         if notices.0.elapsed() > PERIOD {
             *notices = (Instant::now(), 0);
@@ -196,9 +196,9 @@ impl Context {
         notices.1 = notices.1.saturating_add(1);
         let count = notices.1;
         drop(notices);
-        if count <= MAX {
+        if count <= MAX_NOTICES {
             self.observer.notice(&message.to_string());
-        } else if count == MAX + 1 {
+        } else if count == MAX_NOTICES + 1 {
             self.observer
                 .notice("more refusals and faults follow; they are not logged for up to a minute");
         }

@@ -13,7 +13,7 @@ mod tcp;
 pub mod third_party;
 mod udp;
 
-pub use admission::Ticket;
+pub use admission::TestSlot;
 pub use claims::{Claim, ClaimKey, Delivery};
 pub use client_identity::ClientIdentity;
 pub use config::{Config, Observer};
@@ -34,7 +34,7 @@ use std::{
 };
 
 /// Whether a connection ended as those of health checks and scanners do, before asking for a test.
-pub(crate) fn is_mere_visit(error: &Error) -> bool {
+pub(crate) fn left_before_a_test(error: &Error) -> bool {
     use ErrorCode::{Closed, Interrupted, Lost, TimedOut};
     matches!(error.code(), Closed | TimedOut | Lost | Interrupted)
 }
@@ -137,7 +137,7 @@ impl Server {
             }
         }
         drop((routers, self.ports));
-        context.lobby.close();
+        context.pending.close();
         let deadline = Instant::now() + SHUTDOWN_WAIT;
         while context.has_threads() && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(2));

@@ -10,10 +10,10 @@ use std::{
 
 /// Oldest first.
 #[derive(Debug, Default)]
-pub(super) struct Lobby(Mutex<Vec<(SocketAddr, Arc<Socket>)>>);
+pub(super) struct PendingConnections(Mutex<Vec<(SocketAddr, Arc<Socket>)>>);
 
-impl Lobby {
-    /// A full lobby makes room rather than refusing, so that silent connections cannot lock
+impl PendingConnections {
+    /// A full list makes room rather than refusing, so that silent connections cannot lock
     /// honest clients out.
     pub fn enter(&self, from: SocketAddr, socket: Arc<Socket>, limit: usize) {
         if lock(&self.0).len() >= limit {

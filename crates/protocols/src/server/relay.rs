@@ -1,6 +1,6 @@
 //! Runs a test for someone else, who waits on a control connection.
 
-use super::{Context, Ticket};
+use super::{Context, TestSlot};
 use engine::{Cancel, Notify};
 use model::{Event, Request, Run};
 use session::{Error, Watcher};
@@ -13,11 +13,11 @@ use std::{
 /// The step that measures any request. It is given to the server, which lies below it.
 pub type Measure = fn(&Request, &Cancel, &mut dyn Watcher) -> Run;
 
-/// Passes each event to the server's log and to the requester's own watcher.
+/// SessionTokens each event to the server's log and to the requester's own watcher.
 struct Forwarder<'a> {
     log: Box<dyn Watcher + Send>,
     watcher: &'a mut (dyn Watcher + Send),
-    ticket: &'a Ticket,
+    slot: &'a TestSlot,
     notify: &'a Notify,
     finished: &'a AtomicBool,
 }
@@ -26,7 +26,7 @@ impl Watcher for Forwarder<'_> {
     fn event(&mut self, event: &Event) {
         let mut event = event.clone();
         if let Event::Finished(run) = &mut event {
-            self.ticket.note_overlap(run);
+            self.slot.note_overlap(run);
         }
         self.log.event(&event);
         self.watcher.event(&event);
@@ -44,13 +44,13 @@ impl Watcher for Forwarder<'_> {
 pub(crate) fn run(
     context: &Context,
     request: &Request,
-    ticket: &Ticket,
+    slot: &TestSlot,
     notify: &Notify,
     watcher: &mut (dyn Watcher + Send),
     mut attend: impl FnMut(&Cancel) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let (stop, finished) = (context.cancel.child(), &AtomicBool::new(false));
-    let mut forwarder = Forwarder { log: context.watch(), watcher, ticket, notify, finished };
+    let mut forwarder = Forwarder { log: context.watch(), watcher, slot, notify, finished };
     thread::scope(|scope| {
         let measure = || (context.measure)(request, &stop, &mut forwarder);
         let test = thread::Builder::new().name("relay".into()).spawn_scoped(scope, measure)?;

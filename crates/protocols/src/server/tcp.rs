@@ -44,22 +44,22 @@ impl Acceptor {
         let context = self.context.clone();
         let Some(local) = os::local_address(&socket) else { return };
         if !context.config.limits.allows(remote.ip()) {
-            turn_away(&socket, scheme);
+            reject(&socket, scheme);
             return context.refused(remote, Refusal::Address);
         }
         self.accepted += 1;
         let order = self.accepted;
-        context.lobby.enter(remote, socket.clone(), context.config.limits.pending);
+        context.pending.enter(remote, socket.clone(), context.config.limits.pending);
         let connection =
             Connection { socket: socket.clone(), local, remote, port_scheme: scheme, order };
         let spawned = self.context.spawn(move || {
-            serve(&context, &connection);
-            context.lobby.leave(remote);
+            serve(&context, connection);
+            context.pending.leave(remote);
         });
         if let Err(error) = spawned {
-            self.context.lobby.leave(remote);
-            self.context.lobby.evict();
-            turn_away(&socket, scheme);
+            self.context.pending.leave(remote);
+            self.context.pending.evict();
+            reject(&socket, scheme);
             self.context
                 .refused(remote, format_args!("cannot start a thread: {}", os::describe(&error)));
         }
@@ -67,10 +67,10 @@ impl Acceptor {
 
     fn recover(&mut self, listener: &Socket, scheme: Scheme, error: &io::Error) {
         self.context.notice(format_args!("cannot accept a connection: {}", os::describe(error)));
-        if !self.context.lobby.evict() {
+        if !self.context.pending.evict() {
             self.spare = None;
             if let Ok(Some((socket, _))) = os::listen::accept(listener) {
-                turn_away(&socket, scheme);
+                reject(&socket, scheme);
             }
             self.spare = listener.try_clone().ok();
         }
@@ -79,23 +79,25 @@ impl Acceptor {
     }
 }
 
-fn turn_away(socket: &Socket, scheme: Scheme) {
+fn reject(socket: &Socket, scheme: Scheme) {
     if let Some(word @ [_, ..]) = registry::find(scheme).map(|protocol| protocol.rejection()) {
         let _ = socket.send(word);
     }
 }
 
-fn serve(context: &Arc<Context>, connection: &Connection) {
-    if PROTOCOLS.iter().any(|protocol| protocol.accept(context, connection)) {
+fn serve(context: &Arc<Context>, connection: Connection) {
+    if PROTOCOLS.iter().any(|protocol| protocol.accept(context, &connection)) {
         return;
     }
     let timeout = context.config.local.timeout;
     let Some(opening) = read_opening(&connection.socket, timeout, connection.port_scheme) else {
         return;
     };
-    let served = PROTOCOLS.iter().any(|protocol| protocol.serve(context, connection, opening));
+    let left = PROTOCOLS
+        .iter()
+        .try_fold(connection, |connection, protocol| protocol.serve(context, connection, opening));
     // Health checks are routine, and not worth a line in the log.
-    if !served && opening != Opening::Http {
+    if let Some(connection) = left.filter(|_| opening != Opening::Http) {
         context.refused(connection.remote, "it speaks no protocol that this server serves");
     }
 }

@@ -49,7 +49,7 @@ pub struct ThirdParty {
     pub targets: Vec<AllowedTarget>,
 }
 
-/// Shows that the asker has the token, without sending it.
+/// Shows that the requester has the token, without sending it.
 pub(crate) fn proof(token: &Secret, nonce: &[u8], target: &Target) -> Vec<u8> {
     let mut mac = Hmac::<Sha256>::new_from_slice(token.expose().as_bytes())
         .expect("HMAC takes a key of any length");

@@ -1,4 +1,4 @@
-//! Passes each datagram from a new source to the session or protocol that it belongs to.
+//! SessionTokens each datagram from a new source to the session or protocol that it belongs to.
 
 use super::{ClaimKey, Context, Delivery, Listening};
 use crate::PROTOCOLS;
@@ -23,7 +23,7 @@ pub(crate) trait DatagramService {
 }
 
 /// How long after its last sign of life a finished stream's source stays known.
-const REMEMBER: Duration = Duration::from_secs(5);
+const SOURCE_TTL: Duration = Duration::from_secs(5);
 
 pub(super) struct Router {
     context: Arc<Context>,
@@ -55,11 +55,11 @@ impl Router {
 
     pub fn route(&mut self, ready: bool) {
         let now = Instant::now();
-        if now - self.swept > REMEMBER / 5 {
+        if now - self.swept > SOURCE_TTL / 5 {
             self.swept = now;
             self.given.retain(|_, (socket, seen)| {
                 *seen = if socket.strong_count() > 0 { now } else { *seen };
-                now - *seen < REMEMBER
+                now - *seen < SOURCE_TTL
             });
         }
         let dry = self.drain(ready);

@@ -4,16 +4,18 @@ use crate::{
     protocols::{ALL, GOODPUT, IPERF2, NUTTCP, PLAIN_IPERF3},
     simulation::Scenario,
 };
+use goodput_session::ErrorCode;
 use model::{
     Direction::{self, Down, Up},
     Role,
     Transport::{Tcp, Udp},
 };
-use session::ErrorCode;
 
 #[test]
 fn every_protocol_notices_a_stall_after_the_same_timeout_and_keeps_the_silence_in_its_time() {
-    for ((name, simulate), direction) in ALL.into_iter().flat_map(|one| Direction::ALL.map(|d| (one, d))) {
+    for ((name, simulate), direction) in
+        ALL.into_iter().flat_map(|one| Direction::ALL.map(|d| (one, d)))
+    {
         let mut scenario = Scenario::new(Tcp, direction);
         scenario.path.outage = 1000..100_000;
         let ends = simulate(&scenario);
@@ -37,8 +39,10 @@ fn a_timed_udp_test_that_loses_everything_has_a_result() {
 #[test]
 fn a_server_that_falls_silent_after_the_data_is_given_up_on() {
     for (simulate, transport, given_up) in [(IPERF2, Udp, 8000..8100), (IPERF2, Tcp, 8000..8100)] {
-        let scenario = Scenario { freeze: Some((Role::Server, 5025)), ..Scenario::new(transport, Up) };
-        let scenario = if transport == Udp { Scenario { lost_messages: 99, ..scenario } } else { scenario };
+        let scenario =
+            Scenario { freeze: Some((Role::Server, 5025)), ..Scenario::new(transport, Up) };
+        let scenario =
+            if transport == Udp { Scenario { lost_messages: 99, ..scenario } } else { scenario };
         let sender = simulate(&scenario).sender;
         assert_eq!(sender.error, Some(ErrorCode::TimedOut), "{transport:?}");
         assert!(given_up.contains(&sender.at.unwrap()), "{sender:?}");

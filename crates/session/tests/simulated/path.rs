@@ -1,10 +1,8 @@
 //! A path that carries one packet a millisecond each way, and the streams on it.
 
 use engine::{Job, Outcome};
-use model::{
-    DatagramsSent, IntervalEvent, Progress, Side, StreamCount, StreamEnds, Work,
-};
-use session::Streams;
+use goodput_session::Streams;
+use model::{DatagramsSent, IntervalEvent, Progress, Side, StreamCount, StreamEnds, Work};
 use std::{
     cell::RefCell,
     collections::VecDeque,
@@ -76,7 +74,8 @@ impl World {
 
     pub fn advance(&mut self) {
         self.now += 1;
-        let (now, udp, down, arrival) = (self.now, self.udp, self.is_down(), self.reliable_arrival());
+        let (now, udp, down, arrival) =
+            (self.now, self.udp, self.is_down(), self.reliable_arrival());
         for pipe in &mut self.pipes {
             pipe.send(now, udp, down, arrival);
             while pipe.packets.front().is_some_and(|at| *at <= now) {
@@ -100,7 +99,8 @@ impl World {
 impl Pipe {
     fn send(&mut self, now: u64, udp: bool, down: bool, arrival: u64) {
         const WINDOW: u64 = 1000;
-        let (Some(job), Some(started), None) = (&self.sender, self.sender_started, self.sender_ended)
+        let (Some(job), Some(started), None) =
+            (&self.sender, self.sender_started, self.sender_ended)
         else {
             return;
         };
@@ -114,7 +114,9 @@ impl Pipe {
                 true => self.dropped += 1,
                 false => self.packets.push_back(arrival),
             }
-        } else if !has_more && (udp || self.sender_stopped || !job.settle || self.acknowledged == self.sent) {
+        } else if !has_more
+            && (udp || self.sender_stopped || !job.await_delivery || self.acknowledged == self.sent)
+        {
             self.sender_ended = Some(now);
             self.closes_at = (!udp && job.close_when_done).then_some(arrival);
         }
@@ -214,9 +216,14 @@ impl Streams for SimulatedStreams {
             Work::Send => span(pipe.sender_started, pipe.sender_ended.or(Some(world.now))),
             Work::Receive => span(pipe.first_data, pipe.last_data).max(sent_for),
         };
-        let sent = world.udp.then(|| DatagramsSent { datagrams: progress.datagrams, ..Default::default() });
+        let sent = world
+            .udp
+            .then(|| DatagramsSent { datagrams: progress.datagrams, ..Default::default() });
         let seconds = time.as_secs_f64();
         let stream = StreamCount { bytes: progress.bytes, seconds, sent, ..Default::default() };
-        Outcome { side: Side { streams: vec![stream], seconds, ..Side::default() }, ..Outcome::default() }
+        Outcome {
+            side: Side { streams: vec![stream], seconds, ..Side::default() },
+            ..Outcome::default()
+        }
     }
 }

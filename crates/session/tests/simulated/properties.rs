@@ -5,9 +5,9 @@ use crate::{
     protocols::{ALL, GOODPUT, NUTTCP},
     simulation::Scenario,
 };
+use goodput_session::ErrorCode;
 use model::{Direction, Role, Transport};
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
-use session::ErrorCode;
 use std::time::Duration;
 
 fn scenario() -> impl Strategy<Value = Scenario> {

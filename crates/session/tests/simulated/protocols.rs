@@ -32,7 +32,7 @@ impl<const EXTENDED: bool> Protocol for Iperf3<EXTENDED> {
         let direction = plan.direction.each()[0];
         match role.work(direction) {
             Work::Send => Job {
-                settle: EXTENDED,
+                await_delivery: EXTENDED,
                 close_when_done: EXTENDED,
                 stop_at_time: EXTENDED || role == Role::Client,
                 ..Job::sending(direction, plan)
@@ -79,7 +79,12 @@ enum Iperf2Message {
 }
 
 fn iperf2_report() -> Packet<Iperf2Message> {
-    let report = iperf2::Report { total: 1, bytes: 1000, duration: Duration::from_secs(1), ..Default::default() };
+    let report = iperf2::Report {
+        total: 1,
+        bytes: 1000,
+        duration: Duration::from_secs(1),
+        ..Default::default()
+    };
     Datagram(Iperf2Message::Answer(report.encode(iperf2::Layout::Wide).to_vec()))
 }
 
@@ -91,7 +96,9 @@ impl Protocol for Iperf2 {
         let mut ending = iperf2::Ending::new(role, &scenario.plan);
         if role.work(scenario.direction()) == Work::Send {
             let awaits_answer = role == Role::Client;
-            ending.handshakes.push(iperf2::FinHandshake::new(scenario.plan.is_udp(), awaits_answer));
+            ending
+                .handshakes
+                .push(iperf2::FinHandshake::new(scenario.plan.is_udp(), awaits_answer));
         }
         ending
     }
@@ -109,7 +116,8 @@ impl Protocol for Iperf2 {
         for message in arrived {
             match message {
                 Iperf2Message::Final => {
-                    ending.datagram_span = snapshot.receiving.and_then(|progress| progress.measured);
+                    ending.datagram_span =
+                        snapshot.receiving.and_then(|progress| progress.measured);
                     pipe.receiver_ended = true;
                 }
                 Iperf2Message::Answer(read) => ending.handshakes[0].handle(&read).unwrap(),
@@ -143,7 +151,8 @@ impl Protocol for Nuttcp {
     type Wire = NuttcpMessage;
 
     fn ending(role: Role, scenario: &Scenario, _: Instant) -> Self::Ending {
-        let (direction, udp, time) = (scenario.direction(), scenario.plan.is_udp(), scenario.plan.time);
+        let (direction, udp, time) =
+            (scenario.direction(), scenario.plan.is_udp(), scenario.plan.time);
         let params = nuttcp::Params { direction, udp, time, buffers: None, ..Default::default() };
         nuttcp::Ending::new(role, &params, Duration::ZERO)
     }
@@ -163,7 +172,10 @@ impl Protocol for Nuttcp {
             match message {
                 NuttcpMessage::Finish => ending.markers.finished = true,
                 NuttcpMessage::Stop(reason) => {
-                    ending.handle(&nuttcp::Report { error: Some(reason), ..Default::default() }, false);
+                    ending.handle(
+                        &nuttcp::Report { error: Some(reason), ..Default::default() },
+                        false,
+                    );
                 }
                 NuttcpMessage::ReportAndClose => {
                     ending.handle(&nuttcp::Report { rounded: count, ..Default::default() }, true);
@@ -176,6 +188,10 @@ impl Protocol for Nuttcp {
     fn after_end(role: Role, plan: &Plan, _: bool, first: bool) -> Vec<Packet<Self::Wire>> {
         let marks = plan.is_udp() && plan.direction.includes(role.sends());
         let marker = marks.then_some(Datagram(NuttcpMessage::Finish));
-        marker.into_iter().chain([Reliable(NuttcpMessage::ReportAndClose)]).filter(|_| first).collect()
+        marker
+            .into_iter()
+            .chain([Reliable(NuttcpMessage::ReportAndClose)])
+            .filter(|_| first)
+            .collect()
     }
 }

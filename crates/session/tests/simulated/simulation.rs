@@ -2,8 +2,8 @@
 
 use crate::path::{PACKET_BYTES, Path, Pipe, SimulatedStreams, World};
 use engine::{Cancel, Job, Outcome};
+use goodput_session::{Driver, Error, ErrorCode, Limiter, Next, Peer, RunBuilder};
 use model::{Direction, Directions, Event, Plan, Request, Role, Side, Transport, Work};
-use session::{Driver, Error, ErrorCode, Limiter, Next, Peer, RunBuilder};
 use std::{
     cell::RefCell,
     rc::Rc,
@@ -59,7 +59,7 @@ pub trait Protocol {
     fn job(role: Role, plan: &Plan) -> Job {
         let direction = plan.direction.each()[0];
         match role.work(direction) {
-            Work::Send => Job { settle: true, ..Job::sending(direction, plan) },
+            Work::Send => Job { await_delivery: true, ..Job::sending(direction, plan) },
             Work::Receive => Job::receiving(direction, plan),
         }
     }
@@ -141,11 +141,17 @@ impl<P: Protocol> End<'_, '_, P> {
         let arrived = self.inbox.extract_if(.., |(at, _)| *at <= millis);
         let arrived: Vec<_> = arrived.map(|(_, message)| message).collect();
         if self.ended.at.is_some() {
-            return arrived.iter().flat_map(|_| P::after_end(self.role, plan, false, false)).collect();
+            return arrived
+                .iter()
+                .flat_map(|_| P::after_end(self.role, plan, false, false))
+                .collect();
         }
         let snapshot = self.driver.snapshot(now);
         let done = snapshot.each().all(|progress| progress.done);
-        if std::mem::replace(&mut self.was_done, done) == done && arrived.is_empty() && now < self.due {
+        if std::mem::replace(&mut self.was_done, done) == done
+            && arrived.is_empty()
+            && now < self.due
+        {
             return Vec::new();
         }
         let mut packets = {
@@ -174,7 +180,8 @@ impl<P: Protocol> End<'_, '_, P> {
 pub fn simulate<P: Protocol>(scenario: &Scenario) -> Ends {
     const MAX_MILLIS: u64 = 200_000;
     let world = Rc::new(RefCell::new(World::new(scenario.path.clone(), scenario.plan.is_udp())));
-    let (request, zero) = (Request::new(Default::default(), scenario.plan.clone()), world.borrow().instant(0));
+    let (request, zero) =
+        (Request::new(Default::default(), scenario.plan.clone()), world.borrow().instant(0));
     let (mut watchers, cancels) = ([|_: &Event| {}; 2], [Cancel::new(), Cancel::new()]);
     let mut roles = [Role::Client, Role::Server].into_iter();
     let mut builders = watchers
@@ -183,12 +190,26 @@ pub fn simulate<P: Protocol>(scenario: &Scenario) -> Ends {
     let mut ends = builders.each_mut().map(|builder| {
         let role = builder.run.role;
         let mut driver = Driver::new(builder, &cancels[role as usize]);
-        let limit = scenario.max_duration.filter(|_| role == Role::Server).map(Duration::from_millis);
-        driver.limiter = limit.map(|time| Limiter::new(time, u64::MAX, Duration::from_secs(1), zero));
+        let limit =
+            scenario.max_duration.filter(|_| role == Role::Server).map(Duration::from_millis);
+        driver.limiter =
+            limit.map(|time| Limiter::new(time, u64::MAX, Duration::from_secs(1), zero));
         driver.add(SimulatedStreams::new(P::job(role, &scenario.plan), &world));
         driver.start();
-        let peer = FarEnd { ending: P::ending(role, scenario, zero), outbox: Vec::new(), side: Side::default() };
-        End::<P> { role, driver, peer, inbox: Vec::new(), due: zero, was_done: false, ended: Ended::default() }
+        let peer = FarEnd {
+            ending: P::ending(role, scenario, zero),
+            outbox: Vec::new(),
+            side: Side::default(),
+        };
+        End::<P> {
+            role,
+            driver,
+            peer,
+            inbox: Vec::new(),
+            due: zero,
+            was_done: false,
+            ended: Ended::default(),
+        }
     });
     let mut to_lose = scenario.lost_messages;
     loop {

@@ -24,7 +24,7 @@ pub use data::{
 pub use ending::{Ending, Markers, Stop};
 pub use interval::{END_OF_INTERVALS, IntervalLine, Loss, Span};
 pub use params::{Format, Params, ParamsError};
-pub use report::{Megabytes, Report, Speaker, Transfer};
+pub use report::{LineFormatter, Megabytes, Report, Transfer};
 
 /// The data port of nuttcp before 6.2.8, which is also iperf2's port.
 pub const OLD_DATA_PORT: u16 = 5001;

@@ -24,13 +24,13 @@ impl Megabytes {
 
 /// Writes one end's lines, each with its prefix and line end.
 #[derive(Debug, Clone)]
-pub struct Speaker {
+pub struct LineFormatter {
     prefix: String,
     sends: bool,
     parse: bool,
 }
 
-impl Speaker {
+impl LineFormatter {
     /// `name` is the identifier of `-I`.
     pub fn new(params: &Params, role: Role, name: Option<&str>) -> Self {
         let sends = role.sends() == params.direction;
@@ -43,7 +43,7 @@ impl Speaker {
         &self.prefix
     }
 
-    pub fn say(&self, text: &str) -> String {
+    pub fn line(&self, text: &str) -> String {
         // nuttcp 6.1.2 cuts a line at 256 bytes, line end and all.
         let mut text = printable(text, 240);
         while text.len() > 240 {
@@ -53,7 +53,7 @@ impl Speaker {
     }
 
     fn either(&self, plain: String, keyed: String) -> String {
-        self.say(if self.parse { &keyed } else { &plain })
+        self.line(if self.parse { &keyed } else { &plain })
     }
 
     /// The test's settings. A sender also names its `peer`.
@@ -69,7 +69,7 @@ impl Speaker {
             plain += &format!(" -> {peer}");
             keyed += &format!(" host={peer}");
         }
-        let mut lines = self.say(&format!("v{}: socket", Version::CLAIMED));
+        let mut lines = self.line(&format!("v{}: socket", Version::CLAIMED));
         lines += &self.either(plain, keyed);
         let duration = |time: Duration, label: &str, key: &str| {
             let seconds = time.as_secs_f64();
@@ -180,16 +180,16 @@ impl Speaker {
         let mut line = format!("program={program} exact_bytes={bytes} exact_time={seconds:.9}");
         line.extend(dropped.map(|count| format!(" host_drops={count}")));
         line.extend(window.map(|bytes| format!(" granted={bytes}")));
-        self.say(&line)
+        self.line(&line)
     }
 
     /// Clients show a line that has one of these two words even without `-v`.
     pub fn warning(&self, text: &str) -> String {
-        self.say(&format!("Warning: {text}"))
+        self.line(&format!("Warning: {text}"))
     }
 
     pub fn error(&self, text: &str) -> String {
-        self.say(&format!("Error: {text}"))
+        self.line(&format!("Error: {text}"))
     }
 }
 
@@ -329,7 +329,7 @@ mod tests {
         for parse in [false, true] {
             let mut params = Params { direction: Direction::Down, ..Params::default() };
             params.format.set(Format::PARSE, parse);
-            let server = Speaker::new(&params, Role::Server, None);
+            let server = LineFormatter::new(&params, Role::Server, None);
             let transfer = Transfer { bytes: 1_000_001, seconds: 4000.5 };
             let cpu = Cpu { total_percent: 42.0, ..Cpu::default() };
             let lines = [

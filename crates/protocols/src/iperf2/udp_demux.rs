@@ -1,7 +1,7 @@
 //! Sorts the datagrams that reach a listening port into streams, and answers for streams that
 //! have ended.
 
-use super::datagrams::Lead;
+use super::datagrams::EarlyDatagrams;
 use os::{Socket, udp_port::Arrival};
 use std::{
     collections::HashMap,
@@ -15,29 +15,29 @@ use std::{
 };
 use wire::iperf2::{DatagramId, Layout, Opening, Report};
 
-/// A source that has been quiet this long after its stream is a stranger again.
-const MEMORY: Duration = Duration::from_secs(3);
+/// A source that has been quiet this long after its stream is unknown again.
+const SOURCE_TTL: Duration = Duration::from_secs(3);
 const MAX_SOURCES: usize = 4096;
 /// Reads in one go, so that a flood does not keep new streams from starting.
 const MAX_READS: usize = 1024;
 /// The longest that a new stream waits for the port to run dry.
-const MAX_LEAD: Duration = Duration::from_millis(100);
-const MAX_ANSWERS: u64 = 10;
+const MAX_EARLY_WAIT: Duration = Duration::from_millis(100);
+const MAX_REPORTS: u64 = 10;
 
 /// What a stream's sender is told each time it says that it is done.
 #[derive(Default)]
-pub(super) struct Answer {
+pub(super) struct ReportSender {
     report: OnceLock<([u8; Report::DATAGRAM_BYTES], u32)>,
     sent: AtomicU32,
     /// Set for a stream that is refused, whose sender may go on asking.
     pub refused: OnceLock<()>,
 }
 
-impl Answer {
+impl ReportSender {
     /// Sends the report, unless that has been done.
-    pub fn give(&self, socket: &Socket, report: &Report, layout: Layout) {
+    pub fn send(&self, socket: &Socket, report: &Report, layout: Layout) {
         // A source can be forged, so it never gets more bytes than came in its name.
-        let allowed = (report.bytes / Report::DATAGRAM_BYTES as u64).min(MAX_ANSWERS) as u32;
+        let allowed = (report.bytes / Report::DATAGRAM_BYTES as u64).min(MAX_REPORTS) as u32;
         if self.report.set((report.encode(layout), allowed)).is_ok() {
             self.repeat(socket);
         }
@@ -62,17 +62,17 @@ pub(super) struct Inbound {
     pub from: SocketAddr,
     pub to: SocketAddr,
     pub opening: Opening,
-    pub lead: Lead,
-    pub answer: Arc<Answer>,
+    pub early: EarlyDatagrams,
+    pub report_sender: Arc<ReportSender>,
 }
 
 struct Source {
     socket: Weak<Socket>,
-    answer: Arc<Answer>,
-    heard: Instant,
+    report_sender: Arc<ReportSender>,
+    seen: Instant,
 }
 
-pub(super) struct Intake {
+pub(super) struct UdpDemux {
     opened: Instant,
     swept: Instant,
     sources: HashMap<SocketAddr, Source>,
@@ -81,26 +81,26 @@ pub(super) struct Intake {
     fresh_since: Instant,
 }
 
-impl Default for Intake {
+impl Default for UdpDemux {
     fn default() -> Self {
         let now = Instant::now();
         Self { opened: now, swept: now, sources: HashMap::new(), fresh: vec![], fresh_since: now }
     }
 }
 
-impl Intake {
+impl UdpDemux {
     /// Reads a port of which this is the only reader. Returns whether it ran dry.
     pub fn drain(
         &mut self,
         mut receive: impl FnMut() -> io::Result<Option<Arrival>>,
-        welcome: impl Fn(SocketAddr) -> bool,
+        allowed: impl Fn(SocketAddr) -> bool,
         dedicate: impl Fn(&Arrival) -> io::Result<Socket>,
     ) -> bool {
         for _ in 0..MAX_READS {
             match receive() {
                 Ok(None) => return true,
                 // Without a descriptor or a route back, one stream is lost and the port is not.
-                Ok(Some(arrival)) if welcome(arrival.from) => drop(self.sort(arrival, &dedicate)),
+                Ok(Some(arrival)) if allowed(arrival.from) => drop(self.sort(arrival, &dedicate)),
                 // An error is ICMP's answer to something sent earlier.
                 Ok(Some(_)) | Err(_) => {}
             }
@@ -115,21 +115,23 @@ impl Intake {
         dedicate: &dyn Fn(&Arrival) -> io::Result<Socket>,
     ) -> io::Result<()> {
         if let Some(stream) = self.fresh.iter_mut().find(|stream| stream.from == arrival.from) {
-            stream.lead.datagrams.push(arrival.data);
+            stream.early.datagrams.push(arrival.data);
         } else if let Some(opening) = self.new_stream(&arrival, dedicate) {
             let socket = Arc::new(dedicate(&arrival)?);
-            let (from, to, answer) = (arrival.from, arrival.to, Arc::<Answer>::default());
-            let (weak, heard) = (Arc::downgrade(&socket), Instant::now());
-            self.sources.insert(from, Source { socket: weak, answer: answer.clone(), heard });
+            let (from, to, report_sender) =
+                (arrival.from, arrival.to, Arc::<ReportSender>::default());
+            let (weak, seen) = (Arc::downgrade(&socket), Instant::now());
+            self.sources
+                .insert(from, Source { socket: weak, report_sender: report_sender.clone(), seen });
             let overlaps = to.ip().is_multicast();
             // Joining a running stream is usual for a group. Elsewhere, doubt counts as loss.
             let doubt = if overlaps { Duration::ZERO } else { Duration::from_secs(1) };
             let listened_for = Some(self.opened.elapsed() + doubt);
-            let lead = Lead { datagrams: vec![arrival.data], listened_for, overlaps };
+            let early = EarlyDatagrams { datagrams: vec![arrival.data], listened_for, overlaps };
             if self.fresh.is_empty() {
-                self.fresh_since = heard;
+                self.fresh_since = seen;
             }
-            self.fresh.push(Inbound { socket, from, to, opening, lead, answer });
+            self.fresh.push(Inbound { socket, from, to, opening, early, report_sender });
         }
         Ok(())
     }
@@ -137,8 +139,8 @@ impl Intake {
     /// The new streams, once the port holds nothing more that they sent before they had sockets.
     pub fn take(&mut self, port_is_dry: bool) -> Vec<Inbound> {
         self.sweep();
-        let ripe = port_is_dry || self.fresh_since.elapsed() > MAX_LEAD;
-        if ripe { std::mem::take(&mut self.fresh) } else { Vec::new() }
+        let ready = port_is_dry || self.fresh_since.elapsed() > MAX_EARLY_WAIT;
+        if ready { std::mem::take(&mut self.fresh) } else { Vec::new() }
     }
 
     /// The opening of a datagram that begins a stream. Any other is dealt with here.
@@ -152,18 +154,18 @@ impl Intake {
             let opening = Opening::decode(&arrival.data).filter(|_| has_room)?;
             return matches!(opening.prefix.id, DatagramId::Data(_)).then_some(opening);
         };
-        source.heard = Instant::now();
+        source.seen = Instant::now();
         if source.socket.strong_count() > 0 {
             return None;
         }
         let opening = Opening::decode(&arrival.data)?;
         match opening.prefix.id {
-            DatagramId::Data(0 | 1) if source.answer.refused.get().is_none() => {
+            DatagramId::Data(0 | 1) if source.report_sender.refused.get().is_none() => {
                 return Some(opening);
             }
-            DatagramId::Final(_) if source.answer.is_left() => {
+            DatagramId::Final(_) if source.report_sender.is_left() => {
                 // The listening socket might answer from another address than the one dialled.
-                dedicate(arrival).iter().for_each(|socket| source.answer.repeat(socket));
+                dedicate(arrival).iter().for_each(|socket| source.report_sender.repeat(socket));
             }
             _ => {}
         }
@@ -171,13 +173,13 @@ impl Intake {
     }
 
     fn sweep(&mut self) {
-        if self.swept.elapsed() > MEMORY / 8 {
+        if self.swept.elapsed() > SOURCE_TTL / 8 {
             self.swept = Instant::now();
             self.sources.retain(|_, source| {
                 if source.socket.strong_count() > 0 {
-                    source.heard = Instant::now();
+                    source.seen = Instant::now();
                 }
-                source.heard.elapsed() < MEMORY
+                source.seen.elapsed() < SOURCE_TTL
             });
         }
     }

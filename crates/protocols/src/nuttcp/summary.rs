@@ -1,4 +1,4 @@
-//! The two ends' accounts of a test: writing this end's, and joining it with the far end's.
+//! The two ends' summaries of a test: writing this end's, and joining it with the far end's.
 
 use super::{control::Control, data_phase::Counted};
 use engine::Outcome;
@@ -8,34 +8,34 @@ use model::{
 };
 use session::Error;
 use std::{net::IpAddr, time::Duration};
-use wire::nuttcp::{Megabytes, Params, Report, Speaker, Transfer};
+use wire::nuttcp::{LineFormatter, Megabytes, Params, Report, Transfer};
 
 /// Between two goodputs a warning is its code, this, and its message.
 pub const CODE_END: &str = ": ";
 /// Over a shorter time, starting a thread would fill the CPU figure.
 const MIN_CPU_SECONDS: f64 = 0.01;
 
-/// The lines with which an end begins its account.
+/// The lines with which an end begins its summary.
 pub fn opening_lines(
-    speaker: &Speaker,
+    formatter: &LineFormatter,
     params: &Params,
     peer: IpAddr,
     streams: &[StreamEnds],
     connect_time: Option<Duration>,
 ) -> String {
-    let mut lines = speaker.settings(params, peer);
+    let mut lines = formatter.settings(params, peer);
     let Some(first) = streams.first() else { return lines };
     if !params.udp {
-        lines += &speaker.connection(peer, first.mss_bytes, connect_time);
+        lines += &formatter.connection(peer, first.mss_bytes, connect_time);
     }
     let windows = first.send_buffer_bytes.zip(first.receive_buffer_bytes);
-    lines.extend(windows.map(|(send, receive)| speaker.windows(send, receive)));
+    lines.extend(windows.map(|(send, receive)| formatter.windows(send, receive)));
     lines
 }
 
 /// What one end counted, in the terms of nuttcp's lines.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Account {
+pub struct Summary {
     /// Warm-up included, since the far end may not know of it.
     pub transfer: Transfer,
     pub retransmits: Option<u64>,
@@ -46,7 +46,7 @@ pub struct Account {
     pub granted_window_bytes: Option<u64>,
 }
 
-impl Account {
+impl Summary {
     pub(super) fn of(outcome: &Outcome, omit: Duration) -> Self {
         let whole = merged(&outcome.side);
         let most = 100.0 * outcome.side.streams.len() as f64;
@@ -71,18 +71,18 @@ impl Account {
         }
     }
 
-    /// The lines that follow [`Speaker::transfer`].
-    pub fn detail_lines(&self, speaker: &Speaker) -> String {
-        let retransmits = self.retransmits.map(|count| speaker.retransmits(count));
-        let cpu = self.cpu.map(|cpu| speaker.cpu(&cpu, self.transfer.seconds));
+    /// The lines that follow [`LineFormatter::transfer`].
+    pub fn detail_lines(&self, formatter: &LineFormatter) -> String {
+        let retransmits = self.retransmits.map(|count| formatter.retransmits(count));
+        let cpu = self.cpu.map(|cpu| formatter.cpu(&cpu, self.transfer.seconds));
         retransmits.into_iter().chain(cpu).collect()
     }
 
-    /// The account for the far end. The exact figures come last, as the sign that it is whole.
-    pub(super) fn lines(&self, speaker: &Speaker, warnings: &[String]) -> String {
-        let mut lines = speaker.transfer(self.transfer) + &self.detail_lines(speaker);
-        lines.extend(warnings.iter().map(|warning| speaker.warning(warning)));
-        lines + &speaker.exact(self.transfer, self.dropped, self.granted_window_bytes)
+    /// The summary for the far end. The exact figures come last, as the sign that it is whole.
+    pub(super) fn lines(&self, formatter: &LineFormatter, warnings: &[String]) -> String {
+        let mut lines = formatter.transfer(self.transfer) + &self.detail_lines(formatter);
+        lines.extend(warnings.iter().map(|warning| formatter.warning(warning)));
+        lines + &formatter.exact(self.transfer, self.dropped, self.granted_window_bytes)
     }
 }
 
@@ -177,12 +177,12 @@ fn far_transfer(
     run: &mut Run,
     control: &Control,
     params: &Params,
-    tally: &Counted,
+    counted: &Counted,
 ) -> Option<Transfer> {
-    let own = Account::of(&tally.outcome, run.plan.omit).transfer;
+    let own = Summary::of(&counted.outcome, run.plan.omit).transfer;
     let sends = control.role.sends() == params.direction;
     // Only this end knows where the warm-up ended, so its acknowledged bytes must do.
-    if tally.left_early || (sends && !run.plan.omit.is_zero()) {
+    if counted.left_early || (sends && !run.plan.omit.is_zero()) {
         return None;
     }
     let planned =
@@ -190,7 +190,7 @@ fn far_transfer(
     let expected = planned.unwrap_or(own.bytes);
     let Some((transfer, exact)) = control.report.transfer(Some(expected), params.buffer_bytes)
     else {
-        // A nuttcp client gives no account, but has sent what it said it would.
+        // A nuttcp client gives no summary, but has sent what it said it would.
         return planned.filter(|_| params.udp).map(|bytes| Transfer { bytes, ..own });
     };
     // Two counts that round alike may still differ by a few small datagrams.
@@ -234,13 +234,13 @@ fn fell_short(params: &Params, sent: Transfer) -> bool {
 }
 
 /// Puts what both ends counted into `run`.
-pub(super) fn record(run: &mut Run, control: &Control, params: &Params, tally: &Counted) {
+pub(super) fn record(run: &mut Run, control: &Control, params: &Params, counted: &Counted) {
     let (role, report) = (control.role, &control.report);
     let sends = role.sends() == params.direction;
-    let own = &tally.outcome.side;
-    run.cut_short |= tally.failure.is_some() || report.error.is_some();
-    let far = far_transfer(run, control, params, tally);
-    let whole = Account::of(&tally.outcome, run.plan.omit).transfer;
+    let own = &counted.outcome.side;
+    run.cut_short |= counted.failure.is_some() || report.error.is_some();
+    let far = far_transfer(run, control, params, counted);
+    let whole = Summary::of(&counted.outcome, run.plan.omit).transfer;
     // What a UDP receiver counted says nothing of what was sent.
     let sent = if sends || !params.udp { Some(whole) } else { far };
     let from_file = run.plan.input.is_some() || (role == Role::Server && control.peer_is_goodput);
@@ -268,7 +268,7 @@ pub(super) fn record(run: &mut Run, control: &Control, params: &Params, tally: &
 }
 
 /// An interruption is no error: it only cuts the test short.
-pub(super) fn forgive_interruption(result: Result<(), Error>, run: &mut Run) -> Result<(), Error> {
+pub(super) fn ignore_interruption(result: Result<(), Error>, run: &mut Run) -> Result<(), Error> {
     match result {
         Err(error) if error.is_interrupted() => {
             run.cut_short = true;

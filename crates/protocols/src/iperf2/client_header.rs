@@ -1,6 +1,6 @@
 //! Puts a plan into iperf2's terms, and says what does not survive that.
 
-use super::{Extras, tap::stamp_now};
+use super::{Extras, stream_stats::stamp_now};
 use model::{Direction, Plan, Run};
 use session::Error;
 use wire::iperf2::{Amount, Header, Mode, Version};

@@ -5,7 +5,7 @@ use os::tcp_info::TcpInfo;
 use std::time::Duration;
 
 #[derive(Debug, Default)]
-pub(crate) struct TcpWatch {
+pub(crate) struct TcpMonitor {
     /// The counters when the measured period began.
     base: Option<TcpInfo>,
     latest: Option<TcpInfo>,
@@ -19,7 +19,7 @@ pub(crate) struct TcpWatch {
     slow_start: Duration,
 }
 
-impl TcpWatch {
+impl TcpMonitor {
     /// Begins the measured period.
     pub fn restart(&mut self, info: TcpInfo) {
         let (base, slow_start) = (Some(info), self.slow_start);
@@ -129,10 +129,10 @@ mod tests {
     fn slow_start_counts_only_where_it_fills_much_of_the_measured_period() {
         let info =
             TcpInfo { min_rtt: Some(millis(50)), in_first_slow_start: true, ..TcpInfo::default() };
-        let mut watch = TcpWatch::default();
+        let mut watch = TcpMonitor::default();
         watch.restart(info);
         watch.sample(info, millis(400));
-        let flagged = |watch: &TcpWatch, omit, time| {
+        let flagged = |watch: &TcpMonitor, omit, time| {
             watch.stats(millis(omit), millis(time)).unwrap().slow_start
         };
         assert_eq!(flagged(&watch, 0, 1000), Some(true));

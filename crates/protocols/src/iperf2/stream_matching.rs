@@ -1,7 +1,7 @@
 //! Finds the streams that make one test. Nothing on the wire ties them together, except that they
 //! come from one address at one moment with one header.
 
-use super::{datagrams::Lead, intake::Answer};
+use super::{datagrams::EarlyDatagrams, udp_demux::ReportSender};
 use crate::lock;
 use crate::server::Context;
 use engine::Notify;
@@ -29,7 +29,7 @@ pub(super) struct Incoming {
 pub(super) enum Kind {
     Tcp { header_bytes: u64, acked: bool },
     Bounceback(Bounce),
-    Udp { lead: Lead, answer: Arc<Answer> },
+    Udp { early: EarlyDatagrams, report_sender: Arc<ReportSender> },
 }
 
 #[derive(PartialEq)]
@@ -40,7 +40,7 @@ struct Key {
     header: Header,
 }
 
-struct Door {
+struct OpenTest {
     key: Key,
     closes: Instant,
     room: u32,
@@ -49,27 +49,27 @@ struct Door {
 }
 
 /// The tests that still take streams. A key holds the local port, so servers never mix.
-static DOORS: Mutex<Vec<Weak<Mutex<Door>>>> = Mutex::new(Vec::new());
+static OPEN_TESTS: Mutex<Vec<Weak<Mutex<OpenTest>>>> = Mutex::new(Vec::new());
 
 /// One test's streams, as they arrive.
-pub(super) struct Gathering(Arc<Mutex<Door>>);
+pub(super) struct ArrivingStreams(Arc<Mutex<OpenTest>>);
 
 /// Hands a stream to the test that it belongs to, or else begins a new one.
-pub(super) fn join(context: &Context, incoming: Incoming) -> Option<Gathering> {
+pub(super) fn join(context: &Context, incoming: Incoming) -> Option<ArrivingStreams> {
     let key = Key {
         local: incoming.local,
         remote: incoming.remote.ip(),
         kind: discriminant(&incoming.kind),
         header: Header { trip_start: None, ..incoming.header.clone() },
     };
-    let mut doors = lock(&DOORS);
-    doors.retain(|door| door.upgrade().is_some_and(|door| lock(&door).is_open()));
-    for door in doors.iter().filter_map(Weak::upgrade) {
-        let mut door = lock(&door);
-        if door.key == key && door.is_open() {
-            door.room -= 1;
-            door.waiting.push(incoming);
-            door.notify.wake();
+    let mut open_tests = lock(&OPEN_TESTS);
+    open_tests.retain(|test| test.upgrade().is_some_and(|test| lock(&test).is_open()));
+    for test in open_tests.iter().filter_map(Weak::upgrade) {
+        let mut test = lock(&test);
+        if test.key == key && test.is_open() {
+            test.room -= 1;
+            test.waiting.push(incoming);
+            test.notify.wake();
             return None;
         }
     }
@@ -78,19 +78,19 @@ pub(super) fn join(context: &Context, incoming: Incoming) -> Option<Gathering> {
         None => (context.config.limits.streams, UNSTATED_WAIT),
     };
     let (room, closes) = (streams.saturating_sub(1), Instant::now() + wait);
-    let door = Door { key, closes, room, waiting: vec![incoming], notify: Notify::new() };
-    let door = Arc::new(Mutex::new(door));
-    doors.push(Arc::downgrade(&door));
-    Some(Gathering(door))
+    let test = OpenTest { key, closes, room, waiting: vec![incoming], notify: Notify::new() };
+    let test = Arc::new(Mutex::new(test));
+    open_tests.push(Arc::downgrade(&test));
+    Some(ArrivingStreams(test))
 }
 
-impl Door {
+impl OpenTest {
     fn is_open(&self) -> bool {
         self.room > 0 && Instant::now() < self.closes
     }
 }
 
-impl Gathering {
+impl ArrivingStreams {
     /// It rings when a stream arrives.
     pub fn notify(&self) -> Notify {
         lock(&self.0).notify.clone()
@@ -98,8 +98,8 @@ impl Gathering {
 
     /// The streams that have arrived since the last call, and whether more may follow.
     pub fn take(&self) -> (Vec<Incoming>, bool) {
-        let mut door = lock(&self.0);
-        (std::mem::take(&mut door.waiting), door.is_open())
+        let mut test = lock(&self.0);
+        (std::mem::take(&mut test.waiting), test.is_open())
     }
 
     /// Leaves whatever comes next to a new test.

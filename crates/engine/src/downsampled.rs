@@ -1,18 +1,18 @@
 //! An even selection of a series of any length, in bounded memory.
 
 #[derive(Debug, Clone, Default)]
-pub struct Thinned {
+pub struct Downsampled {
     kept: Vec<f32>,
     /// One in 2^`halvings` is kept.
     halvings: u32,
     seen: u64,
 }
 
-impl Thinned {
-    const MAX: usize = 2048;
+impl Downsampled {
+    const MAX_VALUES: usize = 2048;
 
     pub fn push(&mut self, value: f64) {
-        if self.kept.len() >= Self::MAX {
+        if self.kept.len() >= Self::MAX_VALUES {
             self.kept = self.kept.iter().copied().step_by(2).collect();
             self.halvings += 1;
         }
@@ -30,7 +30,7 @@ impl Thinned {
 #[cfg(test)]
 #[test]
 fn a_long_series_keeps_its_median() {
-    let mut series = Thinned::default();
+    let mut series = Downsampled::default();
     (0..100_000).for_each(|n| series.push(n.into()));
     let quantiles = model::Quantiles::of(series.values()).unwrap();
     assert!(

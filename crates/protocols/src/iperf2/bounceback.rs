@@ -1,9 +1,9 @@
 //! `--bounceback`: each request is echoed before the next is sent, and the round trips are timed.
 
 use super::{
-    Extras, asking, dial,
+    Extras, client_header, connect,
     session::Session,
-    tap::{Tap, stamp_now},
+    stream_stats::{StreamStats, stamp_now},
 };
 use crate::lock;
 use engine::{ByteStream, IO_TIMEOUT, Job, Worker};
@@ -39,15 +39,15 @@ pub(super) fn ask(session: &mut Session, extras: &Extras, pace: Bounceback) -> R
         ..Bounce::default()
     };
     let job = Job::sending(Direction::Up, plan);
-    let header = asking::header(session.run(), extras, Mode::Upload);
-    let links = dial::streams(session.run(), &header, session.driver.cancel)?;
+    let header = client_header::header(session.run(), extras, Mode::Upload);
+    let data_sockets = connect::streams(session.run(), &header, session.driver.cancel)?;
     session.open(job, false);
     session.expect_no_more();
-    for link in links {
-        let exchange = move |worker: &mut Worker, socket: &Socket, tap: &Tap| {
-            send_requests(worker, socket, tap, request, pace)
+    for data_socket in data_sockets {
+        let exchange = move |worker: &mut Worker, socket: &Socket, stats: &StreamStats| {
+            send_requests(worker, socket, stats, request, pace)
         };
-        session.add_bounceback(link, exchange)?;
+        session.add_bounceback(data_socket, exchange)?;
     }
     session.run_to_end()
 }
@@ -55,7 +55,7 @@ pub(super) fn ask(session: &mut Session, extras: &Extras, pace: Bounceback) -> R
 fn send_requests(
     worker: &mut Worker,
     socket: &Socket,
-    tap: &Tap,
+    stats: &StreamStats,
     mut request: Bounce,
     pace: Bounceback,
 ) -> io::Result<()> {
@@ -78,12 +78,12 @@ fn send_requests(
             }
             let (round_trip, back) = (began.elapsed(), stamp_now());
             let reply = Bounce::decode(&buffer).ok_or(io::ErrorKind::InvalidData)?;
-            let mut tally = lock(&tap.tally);
-            tally.delay.add(round_trip.as_secs_f64());
-            tally.echoed_bytes += bytes;
+            let mut extra = lock(&stats.extra);
+            extra.delay.add(round_trip.as_secs_f64());
+            extra.echoed_bytes += bytes;
             if request.clocks_synced {
-                tally.one_way[0].add(reply.server_received.seconds_since(request.client_sent));
-                tally.one_way[1].add(back.seconds_since(reply.server_sent));
+                extra.one_way[0].add(reply.server_received.seconds_since(request.client_sent));
+                extra.one_way[1].add(back.seconds_since(reply.server_sent));
             }
             worker.count(bytes);
         }
@@ -96,7 +96,7 @@ fn send_requests(
 pub(super) fn echo(
     worker: &mut Worker,
     socket: &Socket,
-    tap: &Tap,
+    stats: &StreamStats,
     first: Bounce,
 ) -> io::Result<()> {
     let (request_bytes, reply_bytes) = (first.bytes, first.reply_bytes.unwrap_or(first.bytes));
@@ -119,7 +119,7 @@ pub(super) fn echo(
         if !send_all(socket, &buffer[..reply_bytes as usize], deadline)? {
             break;
         }
-        lock(&tap.tally).echoed_bytes += u64::from(reply_bytes);
+        lock(&stats.extra).echoed_bytes += u64::from(reply_bytes);
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! Opens the client's sockets, all before any of them speaks, so that the streams start together.
 
-use super::direction::Link;
+use super::direction::DataSocket;
 use engine::Cancel;
 use model::Run;
 use os::{
@@ -23,13 +23,17 @@ pub(super) fn udp_address(run: &Run, cancel: &Cancel) -> Result<SocketAddr, Erro
 }
 
 /// One link for each stream of the plan.
-pub(super) fn streams(run: &Run, header: &Header, cancel: &Cancel) -> Result<Vec<Link>, Error> {
+pub(super) fn streams(
+    run: &Run,
+    header: &Header,
+    cancel: &Cancel,
+) -> Result<Vec<DataSocket>, Error> {
     let (target, plan, stop) = (&run.target, &run.plan, || cancel.is_cancelled());
     let timed = |connect: &dyn Fn() -> Result<Socket, Error>| {
         let (began, socket) = (Instant::now(), connect()?);
-        let mut link = Link::new(Arc::new(socket), plan.is_udp(), header)?;
-        link.info.connect_time = (!plan.is_udp()).then(|| began.elapsed());
-        Ok(link)
+        let mut data_socket = DataSocket::new(Arc::new(socket), plan.is_udp(), header)?;
+        data_socket.info.connect_time = (!plan.is_udp()).then(|| began.elapsed());
+        Ok(data_socket)
     };
     let dialer = |index| Dialer::for_stream(plan, index);
     if plan.is_udp() {
@@ -43,7 +47,7 @@ pub(super) fn streams(run: &Run, header: &Header, cancel: &Cancel) -> Result<Vec
     let first =
         timed(&|| Ok(dialer(0).connect_host(&target.host, target.port_or_default(), &stop)?))?;
     let address = first.info.remote;
-    let mut links = thread::scope(|scope| {
+    let mut data_sockets = thread::scope(|scope| {
         let (timed, dialer, stop) = (&timed, &dialer, &stop);
         let spawn = |index| {
             let connect = move || timed(&|| Ok(dialer(index).connect(address, stop)?));
@@ -55,9 +59,9 @@ pub(super) fn streams(run: &Run, header: &Header, cancel: &Cancel) -> Result<Vec
         };
         threads.into_iter().map(|thread| join(thread?)).collect::<Result<Vec<_>, Error>>()
     })?;
-    links.sort_by_key(|link| link.info.number);
-    links.insert(0, first);
-    Ok(links)
+    data_sockets.sort_by_key(|data_socket| data_socket.info.number);
+    data_sockets.insert(0, first);
+    Ok(data_sockets)
 }
 
 fn to_group(run: &Run, socket: Socket, group: SocketAddr) -> Result<Socket, Error> {

@@ -1,18 +1,17 @@
 //! The server's side of one test.
 
 use super::{
-    bounce,
+    bounceback,
     client::less_prefaces,
-    datagrams::{USUAL_RATE, Writer},
+    datagrams::{DEFAULT_RATE, Writer},
     default_datagram_bytes,
-    direction::Link,
-    errors,
-    gathering::{Gathering, Incoming, Kind},
-    peek,
+    direction::DataSocket,
+    errors, peek,
     session::{Session, udp_stagger},
-    tap::{stamp_now, stamp_of},
+    stream_matching::{ArrivingStreams, Incoming, Kind},
+    stream_stats::{stamp_now, stamp_of},
 };
-use crate::server::{Context, Ticket};
+use crate::server::{Context, TestSlot};
 use engine::{Cancel, Job, Origin};
 use model::{Direction, Directions, Plan, Role, Scheme, Transport};
 use os::{
@@ -37,44 +36,42 @@ const MAX_QUEUE: Duration = Duration::from_millis(100);
 const LISTEN_WAIT: Duration = Duration::from_secs(2);
 const MAX_HOLD: Duration = Duration::from_secs(10);
 
-pub(super) fn serve(context: &Context, gathering: Gathering) {
-    let (arrived, _) = gathering.take();
+pub(super) fn serve(context: &Context, arriving: ArrivingStreams) {
+    let (arrived, _) = arriving.take();
     let Some(first) = arrived.first() else { return };
     let (header, local, remote) = (first.header.clone(), first.local, first.remote);
     let plan = plan_of(context, first);
-    let ticket = match admit(context, first, &plan) {
-        Ok(ticket) => ticket,
+    let slot = match admit(context, first, &plan) {
+        Ok(slot) => slot,
         Err(reason) => {
-            gathering.close();
-            return arrived
-                .into_iter()
-                .chain(gathering.take().0)
-                .for_each(|s| turn_away(s, &reason));
+            arriving.close();
+            return arrived.into_iter().chain(arriving.take().0).for_each(|s| reject(s, &reason));
         }
     };
     let mut watcher = context.watch();
-    let mut record = context.record(Scheme::Iperf2, &plan, local, remote, &mut *watcher);
-    let mut session = Session::new(&mut record, &context.cancel);
-    session.driver.notify = gathering.notify();
-    session.driver.limiter = Some(ticket.limiter());
-    let (dialled, connected) = mpsc::channel();
+    let mut builder = context.begin_run(Scheme::Iperf2, &plan, local, remote, &mut *watcher);
+    let mut session = Session::new(&mut builder, &context.cancel);
+    session.driver.notify = arriving.notify();
+    session.driver.limiter = Some(slot.limiter());
+    let (connected_sender, connected) = mpsc::channel();
     let over = Cancel::new();
     let detailed = context.config.detailed || header.trip_start.is_some();
-    let mut test = Test { session, header, plan, local, remote, detailed, dialled, streams: 0 };
+    let mut test =
+        Test { session, header, plan, local, remote, detailed, connected_sender, streams: 0 };
     let result = thread::scope(|scope| {
-        let result = test.run(&Dialling { scope, over: &over }, arrived, &gathering, &connected);
+        let result = test.run(&Connector { scope, over: &over }, arrived, &arriving, &connected);
         over.cancel();
         result
     });
-    drop(gathering);
+    drop(arriving);
     let streams = test.streams;
-    if let Err(fault) = test.session.close(result) {
-        record.fail(fault);
+    if let Err(error) = test.session.close(result) {
+        builder.fail(error);
     }
-    record.run.plan.streams = streams.max(1);
-    ticket.note_overlap(&mut record.run);
-    drop(ticket);
-    record.finish();
+    builder.run.plan.streams = streams.max(1);
+    slot.note_overlap(&mut builder.run);
+    drop(slot);
+    builder.finish();
 }
 
 /// What the header asks for, under this host's own choices.
@@ -84,12 +81,12 @@ fn plan_of(context: &Context, first: &Incoming) -> Plan {
     let total = |each: u64| each.saturating_mul(streams.into());
     let (mut rate, mut length_bytes) = (header.rate_bits_per_second, header.length_bytes);
     let mut transport = Transport::Tcp;
-    if let Kind::Udp { lead, .. } = &first.kind {
+    if let Kind::Udp { early, .. } = &first.kind {
         transport = Transport::Udp;
         // Only goodput means "unlimited" by naming no rate.
         let unlimited = header.version.is_some_and(Version::is_goodput);
-        rate = rate.or((!unlimited).then_some(USUAL_RATE));
-        let seen = lead.datagrams.first().filter(|_| header.mode == Mode::Upload);
+        rate = rate.or((!unlimited).then_some(DEFAULT_RATE));
+        let seen = early.datagrams.first().filter(|_| header.mode == Mode::Upload);
         let default = || default_datagram_bytes(first.remote.is_ipv6());
         length_bytes = seen.map(|data| data.len() as u32).or(length_bytes).or(Some(default()));
     }
@@ -126,7 +123,7 @@ fn plan_of(context: &Context, first: &Incoming) -> Plan {
 }
 
 /// The reason for a refusal has been logged.
-fn admit(context: &Context, first: &Incoming, plan: &Plan) -> Result<Ticket, String> {
+fn admit(context: &Context, first: &Incoming, plan: &Plan) -> Result<TestSlot, String> {
     let (header, sends) = (&first.header, first.header.mode != Mode::Upload);
     let odd_bounce = matches!(first.kind, Kind::Bounceback(bounce) if bounce.hold > MAX_HOLD
         || (bounce.bytes.min(bounce.reply_bytes.unwrap_or(u32::MAX)) as usize) < Bounce::MIN);
@@ -156,12 +153,12 @@ fn admit(context: &Context, first: &Incoming, plan: &Plan) -> Result<Ticket, Str
 }
 
 /// goodput is told why. iperf2 would take any reply for data, so it gets a reset or silence.
-fn turn_away(incoming: Incoming, reason: &str) {
+fn reject(incoming: Incoming, reason: &str) {
     let mut refusal = Reply::Refusal(reason.into());
-    if let Kind::Udp { lead, answer, .. } = &incoming.kind {
-        answer.refused.get_or_init(|| ());
+    if let Kind::Udp { early, report_sender, .. } = &incoming.kind {
+        report_sender.refused.get_or_init(|| ());
         // A source can be forged, so it never gets more bytes than came in its name.
-        let room = lead.datagrams.first().map_or(0, Vec::len).saturating_sub(8);
+        let room = early.datagrams.first().map_or(0, Vec::len).saturating_sub(8);
         refusal = Reply::Refusal(reason.chars().take(room).collect());
     }
     let is_goodput = incoming.header.version.is_some_and(Version::is_goodput);
@@ -173,12 +170,12 @@ fn turn_away(incoming: Incoming, reason: &str) {
 }
 
 /// Connecting back may take long, so it happens beside the session.
-struct Dialling<'scope, 'env> {
+struct Connector<'scope, 'env> {
     scope: &'scope Scope<'scope, 'env>,
     over: &'env Cancel,
 }
 
-type Dialled = Result<Socket, ConnectError>;
+type Connected = Result<Socket, ConnectError>;
 
 struct Test<'a, 'w> {
     session: Session<'a, 'w>,
@@ -187,17 +184,17 @@ struct Test<'a, 'w> {
     local: SocketAddr,
     remote: SocketAddr,
     detailed: bool,
-    dialled: mpsc::Sender<Dialled>,
+    connected_sender: mpsc::Sender<Connected>,
     streams: u32,
 }
 
 impl Test<'_, '_> {
     fn run(
         &mut self,
-        dialling: &Dialling,
+        connector: &Connector,
         mut arrived: Vec<Incoming>,
-        gathering: &Gathering,
-        connected: &mpsc::Receiver<Dialled>,
+        arriving: &ArrivingStreams,
+        connected: &mpsc::Receiver<Connected>,
     ) -> Result<(), Error> {
         let mode = self.header.mode;
         if mode != Mode::Reverse {
@@ -206,33 +203,33 @@ impl Test<'_, '_> {
         if !matches!(mode, Mode::Upload | Mode::Tradeoff) {
             self.open_download();
         }
-        let (mut dials, mut answered) = (0, 0);
+        let (mut connects, mut answered) = (0, 0);
         loop {
-            let (more, expecting) = gathering.take();
+            let (more, expecting) = arriving.take();
             arrived.drain(..).chain(more).try_for_each(|incoming| self.add(incoming))?;
             let uploaded = !self.session.is_open(Direction::Up);
-            if mode == Mode::Tradeoff && uploaded && dials == 0 {
+            if mode == Mode::Tradeoff && uploaded && connects == 0 {
                 self.open_download();
             }
-            while dials < self.streams
+            while connects < self.streams
                 && (mode == Mode::Dual || (mode == Mode::Tradeoff && uploaded))
             {
-                self.connect_back(dialling, dials)?;
-                dials += 1;
+                self.connect_back(connector, connects)?;
+                connects += 1;
             }
             for socket in connected.try_iter() {
                 let socket = Arc::new(socket.map_err(|error| {
                     Error::from(error)
                         .map(|cause| format!("cannot connect back to the client: {cause}"))
                 })?);
-                self.send_on(Link::new(socket, self.plan.is_udp(), &self.header)?)?;
+                self.send_on(DataSocket::new(socket, self.plan.is_udp(), &self.header)?)?;
                 answered += 1;
             }
             self.session.expect(Direction::Up, expecting);
-            self.session.expect(Direction::Down, expecting || answered < dials);
+            self.session.expect(Direction::Down, expecting || answered < connects);
             // A short test of unstated size must not take in the client's next one.
             if self.session.is_done(Direction::Up) && self.header.streams.is_none() {
-                gathering.close();
+                arriving.close();
             }
             if uploaded && !self.session.is_open(Direction::Down) {
                 return Ok(());
@@ -282,66 +279,71 @@ impl Test<'_, '_> {
         let (arrived, mode) = (Instant::now(), header.mode);
         let options = SocketOptions { device: None, ..SocketOptions::for_serving(&self.plan) };
         options.apply(&socket).map_err(io::Error::other)?;
-        let mut link = Link::new(socket, self.plan.is_udp(), &header)
+        let mut data_socket = DataSocket::new(socket, self.plan.is_udp(), &header)
             .map_err(|source| errors::broken(Role::Client, &source))?;
-        link.info.peer_version = header.version;
-        let twin = mode.answers_on_same_socket().then(|| link.twin());
+        data_socket.info.peer_version = header.version;
+        let reverse = mode.answers_on_same_socket().then(|| data_socket.reverse());
         self.streams += 1;
         match kind {
             Kind::Bounceback(first) => {
-                let echo = move |worker: &mut _, socket: &_, tap: &_| {
-                    bounce::echo(worker, socket, tap, first)
+                let echo = move |worker: &mut _, socket: &_, stats: &_| {
+                    bounceback::echo(worker, socket, stats, first)
                 };
-                self.session.add_bounceback(link, echo)?;
+                self.session.add_bounceback(data_socket, echo)?;
             }
             Kind::Tcp { header_bytes, acked } => {
                 if acked {
                     let times =
                         header.trip_start.map(|start| [start, stamp_of(arrived), stamp_now()]);
                     let ack = Reply::Ack { version: Some(Version::GOODPUT), times };
-                    peek::say(&link.socket, &ack.encode(), Role::Client)?;
+                    peek::write(&data_socket.socket, &ack.encode(), Role::Client)?;
                 }
                 if mode != Mode::Reverse {
-                    link.preface_bytes = header_bytes;
-                    self.session.add_tcp(Direction::Up, link, false)?;
+                    data_socket.preface_bytes = header_bytes;
+                    self.session.add_tcp(Direction::Up, data_socket, false)?;
                 }
             }
             Kind::Udp { .. } if mode == Mode::Reverse => {}
-            Kind::Udp { lead, answer } => {
+            Kind::Udp { early, report_sender } => {
                 // 2.0.13 waits for an ack, which 2.1 would take for the report.
                 if header.version.is_some_and(|version| version.minor == 0) && !header.no_report {
                     let ack = Reply::Ack { version: Some(Version::GOODPUT), times: None };
-                    peek::say(&link.socket, &ack.encode(), Role::Client)?;
+                    peek::write(&data_socket.socket, &ack.encode(), Role::Client)?;
                 }
 
                 let reports = !header.no_report && mode != Mode::FullDuplex;
-                self.session.add_udp_receiver(link, lead, reports.then_some(answer))?;
+                self.session.add_udp_receiver(
+                    data_socket,
+                    early,
+                    reports.then_some(report_sender),
+                )?;
             }
         }
-        twin.map_or(Ok(()), |twin| self.send_on(twin))
+        reverse.map_or(Ok(()), |reverse| self.send_on(reverse))
     }
 
-    fn send_on(&mut self, mut link: Link) -> Result<(), Error> {
+    fn send_on(&mut self, mut data_socket: DataSocket) -> Result<(), Error> {
         let own = self.own_header();
         let awaits_report = self.header.mode.connects_back() && !self.header.no_report;
-        link.info.trip_times = own.trip_start.is_some();
+        data_socket.info.trip_times = own.trip_start.is_some();
 
-        if link.info.udp {
+        if data_socket.info.udp {
             return self.session.add_udp_sender(
-                link,
+                data_socket,
                 Writer::new(&own, Layout::Wide),
                 awaits_report,
             );
-        } else if link.info.trip_times {
+        } else if data_socket.info.trip_times {
             // Its flags must not ask the client for an ack.
             let header = Header { mode: Mode::Reverse, ..own };
-            link.preface_bytes = peek::say(&link.socket, &header.encode_tcp(), Role::Client)?;
+            data_socket.preface_bytes =
+                peek::write(&data_socket.socket, &header.encode_tcp(), Role::Client)?;
         }
-        self.session.add_tcp(Direction::Down, link, false)
+        self.session.add_tcp(Direction::Down, data_socket, false)
     }
 
     /// Only ever to the address that the request came from, and from the address that it went to.
-    fn connect_back(&self, dialling: &Dialling, index: u32) -> Result<(), Error> {
+    fn connect_back(&self, connector: &Connector, index: u32) -> Result<(), Error> {
         let mut client = self.remote;
         client.set_port(self.header.port);
         let has_zone = matches!(self.local, SocketAddr::V6(local) if local.scope_id() != 0);
@@ -353,9 +355,9 @@ impl Test<'_, '_> {
         } else {
             Duration::ZERO
         };
-        let (dialled, notify, over) =
-            (self.dialled.clone(), self.session.driver.notify.clone(), dialling.over);
-        thread::Builder::new().spawn_scoped(dialling.scope, move || {
+        let (connected_sender, notify, over) =
+            (self.connected_sender.clone(), self.session.driver.notify.clone(), connector.over);
+        thread::Builder::new().spawn_scoped(connector.scope, move || {
             over.sleep(pause);
             let (began, mut pause) = (Instant::now(), Duration::from_millis(10));
             let connected = loop {
@@ -369,7 +371,7 @@ impl Test<'_, '_> {
                 }
             };
             // The session may have ended meanwhile.
-            let _ = dialled.send(connected);
+            let _ = connected_sender.send(connected);
             notify.wake();
         })?;
         Ok(())

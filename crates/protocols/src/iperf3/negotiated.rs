@@ -6,7 +6,7 @@ use std::time::Duration;
 use wire::iperf3::READING_GRACE;
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Terms {
+pub(super) struct Negotiated {
     pub role: Role,
     /// Whether the other end is goodput too.
     pub extended: bool,
@@ -17,17 +17,17 @@ pub(super) struct Terms {
 }
 
 /// The sending and the receiving job.
-pub(super) fn jobs(terms: Terms, plan: &Plan, round_trip: Duration) -> (Job, Job) {
-    let mut send = Job::sending(terms.role.sends(), plan);
-    let mut receive = Job::receiving(terms.role.receives(), plan);
+pub(super) fn jobs(negotiated: Negotiated, plan: &Plan, round_trip: Duration) -> (Job, Job) {
+    let mut send = Job::sending(negotiated.role.sends(), plan);
+    let mut receive = Job::receiving(negotiated.role.receives(), plan);
     send.split_amount = true;
-    if terms.extended {
-        send.settle |= plan.rate_bits_per_second.is_none();
+    if negotiated.extended {
+        send.await_delivery |= plan.rate_bits_per_second.is_none();
         return (send, receive);
     }
     // iperf3 does not expect a stream to close, but needs it to count a last, partial block.
-    send.close_when_done = send.settle;
-    match terms.role {
+    send.close_when_done = send.await_delivery;
+    match negotiated.role {
         // An iperf3 server sends on past the amount.
         Role::Client => receive.amount_bytes = plan.amount_bytes().filter(|_| !plan.is_udp()),
         // An iperf3 client ends the test by its own clock and count, and waits for ever for

@@ -15,19 +15,21 @@ pub(crate) fn share(amount: u64, turn: u64, index: u32, streams: u32) -> u64 {
 
 /// The end of the turn that the furthest stream has begun.
 #[derive(Debug, Default)]
-pub(crate) struct Level(AtomicU64);
+pub(crate) struct RoundRobin(AtomicU64);
 
-impl Level {
+impl RoundRobin {
     /// How far a stream that wants to reach `wanted` bytes may go.
     pub fn allow(&self, wanted: u64, turn: u64, time_is_up: bool) -> u64 {
-        let raise = |level: u64| match (level & FINAL != 0, time_is_up) {
+        let raise = |round_robin: u64| match (round_robin & FINAL != 0, time_is_up) {
             (true, _) => None,
-            (false, true) => Some(level | FINAL),
-            (false, false) => Some(wanted.next_multiple_of(turn)).filter(|next| *next > level),
+            (false, true) => Some(round_robin | FINAL),
+            (false, false) => {
+                Some(wanted.next_multiple_of(turn)).filter(|next| *next > round_robin)
+            }
         };
         match self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, raise) {
             Ok(_) if !time_is_up => wanted,
-            Ok(level) | Err(level) => wanted.min(level & !FINAL),
+            Ok(round_robin) | Err(round_robin) => wanted.min(round_robin & !FINAL),
         }
     }
 }
@@ -44,10 +46,10 @@ mod tests {
 
     #[test]
     fn when_time_is_up_every_stream_ends_with_the_furthest_turn() {
-        let level = Level::default();
-        assert_eq!([level.allow(25, 10, false), level.allow(5, 10, false)], [25, 5]);
-        assert_eq!([level.allow(15, 10, true), level.allow(99, 10, true)], [15, 30]);
+        let round_robin = RoundRobin::default();
+        assert_eq!([round_robin.allow(25, 10, false), round_robin.allow(5, 10, false)], [25, 5]);
+        assert_eq!([round_robin.allow(15, 10, true), round_robin.allow(99, 10, true)], [15, 30]);
         // This stream read the clock just before the time was up.
-        assert_eq!(level.allow(99, 10, false), 30);
+        assert_eq!(round_robin.allow(99, 10, false), 30);
     }
 }

@@ -1,7 +1,7 @@
 //! What a stream's thread tells its session beyond the engine's counts, and the TCP wrapper that
 //! counts calls and times blocks when a test asks for that.
 
-use super::Tally;
+use super::ExtraCounts;
 use crate::lock;
 use engine::ByteStream;
 use os::Socket;
@@ -26,9 +26,9 @@ pub(super) fn stamp_of(past: Instant) -> Stamp {
 }
 
 #[derive(Default)]
-pub(super) struct Tap {
+pub(super) struct StreamStats {
     /// Since the session last took it. Only a test that asks for detail pays for the lock.
-    pub tally: Mutex<Tally>,
+    pub extra: Mutex<ExtraCounts>,
     pub first: OnceLock<FirstDatagram>,
     pub last: OnceLock<FinalDatagram>,
     pub reply: OnceLock<Reply>,
@@ -76,21 +76,26 @@ struct Outgoing {
 }
 
 /// It sees the data only if the engine's job says `copy`.
-pub(super) struct TappedTcp {
+pub(super) struct InstrumentedTcp {
     socket: Arc<Socket>,
-    tap: Arc<Tap>,
+    stats: Arc<StreamStats>,
     block_bytes: usize,
     outgoing: Option<Mutex<Outgoing>>,
     incoming: Option<Mutex<BlockReader>>,
 }
 
-impl TappedTcp {
-    pub fn new(socket: Arc<Socket>, tap: Arc<Tap>, block_bytes: usize, trip_times: bool) -> Self {
+impl InstrumentedTcp {
+    pub fn new(
+        socket: Arc<Socket>,
+        stats: Arc<StreamStats>,
+        block_bytes: usize,
+        trip_times: bool,
+    ) -> Self {
         let outgoing =
             || Outgoing { writer: BlockWriter::new(stamp_now()), block: vec![], sent: 0 };
         Self {
             socket,
-            tap,
+            stats,
             block_bytes,
             outgoing: trip_times.then(|| Mutex::new(outgoing())),
             incoming: trip_times.then(Mutex::default),
@@ -99,7 +104,7 @@ impl TappedTcp {
 
     fn count(&self, result: io::Result<usize>) -> io::Result<usize> {
         if let Ok(bytes @ 1..) = result {
-            lock(&self.tap.tally).calls[((bytes - 1) * 8 / self.block_bytes).min(7)] += 1;
+            lock(&self.stats.extra).calls[((bytes - 1) * 8 / self.block_bytes).min(7)] += 1;
         }
         result
     }
@@ -119,7 +124,7 @@ impl TappedTcp {
     }
 }
 
-impl ByteStream for TappedTcp {
+impl ByteStream for InstrumentedTcp {
     fn prepare(&self) -> io::Result<()> {
         self.socket.prepare()
     }
@@ -129,7 +134,7 @@ impl ByteStream for TappedTcp {
             Some(outgoing) => self.send_block(&mut lock(outgoing), data),
             None => self.socket.send(data),
         };
-        self.count(result).inspect_err(|_| lock(&self.tap.tally).refused += 1)
+        self.count(result).inspect_err(|_| lock(&self.stats.extra).refused += 1)
     }
 
     fn receive(&self, buffer: &mut [u8], wait: bool) -> io::Result<usize> {
@@ -137,7 +142,7 @@ impl ByteStream for TappedTcp {
         let read = self.count(self.socket.receive(&mut buffer[..length], wait))?;
         if let Some(incoming) = &self.incoming {
             let now = stamp_now();
-            let ended = |written| lock(&self.tap.tally).delay.add(now.seconds_since(written));
+            let ended = |written| lock(&self.stats.extra).delay.add(now.seconds_since(written));
             lock(incoming).feed(&buffer[..read], ended);
         }
         Ok(read)
