@@ -1,23 +1,19 @@
 //! Text that came from someone else.
 
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+
 /// `text` cut to `max_chars`, without the control characters that could drive a terminal or
 /// forge a log line.
 pub fn printable(text: &str, max_chars: usize) -> String {
     text.chars().map(|c| if c.is_control() { ' ' } else { c }).take(max_chars).collect()
 }
 
-/// A text file's content, whether it was saved as UTF-8 or as UTF-16 with a byte-order mark.
+/// A text file's content: UTF-8, UTF-16 with a byte-order mark, or a legacy code page.
 pub fn decode(bytes: &[u8]) -> String {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(
-            &bytes.as_chunks().0.iter().map(|pair| unit(*pair)).collect::<Vec<_>>(),
-        )
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-    }
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(bytes, true);
+    // A Western European domain makes Windows-1252 win where a few accents fit several code pages.
+    detector.guess(Some(b"fr"), Utf8Detection::Allow).decode(bytes).0.into_owned()
 }
 
 /// "1 stream", "2 streams".

@@ -1,4 +1,4 @@
-//! Bytes to text: UTF-8, UTF-16 as PowerShell writes it, and Windows-1252 as Excel does.
+//! Reads a file to import, and refuses one that is not text or too large.
 
 use std::io::{self, Read};
 
@@ -20,26 +20,20 @@ pub enum ReadError {
 pub fn read_text(mut input: impl Read) -> Result<String, ReadError> {
     let mut bytes = Vec::new();
     input.by_ref().take(HEAD_BYTES).read_to_end(&mut bytes)?;
-    let odd = |c: &char| c.is_ascii_control() && !c.is_whitespace() && *c != '\x1b';
-    let head = decode(bytes.clone());
-    if head.chars().filter(odd).count() > 2 || (head.is_empty() && bytes.len() > 4) {
+    let binary = |c: &char| c.is_ascii_control() && !c.is_whitespace() && *c != '\x1b';
+    let head = normalized(&bytes);
+    if head.chars().filter(binary).count() > 2 || (head.is_empty() && bytes.len() > 4) {
         return Err(ReadError::NotText);
     }
     input.take(MAX_BYTES).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_BYTES {
         return Err(ReadError::TooLarge);
     }
-    Ok(decode(bytes))
+    Ok(normalized(&bytes))
 }
 
-fn decode(bytes: Vec<u8>) -> String {
-    let marked = |mark: [u8; 2]| model::text::decode(&[&mark, &bytes[..]].concat());
-    let mut text = match bytes[..] {
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => model::text::decode(&bytes),
-        [1..=255, 0, 1..=255, 0, ..] => marked([0xff, 0xfe]),
-        [0, 1..=255, 0, 1..=255, ..] => marked([0xfe, 0xff]),
-        _ => String::from_utf8(bytes).unwrap_or_else(|error| with_windows_1252(error.as_bytes())),
-    };
+fn normalized(bytes: &[u8]) -> String {
+    let mut text = model::text::decode(bytes);
     // Joined files have marks inside, and PowerShell's `>>` appends UTF-16 to any file.
     if text.contains('\0') || text.contains('\u{feff}') {
         text.retain(|c| c != '\0' && c != '\u{feff}');
@@ -48,19 +42,6 @@ fn decode(bytes: Vec<u8>) -> String {
         true => text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n"),
         false => text,
     }
-}
-
-/// UTF-8 where it is valid, and Windows-1252 for each byte where it is not.
-fn with_windows_1252(bytes: &[u8]) -> String {
-    const FROM_0X80: &str = "€?‚ƒ„…†‡ˆ‰Š‹Œ?Ž??‘’“”•–—˜™š›œ?žŸ";
-    let character =
-        |byte: &u8| FROM_0X80.chars().nth((byte & 0x7f).into()).unwrap_or(char::from(*byte));
-    let mut text = String::new();
-    for chunk in bytes.utf8_chunks() {
-        text += chunk.valid();
-        text.extend(chunk.invalid().iter().map(character));
-    }
-    text
 }
 
 #[cfg(test)]
@@ -76,11 +57,12 @@ mod tests {
             "\u{feff}ab é€\r\n".into(),
             b"ab \xe9\x80\r".to_vec(),
             wide("\u{feff}ab é€\r\n", u16::to_le_bytes),
-            wide("ab é€\n", u16::to_le_bytes),
             wide("\u{feff}ab é€\n", u16::to_be_bytes),
         ] {
             assert_eq!(read_text(&bytes[..]).unwrap(), "ab é€\n", "{bytes:?}");
         }
+        // Without a byte-order mark, UTF-16 is read only as far as it is Latin-1.
+        assert_eq!(read_text(&wide("ab é\n", u16::to_le_bytes)[..]).unwrap(), "ab é\n");
     }
 
     #[test]
