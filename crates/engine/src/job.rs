@@ -50,8 +50,9 @@ pub struct Job {
     pub await_delivery: bool,
     /// Whether a byte sender closes its half of the connection when done.
     pub close_when_done: bool,
-    /// How long a sender that awaits delivery waits without progress.
+    /// How long data may stand still before any has moved, and afterwards.
     pub timeout: Duration,
+    pub max_outage: Duration,
     /// How long after the start a datagram sender carries on when the port is unreachable.
     pub refusal_grace: Duration,
     pub affinity: Vec<usize>,
@@ -84,6 +85,7 @@ impl Job {
             await_delivery: plan.amount_bytes().is_some() || plan.input.is_some(),
             close_when_done: true,
             timeout: plan.timeout,
+            max_outage: plan.max_outage(),
             refusal_grace: Duration::ZERO,
             affinity: plan.affinity.clone(),
             file: plan.input.clone(),

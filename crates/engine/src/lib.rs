@@ -27,6 +27,7 @@ mod sampler;
 mod send_bytes;
 mod send_datagrams;
 mod source;
+mod tail;
 mod tcp_monitor;
 mod timeline;
 mod transport;

@@ -15,6 +15,8 @@ pub struct Outcome {
     pub cpu: Option<CpuTime>,
     /// From the start to the end of the last stream, warm-up included.
     pub busy: Duration,
+    /// Whether the period ends before streams that were waiting to retransmit.
+    pub tail_cut: bool,
 }
 
 /// Too short a time for CPU use to say anything: starting a thread would fill it.
@@ -97,7 +99,7 @@ pub(crate) fn assemble(
         });
     }
     let cpu = report().try_fold(CpuTime::default(), |sum, report| Some(sum + report.cpu?));
-    Outcome { side, cpu, busy }
+    Outcome { side, cpu, busy, tail_cut: false }
 }
 
 /// What TCP's own estimates say of the round trip.

@@ -38,7 +38,7 @@ impl StreamKind {
 
 /// A stream's counters at one moment.
 #[derive(Debug, Clone, Copy, Default)]
-struct Reading {
+pub(crate) struct Reading {
     counts: Counts,
     /// The bytes that the interval's basis counts.
     delivered: u64,
@@ -149,7 +149,21 @@ impl Sampler {
         delivered.max(self.previous.delivered)
     }
 
-    fn mark(&self) -> Reading {
+    /// What `reading` holds of the measured period.
+    pub fn measured_delivery(&self, reading: &Reading) -> u64 {
+        reading.delivered.saturating_sub(self.base.delivered)
+    }
+
+    /// For a sender its retransmits so far, and for a receiver the segments that came after a gap.
+    pub fn losses(&self) -> u64 {
+        let info = self.kind.socket().and_then(os::tcp_info::read).unwrap_or_default();
+        match self.work {
+            Work::Send => info.retransmits,
+            Work::Receive => info.received_out_of_order.unwrap_or(0),
+        }
+    }
+
+    pub fn read(&self) -> Reading {
         let counts = self.slot.counts.read();
         let receives_datagrams = self.work == Work::Receive && self.is_datagrams();
         let socket_drops =
@@ -166,8 +180,7 @@ impl Sampler {
         counts.datagrams.saturating_add(self.base.counts.missing())
     }
 
-    pub fn close_interval(&mut self, start: f64, end: f64) -> Interval {
-        let now = self.mark();
+    pub fn close_interval(&mut self, now: Reading, start: f64, end: f64) -> Interval {
         let then = std::mem::replace(&mut self.previous, now);
         let mut interval = Interval::new(start, end, now.delivered - then.delivered, self.basis);
         interval.tcp = self.tcp.close_interval();
@@ -207,7 +220,12 @@ impl Sampler {
             id: self.ends.id,
             local_address: self.ends.local_address,
             remote_address: self.ends.remote_address,
-            bytes: end.bytes.saturating_sub(omitted_bytes),
+            bytes: match self.work {
+                // A cut leaves out what was acknowledged later, not what was written.
+                Work::Send => self.slot.counts.read().bytes,
+                Work::Receive => end.bytes,
+            }
+            .saturating_sub(omitted_bytes),
             omitted_bytes: Some(omitted_bytes),
             seconds: measured.as_secs_f64(),
             acknowledged_bytes: (self.basis == Basis::Acknowledged)

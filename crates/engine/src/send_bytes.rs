@@ -22,14 +22,23 @@ pub(crate) fn run(
     } else if let (Ok(()), Some(socket), true) =
         (&result, stream.socket(), worker.job().await_delivery)
     {
-        result = worker.await_delivery_by(socket, || stream.outstanding());
+        result = worker.await_zero(socket, worker.job().max_outage, || stream.outstanding());
     }
     worker.end_sending(socket);
     if worker.job().close_when_done {
         stream.finish_sending();
     }
-    // Stopping a blocked write makes it fail.
-    if worker.is_stopped() { Ok(()) } else { result }
+    // Stopping a blocked write makes it fail, and so does a receiver that closes when its time is up.
+    let closed = |error: &io::Error| {
+        matches!(error.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset)
+    };
+    let round_trip = socket.and_then(os::tcp_info::read).map(|info| info.rtt).unwrap_or_default();
+    if worker.is_stopped() || (result.as_ref().is_err_and(closed) && worker.is_near_end(round_trip))
+    {
+        Ok(())
+    } else {
+        result
+    }
 }
 
 fn fill(worker: &mut Worker, stream: &dyn ByteStream, source: &mut Source) -> io::Result<()> {

@@ -54,6 +54,8 @@ pub(crate) struct Slot {
     pub error: OnceLock<io::Error>,
 }
 
+pub(crate) const FIRST_BURST_NANOS: u64 = 5_000_000;
+
 /// What a thread leaves behind.
 #[derive(Default)]
 pub(crate) struct ThreadReport {
@@ -64,6 +66,8 @@ pub(crate) struct ThreadReport {
     /// Whether drops at this host were counted, each as one datagram.
     pub knows_drops: bool,
     pub delay: Option<Box<DelayMeter>>,
+    /// The bytes that came within [`FIRST_BURST_NANOS`] of the first.
+    pub first_burst_bytes: u64,
     /// Time that the pacer spent spinning, which is not a shortage of CPU.
     pub spun: Duration,
 }
@@ -146,6 +150,12 @@ impl Worker {
         self.planned_end().filter(|_| self.job().turn_bytes.is_none())
     }
 
+    /// Whether a peer that keeps the same time by its own clock may have closed by now.
+    pub(crate) fn is_near_end(&self, round_trip: Duration) -> bool {
+        let margin = (2 * round_trip + Duration::from_millis(100)).as_nanos() as u64;
+        self.planned_end().is_some_and(|end| self.shared.now() + margin >= end)
+    }
+
     /// Whether the session said stop, or the job's time is up.
     pub fn should_stop(&self) -> bool {
         self.is_stopped() || self.deadline().is_some_and(|deadline| self.shared.now() >= deadline)
@@ -170,12 +180,17 @@ impl Worker {
 
     fn claim_in_turn(&self, wanted: u64, turn: u64) -> u64 {
         let (job, sent) = (self.job(), self.counts.bytes);
-        let share =
-            job.amount_bytes.map(|all| round_robin::share(all, turn, self.index, job.streams));
+        // A paced test is the turns that begin within its time.
+        let paced = job.rate_bits_per_second.zip(job.time.filter(|_| job.stop_at_time)).map(
+            |(rate, time)| {
+                let bytes = rate as f64 / 8.0 * (job.omit + time).as_secs_f64();
+                ((bytes / turn as f64).ceil() as u64).saturating_mul(turn)
+            },
+        );
+        let all = job.amount_bytes.into_iter().chain(paced).min();
+        let share = all.map(|all| round_robin::share(all, turn, self.index, job.streams));
         let wanted = (sent + wanted).min(share.unwrap_or(u64::MAX));
-        // A paced send happens when it is due, which may be after the end.
-        let send_at = self.shared.now().max(self.pacer.as_ref().map_or(0, Pacer::due));
-        let time_is_up = self.planned_end().is_some_and(|end| send_at >= end);
+        let time_is_up = self.planned_end().is_some_and(|end| self.shared.now() >= end);
         self.shared.round_robin.allow(wanted, turn, time_is_up).saturating_sub(sent)
     }
 
@@ -186,7 +201,9 @@ impl Worker {
     }
 
     pub(crate) fn publish(&mut self, moved_at: u64) {
-        self.counts.first_at.get_or_insert(moved_at);
+        if moved_at <= *self.counts.first_at.get_or_insert(moved_at) + FIRST_BURST_NANOS {
+            self.report.first_burst_bytes = self.counts.bytes;
+        }
         self.counts.last_at = self.counts.last_at.max(Some(moved_at));
         self.slot.counts.write(self.counts);
     }
@@ -216,7 +233,7 @@ impl Worker {
             self.pacer =
                 Some(Pacer::new(rate, self.shared.now().saturating_add(turn as u64), slack));
         }
-        self.finish_gap();
+        self.wait_until_due(0);
         !self.should_stop()
     }
 
@@ -227,9 +244,15 @@ impl Worker {
     }
 
     /// Waits out the gap after the last send, which belongs to the time that sending took.
+    /// The streams share the rate, so after its last send each waits only for its own part.
     pub(crate) fn finish_gap(&mut self) {
+        let gap = self.pacer.as_ref().map_or(0, Pacer::gap);
+        self.wait_until_due(gap - gap / u64::from(self.job().streams));
+    }
+
+    fn wait_until_due(&mut self, early: u64) {
         let Some(pacer) = &self.pacer else { return };
-        let due = pacer.due().min(self.deadline().unwrap_or(u64::MAX));
+        let due = pacer.due().saturating_sub(early).min(self.deadline().unwrap_or(u64::MAX));
         let margin = if self.precise {
             self.oversleep.margin(pacer.gap().min(1 << 40), self.job().streams)
         } else {
@@ -254,17 +277,39 @@ impl Worker {
         }
     }
 
-    /// Waits until the far end has acknowledged all that was written to `socket`, the session
-    /// says stop, or nothing has been acknowledged for the job's timeout.
-    pub fn await_delivery(&mut self, socket: &Socket) -> io::Result<()> {
-        self.await_delivery_by(socket, || os::tcp_queue::unacknowledged(socket))
+    /// Waits until the far end has acknowledged all that was written to `socket`, or the session
+    /// says stop.
+    pub(crate) fn await_delivery(&mut self, socket: &Socket) -> io::Result<()> {
+        let segments = 2 * u64::from(os::options::mss(socket).unwrap_or(0));
+        let mut nearly_done = None;
+        self.await_zero(socket, Duration::MAX, || {
+            let left = os::tcp_queue::unacknowledged(socket)?;
+            if left <= segments {
+                nearly_done.get_or_insert((Instant::now(), left));
+            }
+            Some(left)
+        })?;
+        // The far end delays its last acknowledgement, by 40 ms or more. In a timed test those
+        // segments are timed at the stream's own rate, and a round trip.
+        if let (Some((at, left)), Some(started), Some(_), false) =
+            (nearly_done, self.shared.started.get(), self.job().time, self.is_stopped())
+        {
+            let (at, sent) = (self.shared.nanos(at), self.counts.bytes);
+            let rest = at.saturating_sub(*started) as f64 * left as f64
+                / sent.saturating_sub(left).max(1) as f64;
+            let round_trip = os::tcp_info::read(socket).and_then(|info| info.min_rtt);
+            let end = at + (rest as u64).max(round_trip.unwrap_or_default().as_nanos() as u64);
+            self.slot.ended.get_or_init(|| (end.min(self.shared.now()), Some(sent)));
+        }
+        Ok(())
     }
 
-    /// The same, by any measure of what is `outstanding`.
-    pub(crate) fn await_delivery_by(
-        &mut self,
+    /// Waits until nothing is `outstanding`, or it has not shrunk for `timeout`.
+    pub(crate) fn await_zero(
+        &self,
         socket: &Socket,
-        outstanding: impl Fn() -> Option<u64>,
+        timeout: Duration,
+        mut outstanding: impl FnMut() -> Option<u64>,
     ) -> io::Result<()> {
         let began = Instant::now();
         let (mut min_bytes, mut progressed) = (u64::MAX, began);
@@ -273,7 +318,7 @@ impl Worker {
                 return Err(error);
             } else if left < min_bytes {
                 (min_bytes, progressed) = (left, Instant::now());
-            } else if progressed.elapsed() > self.job().timeout {
+            } else if progressed.elapsed() > timeout {
                 return Err(io::ErrorKind::TimedOut.into());
             }
             if self.is_stopped() {

@@ -110,7 +110,7 @@ impl Flow {
         Some(Self {
             total,
             streams,
-            intervals: intervals(sender, receiver),
+            intervals: until(intervals(sender, receiver), lead.seconds),
             sender: sender.map(|side| side.path.clone()).unwrap_or_default(),
             receiver: receiver.map(|side| side.path.clone()).unwrap_or_default(),
             pacing: sender.and_then(|side| side.pacing),
@@ -133,6 +133,20 @@ fn intervals(sender: Option<&Side>, receiver: Option<&Side>) -> Vec<Interval> {
         }
     }
     received
+}
+
+/// Leaves out the time after the data, in which an end only waited to be told that it was over.
+fn until(mut intervals: Vec<Interval>, seconds: f64) -> Vec<Interval> {
+    while intervals.last().is_some_and(|last| last.start >= seconds && last.bytes == 0) {
+        intervals.pop();
+    }
+    let overhangs = |last: &&mut Interval| {
+        last.start < seconds && last.end > seconds && last.basis == Basis::Receiver
+    };
+    if let Some(last) = intervals.last_mut().filter(overhangs) {
+        (last.end, last.bits_per_second) = (seconds, rate_of(last.bytes, seconds - last.start));
+    }
+    intervals
 }
 
 fn stream_measure(

@@ -147,9 +147,12 @@ pub struct Plan {
     pub data_port: Option<u16>,
     pub affinity: Vec<usize>,
     pub server_affinity: Option<usize>,
-    /// The longest wait for any one step, and for data that has stopped coming.
+    /// The longest wait for any one step.
     #[serde(rename = "timeout_seconds", with = "seconds")]
     pub timeout: Duration,
+    /// How long data may stand still, if that was chosen. See [`Self::max_outage`].
+    #[serde(rename = "max_outage_seconds", with = "seconds::optional")]
+    pub max_outage: Option<Duration>,
     #[serde(rename = "omit_seconds", with = "seconds")]
     pub omit: Duration,
     /// `None` makes the whole test one interval.
@@ -189,6 +192,9 @@ pub struct Plan {
 
 impl Plan {
     pub const DEFAULT_TIME: Duration = Duration::from_secs(10);
+    pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+    /// TCP doubles its wait between retransmits, so this outlasts an outage of about 50 s.
+    pub const DEFAULT_MAX_OUTAGE: Duration = Duration::from_secs(60);
     pub const DEFAULT_UDP_RATE: u64 = 1_000_000;
     /// The size of a TCP block when `length_bytes` does not say.
     pub const DEFAULT_BLOCK_BYTES: u32 = 128 * 1024;
@@ -201,6 +207,23 @@ impl Plan {
     pub const MAX_WINDOW_BYTES: u32 = 512 * 1024 * 1024;
     pub const DATAGRAM_BYTES: std::ops::RangeInclusive<u32> = 16..=65_507;
     pub const MIN_INTERVAL: Duration = Duration::from_millis(100);
+
+    /// Whether the timeout is the user's own, which then also holds for data that stands still.
+    pub fn has_own_timeout(&self) -> bool {
+        self.timeout != Self::DEFAULT_TIMEOUT || self.max_outage.is_some()
+    }
+
+    /// How long data that has been flowing may stand still.
+    pub fn max_outage(&self) -> Duration {
+        let usual = if self.has_own_timeout() { self.timeout } else { Self::DEFAULT_MAX_OUTAGE };
+        self.max_outage.unwrap_or(usual)
+    }
+
+    /// Sets the timeout as the user's own, also if it is as long as the default.
+    pub fn set_timeout(&mut self, timeout: Duration) {
+        self.timeout = timeout;
+        self.max_outage = (timeout == Self::DEFAULT_TIMEOUT).then_some(timeout);
+    }
 
     pub fn is_udp(&self) -> bool {
         self.transport == Transport::Udp
@@ -263,7 +286,8 @@ impl Default for Plan {
             data_port: None,
             affinity: Vec::new(),
             server_affinity: None,
-            timeout: Duration::from_secs(10),
+            timeout: Self::DEFAULT_TIMEOUT,
+            max_outage: None,
             omit: Duration::ZERO,
             interval: Some(Duration::from_secs(1)),
             copy: false,

@@ -30,6 +30,10 @@ pub struct Progress {
     pub measured: Option<Duration>,
     /// When data last moved.
     pub last_data: Option<Instant>,
+    /// Whether data has moved since the time was up.
+    pub in_tail: bool,
+    /// Whether what is still under way after the time would add nothing to the figure.
+    pub tail_over: bool,
     /// Whether every stream has ended.
     pub done: bool,
     /// Whether any stream has failed.

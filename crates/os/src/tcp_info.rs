@@ -25,6 +25,8 @@ pub struct TcpInfo {
     pub receive_window_limited: Option<Duration>,
     pub send_buffer_limited: Option<Duration>,
     pub reorder_events: Option<u64>,
+    /// Segments that arrived after a gap.
+    pub received_out_of_order: Option<u64>,
 }
 
 #[cfg(linux_kernel)]
@@ -75,6 +77,7 @@ mod system {
             receive_window_limited: u64_at(info, 176).map(Duration::from_micros),
             send_buffer_limited: u64_at(info, 184).map(Duration::from_micros),
             reorder_events: u32_at(info, 220).map(u64::from),
+            received_out_of_order: u32_at(info, 224).map(u64::from),
             receive_window_bytes: u32_at(info, 228).map(u64::from),
         })
     }

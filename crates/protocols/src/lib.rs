@@ -23,6 +23,13 @@ pub use write::write_all;
 const PROTOCOLS: &[&dyn registry::Protocol] =
     &[&ndt7::Ndt7, &nuttcp::Nuttcp, &iperf3::Iperf3, &rfcomm::Rfcomm, &iperf2::Iperf2];
 
+/// Keeps a NAT from forgetting a control connection, which is idle throughout a test.
+const CONTROL_KEEPALIVE: os::options::Keepalive = os::options::Keepalive {
+    idle: Some(std::time::Duration::from_secs(2)),
+    interval: Some(std::time::Duration::from_secs(2)),
+    count: Some(127),
+};
+
 /// Bytes from the system's secure generator.
 pub(crate) fn random<const N: usize>() -> std::io::Result<[u8; N]> {
     let mut bytes = [0; N];

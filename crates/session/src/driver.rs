@@ -102,7 +102,8 @@ impl<'a, 'w, S: Streams> Driver<'a, 'w, S> {
         });
         let receiver = self.directions[Work::Receive as usize].as_ref();
         let receive_idle = receiver.map_or(Duration::ZERO, |direction| direction.stall.idle());
-        Snapshot { now, sending, receiving, receive_idle }
+        let others_waiting = self.limiter.as_ref().is_some_and(Limiter::keeps_others_waiting);
+        Snapshot { now, sending, receiving, receive_idle, others_waiting }
     }
 
     /// Does what is due at `now`. After an error or the end, [`Self::finish`] counts what is open.
@@ -121,7 +122,10 @@ impl<'a, 'w, S: Streams> Driver<'a, 'w, S> {
         loop {
             match peer.ending().poll(&snapshot) {
                 Action::Send(message) => peer.send(message)?,
-                Action::Stop(work) => self.streams(work).iter().for_each(|streams| streams.stop()),
+                Action::Stop(work) => {
+                    self.streams(work).iter().for_each(|streams| streams.stop());
+                    self.streams(Work::Receive).into_iter().for_each(S::expect_end);
+                }
                 Action::Finish(work) => {
                     self.finish_direction(peer, work, &snapshot);
                     return Ok(Next::Now);
@@ -147,7 +151,16 @@ impl<'a, 'w, S: Streams> Driver<'a, 'w, S> {
         let failure = open()
             .filter(|_| failed)
             .find_map(|one| Some(peer.stream_error(one.streams.error()?, &one.streams)));
-        let stall = open().find_map(|one| one.stall.check(one.streams.job(), far_end).err());
+        let stall = open().find_map(|Direction { streams, stall }| {
+            let progress = snapshot.of(streams.job().work)?;
+            let error =
+                stall.check(streams.job(), &progress, far_end, snapshot.others_waiting).err()?;
+            // The time is over and was measured. Only a retransmit is still missing.
+            if progress.in_tail {
+                streams.stop();
+            }
+            (!progress.in_tail).then_some(error)
+        });
         let bytes = snapshot.each().map(|progress| progress.bytes).max().unwrap_or(0);
         let limit =
             self.limiter.as_mut().and_then(|limiter| limiter.check(bytes, snapshot.now).err());

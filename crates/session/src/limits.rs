@@ -2,7 +2,13 @@
 
 use crate::ErrorCode;
 use model::units::{format_duration, format_rate, format_size};
-use std::time::{Duration, Instant};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::{Duration, Instant},
+};
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum Refusal {
@@ -53,6 +59,8 @@ pub struct Limiter {
     began: Instant,
     /// When the current rate window began, and the bytes moved by then.
     window: (Instant, u64),
+    /// How many tests wait in the server's queue.
+    pub waiting: Arc<AtomicUsize>,
 }
 
 impl Limiter {
@@ -63,7 +71,18 @@ impl Limiter {
         rate_window: Duration,
         now: Instant,
     ) -> Self {
-        Self { duration, bits_per_second, rate_window, began: now, window: (now, 0) }
+        Self {
+            duration,
+            bits_per_second,
+            rate_window,
+            began: now,
+            window: (now, 0),
+            waiting: Arc::default(),
+        }
+    }
+
+    pub(crate) fn keeps_others_waiting(&self) -> bool {
+        self.waiting.load(Ordering::Relaxed) > 0
     }
 
     /// Call it often, with the bytes moved so far in the busier direction.

@@ -6,6 +6,10 @@ use model::{Plan, Progress, Role, Work};
 use std::time::{Duration, Instant};
 
 const MAX_GAP_SECONDS: f64 = 600.0;
+/// How far past its planned end a test waits for an outage to pass.
+const MAX_OVERRUN: Duration = Duration::from_secs(20);
+/// Less than any full segment: a header may pass where data cannot.
+const MIN_SEGMENT_BYTES: u64 = 536;
 
 #[derive(Debug, Default)]
 pub(crate) struct StallTimer {
@@ -31,11 +35,36 @@ impl StallTimer {
         self.idle
     }
 
-    pub fn check(&self, job: &Job, far_end: Role) -> Result<(), Error> {
-        match self.idle > job.timeout {
-            true => Err(Error::stalled(job.work, far_end, job.timeout)),
-            false => Ok(()),
+    /// An outage is waited out, unless nothing has moved yet, the test is long over, or it keeps
+    /// `others_waiting`.
+    pub fn check(
+        &self,
+        job: &Job,
+        progress: &Progress,
+        far_end: Role,
+        others_waiting: bool,
+    ) -> Result<(), Error> {
+        let never_moved = progress.delivered_bytes < MIN_SEGMENT_BYTES;
+        let overdue = job
+            .time
+            .zip(progress.elapsed)
+            .is_some_and(|(time, elapsed)| elapsed > job.omit + time + MAX_OVERRUN);
+        let limit =
+            if never_moved || overdue || others_waiting { job.timeout } else { job.max_outage };
+        if self.idle <= limit {
+            return Ok(());
         }
+        let waited = if overdue { self.idle } else { limit };
+        let error = Error::stalled(job.work, far_end, waited);
+        Err(match never_moved {
+            true => error.map(|text| {
+                format!(
+                    "{text}. Small packets passed, so the path may drop large ones (an MTU black \
+                     hole): try a smaller --mss or --length, or 'goodput diagnose'"
+                )
+            }),
+            false => error,
+        })
     }
 }
 

@@ -13,6 +13,7 @@ pub trait Streams {
     fn ends(&self) -> Vec<StreamEnds>;
     fn start(&mut self);
     fn stop(&self);
+    fn expect_end(&mut self) {}
     fn poll(&mut self, on_interval: &mut dyn FnMut(IntervalEvent)) -> Option<Instant>;
     fn progress(&self) -> Progress;
     fn error(&self) -> Option<&io::Error>;
@@ -34,6 +35,10 @@ impl Streams for Group {
 
     fn stop(&self) {
         self.stop();
+    }
+
+    fn expect_end(&mut self) {
+        self.expect_end();
     }
 
     fn poll(&mut self, on_interval: &mut dyn FnMut(IntervalEvent)) -> Option<Instant> {

@@ -14,6 +14,8 @@ pub struct Snapshot {
     pub receiving: Option<Progress>,
     /// How long nothing has arrived, beyond the gaps that a low rate explains.
     pub receive_idle: Duration,
+    /// Whether other tests wait in the server's queue for this one to end.
+    pub others_waiting: bool,
 }
 
 impl Snapshot {

@@ -19,9 +19,9 @@ pub struct LimitArgs {
     /// Also send iperf2's UDP to public addresses, whose requests may be forged
     #[arg(long, help_heading = "Access")]
     allow_unverified_udp: bool,
-    /// The longest wait for a client at any step, and for data that has stopped
-    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = time)]
-    pub timeout: Duration,
+    /// The longest wait for a client at any step, and for data that has stopped [default: 10s; 60s for an outage]
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    pub timeout: Option<Duration>,
     /// Tests at once, running or queued
     #[arg(long, value_name = "N", default_value_t = Limits::default().tests, value_parser = count)]
     max_tests: usize,

@@ -198,7 +198,9 @@ impl ServeArgs {
     fn config(&self) -> Result<Config, Failure> {
         let ip_version =
             (self.ipv4.then_some(IpVersion::Ipv4)).or(self.ipv6.then_some(IpVersion::Ipv6));
-        let timeout = self.limits.timeout;
+        let mut local = Plan { copy: self.copy, ..Plan::default() };
+        self.limits.timeout.into_iter().for_each(|timeout| local.set_timeout(timeout));
+        let timeout = local.timeout;
         let resolve = |host: &str| {
             os::connect::resolve(host.trim_matches(['[', ']']), 0, ip_version, timeout, &|| false)
         };
@@ -253,7 +255,7 @@ impl ServeArgs {
             auth,
             third_party: self.third_party()?,
             queue: self.queue,
-            local: Plan { timeout, affinity, copy: self.copy, ..Plan::default() },
+            local: Plan { affinity, ..local },
             ..Config::default()
         })
     }

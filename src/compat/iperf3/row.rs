@@ -47,7 +47,7 @@ impl Row {
         Some(Self {
             start: 0.0,
             end: measure.seconds,
-            bytes: measure.received_bytes.filter(|_| measure.basis != Basis::Sender)?,
+            bytes: measure.received_bytes.filter(|_| measure.basis == Basis::Receiver)?,
             retransmits: None,
             packets: udp.and_then(|udp| Some(udp.received?.saturating_add(udp.lost?))),
             lost: udp.and_then(|udp| udp.lost),

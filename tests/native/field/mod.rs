@@ -4,5 +4,7 @@
 //! and 19 is in `tests/iperf2`.
 
 mod counting;
+mod ending;
 mod pacing;
 mod sessions;
+mod waiting;

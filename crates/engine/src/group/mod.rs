@@ -8,10 +8,11 @@ pub use progress::StreamProgress;
 use crate::{
     ByteStream, Job, Notify, Origin, Work,
     outcome::{self, Outcome},
-    sampler::{Sampler, StreamKind},
+    sampler::{Reading, Sampler, StreamKind},
+    tail::{self, Tail},
     tcp_monitor,
     timeline::{Timeline, keep_interval},
-    worker::{Shared, ThreadReport},
+    worker::{FIRST_BURST_NANOS, Shared, ThreadReport},
 };
 use model::{Interval, IntervalEvent, StreamEnds, UdpSample};
 use std::{
@@ -24,6 +25,8 @@ use std::{
 
 /// A receiver's clock waits this long for the first data before it starts without it.
 const FIRST_DATA_WAIT: u64 = 1_000_000_000;
+/// What a sender may take to get going.
+const MAX_START_DELAY: u64 = 150_000_000;
 /// TCP's gauges are sampled this often, and at first more often, so that short tests have some.
 const SAMPLE_NANOS: std::ops::RangeInclusive<u64> = 5_000_000..=100_000_000;
 
@@ -37,6 +40,10 @@ pub struct Group {
     timeline: Option<Timeline>,
     next_sample: u64,
     intervals: Vec<Interval>,
+    /// Set once the time is up, with the losses that do not count as the tail's.
+    tail: Option<(Tail<Vec<Reading>>, u64)>,
+    /// Whether the sender has been told to stop before its time.
+    ending_early: bool,
 }
 
 impl Group {
@@ -60,6 +67,8 @@ impl Group {
             timeline: None,
             next_sample: 0,
             intervals,
+            tail: None,
+            ending_early: false,
         }
     }
 
@@ -132,6 +141,7 @@ impl Group {
         let started = *self.shared.started.get()?;
         let now = self.shared.now();
         self.fix_origin(now, false);
+        let next_reading = self.follow_tail(now);
         let tick_due = self.next_tick().is_some_and(|tick| now >= tick);
         if tick_due || now >= self.next_sample {
             self.sample_tcp(now);
@@ -139,19 +149,103 @@ impl Group {
                 now + ((now - started) / 4).clamp(*SAMPLE_NANOS.start(), *SAMPLE_NANOS.end());
         }
         if tick_due {
-            self.close_interval(now, on_interval);
+            let readings = self.read();
+            let (at, bytes) = self.measured(now, &readings);
+            if let Some((tail, _)) = &mut self.tail {
+                tail.sample(at, bytes, readings.clone(), true);
+            }
+            self.close_interval(now, readings, on_interval);
         }
-        Some(
-            self.instant(
-                self.next_tick().map_or(self.next_sample, |tick| tick.min(self.next_sample)),
-            ),
-        )
+        let due = self.next_tick().into_iter().chain(next_reading).fold(self.next_sample, u64::min);
+        Some(self.instant(due))
     }
 
-    /// Once the streams have ended, only `finish` closes an interval.
+    /// Once the streams have ended, only `finish` closes an interval. None ends within a tail
+    /// that will be left out.
     fn next_tick(&self) -> Option<u64> {
         let ended = !self.streams.is_empty() && self.is_done();
-        self.timeline.as_ref().filter(|_| !ended)?.next_tick()
+        let held = self.tail.as_ref().is_some_and(|(tail, _)| tail.is_diluting());
+        self.timeline.as_ref().filter(|_| !ended && !held)?.next_tick()
+    }
+
+    fn read(&self) -> Vec<Reading> {
+        self.streams.iter().map(Sampler::read).collect()
+    }
+
+    /// The time and the bytes of the measured period, at `now`.
+    fn measured(&self, now: u64, readings: &[Reading]) -> (u64, u64) {
+        let zero = self.timeline.as_ref().map_or(now, |timeline| timeline.zero);
+        let each = self.streams.iter().zip(readings);
+        (now.saturating_sub(zero), each.map(|(stream, one)| stream.measured_delivery(one)).sum())
+    }
+
+    /// A clock that starts with the first data misses the time that this data took. That matters
+    /// where it comes in a lump, as from a tunnel. It is timed at the rate of the rest, but cannot
+    /// have begun before the streams were open. Data that came far later than the round trip
+    /// explains was on its way all that time.
+    fn add_first_burst(&self, end: u64, readings: &[Reading], reports: &[ThreadReport]) -> u64 {
+        let job = self.job();
+        let (nanos, bytes) = self.measured(end, readings);
+        let is_bytes =
+            self.streams.iter().all(|stream| matches!(stream.kind, StreamKind::Bytes(_)));
+        if job.origin != Origin::FirstData || !job.omit.is_zero() || !is_bytes {
+            return end;
+        }
+        let zero = end - nanos;
+        let in_burst =
+            |stream: &Sampler| stream.slot.counts.read().first_at <= Some(zero + FIRST_BURST_NANOS);
+        let each = self.streams.iter().zip(reports).filter(|(stream, _)| in_burst(stream));
+        let burst: u64 = each.map(|(_, report)| report.first_burst_bytes).sum();
+        let took = nanos as f64 * burst as f64 / bytes.saturating_sub(burst).max(1) as f64;
+        let round_trip = self
+            .streams
+            .iter()
+            .filter_map(|stream| stream.idle_rtt)
+            .max()
+            .unwrap_or_default()
+            .as_nanos() as u64;
+        let late =
+            zero.saturating_sub(self.shared.started.get().copied().unwrap_or(zero) + round_trip);
+        let late = if late > round_trip + MAX_START_DELAY { late } else { 0 };
+        end + (took as u64).saturating_sub(2 * FIRST_BURST_NANOS).min(zero).max(late)
+    }
+
+    /// The far end has been told to stop sending, so what still comes is a tail.
+    pub fn expect_end(&mut self) {
+        self.ending_early = true;
+    }
+
+    /// Reads the counts while a tail lasts, and says when that is next due.
+    fn follow_tail(&mut self, now: u64) -> Option<u64> {
+        let (job, timeline) = (self.job(), self.timeline.as_ref().filter(|it| !it.warming_up)?);
+        let receives = job.work == Work::Receive;
+        let applies = job.amount_bytes.is_none()
+            && job.file.is_none()
+            && (receives || (job.await_delivery && job.stop_at_time))
+            && self.streams.iter().all(|stream| matches!(stream.kind, StreamKind::Bytes(_)));
+        let planned = job.time.map(|time| timeline.zero + time.as_nanos() as u64);
+        let begins = if self.ending_early && receives { Some(now) } else { planned };
+        if now < begins.filter(|_| applies && !self.is_done())? {
+            return begins;
+        }
+        let (paced, readings) = (job.rate_bits_per_second, self.read());
+        let (at, bytes) = self.measured(now, &readings);
+        let losses = self.streams.iter().map(Sampler::losses).sum();
+        match &mut self.tail {
+            Some((tail, losses_before)) => {
+                tail.sample(at, bytes, readings, false);
+                tail.lossy |= losses > *losses_before;
+                if !receives && tail.is_over() {
+                    self.stop();
+                }
+            }
+            // A retransmit that the receiver waits for may follow a gap of long before.
+            None => {
+                self.tail =
+                    Some((Tail::new(at, bytes, readings, paced), if receives { 0 } else { losses }))
+            }
+        }
+        Some(now + tail::SAMPLE_NANOS)
     }
 
     fn sample_tcp(&mut self, now: u64) {
@@ -161,13 +255,19 @@ impl Group {
         self.streams.iter_mut().for_each(|stream| stream.sample_tcp(since_start));
     }
 
-    fn close_interval(&mut self, now: u64, on_interval: &mut dyn FnMut(IntervalEvent)) {
+    fn close_interval(
+        &mut self,
+        now: u64,
+        readings: Vec<Reading>,
+        on_interval: &mut dyn FnMut(IntervalEvent),
+    ) {
         let Some(timeline) = &mut self.timeline else { return };
         let span = timeline.close(now);
         let streams: Vec<_> = self
             .streams
             .iter_mut()
-            .map(|stream| stream.close_interval(span.start, span.end))
+            .zip(readings)
+            .map(|(stream, reading)| stream.close_interval(reading, span.start, span.end))
             .collect();
         if span.omitted && !timeline.warming_up {
             self.streams.iter_mut().for_each(Sampler::begin_measuring);
@@ -197,7 +297,8 @@ impl Group {
     ///
     /// A sender's time ends with its last stream. A receiver's ends with its last data, but is
     /// at least `sent_for`: the time that the sender is known to have been sending after the
-    /// warm-up. Without that, a path that went dead halfway would keep its early rate.
+    /// warm-up. Without that, a path that went dead halfway would keep its early rate. Either
+    /// leaves out a tail that only waited for retransmits.
     pub fn finish(
         mut self,
         sent_for: Duration,
@@ -215,15 +316,23 @@ impl Group {
             Work::Receive if measuring => zero + sent_for.as_nanos() as u64,
             _ => zero,
         };
-        let ends: Vec<_> =
+        let data_end = self.streams.iter().filter_map(ended_at).max().unwrap_or(0);
+        let mut ends: Vec<_> =
             self.streams.iter().map(|stream| ended_at(stream).unwrap_or(0).max(floor)).collect();
-        let end = ends.iter().copied().max().unwrap_or(floor);
-        self.sample_tcp(end);
-        self.close_interval(end, on_interval);
+        let last = ends.iter().copied().max().unwrap_or(floor);
+        let readings = self.read();
+        let (at, bytes) = self.measured(last, &readings);
+        let cut = self.tail.take().and_then(|(tail, _)| tail.cut(at, bytes));
+        let tail_cut = cut.is_some();
+        let (end, readings) = cut.map_or((last, readings), |cut| (zero + cut.at, cut.readings));
+        let end = self.add_first_burst(data_end.min(end), &readings, &report).max(end);
+        ends.iter_mut().for_each(|own| *own = if *own == last { end } else { end.min(*own) });
+        self.sample_tcp(last);
+        self.close_interval(end, readings, on_interval);
         let measured =
             |end: u64| Duration::from_nanos(if measuring { (end - zero).max(1000) } else { 0 });
         let busy = Duration::from_nanos(
-            end.saturating_sub(self.shared.started.get().copied().unwrap_or(end)),
+            last.saturating_sub(self.shared.started.get().copied().unwrap_or(last)),
         );
         let streams = self
             .streams
@@ -231,12 +340,13 @@ impl Group {
             .zip(&report)
             .zip(ends)
             .map(|((stream, report), end)| (stream, report, measured(end)));
-        outcome::assemble(
+        let outcome = outcome::assemble(
             &self.shared.job,
             &streams.collect::<Vec<_>>(),
             std::mem::take(&mut self.intervals),
             busy,
-        )
+        );
+        Outcome { tail_cut, ..outcome }
     }
 }
 

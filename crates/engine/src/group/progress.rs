@@ -35,6 +35,9 @@ impl Group {
                 progress.accounted_datagrams.saturating_add(stream.accounted_datagrams(&counts));
             progress.last_data = progress.last_data.max(counts.last_at.map(|at| self.instant(at)));
         }
+        if let Some((tail, _)) = &self.tail {
+            (progress.in_tail, progress.tail_over) = (tail.has_moved(), tail.is_over());
+        }
         let timeline = self.timeline.as_ref().filter(|timeline| !timeline.warming_up);
         progress.measured = timeline.map(|timeline| self.instant(timeline.zero).elapsed());
         progress

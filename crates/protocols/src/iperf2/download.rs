@@ -42,11 +42,14 @@ impl Client<'_, '_> {
             self.session.start(Direction::Down);
         }
         self.send_header(&header, &mut data_sockets)?;
-        for data_socket in &data_sockets {
-            if let Some(layout) = self.await_data(data_socket, mode)? {
-                self.session.discard(Direction::Down);
-                return Ok(Some(layout));
-            }
+        // One stream shows what the server is. Waiting for all would let the others' data pile up
+        // before the clock starts.
+        let sockets: Vec<_> = data_sockets.iter().map(|one| &*one.socket).collect();
+        let ready = os::wait::any_readable(&sockets, FIRST_DATA_WAIT)?;
+        let first = &data_sockets[ready.iter().position(|ready| *ready).unwrap_or(0)];
+        if let Some(layout) = self.await_data(first, mode)? {
+            self.session.discard(Direction::Down);
+            return Ok(Some(layout));
         }
         let waited = self.session.run().plan.timeout;
         let reverses: Vec<_> = data_sockets.iter().map(DataSocket::reverse).collect();

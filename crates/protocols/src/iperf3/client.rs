@@ -23,6 +23,7 @@ use std::{
 use wire::iperf3::{
     Cookie, Drain, Machine, Message, Parameters, Results, State,
     extension::{Note, Token},
+    silence,
 };
 
 /// What the iperf3 command line can ask for beyond a plan.
@@ -180,12 +181,30 @@ fn conclude(
     cancel: &Cancel,
 ) -> Result<(), Error> {
     let Ended { result, mut counted, results_due, verdict } = ended;
+    let retransmits = control.retransmits();
     let outcome = result
-        .and_then(|()| exchange_results(negotiated, results_due, &mut counted, control, builder));
-    counted.record(Role::Client, plan, outcome.as_ref().ok(), control.idle_round_trip(), builder);
+        .and_then(|()| {
+ // The first interrupt ends the data, and the results are still wanted. A later one ends the wait.
+ control.cancel = (!cancel.is_cancelled()).then(|| cancel.clone());
+ if results_due || await_request(negotiated, plan, &mut counted, control, builder)? {
+counted.control_retransmitted = control.retransmits() > retransmits;
+   return exchange_results(negotiated, &counted, control, builder).map(Some);
+ }
+ // The server can still use them.
+let _ = control.send(Message::Results(Box::new(counted.results(negotiated, builder, None, false))));
+builder.run.warn("no-sender-figures", "the far end's results are queued behind its data, as in a tunnel or a proxy, and were not waited for; the rate is the receiver's own count");
+ Ok(None)
+});
+    counted.record(
+        Role::Client,
+        plan,
+        outcome.as_ref().ok().and_then(Option::as_ref),
+        control.idle_round_trip(),
+        builder,
+    );
     match outcome {
         Ok(results) => {
-            if let Some(output) = results.server_output {
+            if let Some(output) = results.and_then(|results| results.server_output) {
                 builder.watcher.detail(&Detail::ServerOutput(output));
             }
             verdict
@@ -217,7 +236,7 @@ pub(super) fn connect(
     let plan = &request.plan;
     let mut dialer = Dialer::for_control(plan);
     dialer.timeout = options.connect_timeout.unwrap_or(plan.timeout);
-    dialer.options.keepalive = options.keepalive;
+    dialer.options.keepalive = options.keepalive.or(Some(crate::CONTROL_KEEPALIVE));
     let attempt = || {
         let target = &request.target;
         let socket = Arc::new(dialer.connect_host(
@@ -339,30 +358,49 @@ fn adapt_to_iperf3(parameters: &mut Parameters, builder: &mut RunBuilder) {
     }
 }
 
-fn exchange_results(
+const RESULTS: &str = "its results";
+
+/// Waits for the server to ask for the results. Returns false if that is not worth the wait.
+fn await_request(
     negotiated: Negotiated,
-    results_due: bool,
+    plan: &Plan,
     counted: &mut Counted,
     control: &mut Control,
     builder: &mut RunBuilder,
-) -> Result<Results, Error> {
-    const STEP: &str = "its results";
-    if !results_due {
-        // The server may still be draining what this end sent.
-        let timeout = control.timeout;
-        control.timeout += if negotiated.extended && !builder.run.cut_short {
-            Drain::MAX_TIME
-        } else {
-            Duration::ZERO
-        };
-        let asked = control
-            .expect(STEP, &mut |note| counted.intervals.handle_note(note, negotiated, builder));
-        control.timeout = timeout;
-        asked?;
+) -> Result<bool, Error> {
+    const SHORT_WAIT: Duration = Duration::from_millis(1500);
+    // The server may still be draining what this end sent, and the end signal be behind that.
+    let wait = match (builder.run.cut_short, negotiated.extended) {
+        (true, _) => control.timeout,
+        (false, true) => (control.timeout + Drain::MAX_TIME).max(plan.max_outage()),
+        (false, false) if plan.has_own_timeout() => control.timeout.max(plan.timeout),
+        (false, false) => plan.max_outage(),
+    };
+    let mut deadline = Instant::now() + wait;
+    loop {
+        if counted.can_do_without_results() {
+            deadline = deadline.min(Instant::now() + SHORT_WAIT + 4 * control.idle_round_trip());
+        }
+        match control.next_by(deadline, RESULTS)? {
+            Some(Message::Note(note)) => counted.handle_note(note, negotiated, builder),
+            Some(_) => return Ok(true),
+            None if counted.can_do_without_results() => return Ok(false),
+            None => {
+                return Err(Error::new(ErrorCode::TimedOut, silence(Role::Server, RESULTS, wait)));
+            }
+        }
     }
+}
+
+fn exchange_results(
+    negotiated: Negotiated,
+    counted: &Counted,
+    control: &mut Control,
+    builder: &mut RunBuilder,
+) -> Result<Results, Error> {
     control.send(Message::Results(Box::new(counted.results(negotiated, builder, None, false))))?;
-    let Message::Results(results) = control.expect(STEP, &mut drop)? else {
-        return Err(control.silent(STEP));
+    let Message::Results(results) = control.expect(RESULTS, &mut drop)? else {
+        return Err(control.silent(RESULTS));
     };
     // The measurement is whole by now, whatever becomes of the last exchange.
     let _ = control.expect("its last message", &mut drop).and_then(|_| control.send(State::Done));

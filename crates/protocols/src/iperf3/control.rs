@@ -72,6 +72,10 @@ impl Control {
             .unwrap_or_default()
     }
 
+    pub fn retransmits(&self) -> u64 {
+        self.stream.tcp_socket().and_then(os::tcp_info::read).map_or(0, |info| info.retransmits)
+    }
+
     pub fn mss_bytes(&self) -> Option<u32> {
         self.stream.tcp_socket().and_then(os::options::mss)
     }

@@ -153,7 +153,7 @@ impl Peer for DataPhase<'_> {
         for _ in 0..64 {
             let Some(message) = self.control.poll(Ending::STEP)? else { break };
             if let Some(note) = self.ending.handle(message, &driver.snapshot(now)) {
-                self.counted.intervals.handle_note(note, self.negotiated, driver.builder);
+                self.counted.handle_note(note, self.negotiated, driver.builder);
             }
             driver.notify.wake();
         }
@@ -172,6 +172,10 @@ impl Peer for DataPhase<'_> {
 
     fn interval(&mut self, event: IntervalEvent, builder: &mut RunBuilder) {
         self.counted.intervals.take(event, self.negotiated, builder);
+    }
+
+    fn finishing(&mut self, group: &engine::Group) {
+        self.counted.left_tail |= group.job().work == Work::Receive && group.progress().tail_over;
     }
 
     fn finished(&mut self, work: Work, outcome: Outcome, _: &mut RunBuilder) {

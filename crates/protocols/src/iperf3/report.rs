@@ -5,13 +5,22 @@ use crate::server::TestSlot;
 use model::{Direction, Flow, Latency, Link, Plan, Role, Side, StreamCount};
 use session::RunBuilder;
 use std::time::Duration;
-use wire::iperf3::{READING_GRACE, Results, StreamResults, extension::Report};
+use wire::iperf3::{
+    READING_GRACE, Results, StreamResults,
+    extension::{Note, Report},
+};
 
 /// What this end knows once the data has stopped.
 #[derive(Debug, Default)]
 pub(super) struct Counted {
     pub sent: Option<Side>,
     pub received: Option<Side>,
+    /// Whether the control connection had to retransmit, which may have delayed the end signal.
+    pub control_retransmitted: bool,
+    /// Whether this end stopped receiving with the sender's data still on its way.
+    pub left_tail: bool,
+    /// The server's count of an upload, where it came ahead of its results.
+    pub remote_received: Option<Side>,
     pub congestion: Option<String>,
     pub latency: Option<Latency>,
     pub intervals: Intervals,
@@ -20,6 +29,20 @@ pub(super) struct Counted {
 }
 
 impl Counted {
+    pub fn handle_note(&mut self, note: Note, negotiated: Negotiated, builder: &mut RunBuilder) {
+        match note {
+            Note::Received { side } if negotiated.role == Role::Client => {
+                self.remote_received = Some(*side)
+            }
+            note => self.intervals.handle_note(note, negotiated, builder),
+        }
+    }
+
+    /// Whether every receiver's figure is in, while the results wait behind data that is not wanted.
+    pub fn can_do_without_results(&self) -> bool {
+        self.remote_received.is_some() || (self.left_tail && self.sent.is_none())
+    }
+
     /// This end's results. A server has the client's already, and so knows the tail loss.
     pub fn results(
         &self,
@@ -68,6 +91,7 @@ impl Counted {
         round_trip: Duration,
         builder: &mut RunBuilder,
     ) {
+        let early = self.remote_received.take();
         let mut with_intervals = |side: Option<Side>, direction: Direction| {
             side.map(|side| Side {
                 intervals: std::mem::take(&mut self.intervals.remote[direction as usize]),
@@ -77,7 +101,10 @@ impl Counted {
         let rtt = round_trip.as_secs_f64();
         let (own_sent, own_received) = (self.sent.as_ref(), self.received.as_ref());
         let mut receiver = with_intervals(
-            own_sent.zip(theirs).and_then(|(own, theirs)| theirs.receiver_side(own, plan, rtt)),
+            own_sent
+                .zip(theirs)
+                .and_then(|(own, theirs)| theirs.receiver_side(own, plan, rtt))
+                .or(early),
             role.sends(),
         );
         let sender = with_intervals(
@@ -86,6 +113,15 @@ impl Counted {
         );
         if let (Some(receiver), Some(own), true) = (&mut receiver, own_sent, self.gave_grace) {
             remove_idle_time(receiver, own, rtt);
+        }
+        let from_iperf3_server =
+            role == Role::Client && theirs.is_some_and(|it| it.report.is_none());
+        if let (Some(receiver), Some(own)) = (&mut receiver, own_sent)
+            && from_iperf3_server
+            && self.control_retransmitted
+            && !self.gave_grace
+        {
+            remove_wait_for_end_signal(receiver, own);
         }
         let from_iperf3_client =
             theirs.filter(|theirs| role == Role::Server && theirs.report.is_none());
@@ -142,6 +178,15 @@ fn remove_idle_time(receiver: &mut Side, own: &Side, rtt: f64) {
     let lossy =
         own.streams.iter().zip(&receiver.streams).any(|(sent, got)| settled(got) < all(sent));
     receiver.seconds = if is_udp && (late || lossy) { busy.max(own.seconds) } else { own.seconds };
+    receiver.streams.iter_mut().for_each(|stream| stream.seconds = receiver.seconds);
+}
+
+/// An iperf3 server's time runs on while a lost end signal is sent again, and after the sender's
+/// last data. What it received is then timed at the rate that it had been acknowledging.
+fn remove_wait_for_end_signal(receiver: &mut Side, own: &Side) {
+    let acknowledged: u64 = own.streams.iter().filter_map(|one| one.acknowledged_bytes).sum();
+    let busy = own.seconds * (receiver.bytes() as f64 / acknowledged as f64).max(1.0);
+    receiver.seconds = receiver.seconds.min(busy);
     receiver.streams.iter_mut().for_each(|stream| stream.seconds = receiver.seconds);
 }
 

@@ -35,8 +35,12 @@ use wire::iperf3::{
 pub(crate) fn serve(context: &Arc<Context>, connection: &Connection, cookie: Cookie) {
     let config = &context.config;
     // Fails only on a connection that has ended, which the first read shows.
-    let _ = SocketOptions { no_delay: true, keepalive: config.keepalive, ..Default::default() }
-        .apply(&connection.socket);
+    let _ = SocketOptions {
+        no_delay: true,
+        keepalive: config.keepalive.or(Some(crate::CONTROL_KEEPALIVE)),
+        ..Default::default()
+    }
+    .apply(&connection.socket);
     serve_control(context, ControlKind::Network { connection, cookie }, connection.socket.clone());
 }
 
@@ -224,7 +228,8 @@ impl Session<'_> {
         // The client's next test may come at once, and must not find this one still running.
         drop(slot);
         match result {
-            Ok(Conclusion { results, verdict }) => {
+            Ok(None) => {}
+            Ok(Some(Conclusion { results, verdict })) => {
                 let said = [Message::Results(Box::new(results)), State::DisplayResults.into()]
                     .map(|message| message.encode());
                 if let Err(error) = self.control.send_bytes(&said.concat()).and(verdict) {
@@ -276,7 +281,7 @@ impl Session<'_> {
         parameters: &Parameters,
         slot: &TestSlot,
         builder: &mut RunBuilder,
-    ) -> Result<Conclusion, Error> {
+    ) -> Result<Option<Conclusion>, Error> {
         const STEP: &str = "its results";
         let plan = &parameters.plan;
         let (streams, addresses) = match self.kind {
@@ -314,13 +319,21 @@ impl Session<'_> {
             control.idle_round_trip(),
             builder,
         );
+        // The client has this end's count, and need not wait for its own messages to get through.
+        if theirs.is_err()
+            && counted.can_do_without_results()
+            && !self.context.cancel.is_cancelled()
+        {
+            builder.run.cut_short = false;
+            return Ok(None);
+        }
         let theirs = theirs?;
         let mut results = counted.results(negotiated, builder, Some(&theirs), slot.overlapped());
         if parameters.extras.get_server_output {
             slot.note_overlap(&mut builder.run);
             results.server_output = builder.watcher.server_output(&builder.run);
         }
-        Ok(Conclusion { results, verdict })
+        Ok(Some(Conclusion { results, verdict }))
     }
 
     /// Accepts the test, and asks for its streams.

@@ -154,6 +154,7 @@ impl Client<'_> {
                 false => errors::data_port(params.port, error),
             })?;
         }
+        control.set_keepalive(None);
         let mut intervals = Intervals::new(params);
         let mut driver = Driver::new(builder, cancel);
         let streams =
@@ -169,6 +170,8 @@ impl Client<'_> {
         if control.peer_is_goodput {
             control.send(&own.lines(&LineFormatter::new(params, Role::Client, None), &[]));
         }
+        // The report may be behind a queue of data, or an outage.
+        control.timeout = plan.max_outage();
         let mut emit = |interval| builder.emit(&Event::Interval(interval));
         let closed = counted.close(control, Some(cancel), &mut |control| {
             intervals.observe(control, None, &mut emit)

@@ -59,14 +59,15 @@ impl Control {
         &self.socket
     }
 
-    /// Has the kernel close the connection if the far end vanishes, for when no data would tell.
-    pub fn set_keepalive(&self, on: bool) {
+    /// Has the kernel close the connection after `limit` without an answer, for when no data would
+    /// tell that the far end has vanished.
+    pub fn set_keepalive(&self, limit: Option<Duration>) {
         let second = Some(Duration::from_secs(1));
-        let count = Some(self.timeout.as_secs().clamp(1, 127) as u32);
-        let keepalive = Some(Keepalive { idle: second, interval: second, count });
+        let count = limit.map(|limit| limit.as_secs().clamp(1, 127) as u32);
+        let strict = count.map(|_| Keepalive { idle: second, interval: second, count });
+        let keepalive = strict.or(Some(crate::CONTROL_KEEPALIVE));
         // Where a system lacks keepalive, the test's own limits still end it, only later.
         let _ = SocketOptions { keepalive, ..SocketOptions::default() }.apply(&self.socket);
-        let _ = self.socket.set_keepalive(on);
     }
 
     /// A far end that cannot be written to has gone, which the next look at `closed` shows.

@@ -43,6 +43,8 @@ fn job(control: &Control, params: &Params, plan: &Plan) -> Job {
         || (params.streams > 1 && !control.peer_is_goodput);
     Job {
         turn_bytes: whole_turns.then_some(params.buffer_bytes),
+        // Paced, a turn goes out whole, so that the streams keep their order in time.
+        length_bytes: plan.length_bytes.or(plan.rate_bits_per_second.map(|_| params.buffer_bytes)),
         opening: STREAM_START,
         await_delivery: true,
         ..Job::sending(params.direction, plan)

@@ -74,7 +74,7 @@ pub fn run(
     let ((lines, sent), (detail, running_total)) = (mpsc::channel(), Default::default());
     let (mut writer, mut limiter) =
         (LineWriter { asked, lines, detail, running_total }, slot.limiter());
-    control.set_keepalive(true);
+    control.set_keepalive(Some(control.timeout));
     control.send(&acceptance(asked));
     let relayed = relay::run(context, request, &slot, &Notify::new(), &mut writer, |test| {
         sent.try_iter().for_each(|text| control.send(&text));

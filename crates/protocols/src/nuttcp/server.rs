@@ -87,7 +87,7 @@ fn serve(context: &Context, control: &mut Control) -> Result<(), Error> {
     let slot = context.admit(control.remote, admitted, false, &mut |position| {
         if sent.is_none_or(|at| at.elapsed() >= REPEAT_POSITION) {
             sent = Some(Instant::now());
-            control.set_keepalive(true);
+            control.set_keepalive(Some(control.timeout));
             if params.from_goodput {
                 control.send(&queued(position));
             }
@@ -99,7 +99,8 @@ fn serve(context: &Context, control: &mut Control) -> Result<(), Error> {
         return Ok(());
     }
     // Nothing else would tell a UDP sender that its client has vanished.
-    control.set_keepalive(params.udp && params.direction == Direction::Down);
+    let sends_datagrams = params.udp && params.direction == Direction::Down;
+    control.set_keepalive(sends_datagrams.then(|| plan.max_outage()));
     let listeners = (params.opener() == Role::Client)
         .then(|| DataListeners::reserve(Some(context), control, &params, &plan, cancel))
         .transpose()?;

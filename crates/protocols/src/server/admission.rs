@@ -6,7 +6,10 @@ use engine::Cancel;
 use model::Run;
 use session::{Limiter, Refusal};
 use std::{
-    sync::{Arc, Condvar, Mutex, PoisonError},
+    sync::{
+        Arc, Condvar, Mutex, PoisonError,
+        atomic::{AtomicUsize, Ordering},
+    },
     time::Instant,
 };
 
@@ -75,6 +78,8 @@ impl Queue {
 pub(super) struct Admission {
     queue: Mutex<Queue>,
     changed: Condvar,
+    /// How many entries wait, for the running tests to see without the lock.
+    waiting: Arc<AtomicUsize>,
 }
 
 impl Admission {
@@ -105,6 +110,7 @@ impl Admission {
         loop {
             let turn = lock(&self.queue).try_start(id);
             let Err(position) = turn else { break };
+            self.waiting.store(self.counts().1, Ordering::Relaxed);
             keep_waiting(position)?;
             let waited =
                 self.changed.wait_timeout_while(lock(&self.queue), Cancel::CHECK_EVERY, |queue| {
@@ -112,7 +118,9 @@ impl Admission {
                 });
             drop(waited.unwrap_or_else(PoisonError::into_inner));
         }
+        self.waiting.store(self.counts().1, Ordering::Relaxed);
         slot.limiter = limiter();
+        slot.limiter.waiting = self.waiting.clone();
         Ok(slot)
     }
 }
@@ -158,6 +166,7 @@ impl TestSlot {
 impl Drop for TestSlot {
     fn drop(&mut self) {
         lock(&self.admission.queue).entries.retain(|entry| entry.id != self.id);
+        self.admission.waiting.store(self.admission.counts().1, Ordering::Relaxed);
         self.admission.changed.notify_all();
     }
 }

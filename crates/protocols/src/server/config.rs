@@ -5,7 +5,7 @@ use crate::auth::Authority;
 use model::{Plan, Scheme, Transport};
 use os::{listen::ListenOn, multicast::Membership, options::Keepalive};
 use session::Watcher;
-use std::{net::SocketAddr, sync::Arc};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 #[derive(Debug, Clone, Default)]
 pub struct Config {
@@ -48,6 +48,12 @@ impl Config {
     pub fn localize(&self, plan: &mut Plan) {
         let local = &self.local;
         plan.timeout = local.timeout;
+        // Unless the operator has chosen, a client may ask for more patience with an outage.
+        let asked = plan.max_outage.filter(|time| *time > Plan::DEFAULT_MAX_OUTAGE);
+        plan.max_outage = match local.has_own_timeout() {
+            true => local.max_outage,
+            false => asked.map(|time| time.min(Duration::from_secs(3600))),
+        };
         plan.affinity = local.affinity.clone();
         plan.copy |= local.copy;
         plan.input = local.input.clone();

@@ -127,6 +127,7 @@ impl ThirdParty {
             rate_bits_per_second: asked.rate_bits_per_second.or(cap),
             copy: asked.copy || local.copy,
             timeout: local.timeout,
+            max_outage: local.max_outage,
             affinity: local.affinity.clone(),
             ..Self::shape_of(asked)
         };

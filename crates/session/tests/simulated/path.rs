@@ -196,7 +196,7 @@ impl Streams for SimulatedStreams {
             measured: since(origin),
             last_data: pipe.last_data.map(|at| world.instant(at)),
             done,
-            failed: false,
+            ..Progress::default()
         }
     }
 

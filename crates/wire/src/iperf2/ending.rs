@@ -67,8 +67,9 @@ impl Ending {
 
     /// Whether every stream so far has ended, with nothing more to wait for.
     fn is_idle(&self, work: Work, progress: &Progress) -> bool {
-        progress.done
-            && (work == Work::Receive || self.handshakes.iter().all(FinHandshake::is_over))
+        // The server closes only after the last retransmit, which nobody is waiting for.
+        let awaits_nothing = work == Work::Receive || progress.tail_over;
+        progress.done && (awaits_nothing || self.handshakes.iter().all(FinHandshake::is_over))
     }
 
     /// Whether to stop receiving although the sender has not said that it is done.

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::ending::{self, Action, Cause, Response, Snapshot};
 use model::{
-    Directions, Plan, Progress, Role, Side, Work,
+    Direction, Directions, Plan, Progress, Role, Side, Work,
     units::{format_duration, time_from_seconds},
 };
 use std::{
@@ -18,6 +18,7 @@ use std::{
 
 /// An iperf3 server stops counting at the end signal, even with data unread in its sockets.
 pub const READING_GRACE: Duration = Duration::from_millis(50);
+const HEARTBEAT: Duration = Duration::from_secs(1);
 const FAST_POLL: Duration = Duration::from_millis(1);
 
 /// What to say of a peer that has not answered.
@@ -56,6 +57,9 @@ pub struct Ending {
     drain: Option<Drain>,
     wake_up: Option<WakeUp>,
     keepalive: bool,
+    /// When the client last showed that it runs, if it does that. Its kernel answers for a process
+    /// that is suspended, and datagrams do not push back.
+    heartbeat: Option<Instant>,
     has_sent: bool,
     /// When a stream was first seen to have failed, and when all of them had ended.
     failed_at: Option<Instant>,
@@ -82,6 +86,9 @@ impl Ending {
         let plan = parameters.plan.clone();
         let amount = plan.amount_bytes();
         let sleeps = parameters.threaded_client && plan.direction == Directions::Down;
+        let offered = parameters.offer.as_ref().is_some_and(|offer| offer.heartbeat);
+        let beats =
+            extended && offered && plan.is_udp() && plan.direction.includes(Direction::Down);
         Self {
             role,
             extended,
@@ -93,6 +100,7 @@ impl Ending {
             drain: None,
             wake_up: amount.filter(|_| sleeps).map(WakeUp::new),
             keepalive: false,
+            heartbeat: beats.then_some(now),
             has_sent: false,
             failed_at: None,
             done_at: None,
@@ -130,6 +138,9 @@ impl Ending {
                 self.begin_drain(expect, self.within_time(sent_for), now);
             }
             Message::Note(Note::Stop) => self.stop_early(self.role.other(), now),
+            Message::Note(Note::Alive) if self.role == Role::Server => {
+                self.heartbeat = self.heartbeat.and(Some(now));
+            }
             Message::Note(note) => return Some(note),
             Message::State(State::TestEnd) => {
                 self.ended = true;
@@ -174,11 +185,19 @@ impl Ending {
         let (now, slack) = (snapshot.now, self.plan.timeout + Drain::MAX_TIME);
         let allowed = match self.stopped_by {
             Some(_) => Some(self.timeout),
+            // Behind a proxy, the end signal waits in line with the data.
+            None if snapshot.receiving.is_some_and(|p| p.in_tail && !p.done) => None,
             None => self.plan.time.map(|time| self.plan.omit + time + slack),
         };
         let done = snapshot.each().all(|progress| progress.done);
+        let max_silence =
+            if snapshot.others_waiting { self.plan.timeout } else { self.plan.max_outage() };
+        let awaits_heartbeat = self.role == Role::Server && snapshot.sending.is_some();
         allowed.is_some_and(|allowed| now - self.since > allowed)
             || (done && now - *self.done_at.get_or_insert(now) > slack)
+            || self
+                .heartbeat
+                .is_some_and(|at| awaits_heartbeat && now - at > max_silence + HEARTBEAT)
     }
 
     /// Only arriving datagrams show that a UDP peer is still there. While they do, keepalive
@@ -192,7 +211,9 @@ impl Ending {
         let hurry = self.stopped_by.is_some();
         let over =
             |drain: &Drain| drain.is_over(progress, progress.accounted_datagrams, hurry, now);
-        self.drain.as_ref().is_some_and(|drain| progress.done || over(drain))
+        // An iperf3 sender that has not been told to end may be going on, by its own clock.
+        (progress.tail_over && (self.extended || self.ended))
+            || self.drain.as_ref().is_some_and(|drain| progress.done || over(drain))
     }
 
     /// A goodput server says when it has sent all. An iperf3 server leaves that to the client.
@@ -243,13 +264,19 @@ impl ending::Ending for Ending {
             return Action::TimedOut(silence(self.role.other(), Self::STEP, self.timeout));
         } else if self.keepalive != self.needs_keepalive(snapshot) {
             self.keepalive = !self.keepalive;
-            return Action::Send(Output::Keepalive(self.keepalive.then_some(self.plan.timeout)));
+            return Action::Send(Output::Keepalive(self.keepalive.then(|| self.plan.max_outage())));
         } else if snapshot.sending.filter(sound).is_some_and(|progress| progress.done) {
             return Action::Finish(Work::Send);
         } else if snapshot.receiving.filter(sound).is_some_and(|p| self.is_drained(&p, now)) {
             return Action::Finish(Work::Receive);
         } else if ended && snapshot.each().next().is_none() {
             return Action::End;
+        } else if self.role == Role::Client
+            && snapshot.receiving.is_some()
+            && self.heartbeat.is_some_and(|at| now - at >= HEARTBEAT)
+        {
+            self.heartbeat = Some(now);
+            return send(Note::Alive);
         }
         let action = match &mut self.wake_up {
             _ if ended => Action::Wait(None),
@@ -315,6 +342,8 @@ impl ending::Ending for Ending {
             let sent = side.streams.iter().filter_map(|stream| stream.sent);
             let datagrams = sent.map(|sent| sent.datagrams + sent.omitted).sum();
             self.pending.push_back(send(Note::Sent { datagrams, seconds: side.seconds }));
+        } else if self.extended && self.role == Role::Server && self.drain.is_none() {
+            self.pending.push_back(send(Note::Received { side: Box::new(side.clone()) }));
         }
     }
 }

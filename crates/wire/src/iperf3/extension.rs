@@ -24,6 +24,10 @@ pub struct Offer {
     pub exclusive: bool,
     /// Whether the client wants a latency probe.
     pub probe: bool,
+    /// How long the client waits for data that stands still, if its user chose that.
+    pub max_outage_seconds: Option<f64>,
+    /// Whether the client says `alive` each second while it receives datagrams.
+    pub heartbeat: bool,
     /// In place of a test with this client, one against another host.
     pub relay: Option<Box<Relay>>,
 }
@@ -66,6 +70,10 @@ pub enum Note {
         datagrams: u64,
         seconds: f64,
     },
+    /// The server has counted a timed upload, though the client's own messages have not got through.
+    Received {
+        side: Box<Side>,
+    },
     /// This end was interrupted, and asks to finish now.
     Stop,
     /// The server asks for proof of its token, before it relays a test.
@@ -79,7 +87,7 @@ pub enum Note {
     Event {
         event: Box<Event>,
     },
-    /// The relayed test is still running.
+    /// The relayed test is still running, or the client is still receiving.
     Alive,
     /// From a later version.
     #[serde(other)]

@@ -47,6 +47,8 @@ impl Parameters {
             fixed_length: plan.length_bytes.is_some(),
             copy: plan.copy,
             exclusive: plan.exclusive,
+            max_outage_seconds: plan.has_own_timeout().then(|| plan.max_outage().as_secs_f64()),
+            heartbeat: true,
             ..Offer::default()
         };
         Self { plan: plan.clone(), extras, auth_token, offer: Some(offer), threaded_client: false }
@@ -216,6 +218,7 @@ fn refine(plan: &mut Plan, offer: &Offer) {
         offer.rate_bits_per_second.filter(|rate| *rate > 0).or(plan.rate_bits_per_second);
     plan.copy = offer.copy;
     plan.exclusive = offer.exclusive;
+    plan.max_outage = offer.max_outage_seconds.and_then(time_from_seconds);
 }
 
 /// Drops what does not apply, as iperf3 would ignore it, and checks the length.
