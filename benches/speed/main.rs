@@ -18,7 +18,7 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     let names = "tcp-1 tcp-8 tcp-128 cpu cpu-paced udp-1448 udp-64 mixed-tcp mixed-udp start memory \
-        baseline-tcp-1 baseline-tcp-8 baseline-tcp-128 baseline-udp-1448 baseline-udp-64";
+        memory-json baseline-tcp-1 baseline-tcp-8 baseline-tcp-128 baseline-udp-1448 baseline-udp-64";
     let options = Options::from_args(&Vec::from_iter(names.split(' ')), 7, 2);
     let goodput = options.goodput(lab::goodput!());
     let mut report = Report::start();
@@ -51,6 +51,10 @@ fn main() -> ExitCode {
     if options.wants("memory") {
         report.heading("Memory");
         memory::run(&options, &goodput, &batched, &mut report);
+    }
+    if options.wants("memory-json") {
+        report.heading("Memory for iperf3 -J -P 128 -i 0.1");
+        memory::json_document(&options, &goodput, &batched, &mut report);
     }
     report.finish()
 }

@@ -16,6 +16,39 @@ fn megabytes(bytes: u64) -> String {
     format!("{:.1} MB", bytes as f64 / 1e6)
 }
 
+/// The peak may come at the very end, with the result, so look for as long as it lives.
+fn peak_until_exit(process: &Process) -> u64 {
+    let mut last = None;
+    while let Some(peak) = process.usage().peak_rss_bytes_if_alive() {
+        last = Some(peak);
+        sleep(Duration::from_millis(1));
+    }
+    process.wait().success();
+    last.expect("the process ran")
+}
+
+/// Field case 57: `-J` keeps every interval of every stream until the test ends.
+pub fn json_document(options: &Options, goodput: &Goodput, pair: &Pair, report: &mut Report) {
+    let (goodput, seconds) = (goodput.on(&pair.client), 10 * options.seconds);
+    let peak = |spawn: &dyn Fn(String) -> Process| {
+        let server = pair.server.iperf3_server("-1");
+        let (host, port) = (pair.server.ipv4(), server.port);
+        peak_until_exit(&spawn(format!(
+            "iperf3 -c {host} -p {port} -J -P 128 -i 0.1 -b 1M -t {seconds}"
+        )))
+    };
+    let (ours, theirs) = (peak(&|line| goodput.spawn(line)), peak(&|line| pair.client.spawn(line)));
+    let verdict = report.verdict("a long JSON document in at most iperf3's memory", ours <= theirs);
+    let mut table = Table::new(["Time", "goodput iperf3, peak", "iperf3, peak", "Target"]);
+    table.row([
+        format!("{seconds} s"),
+        megabytes(ours),
+        megabytes(theirs),
+        format!("at most iperf3's, {verdict}"),
+    ]);
+    report.print(table);
+}
+
 pub fn run(options: &Options, goodput: &Goodput, pair: &Pair, report: &mut Report) {
     let server = goodput.on(&pair.server).serve("");
     let mut table = Table::new(["When", "Client, peak", "Server, peak", "Target"]);
@@ -57,14 +90,7 @@ pub fn run(options: &Options, goodput: &Goodput, pair: &Pair, report: &mut Repor
             server.port,
             options.seconds + 1,
         ));
-        // The peak may come at the very end, with the result, so look for as long as it lives.
-        let mut client_peak = None;
-        while let Some(peak) = client.usage().peak_rss_bytes_if_alive() {
-            client_peak = Some(peak);
-            sleep(Duration::from_millis(1));
-        }
-        client.wait().success();
-        let peaks = [client_peak.expect("the client ran"), server.usage().peak_rss_bytes()];
+        let peaks = [peak_until_exit(&client), server.usage().peak_rss_bytes()];
         let met = peaks.iter().all(|peak| *peak < MAX_BUSY_BYTES);
         let verdict = report.verdict(&format!("{streams} streams in under 32 MB"), met);
         let [client, server] = peaks.map(megabytes);

@@ -23,7 +23,7 @@ pub struct Report {
     pairs: IntervalPairs,
     has_header: bool,
     /// Kept only if a whole document is wanted, so that a stream may run for ever.
-    intervals: Vec<Value>,
+    intervals: cjson::RenderedItems,
     /// What a server has printed, for a client that asked for it.
     transcript: String,
 }
@@ -37,7 +37,7 @@ impl Report {
             server_output: None,
             pairs: IntervalPairs::default(),
             has_header: false,
-            intervals: Vec::new(),
+            intervals: Default::default(),
             transcript: String::new(),
         }
     }
@@ -99,7 +99,7 @@ impl Report {
         let Layout::Text = self.style.layout else {
             let interval = json::interval(test, events);
             if self.prints_whole_document() || self.client_wants_output() {
-                self.intervals.push(interval.clone());
+                self.intervals.push(&interval);
             }
             return if self.is_stream() { event_line("interval", interval) } else { String::new() };
         };
@@ -112,7 +112,11 @@ impl Report {
     pub fn server_output(&self, run: &Run) -> ServerOutput {
         match self.style.layout {
             Layout::Text => ServerOutput::Text(self.transcript.clone() + &self.summary(run)),
-            _ => ServerOutput::Json(self.document(Some(run), None)),
+            _ => {
+                let mut document = self.document(Some(run), None);
+                document["intervals"] = self.intervals.to_value();
+                ServerOutput::Json(document)
+            }
         }
     }
 
@@ -131,7 +135,10 @@ impl Report {
             }
         }
         if self.prints_whole_document() {
-            output += &(cjson::pretty(&document) + "\n");
+            let mut whole =
+                std::mem::take(&mut self.intervals).into_document(&document, "intervals");
+            whole.insert_str(0, &output);
+            return whole + "\n";
         }
         output
     }
@@ -158,13 +165,14 @@ impl Report {
         format!("{}\n{title}:\n{body}\n", self.style.prefix())
     }
 
+    /// With its intervals left out.
     fn document(&self, run: Option<&Run>, error: Option<&str>) -> Value {
         let end = run.and_then(|run| {
             self.measured(run).map(|(test, file)| json::end(test, run, file.as_ref()))
         });
         let mut document = json!({
             "start": self.test.as_ref().map_or_else(json::bare_start, json::start),
-            "intervals": self.intervals,
+            "intervals": [],
             "end": end.unwrap_or(json!({})),
         });
         let extras = &self.test.as_ref().map_or(&self.details, |test| &test.details).extras;
