@@ -60,6 +60,13 @@ fn conversations(goodput: &Goodput) -> Vec<(&'static str, Capture)> {
         ("iperf3 tcp", whole(server.port, "PROXY --duplex --time 0.5 --omit 0.1 --rate 5M", 0)),
         ("iperf3 udp up", whole(server.port, "PROXY --udp --time 0.5", 0)),
         ("iperf3 udp down", whole(server.port, "PROXY --udp --down --time 0.5", 0)),
+        (
+            "iperf3 fast paths",
+            capture(server.port, |port| {
+                let line = format!("iperf3 -c 127.0.0.1 -p {port} -n 1K -Z --skip-rx-copy");
+                goodput.run(line).success();
+            }),
+        ),
         ("iperf3 refused", whole(server.port, "PROXY --streams 5", 1)),
         (
             "iperf3 stopped",

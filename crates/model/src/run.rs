@@ -158,6 +158,24 @@ impl Run {
         self.error.is_none() && !self.cut_short && self.flows().next().is_some()
     }
 
+    /// Why the run is no measurement, if it is none. Only datagrams that were sent and all lost
+    /// make a rate of 0 one.
+    pub fn lack_of_data(&self) -> Option<String> {
+        let is_empty = |(_, flow): &(Direction, &Flow)| {
+            let datagrams = flow.total.udp.as_ref().and_then(|udp| udp.sent.or(udp.lost));
+            flow.total.bits_per_second == 0.0 && datagrams.unwrap_or(0) == 0
+        };
+        match self.flows().find(is_empty) {
+            Some((direction, _)) if !self.cut_short => Some(format!(
+                "no data was delivered {} in the measured time: the sender sent none, or the path \
+                 passed none",
+                if direction == Direction::Up { "to the server" } else { "to the client" }
+            )),
+            _ => (self.flows().all(|flow| is_empty(&flow)))
+                .then(|| "the test was stopped before anything was measured".into()),
+        }
+    }
+
     /// Adds a warning, unless the same one is there already.
     pub fn warn(&mut self, code: &str, message: impl Into<String>) {
         let warning = Warning { code: code.into(), message: message.into() };

@@ -100,9 +100,7 @@ impl<'a> RunBuilder<'a> {
             self.run.end_mut(role).link = Some(link.finish());
         }
         let run = &mut self.run;
-        if run.error.is_none() && run.flows().next().is_none() {
-            run.error = Some("the test was stopped before anything was measured".into());
-        }
+        run.error = run.error.take().or_else(|| run.lack_of_data());
         analysis::warnings::add_host_warnings(run);
         // What was measured before a failure passes nothing.
         let figure = |kind: CheckKind, direction| {

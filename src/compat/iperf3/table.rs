@@ -71,6 +71,9 @@ pub enum Key {
     DontFragment,
     Username,
     PublicPem,
+    ZeroCopy,
+    SkipReceiveCopy,
+    UdpOffload,
     /// Asks for what goodput always does.
     AlwaysOn,
 }
@@ -136,9 +139,9 @@ const FLAGS: &[Flag<Key>] = &[
     Flag::new(Key::Tos, "-S --tos=BYTE", "The whole TOS byte, in decimal, octal (064) or hex (0x34).").client().native("--dscp"),
     Flag::new(Key::Dscp, "--dscp=VALUE", "0 to 63, or a name such as ef or af41.").client().native("--dscp"),
     Flag::new(Key::FlowLabel, "-L --flowlabel=LABEL", "The IPv6 flow label.").client(),
-    Flag::new(Key::AlwaysOn, "-Z --zerocopy", "Always on where the system has sendfile.").client(),
-    Flag::new(Key::AlwaysOn, "--skip-rx-copy", "Always on where the system can discard TCP data unread.").client(),
-    Flag::new(Key::AlwaysOn, "--gsro", "Always on at the rates that need UDP batching.").client(),
+    Flag::new(Key::ZeroCopy, "-Z --zerocopy", "Ask an iperf3 server for zero-copy sends. goodput uses them wherever it can.").client(),
+    Flag::new(Key::SkipReceiveCopy, "--skip-rx-copy", "Ask an iperf3 server to discard data unread. goodput does so wherever it can.").client(),
+    Flag::new(Key::UdpOffload, "--gsro", "Ask an iperf3 server for UDP GSO and GRO. goodput uses them at the rates that need them.").client(),
     Flag::new(Key::Omit, "-O --omit=SECONDS", "Warm up for this long before measuring.").client().native("--omit"),
     Flag::new(Key::Title, "-T --title=TEXT", "Begin each line with this text.").client().native("--label"),
     Flag::new(Key::ExtraData, "--extra-data=TEXT", "Text for the JSON of both ends.").client().native("--tag"),
@@ -167,6 +170,9 @@ pub const TABLE: Table<Key> = Table {
          one piece: the oldest test prints as it runs, and the others follow when it ends.",
         "A failed or interrupted test always exits 1, also with `-J` and at a `-1` server. A \
          server that is stopped while idle exits 0.",
+        "A test that moves no data fails, except for UDP that was sent and all lost.",
+        "With `-F`, the server is not asked for `-Z` or `--skip-rx-copy`, which would corrupt the file.",
+        "A server whose output is not read goes on serving. It drops lines, and says how many.",
         "`-D` returns once the server listens, and fails if it cannot.",
         "Warnings about a result, such as a saturated CPU, go to standard error, or in JSON to `end.warnings`.",
         "Error messages begin as iperf3's do for a failed connection, a busy server, a refused \

@@ -16,6 +16,11 @@ pub struct Extras {
     pub extra_data: Option<String>,
     pub get_server_output: bool,
     pub wide_counters: bool,
+    /// These three ask an iperf3 server for its fast paths. It takes them even where they do not
+    /// work, and then sends nothing or the wrong bytes, so only the user may choose them.
+    pub zero_copy: bool,
+    pub skip_receive_copy: bool,
+    pub udp_offload: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Default)]
@@ -32,6 +37,12 @@ pub struct Parameters {
 /// iperf3 takes whole seconds.
 fn whole_seconds(time: Duration) -> u64 {
     time.as_secs() + u64::from(time.subsec_nanos() > 0)
+}
+
+/// As many whole datagrams as one send can hold, as iperf3 3.21 works it out.
+fn gso_batch_bytes(datagram_bytes: u32) -> u32 {
+    const MAX_SEGMENTS: u32 = 128;
+    (Plan::DATAGRAM_BYTES.end() / datagram_bytes.max(1)).min(MAX_SEGMENTS) * datagram_bytes
 }
 
 impl Parameters {
@@ -69,6 +80,8 @@ impl Parameters {
         let on = |on: bool| on.then_some(json!(true));
         let one = |on: bool| on.then_some(json!(1));
         let is_tcp = !plan.is_udp() && !plan.is_sctp();
+        let offload = extras.udp_offload && plan.is_udp();
+        let for_offload = |bytes: u32| offload.then_some(json!(bytes));
         let fields = [
             ("tcp", on(is_tcp)),
             ("udp", on(plan.is_udp())),
@@ -104,9 +117,13 @@ impl Parameters {
             ("udp_counters_64bit", one(extras.wide_counters)),
             ("repeating_payload", one(plan.payload == Payload::Digits)),
             ("dont_fragment", one(plan.dont_fragment)),
-            // These let a newer iperf3 use its own cheap path.
-            ("zerocopy", one(!plan.copy && is_tcp)),
-            ("skip_rx_copy", one(!plan.copy && is_tcp)),
+            ("zerocopy", one(extras.zero_copy)),
+            ("skip_rx_copy", one(extras.skip_receive_copy)),
+            ("gso", one(offload)),
+            ("gso_dg_size", for_offload(plan.block_bytes())),
+            ("gso_bf_size", for_offload(gso_batch_bytes(plan.block_bytes()))),
+            ("gro", one(offload)),
+            ("gro_bf_size", for_offload(*Plan::DATAGRAM_BYTES.end())),
             ("authtoken", self.auth_token.as_ref().map(|token| token.expose().into())),
             ("client_version", Some(json!(model::PROGRAM))),
             (
@@ -136,6 +153,7 @@ impl Parameters {
         let seconds = |name| {
             number(name, model::units::MAX_TIME.as_secs()).map(|n| n.map(Duration::from_secs))
         };
+        let is_on = |name| fields.count(name).is_some_and(|on| on != 0);
         let any = i64::MAX as u64;
         let streams = match (fields.has("parallel"), small("parallel", u32::MAX)?) {
             (true, None) => return Err("a test needs at least one stream".into()),
@@ -168,7 +186,7 @@ impl Parameters {
             no_delay: fields.has("nodelay"),
             fq_rate_bits_per_second: number("fqrate", any)?,
             tos: small("TOS", 255)?.map(|tos| tos as u8),
-            dont_fragment: fields.count("dont_fragment").is_some_and(|on| on != 0),
+            dont_fragment: is_on("dont_fragment"),
             server_affinity: fields.count("server_affinity").and_then(|cpu| cpu.try_into().ok()),
             payload: if fields.has("repeating_payload") {
                 Payload::Digits
@@ -198,6 +216,9 @@ impl Parameters {
             extra_data: fields.text("extra_data", 8192),
             get_server_output: fields.has("get_server_output"),
             wide_counters: fields.has("udp_counters_64bit"),
+            zero_copy: is_on("zerocopy"),
+            skip_receive_copy: is_on("skip_rx_copy"),
+            udp_offload: is_on("gso"),
         };
         Ok(Self {
             plan,

@@ -59,6 +59,10 @@ pub(super) fn read(flags: &Flags, host: &ParsedFlag<Key>) -> Outcome<Client> {
             extra_data: value(flags, Key::ExtraData, text)?,
             get_server_output: flags.has(Key::ServerOutput),
             wide_counters: flags.has(Key::Counters64),
+            // With these two, iperf3 sends or stores its buffer in place of the file's bytes.
+            zero_copy: flags.has(Key::ZeroCopy) && !flags.has(Key::File),
+            skip_receive_copy: flags.has(Key::SkipReceiveCopy) && !flags.has(Key::File),
+            udp_offload: flags.has(Key::UdpOffload),
         },
         connect_timeout: unless_zero(connect_timeout).map(Duration::from_millis),
     })
