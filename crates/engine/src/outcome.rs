@@ -17,6 +17,8 @@ pub struct Outcome {
     pub busy: Duration,
     /// Whether the period ends before streams that were waiting to retransmit.
     pub tail_cut: bool,
+    /// Why what was received could not be written to the job's file.
+    pub output_error: Option<String>,
 }
 
 /// Too short a time for CPU use to say anything: starting a thread would fill it.
@@ -99,7 +101,8 @@ pub(crate) fn assemble(
         });
     }
     let cpu = report().try_fold(CpuTime::default(), |sum, report| Some(sum + report.cpu?));
-    Outcome { side, cpu, busy, tail_cut: false }
+    let output_error = report().find_map(|report| report.output_error.clone());
+    Outcome { side, cpu, busy, tail_cut: false, output_error }
 }
 
 /// What TCP's own estimates say of the round trip.

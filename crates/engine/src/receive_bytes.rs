@@ -41,13 +41,12 @@ pub(crate) fn run(
             Ok(0) => return Ok(()),
             Ok(read) => {
                 let counted = worker.claim(read as u64);
-                if let Some(file) = &mut file {
-                    file.write_all(&buffer[..counted as usize])?;
-                }
+                let written = file.as_mut().map(|file| file.write_all(&buffer[..counted as usize]));
                 if counted > 0 {
                     worker.count(counted);
                     batching.follow(&worker.counts);
                 }
+                written.transpose().map_err(|error| output_failed(worker, &error))?;
             }
             Err(error) if os::is_retry(&error) => {}
             Err(error) if discarding.is_some() && zero_copy::is_unsupported(&error) => {
@@ -61,4 +60,12 @@ pub(crate) fn run(
             return Ok(());
         }
     }
+}
+
+/// A protocol may excuse a stream that fails as the test ends, so the outcome carries this too.
+fn output_failed(worker: &mut Worker, error: &io::Error) -> io::Error {
+    let path = worker.job().file.clone().unwrap_or_default();
+    let message = format!("cannot write {}: {}", path.display(), os::describe(error));
+    worker.report.output_error = Some(message.clone());
+    io::Error::other(message)
 }

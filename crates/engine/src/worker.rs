@@ -70,6 +70,7 @@ pub(crate) struct ThreadReport {
     pub first_burst_bytes: u64,
     /// Time that the pacer spent spinning, which is not a shortage of CPU.
     pub spun: Duration,
+    pub output_error: Option<String>,
 }
 
 /// Given to a stream's loop, the engine's own or one passed to `Group::add_custom`.

@@ -194,6 +194,7 @@ impl<'a, 'w, S: Streams> Driver<'a, 'w, S> {
         let sent_for = peer.ending().sent_for(snapshot);
         let outcome = streams.finish(sent_for, &mut |event| peer.interval(event, self.builder));
         self.cpu.add(&outcome);
+        outcome.output_error.iter().for_each(|error| self.builder.fail(error));
         let run = &mut self.builder.run;
         run.end_mut(run.role).cpu = self.cpu.percent();
         peer.ending().finished(work, &outcome.side);
