@@ -127,6 +127,12 @@ impl SocketOptions {
     }
 }
 
+/// Why this process cannot give a TCP socket that congestion control, if it cannot.
+pub fn congestion_refusal(name: &str) -> Option<OptionError> {
+    let socket = Socket::new(socket2::Domain::IPV4, socket2::Type::STREAM, None).ok()?;
+    SocketOptions { congestion: Some(name.into()), ..Default::default() }.apply(&socket).err()
+}
+
 fn set_window(socket: &Socket, bytes: usize) -> io::Result<()> {
     socket.set_send_buffer_size(bytes)?;
     socket.set_recv_buffer_size(bytes)?;

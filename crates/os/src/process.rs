@@ -35,7 +35,7 @@ pub fn host_name() -> String {
     gethostname::gethostname().to_string_lossy().into_owned()
 }
 
-pub use system::{raise_descriptor_limit, system_info};
+pub use system::{descriptor_limit, raise_descriptor_limit, system_info};
 
 #[cfg(unix)]
 mod system {
@@ -53,6 +53,14 @@ mod system {
                 libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
             }
         }
+    }
+
+    /// How many descriptors this process may have open.
+    pub fn descriptor_limit() -> Option<usize> {
+        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: the call gets a valid rlimit.
+        let known = unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) } == 0;
+        limit.rlim_cur.try_into().ok().filter(|_| known)
     }
 
     /// What `uname -snrvm` prints.
@@ -73,6 +81,10 @@ mod system {
     use std::env::consts::{ARCH, OS};
 
     pub fn raise_descriptor_limit() {}
+
+    pub fn descriptor_limit() -> Option<usize> {
+        None
+    }
 
     pub fn system_info() -> String {
         format!("{OS} {} {ARCH}", super::host_name())

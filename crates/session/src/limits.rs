@@ -18,6 +18,12 @@ pub enum Refusal {
     BusyAddress(usize),
     #[error("the server's limit of streams is {0}")]
     Streams(u32),
+    #[error(
+        "the server's limit of streams in all tests together is {0}; use fewer, or try again later"
+    )]
+    TotalStreams(usize),
+    #[error("the server has too few file descriptors left; use fewer streams, or try again later")]
+    Descriptors,
     #[error("the server's limit on a test's duration is {}", format_duration(*.0))]
     Duration(Duration),
     #[error("the server's limit on a test's rate is {}; set a rate within it", format_rate(*.0 as f64))]
@@ -34,6 +40,10 @@ pub enum Refusal {
         "the server sends UDP to a public address only after a TCP handshake; use the iperf3 protocol"
     )]
     Unverified,
+    #[error(
+        "UDP came from {0}, not from the address of the control connection, as behind a NAT with several addresses; the server sends to such a public address only with --allow-unverified-udp"
+    )]
+    OtherAddress(std::net::IpAddr),
     #[error("the server is shutting down")]
     Stopping,
     #[error("the client did not wait for its turn")]
@@ -44,6 +54,7 @@ impl Refusal {
     pub fn code(&self) -> ErrorCode {
         match self {
             Self::Busy(_) | Self::BusyAddress(_) | Self::Stopping | Self::Left => ErrorCode::Busy,
+            Self::TotalStreams(_) | Self::Descriptors => ErrorCode::Busy,
             Self::Authentication => ErrorCode::Authentication,
             _ => ErrorCode::Denied,
         }

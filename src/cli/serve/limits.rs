@@ -16,7 +16,7 @@ pub struct LimitArgs {
     /// Never serve these, even if allowed; may be repeated
     #[arg(long, value_name = "PREFIX", value_delimiter = ',', value_parser = prefix, help_heading = "Access")]
     deny: Vec<IpNet>,
-    /// Also send iperf2's UDP to public addresses, whose requests may be forged
+    /// Also send UDP to public addresses that made no TCP handshake, and so may be forged
     #[arg(long, help_heading = "Access")]
     allow_unverified_udp: bool,
     /// The longest wait for a client at any step, and for data that has stopped [default: 10s; 60s for an outage]
@@ -31,6 +31,9 @@ pub struct LimitArgs {
     /// Streams in each direction of a test
     #[arg(long, value_name = "N", default_value_t = Limits::default().streams, value_parser = clap::value_parser!(u32).range(1..=128))]
     max_streams: u32,
+    /// Streams of all running tests together
+    #[arg(long, value_name = "N", default_value_t = Limits::default().total_streams, value_parser = count)]
+    max_total_streams: usize,
     /// Duration of a test, with its warm-up
     #[arg(long, value_name = "TIME", default_value = "24h", value_parser = time)]
     max_duration: Duration,
@@ -54,6 +57,7 @@ impl LimitArgs {
             tests: self.max_tests,
             tests_per_address: self.max_tests_per_address,
             streams: self.max_streams,
+            total_streams: self.max_total_streams,
             duration: self.max_duration,
             rate_bits_per_second: self.max_rate,
             block_bytes: self.max_length,

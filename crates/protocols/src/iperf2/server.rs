@@ -11,7 +11,7 @@ use super::{
     stream_matching::{ArrivingStreams, Incoming, Kind},
     stream_stats::{stamp_now, stamp_of},
 };
-use crate::server::{Context, TestSlot};
+use crate::server::{Context, TestSlot, congestion};
 use engine::{Cancel, Job, Origin};
 use model::{Direction, Directions, Plan, Role, Scheme, Transport};
 use os::{
@@ -40,7 +40,7 @@ pub(super) fn serve(context: &Context, arriving: ArrivingStreams) {
     let (arrived, _) = arriving.take();
     let Some(first) = arrived.first() else { return };
     let (header, local, remote) = (first.header.clone(), first.local, first.remote);
-    let plan = plan_of(context, first);
+    let mut plan = plan_of(context, first);
     let slot = match admit(context, first, &plan) {
         Ok(slot) => slot,
         Err(reason) => {
@@ -50,14 +50,24 @@ pub(super) fn serve(context: &Context, arriving: ArrivingStreams) {
     };
     let mut watcher = context.watch();
     let mut builder = context.begin_run(Scheme::Iperf2, &plan, local, remote, &mut *watcher);
+    congestion::drop_if_unavailable(&mut plan, &mut builder.run);
     let mut session = Session::new(&mut builder, &context.cancel);
     session.driver.notify = arriving.notify();
     session.driver.limiter = Some(slot.limiter());
     let (connected_sender, connected) = mpsc::channel();
     let over = Cancel::new();
     let detailed = context.config.detailed || header.trip_start.is_some();
-    let mut test =
-        Test { session, header, plan, local, remote, detailed, connected_sender, streams: 0 };
+    let mut test = Test {
+        session,
+        slot: &slot,
+        header,
+        plan,
+        local,
+        remote,
+        detailed,
+        connected_sender,
+        streams: 0,
+    };
     let result = thread::scope(|scope| {
         let result = test.run(&Connector { scope, over: &over }, arrived, &arriving, &connected);
         over.cancel();
@@ -179,6 +189,7 @@ type Connected = Result<Socket, ConnectError>;
 
 struct Test<'a, 'w> {
     session: Session<'a, 'w>,
+    slot: &'a TestSlot,
     header: Header,
     plan: Plan,
     local: SocketAddr,
@@ -284,6 +295,10 @@ impl Test<'_, '_> {
         data_socket.info.peer_version = header.version;
         let reverse = mode.answers_on_same_socket().then(|| data_socket.reverse());
         self.streams += 1;
+        // Most clients do not say how many streams will come.
+        if self.streams > self.plan.streams {
+            self.slot.resize(&Plan { streams: self.streams, ..self.plan.clone() })?;
+        }
         match kind {
             Kind::Bounceback(first) => {
                 let echo = move |worker: &mut _, socket: &_, stats: &_| {

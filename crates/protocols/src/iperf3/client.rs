@@ -204,6 +204,13 @@ builder.run.warn("no-sender-figures", "the far end's results are queued behind i
     );
     match outcome {
         Ok(results) => {
+            let used = results.as_ref().and_then(|results| results.congestion.as_ref());
+            if let (Some(asked), Some(used)) = (&plan.congestion, used)
+                && asked != used
+            {
+                let message = format!("the server used congestion control {used}, not {asked}");
+                builder.run.warn("setting-ignored", message);
+            }
             if let Some(output) = results.and_then(|results| results.server_output) {
                 builder.watcher.detail(&Detail::ServerOutput(output));
             }

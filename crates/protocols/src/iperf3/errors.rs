@@ -76,6 +76,7 @@ pub(super) fn wire_code(error: &Error) -> Option<WireCode> {
         (Some(Refusal::Rate(_)), _) => WireCode::RATE_LIMIT,
         (Some(Refusal::Block(_)), _) => WireCode::BLOCK_SIZE,
         (Some(Refusal::Authentication), _) => WireCode::AUTHENTICATION,
+        (Some(Refusal::OtherAddress(_)), _) => WireCode::STREAM_SET_UP,
         (Some(_), _) | (_, ErrorCode::Local | ErrorCode::Interrupted) => return None,
         (_, ErrorCode::Protocol) => WireCode::BAD_PARAMETERS,
         (_, ErrorCode::SocketSetUp) => WireCode::CANNOT_LISTEN,

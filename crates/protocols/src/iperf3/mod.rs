@@ -70,8 +70,7 @@ impl Protocol for Iperf3 {
 
     fn claim_for(&self, arrival: &Arrival, port: u16) -> Option<ClaimKey> {
         let from = arrival.from.ip();
-        let named =
-            StreamHello::parse(&arrival.data).map(|hello| ClaimKey::Token(hello.token, from));
+        let named = StreamHello::parse(&arrival.data).map(|hello| ClaimKey::Token(hello.token));
         let plain =
             ClaimKey::Source { scheme: self.scheme(), transport: Transport::Udp, port, from };
         named.or((arrival.data.len() == HELLO.len()).then_some(plain))

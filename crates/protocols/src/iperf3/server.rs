@@ -12,17 +12,17 @@ use super::{
 };
 use crate::{
     sctp::SctpListener,
-    server::{ClaimKey, ClientIdentity, Connection, Context, TestSlot},
+    server::{ClaimKey, ClientIdentity, Connection, Context, TestSlot, congestion},
 };
 use engine::{ByteStream, Cancel};
-use model::{Plan, Request, Role, Scheme, Target, Transport, settings};
+use model::{Direction, Plan, Request, Role, Scheme, Target, Transport, settings};
 use os::{Socket, options::SocketOptions};
 use session::{Driver, Error, ErrorCode, Refusal, RunBuilder, Watcher};
 use std::{
     any::Any,
     collections::BTreeMap,
-    net::SocketAddr,
-    sync::Arc,
+    net::{IpAddr, SocketAddr},
+    sync::{Arc, atomic::Ordering},
     time::{Duration, Instant},
 };
 use wire::iperf3::{
@@ -220,6 +220,7 @@ impl Session<'_> {
         };
         let mut watcher = self.context.watch();
         let mut builder = self.begin_run(&parameters, &mut *watcher);
+        congestion::drop_if_unavailable(&mut parameters.plan, &mut builder.run);
         let program = parameters.offer.as_ref().and_then(|offer| offer.program.clone());
         builder.run.client.program = program.or(Some("iperf3".into()));
 
@@ -306,6 +307,10 @@ impl Session<'_> {
         let Ended { result, mut counted, verdict, .. } =
             DataPhase::run(driver, negotiated, parameters, &streams, None, control);
         let theirs = result.and_then(|()| {
+            // A client must not take a file that could not be written for delivered.
+            if let Some(error) = &builder.run.error {
+                return Err(Error::new(ErrorCode::StreamFailed, error));
+            }
             control.send(State::ExchangeResults)?;
             match control.expect(STEP, &mut drop)? {
                 Message::Results(results) => Ok(results),
@@ -370,7 +375,7 @@ impl Session<'_> {
         let (key, wait) = match (plan.is_udp(), negotiated.extended) {
             _ if plan.is_sctp() => (ClaimKey::Listener(plan.transport, port), control.timeout),
             (false, _) => (ClaimKey::Cookie(cookie), control.timeout),
-            (true, true) => (ClaimKey::Token(token, from), control.timeout),
+            (true, true) => (ClaimKey::Token(token), control.timeout),
             (true, false) => (
                 ClaimKey::Source { scheme: Scheme::Iperf3, transport: plan.transport, port, from },
                 hello_wait(control),
@@ -387,6 +392,8 @@ impl Session<'_> {
         let wants_probe = parameters.offer.as_ref().is_some_and(|offer| offer.probe);
         let mut probe_claim =
             wants_probe.then(|| self.context.claim(ClaimKey::Cookie(probe_cookie))).flatten();
+        let turned_away = || self.context.turned_away.load(Ordering::Relaxed);
+        let turned_away_before = turned_away();
         self.request_streams(negotiated, token, probe_claim.as_ref().map(|_| probe_cookie))?;
 
         // The client's SYN has already limited the MSS both ways, and SCTP's listener its own.
@@ -419,6 +426,8 @@ impl Session<'_> {
                 if sockets.insert(place, delivery.socket).is_none() {
                     deadline = Instant::now() + wait;
                 }
+            } else if turned_away() != turned_away_before {
+                return Err(Refusal::Descriptors.into());
             } else {
                 self.control.poll(STEP)?;
             }
@@ -437,7 +446,21 @@ impl Session<'_> {
                 });
             }
         }
-        Ok(sockets.into_values().collect())
+        let sockets: Vec<_> = sockets.into_values().collect();
+        // Only now, since an iperf3 client reads no refusal while it waits for an answer.
+        if plan.is_udp() && plan.direction.includes(Direction::Down) {
+            self.check_destinations(&sockets[wanted - plan.streams as usize..], from)?;
+        }
+        Ok(sockets)
+    }
+
+    /// Only the address of the control connection has proved itself. Any other may be forged.
+    fn check_destinations(&self, sockets: &[Arc<Socket>], proved: IpAddr) -> Result<(), Refusal> {
+        let limits = &self.context.config.limits;
+        let mut addresses = sockets.iter().filter_map(|socket| os::remote_address(socket));
+        let unproved =
+            addresses.find(|to| to.ip() != proved && limits.check_unverified(to.ip()).is_err());
+        unproved.map_or(Ok(()), |to| Err(Refusal::OtherAddress(to.ip())))
     }
 }
 

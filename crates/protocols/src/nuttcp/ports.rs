@@ -3,6 +3,7 @@
 //! nuttcp's data names no test. So a test reserves a port for its peer's address until its
 //! stream has arrived, and another test of that address waits its turn.
 
+use crate::server::OTHER_ADDRESS_WAIT;
 use model::Transport;
 use os::{
     Socket,
@@ -15,7 +16,7 @@ use std::{
     io,
     net::{IpAddr, SocketAddr},
     sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 /// A stream that has arrived, with the datagrams that came before it had a socket.
@@ -34,6 +35,8 @@ struct Port {
     /// The segment size is agreed in the handshake, so it belongs to the listener.
     mss_bytes: Option<u32>,
     reserved: HashMap<IpAddr, Option<ArrivedStream>>,
+    /// For the only reservation, a UDP stream from another address, and when it came.
+    candidate: Option<(ArrivedStream, Instant)>,
     /// Tests that hold the port open, reserved or not.
     users: usize,
 }
@@ -63,7 +66,13 @@ impl Reservation {
             hash_map::Entry::Occupied(port) => port.into_mut(),
             hash_map::Entry::Vacant(vacant) => {
                 let listener = Arc::new(Listener::open(key, options)?);
-                vacant.insert(Port { listener, mss_bytes, reserved: HashMap::new(), users: 0 })
+                vacant.insert(Port {
+                    listener,
+                    mss_bytes,
+                    reserved: HashMap::new(),
+                    candidate: None,
+                    users: 0,
+                })
             }
         };
         if port.mss_bytes != mss_bytes || port.reserved.contains_key(&peer) {
@@ -72,6 +81,7 @@ impl Reservation {
         // What is waiting already belongs to earlier tests, or to nobody.
         port.sort_arrivals()?;
         port.reserved.insert(peer, None);
+        port.candidate = None;
         port.users += 1;
         Ok(Some(Self { key, peer: Some(peer) }))
     }
@@ -85,8 +95,11 @@ impl Reservation {
             return Ok(None);
         };
         port.sort_arrivals()?;
-        let entry = port.reserved.get_mut(&peer).and_then(Option::take);
+        let entry = port.reserved.get_mut(&peer).and_then(Option::take).or_else(|| {
+            Some(port.candidate.take_if(|(_, at)| at.elapsed() >= OTHER_ADDRESS_WAIT)?.0)
+        });
         if entry.is_some() {
+            port.candidate = None;
             port.reserved.remove(&peer);
             self.peer = None;
         }
@@ -132,6 +145,10 @@ impl Port {
                     let Some(arrival) = port.receive()? else { break };
                     if let Some(entry) = self.reserved.get_mut(&arrival.from.ip()) {
                         take_datagram(entry, port, arrival)?;
+                    } else if self.reserved.len() == 1 {
+                        let (mut entry, since) = self.candidate.take().unzip();
+                        take_datagram(&mut entry, port, arrival)?;
+                        self.candidate = entry.zip(since.or(Some(Instant::now())));
                     }
                 }
             }

@@ -4,7 +4,7 @@ use super::{
     control::Control,
     data_phase::DataStreams,
     relay,
-    streams::DataListeners,
+    streams::{DataListeners, claim_destinations},
     summary::{self, CODE_END, Summary, opening_lines},
 };
 use crate::server::{Connection, Context, TestSlot, left_before_a_test};
@@ -84,7 +84,8 @@ fn serve(context: &Context, control: &mut Control) -> Result<(), Error> {
     let admitted = relayed.as_ref().map_or(&plan, |request| &request.plan);
 
     let mut sent: Option<Instant> = None;
-    let slot = context.admit(control.remote, admitted, false, &mut |position| {
+    let client = control.remote;
+    let mut keep_waiting = |position| {
         if sent.is_none_or(|at| at.elapsed() >= REPEAT_POSITION) {
             sent = Some(Instant::now());
             control.set_keepalive(Some(control.timeout));
@@ -93,7 +94,9 @@ fn serve(context: &Context, control: &mut Control) -> Result<(), Error> {
             }
         }
         control.listen(Duration::ZERO).is_ok() && !control.closed
-    })?;
+    };
+    let _destinations = claim_destinations(context, client, &params, &mut || keep_waiting(1))?;
+    let slot = context.admit(client, admitted, false, &mut keep_waiting)?;
     if let Some(request) = relayed {
         relay::run(context, control, &params, &request, slot);
         return Ok(());

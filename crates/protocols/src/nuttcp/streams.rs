@@ -15,7 +15,7 @@ use os::{
     connect::{ConnectError, Dialer},
     options::SocketOptions,
 };
-use session::{Error, ErrorCode};
+use session::{Error, ErrorCode, Refusal};
 use std::{
     io::{self, Read, Write},
     net::SocketAddr,
@@ -101,6 +101,20 @@ pub fn identify_stream(control: &Control, params: &Params, mut socket: &Socket) 
             socket.read_exact(&mut [0; STREAM_START.len()])
         }
     }
+}
+
+/// Clients on one host choose the same ports, and the last to bind a UDP port gets every test's
+/// datagrams. So a server sends to a port for one test at a time. nuttcp binds only once accepted.
+pub fn claim_destinations(
+    context: &Context,
+    client: SocketAddr,
+    params: &Params,
+    keep_waiting: &mut dyn FnMut() -> bool,
+) -> Result<Vec<Claim>, Refusal> {
+    let sends_datagrams = params.udp && params.direction == Direction::Down;
+    let ports = params.ports().filter(|_| sends_datagrams && params.third_party.is_none());
+    let keys = ports.map(|port| ClaimKey::Destination(at_port(client, port)));
+    keys.map(|key| context.claim_when_free(key, keep_waiting)).collect()
 }
 
 /// The ports on which the far end's streams will arrive.

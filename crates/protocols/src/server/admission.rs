@@ -1,9 +1,12 @@
 //! Who may run now and who must wait.
 
-use super::{ClientIdentity, Limits};
+use super::{
+    ClientIdentity, Limits,
+    resources::{Capacity, Demand},
+};
 use crate::lock;
 use engine::Cancel;
-use model::Run;
+use model::{Plan, Run};
 use session::{Limiter, Refusal};
 use std::{
     sync::{
@@ -18,6 +21,7 @@ struct Entry {
     id: u64,
     address: ClientIdentity,
     exclusive: bool,
+    demand: Demand,
     running: bool,
     overlapped: bool,
 }
@@ -48,10 +52,24 @@ impl Queue {
             id: self.next_id,
             address,
             exclusive,
+            demand: Demand::default(),
             running: false,
             overlapped: false,
         });
         Ok(self.next_id)
+    }
+
+    /// Books what a test takes, if that fits beside the tests that it will run with: those between
+    /// the exclusive ones before and after it.
+    fn reserve(&mut self, id: u64, demand: Demand, capacity: Capacity) -> Result<(), Refusal> {
+        let mut turns = self.entries.chunk_by_mut(|one, next| !one.exclusive && !next.exclusive);
+        let Some(turn) = turns.find(|turn| turn.iter().any(|entry| entry.id == id)) else {
+            return Ok(());
+        };
+        let others = turn.iter().filter(|entry| entry.id != id);
+        capacity.check(demand, others.map(|entry| entry.demand))?;
+        turn.iter_mut().filter(|entry| entry.id == id).for_each(|entry| entry.demand = demand);
+        Ok(())
     }
 
     /// Starts the test if its turn has come; else gives its place among those waiting, from 1.
@@ -93,6 +111,7 @@ impl Admission {
     pub fn admit(
         self: &Arc<Self>,
         address: ClientIdentity,
+        plan: &Plan,
         exclusive: bool,
         limits: &Limits,
         keep_waiting: &mut dyn FnMut(u32) -> Result<(), Refusal>,
@@ -106,7 +125,9 @@ impl Admission {
                 Instant::now(),
             )
         };
-        let mut slot = TestSlot { admission: self.clone(), id, limiter: limiter() };
+        let capacity = Capacity::new(limits);
+        let mut slot = TestSlot { admission: self.clone(), id, capacity, limiter: limiter() };
+        slot.resize(plan)?;
         loop {
             let turn = lock(&self.queue).try_start(id);
             let Err(position) = turn else { break };
@@ -130,10 +151,16 @@ impl Admission {
 pub struct TestSlot {
     admission: Arc<Admission>,
     id: u64,
+    capacity: Capacity,
     limiter: Limiter,
 }
 
 impl TestSlot {
+    /// Takes room for the streams of `plan`, in place of what the test had.
+    pub(crate) fn resize(&self, plan: &Plan) -> Result<(), Refusal> {
+        lock(&self.admission.queue).reserve(self.id, Demand::of(plan), self.capacity)
+    }
+
     /// Whether another test has run at the same time.
     pub fn overlapped(&self) -> bool {
         lock(&self.admission.queue)

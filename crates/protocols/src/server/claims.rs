@@ -6,7 +6,7 @@ use model::{Scheme, Transport};
 use os::Socket;
 use std::{
     collections::{HashMap, hash_map::Entry},
-    net::IpAddr,
+    net::{IpAddr, SocketAddr},
     sync::{
         Arc, Condvar, Mutex, PoisonError,
         mpsc::{self, Receiver, SyncSender},
@@ -15,20 +15,37 @@ use std::{
 };
 use wire::iperf3::{Cookie, extension::Token};
 
+/// A NAT with several addresses may send a client's UDP from another than its control connection.
+/// Such a stream is taken only if none comes from the client's own address in this time.
+pub(crate) const OTHER_ADDRESS_WAIT: Duration = Duration::from_millis(200);
+
 /// Which arrivals a session expects. One session at a time holds a key, which is how tests whose
 /// streams carry no name are kept apart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum ClaimKey {
     /// iperf3's TCP streams. The cookie has been read from them.
     Cookie(Cookie),
-    /// goodput's UDP streams, from the address of the control connection.
-    Token(Token, IpAddr),
+    /// goodput's UDP streams, from any address.
+    Token(Token),
     /// Streams that carry no name, known by their protocol and where they come from.
     Source { scheme: Scheme, transport: Transport, port: u16, from: IpAddr },
     /// TCP streams that say nothing, because they will only receive.
     Silent { port: u16, from: IpAddr },
     /// A port's one listener for another transport. Its holder accepts the streams itself.
     Listener(Transport, u16),
+    /// A client's UDP port, which can receive one test at a time. Nothing arrives for its holder.
+    Destination(SocketAddr),
+}
+
+impl ClaimKey {
+    fn differs_only_in_address(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Source { scheme, transport, port, .. }, Self::Source { from, .. }) => {
+                other == Self::Source { scheme, transport, port, from }
+            }
+            _ => false,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -41,9 +58,18 @@ pub struct Delivery {
     pub first: Vec<u8>,
 }
 
+#[derive(Debug)]
+struct Holder {
+    session: SyncSender<Delivery>,
+    /// A stream from another address, and when it came.
+    candidate: Option<(Delivery, Instant)>,
+    /// Whether the session has taken one, and so takes the next at once.
+    behind_nat: bool,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Claims {
-    held: Mutex<HashMap<ClaimKey, SyncSender<Delivery>>>,
+    held: Mutex<HashMap<ClaimKey, Holder>>,
     released: Condvar,
 }
 
@@ -60,8 +86,8 @@ impl Claims {
         let mut held = lock(&self.held);
         loop {
             if let Entry::Vacant(entry) = held.entry(key) {
-                let (sender, deliveries) = mpsc::sync_channel(MAX_WAITING);
-                entry.insert(sender);
+                let (session, deliveries) = mpsc::sync_channel(MAX_WAITING);
+                entry.insert(Holder { session, candidate: None, behind_nat: false });
                 return Some(Claim { claims: self.clone(), key, deliveries });
             } else if Instant::now() >= deadline || cancel.is_cancelled() {
                 return None;
@@ -80,7 +106,37 @@ impl Claims {
 
     /// Returns whether a session holds `key`. One with too many waiting already loses this one.
     pub fn deliver(&self, key: &ClaimKey, delivery: Delivery) -> bool {
-        lock(&self.held).get(key).map(|session| session.try_send(delivery)).is_some()
+        let mut held = lock(&self.held);
+        let Some(holder) = held.get_mut(key) else { return false };
+        holder.candidate = None;
+        let _ = holder.session.try_send(delivery);
+        true
+    }
+
+    /// The key of the one session that expects the same from another address, and has room for it.
+    pub fn sole_match(&self, key: ClaimKey) -> Option<ClaimKey> {
+        let held = lock(&self.held);
+        let mut matches = held.iter().filter(|(other, _)| key.differs_only_in_address(**other));
+        let (key, holder) = matches.next()?;
+        (matches.next().is_none() && holder.candidate.is_none()).then_some(*key)
+    }
+
+    /// Delivers a stream from another address than that of `key`: see [`OTHER_ADDRESS_WAIT`].
+    pub fn offer(&self, key: &ClaimKey, delivery: Delivery) {
+        match lock(&self.held).get_mut(key) {
+            Some(holder) if holder.behind_nat => _ = holder.session.try_send(delivery),
+            Some(holder) => holder.candidate = Some((delivery, Instant::now())),
+            None => {}
+        }
+    }
+
+    fn take_candidate(&self, key: &ClaimKey) -> Option<Delivery> {
+        let mut held = lock(&self.held);
+        let holder = held.get_mut(key)?;
+        let (delivery, _) =
+            holder.candidate.take_if(|(_, at)| at.elapsed() >= OTHER_ADDRESS_WAIT)?;
+        holder.behind_nat = true;
+        Some(delivery)
     }
 }
 
@@ -94,7 +150,7 @@ pub struct Claim {
 
 impl Claim {
     pub fn next(&self, timeout: Duration) -> Option<Delivery> {
-        self.deliveries.recv_timeout(timeout).ok()
+        self.deliveries.recv_timeout(timeout).ok().or_else(|| self.claims.take_candidate(&self.key))
     }
 }
 

@@ -50,6 +50,8 @@ pub struct Context {
     pub(super) measure: Measure,
     pub(crate) observer: Arc<dyn Observer>,
     refusals: AtomicUsize,
+    /// Connections and UDP streams that were turned away for want of a descriptor.
+    pub(crate) turned_away: AtomicUsize,
     admission: Arc<Admission>,
     pub(super) claims: Arc<Claims>,
     pub(super) pending: PendingConnections,
@@ -79,6 +81,7 @@ impl Context {
             pending,
             threads,
             refusals,
+            turned_away: AtomicUsize::new(0),
             notices: Mutex::new((Instant::now(), 0)),
         }
     }
@@ -127,7 +130,7 @@ impl Context {
             let exclusive = self.config.queue || plan.exclusive;
             running()
                 .and_then(|()| limits.check(plan))
-                .and_then(|()| self.admission.admit(remote, exclusive, limits, &mut wait))
+                .and_then(|()| self.admission.admit(remote, plan, exclusive, limits, &mut wait))
         };
         admitted.inspect_err(|refusal| self.refused(remote, refusal))
     }
@@ -163,6 +166,22 @@ impl Context {
     /// session to be done with it. Claim before telling the client to connect.
     pub fn claim(&self, key: ClaimKey) -> Option<Claim> {
         self.claims.claim(key, self.config.local.timeout, &self.cancel)
+    }
+
+    /// The same, but it waits for as long as `keep_waiting`, which is called about every 50 ms.
+    pub(crate) fn claim_when_free(
+        &self,
+        key: ClaimKey,
+        keep_waiting: &mut dyn FnMut() -> bool,
+    ) -> Result<Claim, Refusal> {
+        loop {
+            match self.claims.claim(key, Cancel::CHECK_EVERY, &self.cancel) {
+                Some(claim) => return Ok(claim),
+                None if self.cancel.is_cancelled() => return Err(Refusal::Stopping),
+                None if !keep_waiting() => return Err(Refusal::Left),
+                None => {}
+            }
+        }
     }
 
     /// Hands a connection to the session that holds `key`. Returns whether there is one.

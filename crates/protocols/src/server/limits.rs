@@ -12,6 +12,8 @@ pub struct Limits {
     pub tests_per_address: usize,
     /// In each direction of one test.
     pub streams: u32,
+    /// In both directions of all tests that run at once.
+    pub total_streams: usize,
     pub duration: Duration,
     /// In each direction of one test.
     pub rate_bits_per_second: u64,
@@ -40,6 +42,7 @@ impl Default for Limits {
             tests: 512,
             tests_per_address: 256,
             streams: Plan::MAX_STREAMS,
+            total_streams: 4096,
             duration: Duration::from_secs(86_400),
             rate_bits_per_second: Self::DEFAULT_RATE,
             rate_window: Duration::from_secs(1),

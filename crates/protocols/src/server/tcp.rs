@@ -8,7 +8,7 @@ use session::Refusal;
 use std::{
     io,
     net::SocketAddr,
-    sync::Arc,
+    sync::{Arc, atomic::Ordering},
     thread,
     time::{Duration, Instant},
 };
@@ -70,6 +70,7 @@ impl Acceptor {
         if !self.context.pending.evict() {
             self.spare = None;
             if let Ok(Some((socket, _))) = os::listen::accept(listener) {
+                self.context.turned_away.fetch_add(1, Ordering::Relaxed);
                 reject(&socket, scheme);
             }
             self.spare = listener.try_clone().ok();

@@ -1,6 +1,6 @@
-//! SessionTokens each datagram from a new source to the session or protocol that it belongs to.
+//! Routes each datagram from a new source to the session or protocol that it belongs to.
 
-use super::{ClaimKey, Context, Delivery, Listening};
+use super::{Context, Delivery, Listening};
 use crate::PROTOCOLS;
 use os::{
     Socket,
@@ -9,7 +9,7 @@ use os::{
 use std::{
     collections::HashMap,
     net::SocketAddr,
-    sync::{Arc, Weak},
+    sync::{Arc, Weak, atomic::Ordering},
     time::{Duration, Instant},
 };
 
@@ -88,8 +88,19 @@ impl Router {
         match (key, self.given.get_mut(&arrival.from)) {
             // Sent before the stream had its socket.
             (_, Some((socket, _))) if socket.strong_count() > 0 => {}
-            (Some(key), _) if self.context.claims.is_held(&key) => self.give(key, arrival),
-            (Some(_), _) => {}
+            (Some(key), _) if self.context.claims.is_held(&key) => {
+                if let Some(delivery) = self.dedicate(arrival) {
+                    self.context.claims.deliver(&key, delivery);
+                }
+            }
+            (Some(key), None) => {
+                if let Some(key) = self.context.claims.sole_match(key)
+                    && let Some(delivery) = self.dedicate(arrival)
+                {
+                    self.context.claims.offer(&key, delivery);
+                }
+            }
+            (Some(_), Some(_)) => {}
             (None, Some((_, seen))) => *seen = Instant::now(),
             (None, None) => {
                 if let Some(service) = &mut self.service {
@@ -99,20 +110,21 @@ impl Router {
         }
     }
 
-    fn give(&mut self, key: ClaimKey, arrival: Arrival) {
+    fn dedicate(&mut self, arrival: Arrival) -> Option<Delivery> {
         match self.port.dedicate(&arrival) {
             Ok(socket) => {
                 let socket = Arc::new(socket);
                 self.given.insert(arrival.from, (Arc::downgrade(&socket), Instant::now()));
                 self.delivered += 1;
-                self.context
-                    .claims
-                    .deliver(&key, Delivery { socket, order: self.delivered, first: arrival.data });
+                Some(Delivery { socket, order: self.delivered, first: arrival.data })
             }
-            Err(error) => self.context.refused(
-                arrival.from,
-                format_args!("cannot open a UDP socket: {}", os::describe(&error)),
-            ),
+            Err(error) => {
+                let is_shortage = self.port.socket().try_clone().is_err();
+                self.context.turned_away.fetch_add(is_shortage.into(), Ordering::Relaxed);
+                let reason = format!("cannot open a UDP socket: {}", os::describe(&error));
+                self.context.refused(arrival.from, reason);
+                None
+            }
         }
     }
 }
