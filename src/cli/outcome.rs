@@ -3,7 +3,7 @@
 use crate::output;
 use clap::error::ErrorKind;
 use model::{Check, Run};
-use std::{fmt::Display, io, process::ExitCode};
+use std::{fmt::Display, process::ExitCode};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
@@ -65,10 +65,7 @@ pub(super) fn of_clap_error(error: &clap::Error, command: &str) -> Outcome {
 }
 
 pub(super) fn report(outcome: Outcome) -> ExitCode {
-    // A reader that has seen enough, such as `head`, is no failure. A full disk is.
-    let lost_output =
-        output::output_error().filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
-    let outcome = match lost_output {
+    let outcome = match output::Output::stdout().failure() {
         Some(error) => outcome.and(Err(Failure::failed(format_args!(
             "cannot write the output: {}",
             os::describe(error)

@@ -15,7 +15,7 @@ pub fn report(progress: &Progress, output: &OutputArgs, cancel: &Cancel, as_text
         _ if output.json => {}
         _ => as_text(),
     }
-    if output::output_error().is_some() {
+    if output::has_failed() {
         cancel.cancel();
     }
 }

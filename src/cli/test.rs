@@ -64,7 +64,7 @@ pub fn run_request(mut request: Request, output: &OutputArgs) -> Outcome {
             _ if output.json => {}
             _ => live.event(event),
         }
-        if output::output_error().is_some() {
+        if output::has_failed() {
             cancel.cancel();
         }
     });

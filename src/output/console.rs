@@ -1,41 +1,34 @@
 //! Standard output, which takes results, and standard error, which takes progress and warnings.
 
+use super::Output;
 use model::Run;
 use serde::Serialize;
 use std::{
     fmt::Display,
-    io::{self, Write},
-    sync::{
-        OnceLock,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::atomic::{AtomicBool, Ordering},
 };
-
-/// Why standard output stopped taking what was written, once it has.
-static OUTPUT_ERROR: OnceLock<io::Error> = OnceLock::new();
 
 static PRINTED: AtomicBool = AtomicBool::new(false);
 
-/// Writes a line to standard output. A failure is kept for [`output_error`].
+/// Writes a line to standard output. A failure is kept for [`Output::failure`].
 pub fn say(line: impl Display) {
     PRINTED.store(true, Ordering::Relaxed);
-    let mut out = io::stdout().lock();
-    if let Err(error) = out.write_all(format!("{line}\n").as_bytes()).and_then(|()| out.flush()) {
-        OUTPUT_ERROR.get_or_init(|| error);
-    }
+    Output::stdout().write(&format!("{line}\n"));
 }
 
 pub fn has_printed() -> bool {
     PRINTED.load(Ordering::Relaxed)
 }
 
-pub fn output_error() -> Option<&'static io::Error> {
-    OUTPUT_ERROR.get()
+/// Whether standard output has stopped taking what is written.
+pub fn has_failed() -> bool {
+    let stdout = Output::stdout();
+    stdout.is_closed() || stdout.failure().is_some()
 }
 
 /// Writes a line to standard error, whose own failure there is nowhere to report.
 pub fn note(line: impl Display) {
-    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+    Output::stderr().write(&format!("{line}\n"));
 }
 
 pub fn warn(message: impl Display) {

@@ -3,10 +3,12 @@
 
 pub mod capacity;
 mod console;
+mod destination;
 pub mod diagnosis;
 #[cfg(feature = "history")]
 pub mod history;
 pub mod live;
+mod log_queue;
 mod progress_bar;
 #[cfg(feature = "history")]
 pub mod report;
@@ -20,9 +22,11 @@ mod table;
 mod unit;
 
 pub use console::{
-    has_printed, json_line, note, output_error, print_json, print_warnings, say, warn,
+    has_failed, has_printed, json_line, note, print_json, print_warnings, say, warn,
 };
+pub use destination::Output;
 pub use live::Live;
+pub use log_queue::LogQueue;
 pub use saved::saved_line;
 #[cfg(feature = "web")]
 pub use summary::one_line;

@@ -115,7 +115,9 @@ impl ServeArgs {
         let listening = server.listening();
         let multicast = listening.iter().find(|at| at.scheme.can(Capability::Multicast));
         let group_port = multicast.map_or(group_port, |at| at.address.port());
-        let cancel = interrupt();
+        let signal = interrupt();
+        let cancel = signal.child();
+        let _queue = output::LogQueue::start(&signal);
         let host = listening.first().and_then(|at| public_address(at, self.ipv6));
         let banner = banner(&listening, host, needs_login) + &endpoints_banner(&server.endpoints());
         let mut banner = banner.trim_start().to_owned();

@@ -96,7 +96,7 @@ pub fn run(asked: Result<StudyArgs, Failure>, args: &RepeatArgs, output: &Output
         if !output.json_stream {
             view.show(event);
         }
-        if output::output_error().is_some() {
+        if output::has_failed() {
             cancel.cancel();
         }
     });

@@ -15,7 +15,7 @@ pub use table::TABLE;
 
 use super::{
     Environment,
-    output::{Output, print_stderr},
+    output::{Output, finish, print_stderr},
 };
 use options::{Command, parse};
 use std::{ffi::OsString, fmt::Display, path::Path, process::ExitCode};
@@ -55,12 +55,12 @@ fn with_output(
     run: impl FnOnce(&Output) -> Result<ExitCode, String>,
 ) -> ExitCode {
     match Output::open(path) {
-        Ok(output) => output.finish(run(&output).unwrap_or_else(fail)),
+        Ok(output) => finish(&output, run(&output).unwrap_or_else(fail)),
         Err(error) => fail(os::describe(&error)),
     }
 }
 
 fn fail(reason: impl Display) -> ExitCode {
-    print_stderr(&format!("iperf: {reason}"));
+    print_stderr(format!("iperf: {reason}"));
     ExitCode::FAILURE
 }

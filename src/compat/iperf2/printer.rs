@@ -286,10 +286,10 @@ fn csv_row(ends: &str, line: &Line) -> String {
 /// Warnings and the error go to standard error, where no script expects figures.
 pub fn print_diagnostics(run: &Run) {
     for warning in &run.warnings {
-        print_stderr(&format!("WARNING: {}", warning.message));
+        print_stderr(format!("WARNING: {}", warning.message));
     }
     match &run.error {
-        Some(error) => print_stderr(&format!("iperf: {error}")),
+        Some(error) => print_stderr(format!("iperf: {error}")),
         None if run.cut_short => print_stderr("WARNING: the test was cut short"),
         None => {}
     }

@@ -3,7 +3,7 @@
 use super::{bluetooth::ChannelPrinter, options, printer::Printer};
 use crate::compat::{
     Environment,
-    output::{Output, print_stderr},
+    output::{LogQueue, Output, print_stderr},
 };
 use engine::Cancel;
 use model::{Event, IpVersion, Role, Scheme};
@@ -28,18 +28,19 @@ pub fn run(
     environment: Environment,
 ) -> Result<ExitCode, String> {
     let server = runner::start_server(config(options)?).map_err(|error| error.to_string())?;
-    server.warnings().iter().for_each(|warning| print_stderr(&format!("WARNING: {warning}")));
+    server.warnings().iter().for_each(|warning| print_stderr(format!("WARNING: {warning}")));
     if options.daemon {
         let announce = |id| {
-            print_stderr(&format!(
+            print_stderr(format!(
                 "Running Iperf Server as a daemon\nThe Iperf daemon process ID : {id}"
             ));
             Ok(())
         };
         os::daemon::detach(announce).map_err(|error| os::describe(&error))?;
     }
-    let cancel =
-        (environment.interrupt)().child_until(options.lifetime.map(|time| Instant::now() + time));
+    let signal = (environment.interrupt)();
+    let cancel = signal.child_until(options.lifetime.map(|time| Instant::now() + time));
+    let _queue = LogQueue::start(&signal);
     let printer = Printer::new(&options.style, &options.plan, output, &cancel);
     printer.listening(options.port, settings(options), server.buffer_bytes());
     let streams_left = options.streams_to_serve.map(|count| Arc::new(count.into()));
@@ -109,7 +110,7 @@ impl Observer for Log {
     }
 
     fn notice(&self, message: &str) {
-        print_stderr(&format!("iperf: {message}"));
+        print_stderr(format!("iperf: {message}"));
     }
 }
 

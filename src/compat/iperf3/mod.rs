@@ -18,7 +18,7 @@ pub use table::TABLE;
 
 use super::{
     Environment,
-    output::{Output, print_stderr},
+    output::{Output, finish, print_stderr},
 };
 use model::{Event, Run, text::printable};
 use options::{Command, Common, Layout, Style};
@@ -52,7 +52,7 @@ pub fn check_flags(args: &[OsString]) {
 fn print(text: &str) -> ExitCode {
     let output = Output::stdout();
     output.write(text);
-    output.finish(ExitCode::SUCCESS)
+    finish(&output, ExitCode::SUCCESS)
 }
 
 fn with_console(
@@ -65,7 +65,7 @@ fn with_console(
         Err(error) => return console.fail(&Failure::error(os::describe(&error))),
     }
     match run(&console) {
-        Ok(code) => console.output.finish(code),
+        Ok(code) => finish(&console.output, code),
         Err(failure) => console.fail(&failure),
     }
 }
@@ -110,9 +110,9 @@ impl Console {
         self.print_diagnostics(None, Some(failure));
         if self.is_log {
             // Whoever started a daemon that never came up is not reading its log.
-            print_stderr(&printable(&format!("iperf3: {}", failure.0), usize::MAX));
+            print_stderr(printable(&format!("iperf3: {}", failure.0), usize::MAX));
         }
-        self.output.finish(ExitCode::FAILURE)
+        finish(&self.output, ExitCode::FAILURE)
     }
 
     /// What JSON holds within the document, and text prints beside the report.
@@ -130,13 +130,13 @@ impl Console {
         let line = self.style.timestamp() + &printable(message, usize::MAX);
         match self.is_log && self.style.layout == Layout::Text {
             true => self.output.write(&(line + "\n")),
-            false => print_stderr(&line),
+            false => print_stderr(line),
         }
     }
 
     fn debug(&self, event: &Event) {
         if self.style.debug {
-            print_stderr(&serde_json::to_string(event).unwrap_or_default());
+            print_stderr(serde_json::to_string(event).unwrap_or_default());
         }
     }
 

@@ -7,7 +7,7 @@ use super::{
     pid_file::PidFile,
     report::Report,
 };
-use crate::compat::Environment;
+use crate::compat::{Environment, output::LogQueue};
 use engine::Cancel;
 use model::{Event, Plan, Role, Run, Scheme, units::MAX_TIME};
 use os::listen::ListenOn;
@@ -41,7 +41,9 @@ pub(super) fn run(
         os::daemon::detach(write_pid).map_err(Failure::error)?;
     }
 
-    let cancel = (environment.interrupt)();
+    let signal = (environment.interrupt)();
+    let cancel = signal.child();
+    let _queue = LogQueue::start(&signal);
     let log = Log(Arc::new(Shared {
         console: console.clone(),
         port: options.port,

@@ -55,11 +55,11 @@ pub fn run(client: &Client, output: &Output, environment: Environment) -> ExitCo
     }
     // Before the result, so that it stays the last line where both outputs are read as one.
     for warning in &run.warnings {
-        print_stderr(&format!("{}: Warning: {}", formatter.prefix(), warning.message));
+        print_stderr(format!("{}: Warning: {}", formatter.prefix(), warning.message));
     }
     output.write(&printer.renderer.results(&run, &printer.detail));
     if let Some(error) = &run.error {
-        print_stderr(&format!("{}: Error: {error}", formatter.prefix()));
+        print_stderr(format!("{}: Error: {error}", formatter.prefix()));
     }
     if run.is_complete() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

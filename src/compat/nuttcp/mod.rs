@@ -11,7 +11,7 @@ pub use table::TABLE;
 
 use super::{
     Environment,
-    output::{Output, print_stderr},
+    output::{Output, finish, print_stderr},
 };
 use args::Command;
 use std::{ffi::OsString, process::ExitCode};
@@ -29,22 +29,25 @@ pub fn main(args: Vec<OsString>, environment: Environment) -> ExitCode {
             print(format!("nuttcp-{} ({})\n", Version::CLAIMED, model::PROGRAM))
         }
         Ok(Command::Client(client)) => {
-            return output.finish(client::run(&client, &output, environment));
+            return finish(&output, client::run(&client, &output, environment));
         }
         Ok(Command::Server(server)) => server::run(&server, environment),
         Err(error) => Err(format!("{error}\nnuttcp: 'goodput nuttcp -h' lists the options")),
     };
-    output.finish(outcome.map_or_else(
-        |message| {
-            print_notice(&message);
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    ))
+    finish(
+        &output,
+        outcome.map_or_else(
+            |message| {
+                print_notice(&message);
+                ExitCode::FAILURE
+            },
+            |()| ExitCode::SUCCESS,
+        ),
+    )
 }
 
 fn print_notice(message: &str) {
-    print_stderr(&format!("nuttcp: {message}"));
+    print_stderr(format!("nuttcp: {message}"));
 }
 
 #[cfg(fuzzing)]

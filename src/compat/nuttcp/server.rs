@@ -1,7 +1,7 @@
 //! Runs a server. Like nuttcp's, it sends its results to the client and prints none itself.
 
 use super::{args::Server, print_notice};
-use crate::compat::Environment;
+use crate::compat::{Environment, output::LogQueue};
 use engine::Cancel;
 use model::{Event, IpVersion, Plan, Scheme};
 use os::listen::ListenOn;
@@ -51,7 +51,9 @@ pub fn run(options: &Server, environment: Environment) -> Result<(), String> {
         os::daemon::detach(|_| Ok(()))
             .map_err(|error| format!("{}; use --nofork", os::describe(&error)))?;
     }
-    let cancel = (environment.interrupt)();
+    let signal = (environment.interrupt)();
+    let cancel = signal.child();
+    let _queue = LogQueue::start(&signal);
     let tests = Tests(options.one_shot.then(|| cancel.clone()));
     server.run(Arc::new(tests), &cancel).map_err(|error| os::describe(&error))
 }
