@@ -32,5 +32,7 @@ pub use peers::{Goodput, GoodputServer, Server};
 pub use ports::{free_port, free_ports, wait_for_tcp, wait_for_udp};
 pub use process::{Output, Process, Signal, run, run_within};
 pub use program::{command, program};
-pub use sys::old_kernel::{without_new_socket_options, without_sendfile};
+pub use sys::old_kernel::{
+    without_congestion_controls, without_new_socket_options, without_sendfile,
+};
 pub use usage::Usage;

@@ -85,7 +85,7 @@ impl Process {
     }
 
     /// Its standard output goes there, and not to [`Self::stdout`].
-    pub(crate) fn spawn_with_stdout(command: &mut Command, stdout: impl Into<Stdio>) -> Self {
+    pub fn spawn_with_stdout(command: &mut Command, stdout: impl Into<Stdio>) -> Self {
         Self::start(command.stdin(Stdio::null()), Some(stdout.into())).expect("starting a child")
     }
 

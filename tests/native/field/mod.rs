@@ -5,6 +5,11 @@
 
 mod counting;
 mod ending;
+mod files;
+mod iperf2_and_nuttcp;
+mod nat;
 mod pacing;
+mod peers;
+mod serving;
 mod sessions;
 mod waiting;

@@ -11,19 +11,26 @@ pub fn without_new_socket_options(command: &mut Command) -> &mut Command {
         (libc::SYS_setsockopt, libc::SOL_UDP, libc::UDP_GRO),
         (libc::SYS_getsockopt, libc::SOL_SOCKET, libc::SO_MEMINFO),
     ];
+    install(command, options.map(|option| refuse_option(option, libc::ENOPROTOOPT)).concat())
+}
+
+/// Makes the kernel lack whichever congestion control is asked for by name.
+pub fn without_congestion_controls(command: &mut Command) -> &mut Command {
+    let option = (libc::SYS_setsockopt, libc::IPPROTO_TCP, libc::TCP_CONGESTION);
+    install(command, refuse_option(option, libc::ENOENT).into())
+}
+
+fn refuse_option((call, level, name): (libc::c_long, i32, i32), error: i32) -> [sock_filter; 7] {
     let low_word = offset_of!(seccomp_data, args) + if cfg!(target_endian = "big") { 4 } else { 0 };
-    let refuse = |(call, level, name): (libc::c_long, i32, i32)| {
-        [
-            load(offset_of!(seccomp_data, nr)),
-            unless(call as u32, 5),
-            load(low_word + 8),
-            unless(level as u32, 3),
-            load(low_word + 16),
-            unless(name as u32, 1),
-            fail(libc::ENOPROTOOPT),
-        ]
-    };
-    install(command, options.map(refuse).concat())
+    [
+        load(offset_of!(seccomp_data, nr)),
+        unless(call as u32, 5),
+        load(low_word + 8),
+        unless(level as u32, 3),
+        load(low_word + 16),
+        unless(name as u32, 1),
+        fail(error),
+    ]
 }
 
 /// Makes `sendfile` fail, as it does in an iperf3 built for Windows.
