@@ -140,3 +140,14 @@ fn case_38_two_nuttcp_udp_downloads_to_one_port_are_both_right() {
         assert!(out.contains(&format!(" 0 / {count} drop/pkt")), "{out}");
     });
 }
+
+#[test]
+fn case_38_so_are_tcp_downloads_that_start_together() {
+    let (pair, port) = (Pair::local(""), lab::free_port());
+    let control = pair.server.nuttcp_port;
+    in_parallel(1..=8, |megabytes| {
+        let line = format!("nuttcp -P{control} -p{port} -r -n{megabytes}m 127.0.0.1");
+        let out = pair.host.run(line).success().stdout;
+        assert!(out.contains(&format!(" {megabytes}.0000 MB /")), "{out}");
+    });
+}

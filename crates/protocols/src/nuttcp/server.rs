@@ -7,7 +7,7 @@ use super::{
     streams::{DataListeners, claim_destinations},
     summary::{self, CODE_END, Summary, opening_lines},
 };
-use crate::server::{Connection, Context, TestSlot, left_before_a_test};
+use crate::server::{Claim, Connection, Context, TestSlot, left_before_a_test};
 use model::{Direction, Event, Plan, Role, Run, Scheme};
 use session::{Driver, Error, Refusal, RunBuilder};
 use std::{
@@ -21,6 +21,8 @@ use wire::nuttcp::{
 
 /// nuttcp takes any interval; a shorter one than this would only keep the server busy.
 const MIN_INTERVAL: Duration = Duration::from_millis(10);
+/// Time for a client to accept its TCP streams and close its listeners, which frees their ports.
+const ACCEPT_TIME: Duration = Duration::from_secs(1);
 /// Of the warnings about a host, those on which a nuttcp client's user can act.
 const WARNINGS_FOR_NUTTCP: [&str; 3] = ["buffer-capped", "receiver-drops", "sender-drops"];
 
@@ -51,6 +53,7 @@ struct Session<'a> {
     plan: Plan,
     formatter: LineFormatter,
     slot: Option<TestSlot>,
+    destinations: Vec<Claim>,
 }
 
 /// An error means that the test was not accepted.
@@ -95,7 +98,7 @@ fn serve(context: &Context, control: &mut Control) -> Result<(), Error> {
         }
         control.listen(Duration::ZERO).is_ok() && !control.closed
     };
-    let _destinations = claim_destinations(context, client, &params, &mut || keep_waiting(1))?;
+    let destinations = claim_destinations(context, client, &params, &mut || keep_waiting(1))?;
     let slot = context.admit(client, admitted, false, &mut keep_waiting)?;
     if let Some(request) = relayed {
         relay::run(context, control, &params, &request, slot);
@@ -108,7 +111,7 @@ fn serve(context: &Context, control: &mut Control) -> Result<(), Error> {
         .then(|| DataListeners::reserve(Some(context), control, &params, &plan, cancel))
         .transpose()?;
     let formatter = LineFormatter::new(&params, Role::Server, None);
-    Session { context, version, params, plan, formatter, slot: Some(slot) }
+    Session { context, version, params, plan, formatter, slot: Some(slot), destinations }
         .serve(control, listeners);
     Ok(())
 }
@@ -161,8 +164,12 @@ impl Session<'_> {
         }
         driver.announce(&self.plan, [Some(control.local), Some(control.remote)]);
 
-        let mut running_total = Span::default();
+        let (mut running_total, began) = (Span::default(), Instant::now());
+        let destinations = &mut self.destinations;
         let counted = streams.run(driver, control, &mut |control, interval, builder| {
+            if !params.udp && began.elapsed() > ACCEPT_TIME {
+                destinations.clear();
+            }
             let Some(interval) = interval else { return };
             let span =
                 Span::of(&interval.total, params).filter(|_| params.direction == Direction::Up);

@@ -103,17 +103,19 @@ pub fn identify_stream(control: &Control, params: &Params, mut socket: &Socket) 
     }
 }
 
-/// Clients on one host choose the same ports, and the last to bind a UDP port gets every test's
-/// datagrams. So a server sends to a port for one test at a time. nuttcp binds only once accepted.
+/// Clients on one host choose the same ports. The last to bind a UDP port gets every test's
+/// datagrams, and the last to bind a TCP port fails. So they take turns: nuttcp binds only once its
+/// test is accepted.
 pub fn claim_destinations(
     context: &Context,
     client: SocketAddr,
     params: &Params,
     keep_waiting: &mut dyn FnMut() -> bool,
 ) -> Result<Vec<Claim>, Refusal> {
-    let sends_datagrams = params.udp && params.direction == Direction::Down;
-    let ports = params.ports().filter(|_| sends_datagrams && params.third_party.is_none());
-    let keys = ports.map(|port| ClaimKey::Destination(at_port(client, port)));
+    let client_listens = params.opener() == Role::Server;
+    let ports = params.ports().filter(|_| client_listens && params.third_party.is_none());
+    let transport = params.plan().transport;
+    let keys = ports.map(|port| ClaimKey::Destination(transport, at_port(client, port)));
     keys.map(|key| context.claim_when_free(key, keep_waiting)).collect()
 }
 

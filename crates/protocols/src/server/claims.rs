@@ -33,8 +33,8 @@ pub enum ClaimKey {
     Silent { port: u16, from: IpAddr },
     /// A port's one listener for another transport. Its holder accepts the streams itself.
     Listener(Transport, u16),
-    /// A client's UDP port, which can receive one test at a time. Nothing arrives for its holder.
-    Destination(SocketAddr),
+    /// A client's port, which can receive one test at a time. Nothing arrives for its holder.
+    Destination(Transport, SocketAddr),
 }
 
 impl ClaimKey {
