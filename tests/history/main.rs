@@ -4,6 +4,7 @@ mod commands;
 mod export;
 mod import_iperf2;
 mod import_iperf3;
+mod import_memory;
 mod predict;
 mod saving;
 mod support;

@@ -1,6 +1,6 @@
 //! Finds JSON documents among other text, and tells goodput's from iperf3's.
 
-use super::{Found, NO_ID, Sink, checked, iperf3, is_id};
+use super::{Found, NO_ID, Sink, checked, iperf3, is_id, tree_size::TreeSize};
 use model::{Run, diagnosis::Diagnosis};
 use serde::de::DeserializeOwned;
 use serde_json::{Deserializer, Value, json};
@@ -9,7 +9,7 @@ use serde_json::{Deserializer, Value, json};
 const FIRST_KEYS: [&str; 3] = ["\"start\"", "\"event\"", "\"schema\""];
 
 pub(super) fn parse(text: &str, sink: Sink) {
-    let mut reader = Reader { sink, line: 1, events: None };
+    let mut reader = Reader { sink, line: 1, events: None, held: (0, 0) };
     let (mut at, mut counted) = (0, 0);
     // The end of what parsed of a damaged document; its parts are no documents of their own.
     let mut damaged_until = 0;
@@ -19,9 +19,10 @@ pub(super) fn parse(text: &str, sink: Sink) {
         counted = at;
         let mut documents = Deserializer::from_str(&text[at..]).into_iter();
         match documents.next() {
-            Some(Ok(document)) => {
-                at += documents.byte_offset();
-                reader.take(document);
+            Some(Ok(size)) => {
+                let document = &text[at..][..documents.byte_offset()];
+                at += document.len();
+                reader.read(document, size);
             }
             Some(Err(error)) => {
                 let inside = text[at + 1..].trim_start();
@@ -51,9 +52,34 @@ struct Reader<'a> {
     /// The test whose `--json-stream` events are being read: its line, and the document that
     /// `-J` would have written.
     events: Option<(usize, Value)>,
+    /// The bytes of those events, as trees and as text.
+    held: (u64, u64),
 }
 
 impl Reader<'_> {
+    fn read(&mut self, document: &str, size: TreeSize) {
+        if self.events.is_none() {
+            self.held = (0, 0);
+        }
+        let held = (self.held.0 + size.0, self.held.1 + document.len() as u64);
+        if !TreeSize(held.0).is_allowed_for(held.1) {
+            let line = self.events.take().map_or(self.line, |(line, _)| line);
+            let message = "the JSON that starts here has too many values to read as one result";
+            return (self.sink)(Found::Unreadable { line, message: message.into() });
+        }
+        match serde_json::from_str::<Value>(document) {
+            Ok(value) => {
+                if value.get("event").is_some() {
+                    self.held = held;
+                }
+                self.take(value);
+            }
+            Err(error) => {
+                (self.sink)(Found::Unreadable { line: self.line, message: error.to_string() })
+            }
+        }
+    }
+
     fn take(&mut self, mut value: Value) {
         if value["start"].is_object() && value.get("intervals").is_some() {
             self.finish_events();

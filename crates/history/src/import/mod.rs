@@ -6,6 +6,7 @@ mod iperf3;
 mod own_csv;
 mod table;
 mod text;
+mod tree_size;
 
 pub use text::{ReadError, read_text};
 

@@ -40,7 +40,11 @@ fn read_rows(text: &str, lines_above: usize, delimiter: char, hints: &Hints, sin
     // A label keeps its own spaces, unless the heading shows that every cell was given some.
     let padded =
         text.lines().next().is_some_and(|heading| heading.contains(&format!("{delimiter} ")));
-    for (line, mut cells) in table::rows(text, delimiter) {
+    for (line, cells) in table::rows(text, delimiter) {
+        let mut cells = match cells {
+            Ok(cells) => cells,
+            Err(message) => return sink(checked(lines_above + line, Err(message))),
+        };
         if padded {
             cells.iter_mut().for_each(|cell| *cell = cell.trim().to_owned());
         }

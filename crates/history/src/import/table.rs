@@ -1,23 +1,36 @@
 //! Rows and numbers of delimited text, also after a spreadsheet has saved it.
 
-use csv::ReaderBuilder;
+use csv::{ByteRecord, ReaderBuilder};
 use model::text::printable;
+use std::io::Read;
 
 pub(super) const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
 
-/// The rows that are not empty, each with its line number in `text`.
-pub(super) fn rows(text: &str, delimiter: char) -> impl Iterator<Item = (usize, Vec<String>)> {
-    let reader = ReaderBuilder::new()
+/// Split into cells, a row takes many times its length.
+const MAX_ROW_BYTES: u64 = 1 << 20;
+const TOO_LONG: &str = "the row is longer than 1 MiB; a quote may be left open";
+
+type Row = (usize, Result<Vec<String>, String>);
+
+/// The rows that are not empty, each with its line number in `text`. One that is too long ends them.
+pub(super) fn rows(text: &str, delimiter: char) -> impl Iterator<Item = Row> {
+    let mut reader = ReaderBuilder::new()
         .delimiter(delimiter as u8)
         .has_headers(false)
         .flexible(true)
-        .from_reader(text.as_bytes());
-    // Flexible rows of valid UTF-8 in memory cannot fail to read.
-    reader.into_records().flatten().filter_map(|record| {
-        let line = record.position()?.line() as usize;
-        let cells: Vec<_> = record.iter().map(String::from).collect();
-        cells.iter().any(|cell| !cell.trim().is_empty()).then_some((line, cells))
-    })
+        .from_reader(text.as_bytes().take(0));
+    let (mut record, mut ended) = (ByteRecord::new(), false);
+    let next = move || {
+        reader.get_mut().set_limit(MAX_ROW_BYTES);
+        // Flexible rows in memory cannot fail to read.
+        (!ended && reader.read_byte_record(&mut record).ok()?).then_some(())?;
+        ended = reader.get_ref().limit() == 0;
+        let cells = || record.iter().map(|cell| String::from_utf8_lossy(cell).into()).collect();
+        let cells: Result<Vec<String>, _> = if ended { Err(TOO_LONG.into()) } else { Ok(cells()) };
+        Some((record.position()?.line() as usize, cells))
+    };
+    let is_blank = |cells: &Vec<String>| cells.iter().all(|cell| cell.trim().is_empty());
+    std::iter::from_fn(next).filter(move |(_, cells)| !cells.as_ref().is_ok_and(is_blank))
 }
 
 /// A number that is not negative. Where commas do not part the cells, one may be its decimal mark.

@@ -59,7 +59,10 @@ impl Row {
                 || (cells.len() > 1 && is_time(cells[0]))
         };
         let delimiter = table::DELIMITERS.into_iter().find(starts_a_row)?;
-        let (_, mut cells) = table::rows(text, delimiter).next()?;
+        let mut cells = match table::rows(text, delimiter).next()?.1 {
+            Ok(cells) => cells,
+            Err(message) => return Some(Err(message)),
+        };
         while cells.last().is_some_and(|cell| cell.trim().is_empty()) {
             cells.pop();
         }
