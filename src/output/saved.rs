@@ -30,11 +30,21 @@ fn describe(comparison: &Comparison) -> String {
         percent if percent > 0.0 => format!("{} above", format_percent(percent)),
         percent => format!("{} below", format_percent(-percent)),
     };
-    let verdict = match comparison.unusual {
-        Some(true) if comparison.change_percent < 0.0 => "unusually slow, ",
-        Some(true) => "unusually fast, ",
-        Some(false) => "as usual, ",
-        None => "",
+    let (verdict, caveat) = match comparison.unusual {
+        Some(true) if comparison.change_percent < 0.0 => ("unusually slow, ", ""),
+        Some(true) => ("unusually fast, ", ""),
+        Some(false) if comparison.is_small() => ("as usual, ", ""),
+        Some(false) => ("", ", which vary too much to call that unusual"),
+        None => ("", ""),
     };
-    format!("{verdict}{change} {past} ({})", format_rate(comparison.median_bits_per_second))
+    let median = format_rate(comparison.median_bits_per_second);
+    format!("{verdict}{change} {past} ({median}){caveat}")
+}
+
+#[cfg(test)]
+#[test]
+fn case_56_only_a_rate_near_the_median_is_as_usual() {
+    let said = |rate| describe(&Comparison::of(rate, &[70.0, 100.0, 130.0, 85.0, 115.0]).unwrap());
+    assert!(said(102.0).starts_with("as usual, 2.00% above"), "{}", said(102.0));
+    assert!(said(132.9).starts_with("32.9% above") && said(132.9).contains("vary too much"));
 }

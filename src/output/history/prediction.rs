@@ -77,7 +77,7 @@ pub fn answer(answer: &PredictionResult, pools: &[(Pool, PathMatch)]) -> String 
 fn weights(weighting: Weighting) -> &'static str {
     match (weighting.recent, weighting.time_of_day) {
         (false, false) => "equal; the runs show no trend or daily pattern to rely on",
-        (true, false) => "recent runs count most, since the path has changed",
+        (true, false) => "recent runs count most, since that predicted the past runs better",
         (false, true) => "runs at the same time of day count most",
         (true, true) => "recent runs at the same time of day count most",
     }

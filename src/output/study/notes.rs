@@ -67,31 +67,43 @@ fn choice_notes(grid: &Grid, choice: &Choice, unit: Unit) -> Option<Vec<String>>
         scope => format!(" ({scope})"),
     };
     let name = |entry| grid.label_along(entry, 0..settings);
-    let first = format!("Best{scope}: {} at {}.", name(best), unit.rate(top.mean));
-    let has_cost = best.cell.varied.iter().any(|(n, v)| analysis::study::magnitude(n, v).is_some());
-    let second = match analysis::study::difference(top, other) {
-        Some(difference) if choice.cheapest != choice.best => format!(
-            "Cheapest that cannot be told from it: {} at {} ({}).",
-            name(cheapest),
-            unit.rate(other.mean),
-            difference_text(&difference).0
-        ),
-        _ if top.n < 2 => "Single runs do not show the noise; add --repeat 3 or more.".into(),
-        _ if has_cost => "It is also the cheapest: no smaller setting does as well.".into(),
-        _ => {
-            let equals = grid.measured().filter(|(entry, summary)| {
-                entry.index != best.index
-                    && entry.place[settings..] == best.place[settings..]
-                    && entry.direction == best.direction
-                    && analysis::study::is_as_good(top, summary)
-            });
-            match listed(equals.take(MAX_NOTES).map(|(entry, _)| name(entry)), "; ") {
-                equals if equals.is_empty() => "No other does as well.".into(),
-                equals => format!("It cannot be told from {equals}."),
-            }
-        }
+    let mut notes = vec![format!("Best{scope}: {} at {}.", name(best), unit.rate(top.mean))];
+    let from_best = |summary| analysis::study::difference(top, summary);
+    if let Some(difference) = from_best(other).filter(|_| choice.cheapest != choice.best) {
+        let standing = match difference.beyond_noise {
+            Some(false) => "that cannot be told from it",
+            _ => "within 1% of it",
+        };
+        let (rate, percent) = (unit.rate(other.mean), difference_text(&difference).0);
+        notes.push(format!("Cheapest {standing}: {} at {rate} ({percent}).", name(cheapest)));
+    }
+    let passed = |entry: &Entry| {
+        entry.cell.checks.iter().all(|check| check.passed || check.direction != best.direction)
     };
-    Some(vec![first, second])
+    let rivals: Vec<_> = (grid.measured())
+        .filter(|(entry, _)| entry.place[settings..] == best.place[settings..])
+        .filter(|(entry, _)| entry.direction == best.direction && entry.index != best.index)
+        .filter(|(entry, _)| passed(entry))
+        .collect();
+    let undecided: Vec<_> = (rivals.iter())
+        .filter(|(_, summary)| from_best(summary).and_then(|d| d.beyond_noise) != Some(true))
+        .filter(|(entry, _)| entry.index != choice.cheapest)
+        .map(|(entry, _)| name(entry))
+        .collect();
+    if rivals.is_empty() {
+        notes.push("No other setting passed the checks.".into());
+    } else if top.n < 2 || rivals.iter().any(|(_, summary)| summary.n < 2) {
+        notes.push("Single runs do not show the noise; add --repeat 3 or more.".into());
+    } else if !undecided.is_empty() {
+        let more = undecided.get(MAX_NOTES..).filter(|more| !more.is_empty());
+        let more = more.map(|more| format!("and {} more", more.len()));
+        let names = listed(undecided.iter().take(MAX_NOTES).chain(&more), "; ");
+        notes.push(format!("These runs cannot tell the best from {names}."));
+    } else if choice.cheapest == choice.best {
+        let checked = if best.cell.checks.is_empty() { "" } else { " that passed the checks" };
+        notes.push(format!("Every other setting measured{checked} was slower, beyond noise."));
+    }
+    Some(notes)
 }
 
 fn outlier_note(entry: &Entry, summary: &Summary, unit: Unit) -> Option<String> {
@@ -111,12 +123,17 @@ fn outlier_note(entry: &Entry, summary: &Summary, unit: Unit) -> Option<String> 
     })
 }
 
-fn drift_note(summary: &Summary) -> Option<String> {
-    let percent = summary.drift_percent?;
+/// Gives measured rates, since the fitted line may run below zero.
+fn drift_note(entry: &Entry, unit: Unit) -> Option<String> {
+    let way = if entry.summary?.drift_percent? < 0.0 { "fell" } else { "rose" };
+    let rates: Vec<_> = entry.cell.rates(entry.direction).map(|(_, rate)| rate).collect();
+    let half = rates.len() / 2;
+    let mean = |rates| analysis::stats::mean(rates).map(|mean| unit.rate(mean));
     Some(format!(
-        "Drift: the rate {} by {} from the first run to the last, so the interval may mislead.",
-        if percent < 0.0 { "fell" } else { "rose" },
-        format_percent(percent.abs())
+        "Drift: the rate {way} from a mean of {} in the first {half} runs to {} in the last \
+         {half}, so the interval may mislead.",
+        mean(&rates[..half])?,
+        mean(&rates[rates.len() - half..])?
     ))
 }
 
@@ -155,7 +172,7 @@ pub fn findings(grid: &Grid, unit: Unit) -> Vec<String> {
         &failed_checks,
         &failure_note,
         &|entry| outlier_note(entry, entry.summary?, unit),
-        &|entry| drift_note(entry.summary?),
+        &|entry| drift_note(entry, unit),
     ];
     for kind in kinds {
         let mut found = grid.entries.iter().filter_map(|entry| match grid.dimensions.len() {
@@ -188,4 +205,68 @@ pub fn warnings(series: &Series) -> Vec<String> {
     });
     let all = series.warnings.iter().map(|warning| warning.message.clone()).chain(of_runs);
     all.map(|warning| printable(&warning, 1000)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use model::{
+        Flow, Request, Role, Run,
+        series::{Cell, Design, Vary},
+    };
+
+    /// The findings of a sweep of the window, with each window's rates in Mbit/s.
+    fn said_of(windows: &[(&str, &[f64])]) -> String {
+        let request = Request::default();
+        let run = |megabits: &f64| {
+            let time = jiff::Timestamp::UNIX_EPOCH;
+            let mut run = Run::new(session::new_id(), time, Role::Client, String::new(), &request);
+            run.up.insert(Flow::default()).total.bits_per_second = megabits * 1e6;
+            run
+        };
+        let cell = |(window, rates): &(&str, &[f64])| Cell {
+            runs: rates.iter().map(run).collect(),
+            ..Cell::new(request.target.clone(), [("window".into(), window.to_string())].into())
+        };
+        let values = windows.iter().map(|(window, _)| window.to_string()).collect();
+        let vary = vec![Vary { name: "window".into(), values }];
+        let design = Design { targets: vec![request.target.clone()], vary, ..Design::default() };
+        let mut series =
+            Series { design, cells: windows.iter().map(cell).collect(), ..Series::default() };
+        analysis::study::analyse(&mut series);
+        findings(&Grid::new(&series), "Mbit/s".parse().unwrap()).join("\n")
+    }
+
+    #[test]
+    fn case_56_a_sweep_claims_only_the_differences_that_its_runs_show() {
+        let (steady, close) = (&[99.9, 100.0, 100.1][..], &[99.4, 99.5, 99.6][..]);
+        let cases: [(&[f64], &[f64], &str); 6] = [
+            (
+                &[19.0, 38.0, 57.0],
+                &[26.0, 60.0, 94.0],
+                "These runs cannot tell the best from window=8K.",
+            ),
+            (&[49.0, 50.0, 51.0], steady, "Every other setting measured was slower, beyond noise."),
+            (&[50.0], steady, "Single runs do not show the noise; add --repeat 3 or more."),
+            (&[99.5], &[100.0], "Single runs do not show the noise; add --repeat 3 or more."),
+            (close, steady, "Cheapest within 1% of it: window=8K at 99.50 Mbit/s (-0.50%)."),
+            (
+                &[90.0, 95.0, 100.0],
+                steady,
+                "cannot be told from it: window=8K at 95.00 Mbit/s (-5.00%).",
+            ),
+        ];
+        for (small, large, ending) in cases {
+            let said = said_of(&[("8K", small), ("1M", large)]);
+            assert!(said.starts_with("Best: window=1M") && said.ends_with(ending), "{said}");
+        }
+    }
+
+    #[test]
+    fn case_56_a_steep_drift_is_given_in_measured_rates() {
+        let said = said_of(&[("1M", &[100.0, 80.0, 60.0, 35.0, 20.0, 5.0])]);
+        let fall =
+            "fell from a mean of 80.00 Mbit/s in the first 3 runs to 20.00 Mbit/s in the last 3";
+        assert!(said.contains(fall) && !said.contains('%'), "{said}");
+    }
 }

@@ -36,6 +36,11 @@ impl Comparison {
             unusual: unusual().filter(|_| earlier.len() >= MIN_BASELINE_RUNS),
         })
     }
+
+    /// Whether the change is too small to be unusual on any path.
+    pub fn is_small(&self) -> bool {
+        self.change_percent.abs() <= MIN_UNUSUAL_PERCENT
+    }
 }
 
 #[cfg(test)]

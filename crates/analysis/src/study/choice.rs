@@ -34,7 +34,7 @@ fn cost(cell: &Cell) -> f64 {
 }
 
 /// Whether `other` cannot be told from `best`, or falls short by too little to matter.
-pub fn is_as_good(best: &Summary, other: &Summary) -> bool {
+fn is_as_good(best: &Summary, other: &Summary) -> bool {
     difference(best, other).is_none_or(|difference| {
         let within_noise = difference.beyond_noise == Some(false);
         -difference.percent <= if within_noise { MAX_NOISE_PERCENT } else { NEGLIGIBLE_PERCENT }

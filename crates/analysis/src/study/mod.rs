@@ -5,7 +5,7 @@ mod group;
 mod outliers;
 
 use crate::stats;
-pub use choice::{is_as_good, magnitude};
+pub use choice::magnitude;
 pub use group::{MISSING, group, tag_value};
 use model::{
     Check, Direction,
