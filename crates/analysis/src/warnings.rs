@@ -1,7 +1,7 @@
 //! Warnings that a host, and not the network, may have set a result.
 
 use model::{
-    Capability, DataPath, Direction, Flow, Role, Run, Wifi,
+    Capability, DataPath, Direction, Flow, Link, Role, Run, Wifi,
     text::counted,
     units::{format_rate, format_size, format_time},
 };
@@ -10,6 +10,8 @@ use model::{
 const SATURATED_PERCENT: f64 = 90.0;
 /// Shorter tests are mostly start-up, whatever the path.
 const SHORT_SECONDS: f64 = 0.1;
+/// Linux counts a frame that no protocol wants as dropped: LLDP, STP, another VLAN's broadcasts.
+const STRAY_FRAMES_PER_SECOND: f64 = 10.0;
 
 /// Adds each warning that the run's figures call for. Doing so twice adds nothing.
 pub fn add_host_warnings(run: &mut Run) {
@@ -141,10 +143,25 @@ fn sender_drops(flow: &Flow, role: Role) -> Option<String> {
     ))
 }
 
+/// Whether the flow is known to have lost nothing.
+fn is_lossless(flow: &Flow) -> bool {
+    let retransmits = flow.total.tcp.as_ref().and_then(|tcp| tcp.retransmits);
+    flow.total.udp.as_ref().map_or(retransmits, |udp| udp.lost) == Some(0)
+}
+
+/// Whether all that an interface dropped may have been other protocols' frames.
+fn dropped_only_strays(run: &Run, link: &Link) -> bool {
+    let seconds =
+        run.flows().map(|(_, flow)| flow.total.seconds).sum::<f64>() + run.plan.omit.as_secs_f64();
+    let few = link.receive_drops.unwrap_or(0) as f64 <= STRAY_FRAMES_PER_SECOND * seconds.max(1.0);
+    (link.errors, link.send_drops) == (Some(0), Some(0))
+        && (few || run.flows().all(|(_, flow)| is_lossless(flow)))
+}
+
 fn interface_drops(run: &Run, role: Role) -> Option<String> {
     let link = run.end(role)?.link.as_ref()?;
     let dropped = link.receive_drops.unwrap_or(0).saturating_add(link.send_drops.unwrap_or(0));
-    (dropped > 0).then(|| {
+    (dropped > 0 && !dropped_only_strays(run, link)).then(|| {
         format!(
             "the {}'s interface {} dropped or damaged {} during the test, of any traffic; \
              see: ip -s link show {1}",
@@ -189,7 +206,7 @@ fn weak_signal(run: &Run, role: Role) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use model::{Cpu, Link, Measure, Pacing, Request, Transport, UdpStats};
+    use model::{Cpu, Measure, Pacing, Request, TcpStats, Transport, UdpStats};
 
     fn codes_after(change: impl Fn(&mut Run, &mut Flow)) -> Vec<String> {
         let mut run = Run::new(
@@ -250,6 +267,22 @@ mod tests {
         assert!(
             codes(port(1_000_000_000, 10_000_000_000)).is_empty() && codes(radio(-55)).is_empty()
         );
+    }
+
+    #[test]
+    fn case_50_frames_of_other_protocols_are_no_reason_to_warn() {
+        let warns = |[receive_drops, send_drops, errors]: [u64; 3], retransmits: Option<u64>| {
+            let [receive_drops, send_drops, errors] = [receive_drops, send_drops, errors].map(Some);
+            let link = Link { receive_drops, send_drops, errors, ..Link::default() };
+            codes_after(|run, flow| {
+                run.end_mut(Role::Server).link = Some(link.clone());
+                flow.total.tcp = Some(TcpStats { retransmits, ..TcpStats::default() });
+            }) == ["interface-drops"]
+        };
+        assert!([Some(0), Some(300), None].iter().all(|resent| !warns([4, 0, 0], *resent)));
+        assert!(!warns([5000, 0, 0], Some(0)));
+        assert!(warns([5000, 0, 0], Some(300)) && warns([5000, 0, 0], None));
+        assert!(warns([4, 0, 4], Some(0)) && warns([0, 4, 0], Some(0)));
     }
 
     #[test]

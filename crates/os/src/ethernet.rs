@@ -25,6 +25,8 @@ mod system {
         10_000, 0, 20_000, 20_000, 40_000, 40_000, 40_000, 40_000, 56_000, 56_000, 56_000, 56_000,
         25_000,
     ];
+    /// The bits of 10, 100 and 1000 Mbit/s at half duplex.
+    const HALF_DUPLEX_MODES: u32 = 0b1_0101;
 
     pub fn read(interface: &str) -> Negotiated {
         let Ok(socket) = Socket::new(Domain::IPV4, Type::DGRAM, None) else {
@@ -57,9 +59,16 @@ mod system {
         let modes = u32_at(settings, 4).unwrap_or(0);
         let fastest =
             (0..32).filter(|bit| modes >> bit & 1 == 1).map(|bit| MODE_MEGABITS[bit]).max();
+        // Half duplex is 0, which is also what a driver leaves there if it does not know, as
+        // those of many USB adapters do.
+        let full_duplex = match settings[14] {
+            0 if modes & HALF_DUPLEX_MODES != 0 => Some(false),
+            1 => Some(true),
+            _ => None,
+        };
         Negotiated {
             speed_bits_per_second: megabits.map(|speed| u64::from(speed) * 1_000_000),
-            full_duplex: megabits.and([false, true].get(usize::from(settings[14])).copied()),
+            full_duplex: megabits.and(full_duplex),
             supported_bits_per_second: fastest
                 .filter(|speed| *speed > 0)
                 .map(|speed| speed * 1_000_000),
@@ -80,6 +89,17 @@ mod system {
         );
         assert_eq!(link.supported_bits_per_second, Some(1_000_000_000));
         assert_eq!(parse(&[0xff; 44]).speed_bits_per_second, None);
+    }
+
+    #[cfg(test)]
+    #[test]
+    fn case_51_a_driver_that_lists_no_modes_leaves_the_duplex_unknown() {
+        let mut settings = [0; 44];
+        settings[12..14].copy_from_slice(&1000u16.to_ne_bytes());
+        let link = parse(&settings);
+        assert_eq!((link.speed_bits_per_second, link.full_duplex), (Some(1_000_000_000), None));
+        settings[14] = 1;
+        assert_eq!(parse(&settings).full_duplex, Some(true));
     }
 }
 
