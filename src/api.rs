@@ -27,7 +27,8 @@ impl Test {
         Ok(Self { target: target.parse().map_err(invalid)?, settings: Settings::default() })
     }
 
-    /// Gives a flag of `goodput test`, named without its dashes, a value.
+    /// Gives a flag of `goodput test`, named without its dashes, a value. One that takes none is
+    /// turned off by `false`, `no`, `off` or `0`.
     pub fn set(mut self, name: &str, value: &str) -> Result<Self, InvalidTest> {
         self.settings.set(name, value).map_err(invalid)?;
         Ok(self)

@@ -2,6 +2,7 @@
 
 use super::{Exit, Failure, Outcome, terminal::read_password};
 use crate::output;
+use os::replace::Replacement;
 use protocols::auth;
 use std::{
     fs::{self, OpenOptions},
@@ -95,9 +96,8 @@ fn keygen(key: &Path, public_key: &Path) -> Result<(), Failure> {
 }
 
 fn add_user(name: &str, path: &Path) -> Result<(), Failure> {
-    let existing = fs::metadata(path).ok();
     // Checked first, so that a wrong file is never rewritten.
-    let old = existing.as_ref().map(|_| auth::read_users(path).and_then(|_| auth::read_text(path)));
+    let old = path.exists().then(|| auth::read_users(path).and_then(|_| auth::read_text(path)));
     let old = old.transpose().map_err(Failure::failed)?.unwrap_or_default();
     let line = auth::user_line(name, &read_password(name)?).map_err(Failure::usage)?;
     let is_other = |line: &&str| {
@@ -106,21 +106,9 @@ fn add_user(name: &str, path: &Path) -> Result<(), Failure> {
     let text: String =
         old.lines().filter(is_other).chain([line.as_str()]).flat_map(|line| [line, "\n"]).collect();
     // Replaced in one step, so that a running server never reads half a file.
-    let target = fs::canonicalize(path).unwrap_or(path.into());
-    let temporary = target.with_extension(format!("{}.new", session::new_id()));
-    let replace = || {
-        create(&temporary, &text, true)?;
-        if let Some(existing) = &existing {
-            fs::set_permissions(&temporary, existing.permissions())?;
-            #[cfg(unix)]
-            {
-                use std::os::unix::fs::{MetadataExt, chown};
-                chown(&temporary, Some(existing.uid()), Some(existing.gid()))?;
-            }
-        }
-        fs::rename(&temporary, &target)
-    };
-    replace().inspect_err(|_| drop(fs::remove_file(&temporary))).map_err(cannot_write(path))?;
+    Replacement::private(path)
+        .and_then(|new| new.write(text.as_bytes()))
+        .map_err(cannot_write(path))?;
     output::say(format_args!("Saved {name} in {}.", path.display()));
     Ok(())
 }

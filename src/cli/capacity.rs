@@ -95,6 +95,7 @@ impl CapacityArgs {
         if request.plan.length_bytes.is_some_and(|bytes| !Plan::DATAGRAM_BYTES.contains(&bytes)) {
             return Err(Failure::usage("--length must be from 16 to 65507 bytes for UDP"));
         }
+        crate::output::warn_all(&request.warnings);
         add_credentials(&mut request)?;
         let options = Options {
             direction: request.plan.direction.each()[0],

@@ -71,6 +71,7 @@ pub struct DiagnoseArgs {
 impl DiagnoseArgs {
     pub fn run(self) -> Outcome {
         let mut spec = self.spec()?;
+        output::warn_all(&spec.request.warnings);
         add_credentials(&mut spec.request)?;
         spec.app.iter_mut().try_for_each(add_credentials)?;
         let cancel = interrupt();

@@ -3,7 +3,7 @@
 use super::{Cli, Exit, Failure, Outcome};
 use crate::output;
 use clap::CommandFactory;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 #[command(
@@ -35,13 +35,21 @@ pub struct ManArgs {
     output: Option<PathBuf>,
 }
 
+/// The page of `command`, and of each command below it.
+fn write_pages(command: &clap::Command, folder: &Path) -> std::io::Result<()> {
+    let (man, mut page) = (clap_mangen::Man::new(command.clone()), Vec::new());
+    man.render(&mut page)?;
+    os::replace::Replacement::new(&folder.join(man.get_filename()))?.write(&page)?;
+    let mut shown = command.get_subcommands().filter(|command| !command.is_hide_set());
+    shown.try_for_each(|command| write_pages(command, folder))
+}
+
 impl ManArgs {
     pub fn run(self) -> Outcome {
         let mut root = Cli::command().disable_help_subcommand(true);
         root.build();
         if let Some(folder) = &self.output {
-            let written = std::fs::create_dir_all(folder)
-                .and_then(|()| clap_mangen::generate_to(root, folder));
+            let written = std::fs::create_dir_all(folder).and_then(|()| write_pages(&root, folder));
             written.map_err(|error| {
                 Failure::failed(format_args!(
                     "cannot write to {}: {}",

@@ -39,6 +39,6 @@ pub fn finish(
     } else if let Some(text) = text {
         output::say(text);
     }
-    warnings.iter().for_each(|warning| output::warn(&warning.message));
+    output::warn_all(warnings);
     error.map_or(Ok(Exit::Measured), |error| Err(Failure::failed(error)))
 }

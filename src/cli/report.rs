@@ -178,9 +178,15 @@ impl ReportArgs {
         selection.omissions.iter().for_each(output::warn);
         let report = self.render(format, selection)?;
         match self.file() {
-            Some(file) => std::fs::write(file, report).map_err(|error| {
-                Failure::failed(format!("cannot write {}: {error}", file.display()))
-            })?,
+            Some(file) => os::replace::Replacement::new(file)
+                .and_then(|new| new.write(report.as_bytes()))
+                .map_err(|error| {
+                    Failure::failed(format!(
+                        "cannot write {}: {}",
+                        file.display(),
+                        os::describe(&error)
+                    ))
+                })?,
             None => output::say(report.trim_end()),
         }
         Ok(Exit::Measured)

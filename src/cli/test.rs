@@ -48,6 +48,7 @@ impl TestArgs {
 
 /// Measures once, showing progress, and saves and prints the result.
 pub fn run_request(mut request: Request, output: &OutputArgs) -> Outcome {
+    output::warn_all(&request.warnings);
     add_credentials(&mut request)?;
     let cancel = interrupt();
     let has_adapter = || os::bluetooth::adapters(request.plan.device.as_deref()).is_ok();
@@ -76,7 +77,7 @@ pub fn run_request(mut request: Request, output: &OutputArgs) -> Outcome {
     } else if run.flows().next().is_some() {
         output::say(format_args!("\n{}", output::summary(&run)));
     }
-    output::print_warnings(&run);
+    output::warn_all(run.warnings.iter().filter(|warning| !request.warnings.contains(warning)));
     match saved.as_ref().filter(|_| run.error.is_none()).map(output::saved_line) {
         Some(line) if output.is_text() => output::say(line),
         Some(line) => output::note(line),

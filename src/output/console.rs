@@ -1,7 +1,7 @@
 //! Standard output, which takes results, and standard error, which takes progress and warnings.
 
 use super::Output;
-use model::Run;
+use model::Warning;
 use serde::Serialize;
 use std::{
     fmt::Display,
@@ -35,8 +35,8 @@ pub fn warn(message: impl Display) {
     note(format_args!("warning: {message}"));
 }
 
-pub fn print_warnings(run: &Run) {
-    run.warnings.iter().for_each(|warning| warn(&warning.message));
+pub fn warn_all<'a>(warnings: impl IntoIterator<Item = &'a Warning>) {
+    warnings.into_iter().for_each(|warning| warn(&warning.message));
 }
 
 /// Only a path that is not UTF-8 cannot be written, and that is reported in its place.

@@ -21,9 +21,7 @@ mod summary;
 mod table;
 mod unit;
 
-pub use console::{
-    has_failed, has_printed, json_line, note, print_json, print_warnings, say, warn,
-};
+pub use console::{has_failed, has_printed, json_line, note, print_json, say, warn, warn_all};
 pub use destination::Output;
 pub use live::Live;
 pub use log_queue::LogQueue;

@@ -124,3 +124,23 @@ fn a_gap_between_tcp_and_udp_alone_is_unknown_and_says_what_would_decide() {
     );
     assert!(conclusion.findings[0].advice.contains("--fq-rate"));
 }
+
+#[test]
+fn case_52_blocked_udp_is_found_whatever_the_errors_words() {
+    let conclusion = changed("filter-no-udp-both-30M-10ms-cubic", |experiment| {
+        experiment.run.error.iter_mut().for_each(|error| *error = "other words".into());
+    });
+    assert!(conclusion.findings.iter().any(|finding| finding.cause == Cause::UdpBlocked));
+}
+
+#[test]
+fn case_53_a_black_hole_that_cannot_be_probed_is_named_as_not_checked() {
+    let conclusion = changed("filter-black-hole-down-20M-30ms-bbr", |experiment| {
+        let run = &mut experiment.run;
+        if run.plan.mss_bytes.is_some() {
+            (run.up, run.down, run.error) = (None, None, Some("cannot set an MSS".into()));
+        }
+    });
+    let names_it = |gap: &String| gap.contains("black hole") && gap.contains("cannot set an MSS");
+    assert!(conclusion.not_checked.iter().any(names_it), "{conclusion:#?}");
+}

@@ -2,6 +2,7 @@
 #![cfg(all(target_os = "linux", feature = "agentless"))]
 
 mod every_protocol;
+mod field;
 mod ftp;
 mod http;
 mod remote;

@@ -99,7 +99,7 @@ impl Job {
             origin: if plan.amount_bytes().is_some() { Origin::Start } else { Origin::FirstData },
             stop_at_time: false,
             amount_bytes: None,
-            file: plan.output.clone(),
+            file: plan.temporary_output.clone().or(plan.output.clone()),
             ..Self::sending(direction, plan)
         }
     }

@@ -185,6 +185,9 @@ pub struct Experiment {
     pub direction: Direction,
     /// With setting up and ending the test.
     pub elapsed_seconds: f64,
+    /// Whether the run failed because its datagrams got no answer.
+    #[serde(default)]
+    pub udp_unanswered: bool,
     pub run: Run,
 }
 

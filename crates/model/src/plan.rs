@@ -169,6 +169,9 @@ pub struct Plan {
     pub input: Option<PathBuf>,
     /// A file that keeps what is received.
     pub output: Option<PathBuf>,
+    /// Where `output` is written until the test has succeeded.
+    #[serde(skip)]
+    pub temporary_output: Option<PathBuf>,
     pub username: Option<String>,
     #[serde(skip)]
     pub password: Option<Secret>,
@@ -296,6 +299,7 @@ impl Default for Plan {
             ttl: None,
             input: None,
             output: None,
+            temporary_output: None,
             username: None,
             password: None,
             server_key: None,
@@ -323,6 +327,8 @@ pub struct Request {
     pub tags: BTreeMap<String, String>,
     /// For an FTP or HTTP URL that has no password of its own.
     pub credentials: Option<crate::Credentials>,
+    /// About its settings, and so known before the test starts.
+    pub warnings: Vec<crate::Warning>,
 }
 
 impl Request {

@@ -98,7 +98,7 @@ impl Run {
             tags: request.tags.clone(),
             error: None,
             cut_short: false,
-            warnings: Vec::new(),
+            warnings: request.warnings.clone(),
             checks: Vec::new(),
             client: End::default(),
             server: None,
@@ -117,6 +117,7 @@ impl Run {
             label: self.label.clone(),
             tags: self.tags.clone(),
             credentials: None,
+            warnings: Vec::new(),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Finding a host and connecting to it, within a deadline and until told to stop.
 
 use crate::{
-    Socket, describe,
+    Socket, describe, describe_at,
     options::{self, OptionError, SocketOptions},
     sctp, wait,
 };
@@ -28,9 +28,9 @@ pub enum ConnectError {
     Refused { address: SocketAddr },
     #[error("no answer from {address} in {} while connecting; the host may be down, or a firewall may drop the port", format_time(waited.as_secs_f64()))]
     TimedOut { address: SocketAddr, waited: Duration },
-    #[error("cannot connect to {address}: {}", describe(source))]
+    #[error("cannot connect to {address}: {}", describe_at(*address, source))]
     Failed { address: SocketAddr, source: io::Error },
-    #[error("cannot use the local address {address}: {}", describe(source))]
+    #[error("cannot use the local address {address}: {}", describe_at(*address, source))]
     Bind { address: SocketAddr, source: io::Error },
     #[error("cannot open a socket for {}: {}", transport.name(), describe(source))]
     Open { transport: Transport, source: io::Error },

@@ -19,6 +19,7 @@ pub mod listen;
 pub mod multicast;
 pub mod options;
 pub mod process;
+pub mod replace;
 pub mod sctp;
 #[cfg(any(linux_kernel, target_os = "macos"))]
 mod sys;
@@ -72,4 +73,19 @@ pub fn describe(error: &io::Error) -> String {
     let text = error.to_string();
     // Windows ends its own in a full stop.
     text.split_once(" (os error").map_or(&*text, |(words, _)| words.trim_end_matches('.')).into()
+}
+
+/// As [`describe`], for an error in connecting or binding to `address`.
+pub fn describe_at(address: SocketAddr, error: &io::Error) -> String {
+    use io::ErrorKind::{AddrNotAvailable, HostUnreachable, InvalidInput, NetworkUnreachable};
+    match (address, error.kind()) {
+        (
+            SocketAddr::V6(v6),
+            InvalidInput | AddrNotAvailable | HostUnreachable | NetworkUnreachable,
+        ) if v6.ip().is_unicast_link_local() && v6.scope_id() == 0 => {
+            let cause = describe(error);
+            format!("{cause}; a link-local address needs its interface, as in {}%eth0", v6.ip())
+        }
+        _ => describe(error),
+    }
 }

@@ -87,19 +87,12 @@ impl SocketOptions {
                 .map_err(refused(format!("a window of {bytes} bytes")))?;
         }
         if let Some(bytes) = self.mss_bytes {
-            system::set_mss(socket, bytes).map_err(refused(format!("an MSS of {bytes}")))?;
+            system::set_mss(socket, bytes)
+                .map_err(|source| mss_error(bytes, source, std::env::consts::OS))?;
         }
         if let Some(name) = &self.congestion {
-            system::set_congestion(socket, name).map_err(|source| OptionError {
-                what: format!("congestion control '{name}'"),
-                source: match source.kind() {
-                    io::ErrorKind::NotFound => io::Error::other("this kernel does not have it"),
-                    _ => source,
-                },
-                advice: allowed_congestion()
-                    .map(|names| format!("; try one of: {names}"))
-                    .unwrap_or_default(),
-            })?;
+            system::set_congestion(socket, name)
+                .map_err(|source| congestion_error(name, source, &usable_congestion()))?;
         }
         if self.no_delay {
             socket.set_tcp_nodelay(true).map_err(refused("no-delay"))?;
@@ -158,11 +151,44 @@ fn set_keepalive(socket: &Socket, keepalive: Keepalive) -> io::Result<()> {
     socket.set_tcp_keepalive(&settings)
 }
 
-fn allowed_congestion() -> Option<String> {
-    cfg!(unix).then_some(())?;
-    let names =
-        std::fs::read_to_string("/proc/sys/net/ipv4/tcp_available_congestion_control").ok()?;
-    Some(names.split_whitespace().collect::<Vec<_>>().join(", "))
+fn mss_error(bytes: u32, source: io::Error, system: &str) -> OptionError {
+    let advice = match (system, source.kind()) {
+        ("macos", io::ErrorKind::InvalidInput) => {
+            "; macOS can only lower it, and before connecting it is net.inet.tcp.mssdflt (512). \
+             Lower the interface's MTU instead, or run the client at the other end"
+        }
+        _ => "",
+    };
+    OptionError { what: format!("an MSS of {bytes}"), source, advice: advice.into() }
+}
+
+fn congestion_error(name: &str, source: io::Error, usable: &[String]) -> OptionError {
+    let cause = match source.kind() {
+        io::ErrorKind::NotFound => "this kernel does not have it".into(),
+        io::ErrorKind::PermissionDenied => {
+            "only root may choose it, unless it is added to net.ipv4.tcp_allowed_congestion_control"
+                .into()
+        }
+        _ => crate::describe(&source),
+    };
+    OptionError {
+        what: format!("congestion control '{name}'"),
+        source: io::Error::new(source.kind(), cause),
+        advice: match usable {
+            [] => String::new(),
+            names => format!("; try one of: {}", names.join(", ")),
+        },
+    }
+}
+
+/// Those of the kernel's that this process may choose.
+fn usable_congestion() -> Vec<String> {
+    let names = std::fs::read_to_string("/proc/sys/net/ipv4/tcp_available_congestion_control");
+    let socket = Socket::new(socket2::Domain::IPV4, socket2::Type::STREAM, None);
+    let (Ok(names), Ok(socket)) = (names, socket) else { return Vec::new() };
+    let usable =
+        names.split_whitespace().filter(|name| system::set_congestion(&socket, name).is_ok());
+    usable.map(String::from).collect()
 }
 
 pub use system::{congestion, mss, set_flow_label};
@@ -275,3 +301,23 @@ mod system;
 #[cfg(not(any(linux_kernel, windows)))]
 #[path = "options/unix.rs"]
 mod system;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn case_53_an_mss_that_macos_refuses_is_explained() {
+        let text = |system| mss_error(1360, io::ErrorKind::InvalidInput.into(), system).to_string();
+        assert!(text("macos").contains("Lower the interface's MTU"));
+        assert!(!text("linux").contains("macOS"));
+    }
+
+    #[test]
+    fn case_54_a_congestion_control_that_needs_root_names_the_setting() {
+        let denied = io::ErrorKind::PermissionDenied.into();
+        let text = congestion_error("bbr", denied, &["reno".into(), "cubic".into()]).to_string();
+        assert!(text.contains("only root") && text.contains("tcp_allowed_congestion_control"));
+        assert!(text.ends_with("try one of: reno, cubic"), "{text}");
+    }
+}

@@ -15,7 +15,8 @@ pub fn find_capacity(
     while let Some(attempt) = search.next_attempt() {
         let run = measure_until(&attempt.request, cancel, on_progress, |intervals| {
             attempt.should_stop(intervals)
-        });
+        })
+        .run;
         if cancel.is_cancelled() {
             break;
         }

@@ -1,9 +1,16 @@
 //! Runs the tests that a diagnosis asks for.
 
-use crate::progress::{Progress, measure_until};
+use crate::{
+    measure::Measured,
+    progress::{Progress, measure_until},
+};
 use analysis::diagnosis::{DiagnosisSpec, Trial, conclude, next_trial};
 use engine::Cancel;
-use model::diagnosis::{Diagnosis, Experiment, Purpose, Verdict};
+use model::{
+    Scheme,
+    diagnosis::{Diagnosis, Experiment, Purpose, Verdict},
+};
+use session::ErrorCode;
 use std::time::Instant;
 
 /// Never fails: what went wrong is in the diagnosis.
@@ -41,7 +48,15 @@ pub fn diagnose(
 
 fn run_trial(trial: &Trial, cancel: &Cancel, on_progress: &mut dyn FnMut(Progress)) -> Experiment {
     let began = Instant::now();
-    let run = measure_until(&trial.request, cancel, on_progress, |seen| trial.should_stop(seen));
+    let Measured { run, error } =
+        measure_until(&trial.request, cancel, on_progress, |seen| trial.should_stop(seen));
     let elapsed_seconds = began.elapsed().as_secs_f64();
-    Experiment { purpose: trial.purpose, direction: trial.direction, elapsed_seconds, run }
+    let udp_unanswered = match error.map(|error| error.code()) {
+        Some(ErrorCode::UdpUnanswered) => true,
+        // It has no control connection, so datagrams are all that it waits for.
+        Some(ErrorCode::TimedOut) => run.plan.is_udp() && run.target.scheme == Scheme::Iperf2,
+        _ => false,
+    };
+    let Trial { purpose, direction, .. } = *trial;
+    Experiment { purpose, direction, elapsed_seconds, udp_unanswered, run }
 }

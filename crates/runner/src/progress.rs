@@ -1,9 +1,9 @@
 //! What a capacity search and a diagnosis share: tests that stop early, and their progress.
 
-use crate::measure;
+use crate::measure::{Measured, measure_natively};
 use analysis::capacity::Step;
 use engine::Cancel;
-use model::{Event, Interval, Request, Run, diagnosis::Experiment};
+use model::{Event, Interval, Request, diagnosis::Experiment};
 use serde::Serialize;
 
 /// What has just been learnt. Serialised, each is one line of `--json-stream`.
@@ -28,9 +28,9 @@ pub(crate) fn measure_until(
     cancel: &Cancel,
     on_progress: &mut dyn FnMut(Progress),
     has_seen_enough: impl Fn(&[Interval]) -> bool,
-) -> Run {
+) -> Measured {
     let (own, mut intervals) = (cancel.child(), Vec::new());
-    measure(request, &own, &mut |event| match event {
+    measure_natively(request, &own, &mut |event| match event {
         Event::Queued { position } => on_progress(Progress::Queued { position: *position }),
         Event::Interval(interval) => {
             intervals.push(interval.total.clone());

@@ -13,6 +13,8 @@ pub enum ErrorCode {
     Unreachable,
     /// The far end did not answer, or did not open what it should have.
     TimedOut,
+    /// Datagrams were sent, and none got through.
+    UdpUnanswered,
     /// The server may take the test later.
     Busy,
     /// The server does not grant the test.
@@ -90,6 +92,10 @@ impl Error {
 
     pub fn code(&self) -> ErrorCode {
         self.code
+    }
+
+    pub fn with_code(self, code: ErrorCode) -> Self {
+        Self { code, ..self }
     }
 
     /// Notes what was being done, for a caller that can explain a failure of that step.

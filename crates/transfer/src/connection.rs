@@ -22,6 +22,11 @@ const POLL_INTERVAL: Duration = engine::IO_TIMEOUT;
 /// The time that is left after Ctrl-C, for confirming an upload and removing its file.
 pub const CANCEL_GRACE: Duration = Duration::from_millis(1500);
 
+/// Loss and a slow path cut a reply into a few pieces. In more, the server is dripping it.
+const MAX_PROMPT_PIECES: u32 = 8;
+/// Anything larger is a file's data, which takes as long as the path needs.
+const MAX_REPLY_BYTES: usize = 32 * 1024;
+
 pub const LOGGING_IN: &str = "while logging in";
 pub const REQUESTING: &str = "while asking for the file";
 pub const TRANSFERRING: &str = "during the transfer";
@@ -32,7 +37,36 @@ pub const CLEANING_UP: &str = "while removing the file";
 #[derive(Clone)]
 pub struct IdleTimeout {
     pub timeout: Duration,
+    /// The whole test's time, which no reply may drip for.
+    pub test_time: Option<Duration>,
     pub cancel: Cancel,
+}
+
+impl IdleTimeout {
+    fn limit(&self) -> Duration {
+        if self.cancel.is_cancelled() { CANCEL_GRACE.min(self.timeout) } else { self.timeout }
+    }
+}
+
+/// A reply that is being waited for. It must end in time, however steadily its bytes arrive.
+#[derive(Default)]
+struct PendingReply {
+    began: Option<Instant>,
+    pieces: u32,
+    /// The limit that the latest piece came after.
+    exceeded: Option<Duration>,
+}
+
+impl PendingReply {
+    fn add_piece(&mut self, idle_timeout: &IdleTimeout) {
+        self.pieces += 1;
+        let limit = match idle_timeout.test_time.filter(|_| self.pieces > MAX_PROMPT_PIECES) {
+            Some(time) => idle_timeout.limit().min(time.max(CANCEL_GRACE)),
+            None => idle_timeout.limit(),
+        };
+        let waited = self.began.get_or_insert_with(Instant::now).elapsed();
+        self.exceeded = (waited >= limit).then_some(limit);
+    }
 }
 
 /// A socket whose calls fail with `WouldBlock` at each poll interval, and with `TimedOut` in the end.
@@ -43,6 +77,7 @@ struct TimedSocket {
     tcp: Option<Arc<Socket>>,
     unacknowledged: Option<u64>,
     idle_since: Option<Instant>,
+    reply: Option<PendingReply>,
 }
 
 impl TimedSocket {
@@ -55,17 +90,22 @@ impl TimedSocket {
         let queued = self.tcp.as_deref().and_then(os::tcp_queue::unacknowledged);
         if std::mem::replace(&mut self.unacknowledged, queued) != queued {
             self.idle_since = None;
+            self.reply.iter_mut().for_each(|reply| *reply = PendingReply::default());
         }
-        let IdleTimeout { timeout, cancel } = &self.idle_timeout;
-        let limit = if cancel.is_cancelled() { CANCEL_GRACE.min(*timeout) } else { *timeout };
         let idle = self.idle_since.get_or_insert_with(Instant::now).elapsed();
-        Err(if idle >= limit { TimedOut } else { WouldBlock }.into())
+        Err(if idle >= self.idle_timeout.limit() { TimedOut } else { WouldBlock }.into())
     }
 }
 
 impl Read for TimedSocket {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.reply.as_ref().is_some_and(|reply| reply.exceeded.is_some()) {
+            return Err(ErrorKind::TimedOut.into());
+        }
         let result = (&*self.socket).read(buffer);
+        if let (Ok(_), Some(reply)) = (&result, &mut self.reply) {
+            reply.add_piece(&self.idle_timeout);
+        }
         self.check_idle(result)
     }
 }
@@ -88,7 +128,7 @@ impl Write for TimedSocket {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ReadOutcome {
     Data,
-    /// Nothing within one poll interval.
+    /// Nothing within one poll interval, or only a part of a TLS record.
     Nothing,
     Closed,
 }
@@ -115,8 +155,14 @@ impl Connection {
         let socket = Arc::new(socket);
         let zero_copy = os::tcp_queue::unacknowledged(&socket).is_some();
         let tcp = Some(socket.clone());
-        let timed =
-            TimedSocket { socket, idle_timeout, tcp, unacknowledged: None, idle_since: None };
+        let timed = TimedSocket {
+            socket,
+            idle_timeout,
+            tcp,
+            unacknowledged: None,
+            idle_since: None,
+            reply: None,
+        };
         Ok(Self {
             timed: BufReader::with_capacity(BUFFER_BYTES, timed),
             tls: None,
@@ -142,7 +188,22 @@ impl Connection {
         self.timed.get_mut().idle_timeout.timeout = timeout;
     }
 
+    /// Runs `read`, which takes one reply. From its first byte, that has the timeout to end in.
+    pub fn reply<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        if self.timed.get_ref().reply.is_some() {
+            return read(self);
+        }
+        self.timed.get_mut().reply = Some(PendingReply::default());
+        let result = read(self);
+        self.timed.get_mut().reply = None;
+        result
+    }
+
     pub fn start_tls(&mut self, tls_config: &tls::TlsConfig, host: &str) -> Result<(), Error> {
+        self.reply(|connection| connection.handshake(tls_config, host))
+    }
+
+    fn handshake(&mut self, tls_config: &tls::TlsConfig, host: &str) -> Result<(), Error> {
         // Anything read so far was not protected, and must not pass as if it were.
         self.consume(self.buffered().len());
         let mut tls = tls_config.client(host)?;
@@ -244,22 +305,29 @@ impl Connection {
 
     /// Waits until this many bytes are buffered, and lends them.
     pub fn peek(&mut self, bytes: usize) -> Result<&[u8], Error> {
-        while self.buffered().len() < bytes {
-            self.receive_more()?;
-        }
+        let fill = |connection: &mut Self| {
+            while connection.buffered().len() < bytes {
+                connection.receive_more()?;
+            }
+            Ok::<_, Error>(())
+        };
+        if bytes <= MAX_REPLY_BYTES { self.reply(fill) } else { fill(self) }?;
         Ok(&self.buffered()[..bytes])
     }
 
     /// Takes the next line of text, without its end.
     pub fn line(&mut self) -> Result<String, Error> {
-        loop {
-            if let Some(end) = self.buffered().iter().position(|byte| *byte == b'\n') {
-                let line = String::from_utf8_lossy(&self.buffered()[..end]).trim_end().to_owned();
-                self.consume(end + 1);
-                return Ok(line);
+        let end = self.reply(|connection| {
+            loop {
+                match connection.buffered().iter().position(|byte| *byte == b'\n') {
+                    Some(end) => return Ok::<_, Error>(end),
+                    None => connection.receive_more()?,
+                }
             }
-            self.receive_more()?;
-        }
+        })?;
+        let line = String::from_utf8_lossy(&self.buffered()[..end]).trim_end().to_owned();
+        self.consume(end + 1);
+        Ok(line)
     }
 
     pub fn send(&mut self, data: &[u8]) -> Result<(), Error> {
@@ -334,10 +402,14 @@ impl Connection {
     }
 
     fn failure(&self, error: io::Error) -> Error {
-        let IdleTimeout { timeout, cancel } = &self.timed.get_ref().idle_timeout;
+        let TimedSocket { idle_timeout, reply, .. } = self.timed.get_ref();
+        let IdleTimeout { timeout, cancel, .. } = idle_timeout;
         match error.kind() {
             ErrorKind::TimedOut if cancel.is_cancelled() => errors::interrupted(),
-            ErrorKind::TimedOut => errors::silent(self.step, *timeout),
+            ErrorKind::TimedOut => match reply.as_ref().and_then(|reply| reply.exceeded) {
+                Some(limit) => errors::unfinished_reply(self.step, limit, limit < *timeout),
+                None => errors::silent(self.step, *timeout),
+            },
             _ => errors::lost(self.step, os::describe(&error)),
         }
     }
@@ -383,11 +455,16 @@ fn decrypt(
     timed: &mut BufReader<TimedSocket>,
     room: &mut [u8],
 ) -> io::Result<usize> {
+    let mut has_read = false;
     loop {
         match tls.reader().read(room) {
             Err(error) if error.kind() == ErrorKind::WouldBlock => {}
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(0),
             result => return result,
+        }
+        // A record may drip in, and the caller has a clock to look at.
+        if std::mem::replace(&mut has_read, true) && timed.buffer().is_empty() {
+            return Err(ErrorKind::WouldBlock.into());
         }
         tls.read_tls(timed)?;
         tls.process_new_packets().map_err(io::Error::other)?;

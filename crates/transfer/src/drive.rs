@@ -63,16 +63,24 @@ fn measure(job: &mut Job, builder: &mut RunBuilder) -> Result<Flow, Error> {
     run.client.cpu = own_cpu.and_then(|own| cpu_of(job, own, &outcome, &helpers, &mut flow));
     run.cut_short |= interrupted;
     if let Some(output) = output {
-        output.keep(contiguous_until)?;
-    }
-    if let Some(bytes) = contiguous_until {
-        let message = format!("--output holds only the file's first {}", format_size(bytes));
-        job.warn("partial-output", message);
+        keep_output(job, output, contiguous_until)?;
     }
     if !stopped {
         warn_if_file_shorter(job, &outcome.side);
     }
     Ok(flow)
+}
+
+fn keep_output(job: &mut Job, output: Output, partial_bytes: Option<u64>) -> Result<(), Error> {
+    if let Some(bytes) = partial_bytes {
+        if let Some(warning) = output.replacement.refuses_fragment() {
+            job.warnings.push(warning);
+            return Ok(());
+        }
+        let message = format!("--output holds only the file's first {}", format_size(bytes));
+        job.warn("partial-output", message);
+    }
+    output.keep(partial_bytes)
 }
 
 fn warn_if_file_shorter(job: &mut Job, side: &Side) {

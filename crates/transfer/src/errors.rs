@@ -26,6 +26,15 @@ pub fn silent(step: &str, waited: Duration) -> Error {
     Error::new(ErrorCode::TimedOut, message)
 }
 
+pub fn unfinished_reply(step: &str, waited: Duration, by_test_time: bool) -> Error {
+    let (waited, flag) =
+        (format_duration(waited), if by_test_time { "--time" } else { "--timeout" });
+    let message = format!(
+        "the server's reply was still not complete after {waited} {step}; if it is only slow, raise {flag}"
+    );
+    Error::new(ErrorCode::TimedOut, message)
+}
+
 pub fn file(action: &str, path: &Path, source: io::Error) -> Error {
     Error::cannot(format_args!("{action} {}", path.display()))(source)
 }

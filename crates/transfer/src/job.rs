@@ -144,7 +144,11 @@ impl Dialer {
     pub fn new(plan: &Plan, cancel: &Cancel) -> Self {
         Self {
             plan: plan.clone(),
-            idle_timeout: IdleTimeout { timeout: plan.timeout, cancel: cancel.clone() },
+            idle_timeout: IdleTimeout {
+                timeout: plan.timeout,
+                test_time: plan.time.map(|time| time + plan.omit),
+                cancel: cancel.clone(),
+            },
         }
     }
 

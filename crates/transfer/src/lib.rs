@@ -5,6 +5,7 @@
 //!
 //! Internal to goodput: nothing here is a stable interface.
 
+mod ca_file;
 mod connection;
 mod credentials;
 mod data_phase;

@@ -1,16 +1,16 @@
 //! The file of `--output`. It takes its name only once the download has succeeded.
 
 use crate::{Error, errors};
+use os::replace::Replacement;
 use std::{
-    fs::{self, File, OpenOptions},
+    fs::{File, OpenOptions},
     io::{self, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
 };
 
 pub struct Output {
     path: PathBuf,
-    /// Where the data goes meanwhile. A device or a pipe is written directly.
-    partial: Option<PathBuf>,
+    pub replacement: Replacement,
 }
 
 fn failed(path: &Path) -> impl Fn(io::Error) -> Error {
@@ -19,42 +19,24 @@ fn failed(path: &Path) -> impl Fn(io::Error) -> Error {
 
 impl Output {
     pub fn create(path: &Path) -> Result<Self, Error> {
-        // Through a link, replace the file and not the link.
-        let path = fs::canonicalize(path).unwrap_or_else(|_| path.into());
-        let partial = match fs::metadata(&path) {
-            Ok(found) if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
-            Ok(found) if !found.is_file() => Ok(None),
-            _ => {
-                let partial = path.with_file_name(crate::share::temporary_name()?);
-                File::create_new(&partial).map(|_| Some(partial))
-            }
-        };
-        Ok(Self { partial: partial.map_err(failed(&path))?, path })
+        Ok(Self { replacement: Replacement::new(path).map_err(failed(path))?, path: path.into() })
+    }
+
+    fn open(&self) -> io::Result<File> {
+        OpenOptions::new().write(true).open(self.replacement.path())
     }
 
     /// A writer of its own for the stream whose part begins at `offset`.
     pub fn part(&self, offset: u64) -> Result<Part, Error> {
-        let file = OpenOptions::new().write(true).open(self.partial.as_ref().unwrap_or(&self.path));
-        let file = file.map_err(failed(&self.path))?;
+        let file = self.open().map_err(failed(&self.path))?;
         Ok(Part { file, path: self.path.clone(), position: 0, contiguous_until: offset })
     }
 
     /// Gives the file its name, cut to `length` if the download was stopped early.
-    pub fn keep(mut self, length: Option<u64>) -> Result<(), Error> {
-        let Some(partial) = &self.partial else { return Ok(()) };
-        let cut = |length| OpenOptions::new().write(true).open(partial)?.set_len(length);
-        (length.map_or(Ok(()), cut).and_then(|()| fs::rename(partial, &self.path)))
-            .map_err(failed(&self.path))?;
-        self.partial = None;
-        Ok(())
-    }
-}
-
-impl Drop for Output {
-    fn drop(&mut self) {
-        if let Some(partial) = &self.partial {
-            let _ = fs::remove_file(partial);
-        }
+    pub fn keep(self, length: Option<u64>) -> Result<(), Error> {
+        let length = length.filter(|_| self.replacement.path().is_file());
+        let cut = length.map_or(Ok(()), |length| self.open()?.set_len(length));
+        cut.and_then(|()| self.replacement.commit()).map_err(failed(&self.path))
     }
 }
 
@@ -83,6 +65,7 @@ impl Part {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use std::fs;
 
     #[test]
     fn an_old_file_is_replaced_only_by_a_download_that_is_kept() {

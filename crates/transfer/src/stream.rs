@@ -206,10 +206,12 @@ impl<'a> TransferStream<'a> {
 
     /// Waits for the server's answer to an upload to begin, counting as the upload drains.
     pub fn await_answer(&mut self, connection: &mut Connection) -> Result<(), Error> {
-        while connection.buffered().is_empty() && connection.receive()? != ReadOutcome::Closed {
-            self.count_acknowledged(connection.tcp().as_deref());
-        }
-        Ok(())
+        connection.reply(|connection| {
+            while connection.buffered().is_empty() && connection.receive()? != ReadOutcome::Closed {
+                self.count_acknowledged(connection.tcp().as_deref());
+            }
+            Ok(())
+        })
     }
 
     /// The server has confirmed everything that was written, which stops this stream's clock.

@@ -1,19 +1,15 @@
 //! Whom to trust, and why a handshake failed.
 
-use crate::{Error, errors};
+use crate::{
+    Error,
+    ca_file::{CaFile, is_authority_as_server},
+    errors,
+};
 use rustls::{
-    CertificateError, ClientConfig, ClientConnection, RootCertStore,
-    client::Resumption,
-    pki_types::{CertificateDer, ServerName, pem::PemObject},
+    CertificateError, ClientConfig, ClientConnection, RootCertStore, client::Resumption,
+    pki_types::ServerName,
 };
-use std::{
-    fs::File,
-    io::{self, Read},
-    path::Path,
-    sync::Arc,
-};
-
-const MAX_CA_FILE_BYTES: u64 = 16 * 1024 * 1024;
+use std::{path::Path, sync::Arc};
 
 #[derive(Clone)]
 pub struct TlsConfig(Arc<ClientConfig>);
@@ -21,26 +17,23 @@ pub struct TlsConfig(Arc<ClientConfig>);
 impl TlsConfig {
     /// Trusts the certificates in `ca_file` alone, or without one, the system's.
     pub fn load(ca_file: Option<&Path>) -> Result<Self, Error> {
-        let mut roots = RootCertStore::empty();
-        match ca_file {
-            Some(path) => add_file(&mut roots, path)
-                .map_err(|source| errors::file("read --ca-file", path, source))?,
-            None => {
-                roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-                if cfg!(target_os = "android") && roots.is_empty() {
-                    add_android_roots(&mut roots);
-                }
-            }
-        }
         #[expect(
             deprecated,
             reason = "ring lacks post-quantum keys, but is small and cross-builds"
         )]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let builder = ClientConfig::builder_with_provider(provider)
+        let builder = ClientConfig::builder_with_provider(provider.clone())
             .with_safe_default_protocol_versions()
             .map_err(|error| Error::unsupported(format!("cannot set TLS up: {error}")))?;
-        Ok(Self(Arc::new(builder.with_root_certificates(roots).with_no_client_auth())))
+        let builder = match ca_file {
+            Some(path) => {
+                let verifier = CaFile::read(path, provider)
+                    .map_err(|source| errors::file("read --ca-file", path, source))?;
+                builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier))
+            }
+            None => builder.with_root_certificates(system_roots()),
+        };
+        Ok(Self(Arc::new(builder.with_no_client_auth())))
     }
 
     /// The same trust with no sessions to resume. FTP servers insist that a data connection
@@ -66,25 +59,27 @@ fn add_android_roots(roots: &mut RootCertStore) {
     roots.add_parsable_certificates(rustls_native_certs::load_certs_from_paths(None, folder).certs);
 }
 
-fn add_file(roots: &mut RootCertStore, path: &Path) -> io::Result<()> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_CA_FILE_BYTES).read_to_end(&mut bytes)?;
-    let pem = model::text::decode(&bytes);
-    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
-    // Windows exports a bare DER certificate by default.
-    if roots.is_empty() && roots.add(CertificateDer::from(bytes)).is_err() {
-        return Err(io::Error::other("it holds no certificate in PEM or DER form"));
+fn system_roots() -> RootCertStore {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    if cfg!(target_os = "android") && roots.is_empty() {
+        add_android_roots(&mut roots);
     }
-    Ok(())
+    roots
 }
 
 pub fn explain(error: &rustls::Error, host: &str) -> Error {
     use CertificateError::*;
     errors::login(match error {
-        rustls::Error::InvalidCertificate(UnknownIssuer | BadSignature) => format!(
-            "the certificate of {host} is not signed by an authority that is trusted here; \
+        rustls::Error::InvalidCertificate(problem)
+            if matches!(problem, UnknownIssuer | BadSignature)
+                || is_authority_as_server(problem) =>
+        {
+            format!(
+                "the certificate of {host} is not signed by an authority that is trusted here; \
              to trust a private one, give its certificate with --ca-file"
-        ),
+            )
+        }
         rustls::Error::InvalidCertificate(Expired | ExpiredContext { .. }) => {
             format!("the certificate of {host} has expired; renew it, or check this host's clock")
         }

@@ -7,6 +7,7 @@ use history::{
     export::{Exporter, Format},
 };
 use model::text::counted;
+use os::replace::Replacement;
 use std::{
     fs::{self, File},
     io::{self, BufWriter, Write},
@@ -64,8 +65,12 @@ pub fn run(store: &Store, args: &ExportArgs, json: bool) -> Result<(), Failure> 
     {
         return Err(Failure::usage("--output names the history itself; choose another file"));
     }
-    let cannot = |error| Failure::failed(format!("cannot write {}: {error}", file.display()));
-    write(store, &ids, format, File::create(file).map_err(cannot)?)?.map_err(cannot)?;
+    let cannot = |error| {
+        Failure::failed(format!("cannot write {}: {}", file.display(), os::describe(&error)))
+    };
+    let replacement = Replacement::new(file).map_err(cannot)?;
+    let written = write(store, &ids, format, File::create(replacement.path()).map_err(cannot)?)?;
+    written.and_then(|()| replacement.commit()).map_err(cannot)?;
     note(format_args!("Wrote {} to {}.", counted(ids.len() as u64, "run"), file.display()));
     Ok(())
 }

@@ -17,6 +17,7 @@ use runner::{
 };
 
 fn prepare(asked: StudyArgs, args: &RepeatArgs, recorder: Recorder) -> Result<Study, Failure> {
+    let mut doubts = asked.settings.warnings();
     let study = match &args.resume {
         None => {
             args.design(asked).and_then(|design| Study::new(session::new_id(), design, recorder))
@@ -28,6 +29,12 @@ fn prepare(asked: StudyArgs, args: &RepeatArgs, recorder: Recorder) -> Result<St
         }
     };
     let mut study = study.map_err(Failure::usage)?;
+    for warning in study.requests_mut().flat_map(|request| &request.warnings) {
+        if !doubts.contains(warning) {
+            doubts.push(warning.clone());
+        }
+    }
+    output::warn_all(&doubts);
     // Each user is asked once, not once for each cell.
     let mut passwords = std::collections::HashMap::new();
     for request in study.requests_mut() {

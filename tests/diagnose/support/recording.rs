@@ -64,6 +64,7 @@ fn shorten(value: &mut Value) {
         Value::Object(fields) => {
             fields.retain(|key, value| !value.is_null() && (key != "basis" || value != "receiver"));
             fields.retain(|key, _| !UNUSED_KEYS.contains(&key.as_str()));
+            fields.retain(|key, value| key != "udp_unanswered" || value == true);
             fields.values_mut().for_each(shorten);
         }
         Value::Array(items) => items.iter_mut().for_each(shorten),

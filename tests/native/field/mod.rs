@@ -6,10 +6,13 @@
 mod counting;
 mod ending;
 mod files;
+mod hosts;
 mod iperf2_and_nuttcp;
 mod nat;
 mod pacing;
 mod peers;
+mod replacing;
 mod serving;
 mod sessions;
+mod settings;
 mod waiting;

@@ -59,6 +59,7 @@ pub fn conclude(experiments: &[Experiment]) -> Conclusion {
 /// What a single TCP test can tell, such as one from a browser.
 pub fn conclude_from_run(run: &Run) -> Conclusion {
     let experiments = run.flows().map(|(direction, flow)| Experiment {
+        udp_unanswered: false,
         purpose: Purpose::OneStream,
         direction,
         elapsed_seconds: flow.total.seconds,

@@ -62,6 +62,10 @@ fn gaps(path: &Path) -> Vec<String> {
     if path.one.cpu(Role::Server).is_none() {
         gaps.push("The server's CPU: it is not reported.".into());
     }
+    let small_packets = failure(Purpose::SmallPackets);
+    gaps.extend(
+        small_packets.map(|error| format!("An MTU black hole, with smaller packets: {error}.")),
+    );
     gaps.extend(failure(Purpose::SeveralStreams).map(|error| format!("Several streams: {error}.")));
     gaps.extend(failure(Purpose::Application).map(|error| format!("The application: {error}.")));
     let files = path.tcp(Purpose::Application).into_iter().chain([path.one]);

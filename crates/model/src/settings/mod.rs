@@ -5,6 +5,7 @@
 
 mod rules;
 mod table;
+mod warnings;
 
 use crate::{Directions, Plan, Request, Target, Transport};
 pub use rules::validate;
@@ -43,9 +44,16 @@ const EXCLUSIVE: [&[&str]; 4] = [
     &["bytes", "blocks"],
 ];
 
+/// The values that turn a switch off.
+const OFF: [&str; 4] = ["false", "no", "off", "0"];
+
 /// Settings in the order given. A later one replaces an earlier one of the same name.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Settings(Vec<(&'static str, String)>);
+pub struct Settings {
+    given: Vec<(&'static str, String)>,
+    /// Those whose earlier, different value was replaced.
+    replaced: Vec<&'static str>,
+}
 
 fn find(name: &str) -> Result<&'static Setting, SettingError> {
     let unknown = || SettingError::Unknown(crate::text::printable(name, 40));
@@ -58,27 +66,38 @@ fn apply(setting: &Setting, request: &mut Request, value: &str) -> Result<(), Se
 }
 
 impl Settings {
-    /// Adds a setting, checking its value. A switch ignores `value`.
+    /// Adds a setting, checking its value. A switch is on unless `value` is one of [`OFF`].
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), SettingError> {
         let setting = find(name)?;
         apply(setting, &mut Request::default(), value)?;
+        let is_switch = setting.value.is_none();
         if !setting.repeats {
+            let differs = self.value(name).is_some_and(|earlier| earlier != value);
+            if differs && !is_switch && !self.replaced.contains(&setting.name) {
+                self.replaced.push(setting.name);
+            }
             self.remove(name);
         }
-        self.0.push((setting.name, value.to_owned()));
+        if !(is_switch && OFF.iter().any(|off| off.eq_ignore_ascii_case(value.trim()))) {
+            self.given.push((setting.name, value.to_owned()));
+        }
         Ok(())
     }
 
     pub fn remove(&mut self, name: &str) {
-        self.0.retain(|(given, _)| *given != name);
+        self.given.retain(|(given, _)| *given != name);
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.0.iter().any(|(given, _)| *given == name)
+        self.value(name).is_some()
+    }
+
+    fn value(&self, name: &str) -> Option<&str> {
+        self.iter().find(|(given, _)| *given == name).map(|(_, value)| value)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        self.0.iter().map(|(name, value)| (*name, value.as_str()))
+        self.given.iter().map(|(name, value)| (*name, value.as_str()))
     }
 
     /// Applies the settings over the defaults that suit `target`, and checks the whole.
@@ -113,6 +132,8 @@ impl Settings {
             return Err(SettingError::Conflict(rules::OMIT_WITH_AMOUNT.into()));
         }
         validate(&request.target, plan)?;
+        request.warnings = self.warnings();
+        request.warnings.extend(warnings::of_plan(&request.plan));
         Ok(request)
     }
 }
@@ -144,6 +165,17 @@ mod tests {
         assert_eq!(rate(&[("udp", "")]), Some(1_000_000));
         assert_eq!(rate(&[("udp", ""), ("rate", "0")]), None);
         assert_eq!(rate(&[]), None);
+    }
+
+    #[test]
+    fn case_47_a_switch_that_is_set_to_false_is_off() {
+        for setting in SETTINGS.iter().filter(|setting| setting.value.is_none()) {
+            for off in ["false", "No", " off", "0"] {
+                let turned_off = plan("nas", &[(setting.name, ""), (setting.name, off)]);
+                assert_eq!(turned_off, plan("nas", &[]), "{}={off}", setting.name);
+            }
+        }
+        assert!(["", "true", "1"].iter().all(|on| plan("nas", &[("udp", on)]).unwrap().is_udp()));
     }
 
     #[test]

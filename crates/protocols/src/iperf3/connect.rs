@@ -75,9 +75,10 @@ impl Connector<'_> {
 
     fn udp_handshake(&self, socket: &Socket, control: &mut Control) -> Result<(), Error> {
         let (address, waited) = (self.address, hello_wait(control));
-        let failed = |source: io::Error| ConnectError::Failed {
-            address,
-            source: io::Error::other(format!("UDP set-up: {}", os::describe(&source))),
+        let failed = |source: io::Error| {
+            let source = io::Error::other(format!("UDP set-up: {}", os::describe(&source)));
+            Error::from(ConnectError::Failed { address, source })
+                .with_code(ErrorCode::UdpUnanswered)
         };
         socket.send(&HELLO).map_err(failed)?;
         socket.set_read_timeout(Some(Cancel::CHECK_EVERY))?;
@@ -88,7 +89,7 @@ impl Connector<'_> {
                 Ok(_) => return Ok(()),
                 Err(_) if self.cancel.is_cancelled() => return Err(Error::interrupted()),
                 Err(error) if os::is_retry(&error) => {}
-                Err(error) => return Err(failed(error).into()),
+                Err(error) => return Err(failed(error)),
             }
         }
         Err(errors::udp_set_up(address, waited))
@@ -101,14 +102,21 @@ impl Connector<'_> {
         };
         let deadline = Instant::now() + control.timeout;
         let wait = Duration::from_millis(100) + 2 * control.round_trip();
+        // A server refuses at once. One that does so later has given up on the hellos.
+        let refuses_by = Instant::now() + 4 * wait;
+        let given_up = |error: Error| match error.code() {
+            ErrorCode::Denied if Instant::now() > refuses_by => {
+                error.with_code(ErrorCode::UdpUnanswered)
+            }
+            _ => error,
+        };
         while Instant::now() < deadline {
             for (socket, index) in sockets.iter().zip(0..) {
                 // An ICMP error about an earlier hello fails one send; the next round tries again.
                 let _ = socket.send(&StreamHello { token, index }.encode());
             }
-            if let Some(Message::State(_)) =
-                control.next_by(deadline.min(Instant::now() + wait), START)?
-            {
+            let next = control.next_by(deadline.min(Instant::now() + wait), START);
+            if let Some(Message::State(_)) = next.map_err(given_up)? {
                 return Ok(());
             }
         }

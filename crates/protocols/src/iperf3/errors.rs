@@ -65,7 +65,7 @@ pub(super) fn udp_set_up(address: SocketAddr, waited: Duration) -> Error {
          the one set-up datagram was lost",
         format_duration(waited)
     );
-    Error::new(ErrorCode::Unreachable, message)
+    Error::new(ErrorCode::UdpUnanswered, message)
 }
 
 /// The nearest of iperf3's codes. `None` is "busy", which has none.

@@ -5,6 +5,7 @@ use session::{Error, ErrorCode};
 use std::time::Duration;
 use wire::nuttcp::ControlError;
 
+const NO_DATAGRAM: &str = "no datagram arrived";
 const CHOOSE_PORT: &str = "choose another with --data-port (nuttcp's -p)";
 
 pub fn silent(what: &str, waited: Duration) -> Error {
@@ -19,7 +20,9 @@ pub fn closed(peer: Role, what: &str) -> Error {
 
 /// The protocol has no codes: nuttcp sends its system's words, which differ between C libraries.
 fn from_peer(otherwise: ErrorCode, message: String) -> Error {
-    Error::new(if message.contains(" in use") { ErrorCode::PortInUse } else { otherwise }, message)
+    let known = [(" in use", ErrorCode::PortInUse), (NO_DATAGRAM, ErrorCode::UdpUnanswered)];
+    let code = known.into_iter().find(|(words, _)| message.contains(words));
+    Error::new(code.map_or(otherwise, |(_, code)| code), message)
 }
 
 pub fn reported(peer: Role, error: &str) -> Error {
@@ -34,10 +37,7 @@ pub fn handshake(error: ControlError) -> Error {
 pub fn data_port(port: u16, cause: Error) -> Error {
     let (code, reason) = match cause.code() {
         // A client that reads these words tries another port.
-        ErrorCode::PortInUse if !cause.to_string().contains("already in use") => {
-            (ErrorCode::PortInUse, "already in use".into())
-        }
-        ErrorCode::PortInUse => (ErrorCode::PortInUse, cause.to_string()),
+        ErrorCode::PortInUse => (ErrorCode::PortInUse, "already in use".into()),
         _ => (ErrorCode::Unreachable, cause.to_string()),
     };
     Error::new(code, format!("data port {port}: {reason}; {CHOOSE_PORT}"))
@@ -53,8 +53,8 @@ pub fn no_connection(port: u16) -> Error {
 
 pub fn no_datagrams(port: u16) -> Error {
     let message = format!(
-        "no datagram arrived on UDP port {port}; a firewall or NAT may block it. Open the port, or \
+        "{NO_DATAGRAM} on UDP port {port}; a firewall or NAT may block it. Open the port, or \
          {CHOOSE_PORT}"
     );
-    Error::new(ErrorCode::Unreachable, message)
+    Error::new(ErrorCode::UdpUnanswered, message)
 }

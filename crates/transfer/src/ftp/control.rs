@@ -61,7 +61,11 @@ impl Control {
     }
 
     pub fn reply(&mut self) -> Result<Reply, Error> {
-        let mut line = self.connection.line()?;
+        self.connection.reply(|connection| Self::read_reply(connection, self.secret.as_ref()))
+    }
+
+    fn read_reply(connection: &mut Connection, secret: Option<&Secret>) -> Result<Reply, Error> {
+        let mut line = connection.line()?;
         let code = line.get(..3).and_then(|code| code.parse().ok()).filter(|code| *code >= 100);
         let Some(code) = code else {
             let text = printable(&line, 60);
@@ -70,11 +74,11 @@ impl Control {
         let digits = line[..3].to_owned();
         for _ in 0..MAX_LINES {
             if let Some(text) = line.strip_prefix(&digits).filter(|text| !text.starts_with('-')) {
-                let secret = self.secret.as_ref().map(Secret::expose).filter(|s| !s.is_empty());
+                let secret = secret.map(Secret::expose).filter(|s| !s.is_empty());
                 let text = secret.map_or(text.into(), |secret| text.replace(secret, "***"));
                 return Ok(Reply { code, text: printable(text.trim(), 200) });
             }
-            line = self.connection.line()?;
+            line = connection.line()?;
         }
         Err(Error::protocol("the FTP server sent an endless reply"))
     }

@@ -162,14 +162,17 @@ fn read_final(
     connection: &mut Connection,
     mut parse: impl FnMut(&[u8]) -> Result<(usize, Option<Head>), ureq_proto::Error>,
 ) -> Result<Head, Error> {
-    let mut interim = 0;
-    while interim < MAX_INTERIM_RESPONSES {
+    let mut read_one = |connection: &mut Connection| loop {
         let (used, head) = parse(connection.buffered()).map_err(invalid_response)?;
         connection.consume(used);
-        match head {
-            Some(head) => return Ok(head),
-            None if used > 0 => interim += 1,
-            None => connection.receive_more()?,
+        if head.is_some() || used > 0 {
+            return Ok::<_, Error>(head);
+        }
+        connection.receive_more()?;
+    };
+    for _ in 0..MAX_INTERIM_RESPONSES {
+        if let Some(head) = connection.reply(&mut read_one)? {
+            return Ok(head);
         }
     }
     Err(Error::protocol("the server sends interim responses without end"))

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Error,
-    connection::{Connection, TRANSFERRING},
+    connection::{Connection, ReadOutcome, TRANSFERRING},
     errors,
     job::{Channel, Job, empty_file, open_connections},
     share::Share,
@@ -43,6 +43,20 @@ fn content_range(head: &Head) -> Option<(u64, u64)> {
     Some((first, range.split_once('/')?.1.parse().ok()?))
 }
 
+/// Fails if the answer to a request for the whole file is a part of it.
+fn check_whole(head: &Head, url: &Url) -> Result<(), Error> {
+    let is_all = |(_, size): (u64, u64)| {
+        let all = format!(" 0-{}/{size}", size.wrapping_sub(1));
+        header_text(head, "content-range").is_some_and(|range| range.ends_with(&all))
+    };
+    if head.status() != StatusCode::PARTIAL_CONTENT || content_range(head).is_some_and(is_all) {
+        return Ok(());
+    }
+    let reason = "the server sent a part of the file (HTTP 206) though all of it was asked for; \
+                  a cache or proxy on the way may be at fault";
+    Err(errors::refused(format!("get {url}"), reason))
+}
+
 pub fn prepare(job: &mut Job, client: &Arc<Client>) -> Result<Vec<Box<dyn Channel>>, Error> {
     // With several streams, one byte shows whether the server does ranges. HEAD would not do:
     // a signed URL is good for GET alone.
@@ -53,6 +67,9 @@ pub fn prepare(job: &mut Job, client: &Arc<Client>) -> Result<Vec<Box<dyn Channe
         client.follow(Method::GET, headers, Some(&mut job.stopwatch))?;
     if client.origin.is_secure() && !url.is_secure() {
         job.warn("redirected-to-http", format!("the server redirected to {url}, without TLS"));
+    }
+    if !probing {
+        check_whole(&head, &url)?;
     }
     let (size, ranged_size) = match (head.status(), &next) {
         (StatusCode::PARTIAL_CONTENT, _) if probing => {
@@ -142,7 +159,10 @@ impl Download {
         if !head.status().is_success() {
             return Err(refusal(Method::GET, &self.url, head.status()));
         }
-        if self.ranged_size.is_some_and(|size| content_range(&head) != Some((offset, size))) {
+        if self.ranged_size.is_none() {
+            check_whole(&head, &self.url)?;
+        } else if self.ranged_size.is_some_and(|size| content_range(&head) != Some((offset, size)))
+        {
             let reason = "the server sent another part than was asked for, or the file changed";
             return Err(errors::refused(format!("get {}", self.url), reason));
         }
@@ -167,8 +187,8 @@ impl Download {
             self.connection.consume(used);
             if decoded > 0 {
                 done += stream.keep(self.share.offset + done, &buffer[..decoded])? as u64;
-            } else if used == 0 {
-                self.connection.receive_more()?;
+            } else if used == 0 && self.connection.receive()? == ReadOutcome::Closed {
+                return Ok(false);
             }
         }
         Ok(true)

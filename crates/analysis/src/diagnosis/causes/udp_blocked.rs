@@ -16,11 +16,8 @@ fn arrived(experiment: &Experiment) -> bool {
 
 /// Whether datagrams were sent and none came, as opposed to a server that refused the test.
 fn got_no_reply(experiment: &Experiment) -> bool {
-    const NO_REPLY_ERRORS: [&str; 4] =
-        ["UDP set-up", "no datagram came", "no datagram arrived", "no server report"];
-    let error = experiment.run.error.as_deref().unwrap_or_default();
     let counted = UdpReading::of(&experiment.run, experiment.direction).is_some();
-    !arrived(experiment) && (counted || NO_REPLY_ERRORS.iter().any(|words| error.contains(words)))
+    !arrived(experiment) && (counted || experiment.udp_unanswered)
 }
 
 fn idle_probes(all: &[Experiment]) -> impl Iterator<Item = &Experiment> {
