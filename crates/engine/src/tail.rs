@@ -10,9 +10,10 @@ pub(crate) const SAMPLE_NANOS: u64 = 10_000_000;
 /// A tail may cost this share of the rate before it is left out.
 const TOLERANCE: f64 = 0.01;
 /// A tail that wastes less time than this is taken for a busy host's, and its data is counted,
-/// unless there was loss and it holds no more than a few windows.
+/// unless there was loss and either it holds only a few windows or no host is that slow.
 const MAX_HOST_PAUSE_NANOS: f64 = 250e6;
 const MAX_STRAGGLER_BYTES: u64 = 256 * 1024;
+const MIN_HOST_BYTES_PER_NANO: f64 = 250e6 / 8e9;
 /// How long the rate has to have been falling before the rest is not waited for.
 const MAX_FALLING_NANOS: u64 = 1_000_000_000;
 /// A queue or a proxy may hold far more than this, which would tell nothing new.
@@ -71,8 +72,8 @@ impl<T> Tail<T> {
         let rest = bytes.saturating_sub(self.best.bytes);
         let wasted =
             end.saturating_sub(self.best.at) as f64 - rest as f64 / best.max(f64::MIN_POSITIVE);
-        let waited_to_retransmit =
-            wasted > MAX_HOST_PAUSE_NANOS || (self.lossy && rest <= MAX_STRAGGLER_BYTES);
+        let waited_to_retransmit = wasted > MAX_HOST_PAUSE_NANOS
+            || (self.lossy && (rest <= MAX_STRAGGLER_BYTES || best < MIN_HOST_BYTES_PER_NANO));
         rate(bytes, end) < (1.0 - TOLERANCE) * best && waited_to_retransmit
     }
 
@@ -148,8 +149,8 @@ mod tests {
             ) {
                 let (tail, end, bytes) = tail(&arrivals, true);
                 let (end, bytes) = tail.cut(end, bytes).map_or((end, bytes), |cut| (cut.at, cut.bytes));
-                // At worst, a host's pause stays in.
-    prop_assert!((2.0 / 2.25..=1.0).contains(&(rate(bytes, end) * 1000.0)));
+
+    prop_assert!((0.99..=1.0).contains(&(rate(bytes, end) * 1000.0)));
             }
         }
 }

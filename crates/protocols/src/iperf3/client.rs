@@ -167,6 +167,7 @@ fn negotiated(welcome: Option<&Welcome>, options: &ClientOptions) -> Negotiated 
         role: Role::Client,
         extended: welcome.is_some(),
         shares_intervals,
+        as_iperf3: options.as_iperf3,
         shows_receiver: shares_intervals && !options.as_iperf3,
     }
 }
@@ -196,7 +197,7 @@ builder.run.warn("no-sender-figures", "the far end's results are queued behind i
  Ok(None)
 });
     counted.record(
-        Role::Client,
+        negotiated,
         plan,
         outcome.as_ref().ok().and_then(Option::as_ref),
         control.idle_round_trip(),

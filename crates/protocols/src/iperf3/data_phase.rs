@@ -115,6 +115,7 @@ impl<'a> DataPhase<'a> {
         control.set_keepalive(None);
         control.timeout = ending.timeout;
         counted.gave_grace = ending.gave_grace();
+        counted.waited_to_receive = ending.waited_to_receive;
         driver.builder.run.cut_short |= ending.stopped_by.is_some() || result.is_err();
         let stopped_by_peer = ending.stopped_by.filter(|role| *role != negotiated.role);
         let verdict = stopped_by_peer.map_or(Ok(()), |role| Err(errors::terminated(role)));

@@ -14,6 +14,8 @@ pub(super) struct Negotiated {
     pub shares_intervals: bool,
     /// Whether the client reports the server's intervals, as the receiver's, in place of its own.
     pub shows_receiver: bool,
+    /// Whether the peer's count is shown as iperf3 would show it, also where it is coarse.
+    pub as_iperf3: bool,
 }
 
 /// The sending and the receiving job.

@@ -26,6 +26,8 @@ pub(super) struct Counted {
     pub intervals: Intervals,
     /// Whether the end signal was held back for [`READING_GRACE`].
     pub gave_grace: bool,
+    /// How long it was held back before that, for the other direction.
+    pub waited_to_receive: Duration,
 }
 
 impl Counted {
@@ -85,7 +87,7 @@ impl Counted {
     /// Puts the flows and both ends' figures in the run, with the peer's results if they came.
     pub fn record(
         &mut self,
-        role: Role,
+        Negotiated { role, as_iperf3, .. }: Negotiated,
         plan: &Plan,
         theirs: Option<&Results>,
         round_trip: Duration,
@@ -112,6 +114,10 @@ impl Counted {
             role.receives(),
         );
         if let (Some(receiver), Some(own), true) = (&mut receiver, own_sent, self.gave_grace) {
+            receiver.seconds -= self.waited_to_receive.as_secs_f64();
+            if self.control_retransmitted && !plan.is_udp() {
+                receiver.seconds = own.seconds;
+            }
             remove_idle_time(receiver, own, rtt);
         }
         let from_iperf3_server =
@@ -123,6 +129,10 @@ impl Counted {
         {
             remove_wait_for_end_signal(receiver, own);
         }
+        receiver.take_if(|receiver| {
+            let coarse = |own| lacks_partial_blocks(receiver, own, plan.block_bytes().into());
+            from_iperf3_server && !as_iperf3 && own_sent.is_some_and(coarse)
+        });
         let from_iperf3_client =
             theirs.filter(|theirs| role == Role::Server && theirs.report.is_none());
         if let (Some(receiver), Some(own), Some(theirs)) =
@@ -166,6 +176,7 @@ impl Counted {
 /// An iperf3 server's time runs from its start signal to our end signal, so it holds a round
 /// trip and the grace in which nothing was sent. But datagrams may have been leaving a queue all
 /// through the grace, which a longer time or any loss betrays. Then that time counts.
+/// So does a longer time over TCP, where a proxy has acknowledged what it had yet to deliver.
 fn remove_idle_time(receiver: &mut Side, own: &Side, rtt: f64) {
     const TIMING_NOISE_SECONDS: f64 = 0.01;
     let busy = receiver.seconds - rtt;
@@ -177,8 +188,23 @@ fn remove_idle_time(receiver: &mut Side, own: &Side, rtt: f64) {
     };
     let lossy =
         own.streams.iter().zip(&receiver.streams).any(|(sent, got)| settled(got) < all(sent));
-    receiver.seconds = if is_udp && (late || lossy) { busy.max(own.seconds) } else { own.seconds };
+    let unsent = busy - READING_GRACE.as_secs_f64();
+    receiver.seconds = match is_udp {
+        true if late || lossy => busy.max(own.seconds),
+        false if unsent > own.seconds + READING_GRACE.as_secs_f64() => unsent,
+        _ => own.seconds,
+    };
     receiver.streams.iter_mut().for_each(|stream| stream.seconds = receiver.seconds);
+}
+
+/// A newer iperf3 server counts only whole blocks, which on a slow path leaves out much that
+/// it has acknowledged. A larger difference is a proxy's.
+fn lacks_partial_blocks(receiver: &Side, own: &Side, block_bytes: u64) -> bool {
+    let missing = own.streams.iter().zip(&receiver.streams).map(|(sent, received)| {
+        Some(sent.acknowledged_bytes?.saturating_sub(received.bytes)).filter(|n| *n < block_bytes)
+    });
+    let whole = receiver.streams.iter().all(|one| one.bytes.is_multiple_of(block_bytes));
+    whole && missing.sum::<Option<u64>>().is_some_and(|missing| missing > receiver.bytes() / 100)
 }
 
 /// An iperf3 server's time runs on while a lost end signal is sent again, and after the sender's

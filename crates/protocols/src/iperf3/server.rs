@@ -217,6 +217,7 @@ impl Session<'_> {
             extended: self.extended,
             shares_intervals,
             shows_receiver: false,
+            as_iperf3: true,
         };
         let mut watcher = self.context.watch();
         let mut builder = self.begin_run(&parameters, &mut *watcher);
@@ -318,7 +319,7 @@ impl Session<'_> {
             }
         });
         counted.record(
-            Role::Server,
+            negotiated,
             plan,
             theirs.as_deref().ok(),
             control.idle_round_trip(),

@@ -65,6 +65,9 @@ pub struct Ending {
     failed_at: Option<Instant>,
     done_at: Option<Instant>,
     grace_ends: Option<Instant>,
+    /// When this end had sent all, and how much longer it waited for the other direction.
+    sent_at: Option<Instant>,
+    pub waited_to_receive: Duration,
     /// Whether the end signal has been sent or received.
     ended: bool,
     /// At the client, whether the server has asked for the results.
@@ -105,6 +108,8 @@ impl Ending {
             failed_at: None,
             done_at: None,
             grace_ends: None,
+            sent_at: None,
+            waited_to_receive: Duration::ZERO,
             ended: false,
             results_due: false,
             stopped_by: None,
@@ -230,7 +235,11 @@ impl Ending {
         let now = snapshot.now;
         if snapshot.sending.is_some() {
             return Action::Wait(None);
-        } else if let Some(progress) = snapshot.receiving.filter(|p| !self.has_received_enough(p)) {
+        }
+        if self.grace_ends.is_none() {
+            self.waited_to_receive = now - *self.sent_at.get_or_insert(now);
+        }
+        if let Some(progress) = snapshot.receiving.filter(|p| !self.has_received_enough(p)) {
             let left = match self.plan.time {
                 Some(time) => progress.measured.map(|measured| time.saturating_sub(measured)),
                 None => self.plan.amount_bytes().map(|_| FAST_POLL),

@@ -81,7 +81,10 @@ impl Ending {
     }
 
     fn is_data_over(&self, snapshot: &Snapshot) -> bool {
-        self.markers.finished || snapshot.each().all(|progress| progress.done)
+        // A sender that has reported is not upset by a reset, and the rest would not be counted.
+        let abandoned =
+            self.peer_finished && snapshot.receiving.is_some_and(|progress| progress.tail_over);
+        abandoned || self.markers.finished || snapshot.each().all(|progress| progress.done)
     }
 
     /// Ends the test early in a way that lets both ends count the same data.
