@@ -193,11 +193,14 @@ fn far_transfer(
         // A nuttcp client gives no summary, but has sent what it said it would.
         return planned.filter(|_| params.udp).map(|bytes| Transfer { bytes, ..own });
     };
-    // nuttcp's time runs to the last retransmit, however long the link was idle before it.
+    // nuttcp's time runs to the last retransmit, however long the link was idle before it. And it
+    // reads no stream past the end of the shortest.
     let rate = |transfer: Transfer| transfer.bytes as f64 / transfer.seconds;
     let acknowledged = counted.outcome.side.streams.iter().filter_map(|s| s.acknowledged_bytes);
     let cut = Transfer { bytes: acknowledged.sum(), ..own };
-    if sends && counted.outcome.tail_cut && !control.peer_is_goodput && rate(transfer) < rate(cut) {
+    let understated = (counted.outcome.tail_cut && rate(transfer) < rate(cut))
+        || transfer.bytes < cut.bytes - cut.bytes / 20;
+    if sends && !control.peer_is_goodput && understated {
         return None;
     }
     // Two counts that round alike may still differ by a few small datagrams.
