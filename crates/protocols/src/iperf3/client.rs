@@ -182,20 +182,21 @@ fn conclude(
     cancel: &Cancel,
 ) -> Result<(), Error> {
     let Ended { result, mut counted, results_due, verdict } = ended;
-    let retransmits = control.retransmits();
-    let outcome = result
-        .and_then(|()| {
- // The first interrupt ends the data, and the results are still wanted. A later one ends the wait.
- control.cancel = (!cancel.is_cancelled()).then(|| cancel.clone());
- if results_due || await_request(negotiated, plan, &mut counted, control, builder)? {
-counted.control_retransmitted = control.retransmits() > retransmits;
-   return exchange_results(negotiated, &counted, control, builder).map(Some);
- }
- // The server can still use them.
-let _ = control.send(Message::Results(Box::new(counted.results(negotiated, builder, None, false))));
-builder.run.warn("no-sender-figures", "the far end's results are queued behind its data, as in a tunnel or a proxy, and were not waited for; the rate is the receiver's own count");
- Ok(None)
-});
+    // The first interrupt ends the data, and the results are still wanted. A later one ends the wait.
+    control.cancel = (!cancel.is_cancelled()).then(|| cancel.clone());
+    let outcome = result.and_then(|()| {
+        let retransmits = control.retransmits();
+        let asked = results_due || await_request(negotiated, plan, &mut counted, control, builder)?;
+        counted.control_retransmitted = control.retransmits() > retransmits;
+        if asked {
+            return exchange_results(negotiated, &counted, control, builder).map(Some);
+        }
+        // The server can still use them.
+        let results = counted.results(negotiated, builder, None, false);
+        let _ = control.send(Message::Results(Box::new(results)));
+        builder.run.warn("no-sender-figures", NOT_WAITED_FOR);
+        Ok(None)
+    });
     counted.record(
         negotiated,
         plan,
@@ -367,6 +368,8 @@ fn adapt_to_iperf3(parameters: &mut Parameters, builder: &mut RunBuilder) {
 }
 
 const RESULTS: &str = "its results";
+const NOT_WAITED_FOR: &str = "the far end's results are queued behind the data, as in a tunnel or a \
+    proxy, and were not waited for; the rate is the receiver's own count";
 
 /// Waits for the server to ask for the results. Returns false if that is not worth the wait.
 fn await_request(
