@@ -37,14 +37,16 @@ pub const CLEANING_UP: &str = "while removing the file";
 #[derive(Clone)]
 pub struct IdleTimeout {
     pub timeout: Duration,
+    /// In its place, for silence once data has flowed.
+    pub max_outage: Duration,
     /// The whole test's time, which no reply may drip for.
     pub test_time: Option<Duration>,
     pub cancel: Cancel,
 }
 
 impl IdleTimeout {
-    fn limit(&self) -> Duration {
-        if self.cancel.is_cancelled() { CANCEL_GRACE.min(self.timeout) } else { self.timeout }
+    fn limit(&self, usual: Duration) -> Duration {
+        if self.cancel.is_cancelled() { CANCEL_GRACE.min(usual) } else { usual }
     }
 }
 
@@ -61,8 +63,8 @@ impl PendingReply {
     fn add_piece(&mut self, idle_timeout: &IdleTimeout) {
         self.pieces += 1;
         let limit = match idle_timeout.test_time.filter(|_| self.pieces > MAX_PROMPT_PIECES) {
-            Some(time) => idle_timeout.limit().min(time.max(CANCEL_GRACE)),
-            None => idle_timeout.limit(),
+            Some(time) => idle_timeout.limit(idle_timeout.timeout).min(time.max(CANCEL_GRACE)),
+            None => idle_timeout.limit(idle_timeout.timeout),
         };
         let waited = self.began.get_or_insert_with(Instant::now).elapsed();
         self.exceeded = (waited >= limit).then_some(limit);
@@ -77,14 +79,23 @@ struct TimedSocket {
     tcp: Option<Arc<Socket>>,
     unacknowledged: Option<u64>,
     idle_since: Option<Instant>,
+    moved_bytes: u64,
     reply: Option<PendingReply>,
 }
 
 impl TimedSocket {
+    fn max_silence(&self) -> Duration {
+        // More than any login takes.
+        const DATA_BYTES: u64 = 16 * 1024;
+        let IdleTimeout { timeout, max_outage, .. } = self.idle_timeout;
+        if self.moved_bytes > DATA_BYTES { max_outage } else { timeout }
+    }
+
     fn check_idle(&mut self, result: io::Result<usize>) -> io::Result<usize> {
         use ErrorKind::{TimedOut, WouldBlock};
         if !result.as_ref().is_err_and(os::is_retry) {
             self.idle_since = None;
+            self.moved_bytes += result.as_ref().map_or(0, |bytes| *bytes as u64);
             return result;
         }
         let queued = self.tcp.as_deref().and_then(os::tcp_queue::unacknowledged);
@@ -93,7 +104,8 @@ impl TimedSocket {
             self.reply.iter_mut().for_each(|reply| *reply = PendingReply::default());
         }
         let idle = self.idle_since.get_or_insert_with(Instant::now).elapsed();
-        Err(if idle >= self.idle_timeout.limit() { TimedOut } else { WouldBlock }.into())
+        Err(if idle >= self.idle_timeout.limit(self.max_silence()) { TimedOut } else { WouldBlock }
+            .into())
     }
 }
 
@@ -161,6 +173,7 @@ impl Connection {
             tcp,
             unacknowledged: None,
             idle_since: None,
+            moved_bytes: 0,
             reply: None,
         };
         Ok(Self {
@@ -408,7 +421,7 @@ impl Connection {
             ErrorKind::TimedOut if cancel.is_cancelled() => errors::interrupted(),
             ErrorKind::TimedOut => match reply.as_ref().and_then(|reply| reply.exceeded) {
                 Some(limit) => errors::unfinished_reply(self.step, limit, limit < *timeout),
-                None => errors::silent(self.step, *timeout),
+                None => errors::silent(self.step, self.timed.get_ref().max_silence()),
             },
             _ => errors::lost(self.step, os::describe(&error)),
         }

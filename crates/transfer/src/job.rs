@@ -146,6 +146,7 @@ impl Dialer {
             plan: plan.clone(),
             idle_timeout: IdleTimeout {
                 timeout: plan.timeout,
+                max_outage: plan.max_outage(),
                 test_time: plan.time.map(|time| time + plan.omit),
                 cancel: cancel.clone(),
             },

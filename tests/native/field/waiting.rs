@@ -42,6 +42,19 @@ fn case_27_at_the_defaults_a_test_outlasts_an_outage_and_its_intervals_show_it()
 }
 
 #[test]
+fn case_27_a_file_transfer_outlasts_an_outage() {
+    let lab = Lab::new("rate = '2M' \n outage = {at = '500ms', length = '11s'}");
+    let server = lab::file_servers::FileServer::start(model::Scheme::Http, &lab.server, "");
+    server.add_file("file", 500_000);
+    let client =
+        lab::goodput!().on(&lab.client).spawn(format!("test {} --json-stream", server.url("file")));
+    client.wait_for_line(r#""event":"started""#);
+    lab.start_timeline();
+    let total = flow(&finished(&client.wait().success()), Down).total.clone();
+    assert!(total.received_bytes == Some(500_000) && total.seconds > 11.0, "{total:?}");
+}
+
+#[test]
 fn case_29_an_idle_control_connection_is_kept_alive() {
     in_parallel(["iperf3", "nuttcp"], |scheme| {
         let lab = Lab::new("");
