@@ -30,7 +30,8 @@ fn server(input: &[u8]) {
                 Ok(Message::Params(params)) => {
                     assert_eq!(Params::parse(&params.line()).as_ref(), Ok(&params));
                     assert_eq!(params.ports().len(), params.plan().streams as usize);
-                    LineFormatter::new(&params, Role::Server, None).settings(&params, [0; 4].into());
+                    LineFormatter::new(&params, Role::Server, None)
+                        .settings(&params, [0; 4].into());
                 }
                 Ok(_) => {}
                 Err(error) => return assert_eq!(refusal(&error.to_string()).lines().count(), 3),

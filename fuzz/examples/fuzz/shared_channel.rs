@@ -17,7 +17,9 @@ fn frames(input: &[u8]) {
         for mut read in input.chunks(read_bytes) {
             while let Some(piece) = decoder.next(&mut read)? {
                 match piece {
-                    Piece::Bytes(substream, bytes) => substreams[substream as usize].0.extend(bytes),
+                    Piece::Bytes(substream, bytes) => {
+                        substreams[substream as usize].0.extend(bytes)
+                    }
                     Piece::End(substream) => substreams[substream as usize].1 = true,
                 }
             }
