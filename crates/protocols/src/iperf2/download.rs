@@ -47,7 +47,11 @@ impl Client<'_, '_> {
         let sockets: Vec<_> = data_sockets.iter().map(|one| &*one.socket).collect();
         let ready = os::wait::any_readable(&sockets, FIRST_DATA_WAIT)?;
         let first = &data_sockets[ready.iter().position(|ready| *ready).unwrap_or(0)];
-        if let Some(layout) = self.await_data(first, mode)? {
+        let answer = self.await_data(first, mode).or_else(|error| {
+            // A server that has no room for them all says why on the first, and drops the last.
+            peek::reply(sockets[0], FIRST_DATA_WAIT, self.session.driver.cancel).and(Err(error))
+        });
+        if let Some(layout) = answer? {
             self.session.discard(Direction::Down);
             return Ok(Some(layout));
         }
