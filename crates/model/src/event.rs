@@ -1,4 +1,4 @@
-//! What a running test tells its listeners: terminal, JSON stream, dialects and history.
+//! What a running test tells its listeners: terminal, JSON stream, drop-ins and history.
 
 use crate::{Direction, Interval, Plan, Role, Run, Target};
 use serde::{Deserialize, Serialize};

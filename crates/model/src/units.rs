@@ -1,4 +1,4 @@
-//! The native commands' units, read and written. Each dialect keeps its own tool's units.
+//! The native commands' units, read and written. Each drop-in keeps its own tool's units.
 
 use std::time::Duration;
 
