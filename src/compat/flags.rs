@@ -18,17 +18,24 @@ pub struct Table<K: 'static> {
 }
 
 pub struct Flag<K> {
-    /// `None` for a flag that is refused.
-    pub(super) key: Option<K>,
+    pub(super) effect: Effect<K>,
     /// The names, then `=VALUE` if it needs one, or `[=VALUE]` if one may be attached:
     /// `-b --bitrate --bandwidth=RATE`, `--timestamps[=FORMAT]`, `-T=SECONDS`.
     pub(super) spec: &'static str,
     /// The one role that may use it.
     pub(super) role: Option<Role>,
-    /// What it does, or why it is refused.
+    /// What it does, or why it is ignored or refused.
     pub(super) help: &'static str,
     /// How the native commands say the same.
     pub(super) native: Option<&'static str>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Effect<K> {
+    Key(K),
+    Ignored,
+    Warned,
+    Refused,
 }
 
 #[derive(Clone, Copy)]
@@ -40,12 +47,39 @@ pub(super) enum ValueKind {
 
 impl<K: Copy> Flag<K> {
     pub const fn new(key: K, spec: &'static str, help: &'static str) -> Self {
-        Self { key: Some(key), spec, role: None, help, native: None }
+        Self::with(Effect::Key(key), spec, help)
+    }
+
+    /// A flag that is accepted, with any value, and changes nothing.
+    pub const fn ignored(spec: &'static str, reason: &'static str) -> Self {
+        Self::with(Effect::Ignored, spec, reason)
+    }
+
+    /// The same, but it adds "FLAG is ignored: `reason`" to [`Parsed::warnings`].
+    #[allow(dead_code, reason = "for the drop-ins' tables")]
+    pub const fn warned(spec: &'static str, reason: &'static str) -> Self {
+        Self::with(Effect::Warned, spec, reason)
     }
 
     /// A flag of the original that is answered with "FLAG is not supported: `reason`".
     pub const fn refused(spec: &'static str, reason: &'static str) -> Self {
-        Self { key: None, spec, role: None, help: reason, native: None }
+        Self::with(Effect::Refused, spec, reason)
+    }
+
+    const fn with(effect: Effect<K>, spec: &'static str, help: &'static str) -> Self {
+        Self { effect, spec, role: None, help, native: None }
+    }
+
+    pub(super) fn is_used(&self) -> bool {
+        matches!(self.effect, Effect::Key(_))
+    }
+
+    pub(super) fn is_ignored(&self) -> bool {
+        matches!(self.effect, Effect::Ignored | Effect::Warned)
+    }
+
+    pub(super) fn is_refused(&self) -> bool {
+        matches!(self.effect, Effect::Refused)
     }
 
     pub const fn client(self) -> Self {
@@ -88,6 +122,14 @@ pub struct Parsed<K> {
     pub flags: Vec<ParsedFlag<K>>,
     /// The arguments that are neither flags nor their values.
     pub operands: Vec<OsString>,
+    /// For the drop-in to print before it goes on.
+    pub warnings: Vec<String>,
+}
+
+impl<K> Default for Parsed<K> {
+    fn default() -> Self {
+        Self { flags: Vec::new(), operands: Vec::new(), warnings: Vec::new() }
+    }
 }
 
 /// One flag as the user gave it.
@@ -97,12 +139,13 @@ pub struct ParsedFlag<K> {
     /// The name used, with a prefix completed: `-b` or `--bitrate`.
     pub name: &'static str,
     pub value: Option<OsString>,
-    role: Option<Role>,
+    /// The one role that may use it.
+    pub role: Option<Role>,
 }
 
 impl<K: Copy> Table<K> {
     pub fn parse(&self, args: &[OsString]) -> Result<Parsed<K>, UsageError> {
-        let mut parsed = Parsed { flags: Vec::new(), operands: Vec::new() };
+        let mut parsed = Parsed::default();
         let mut parser = lexopt::Parser::from_args(args);
         // To getopt, the value of `-T=x` is "=x".
         parser.set_short_equals(false);
@@ -116,8 +159,9 @@ impl<K: Copy> Table<K> {
                 }
             };
             let (name, flag) = self.find(&typed)?;
-            let refusal = || UsageError(format!("{name} is not supported: {}", flag.help));
-            let key = flag.key.ok_or_else(refusal)?;
+            if flag.is_refused() {
+                return Err(UsageError(format!("{name} is not supported: {}", flag.help)));
+            }
             let value = match flag.value_kind() {
                 ValueKind::Nothing
                     if name.starts_with("--") && parser.optional_value().is_some() =>
@@ -131,7 +175,13 @@ impl<K: Copy> Table<K> {
                     Some(parser.value().map_err(missing)?)
                 }
             };
-            parsed.flags.push(ParsedFlag { key, name, value, role: flag.role });
+            match flag.effect {
+                Effect::Key(key) => {
+                    parsed.flags.push(ParsedFlag { key, name, value, role: flag.role });
+                }
+                Effect::Warned => parsed.warnings.push(format!("{name} is ignored: {}", flag.help)),
+                Effect::Ignored | Effect::Refused => {}
+            }
         }
         Ok(parsed)
     }
@@ -164,6 +214,20 @@ impl<K: PartialEq> Parsed<K> {
 
     pub fn has(&self, key: K) -> bool {
         self.last(key).is_some()
+    }
+
+    /// Drops the flags that do not apply to this command line, such as the other role's.
+    #[allow(dead_code, reason = "for the drop-ins' tables")]
+    pub fn ignore(&mut self, unused: impl Fn(&ParsedFlag<K>) -> bool) {
+        self.flags.retain(|given| !unused(given));
+    }
+
+    /// The same, with a warning for each: "FLAG is ignored: `reason`".
+    #[allow(dead_code, reason = "for the drop-ins' tables")]
+    pub fn warn(&mut self, reason: &str, unused: impl Fn(&ParsedFlag<K>) -> bool) {
+        let dropped = self.flags.iter().filter(|given| unused(given));
+        self.warnings.extend(dropped.map(|given| format!("{} is ignored: {reason}", given.name)));
+        self.ignore(unused);
     }
 
     /// Refuses the first flag that belongs to the other role.
@@ -288,6 +352,8 @@ mod tests {
             Flag::new('t', "-t --time=SECONDS", ""),
             Flag::new('d', "-d --timestamps[=FORMAT]", ""),
             Flag::refused("--sctp", "use TCP"),
+            Flag::ignored("-i=N", ""),
+            Flag::warned("-w", "it is obsolete"),
         ],
         notes: &[],
         differences: &[],
@@ -309,6 +375,17 @@ mod tests {
         assert_eq!(parse("-ub1M -t 5 --time=6 --time -7 -t=8"), "u b1M t5 t6 t-7 t=8");
         assert_eq!(parse("--timestamps x --timestamps=%s -d3 -- -u"), "d d%s d3 <x> <-u>");
         assert_eq!(parse("--bit 1 --u --times"), "b1 u d");
+    }
+
+    #[test]
+    fn ignored_flags_take_their_values_and_leave_only_warnings() {
+        let mut parsed = TABLE.parse(&words("-i 5 -wu -t1 -b2")).unwrap();
+        parsed.warn("it is the client's", |given| given.role == Some(Role::Client));
+        parsed.ignore(|given| given.key == 't');
+        assert_eq!(Vec::from_iter(parsed.flags.iter().map(|given| given.key)), ['b']);
+        assert!(parsed.operands.is_empty());
+        let warnings = ["-w is ignored: it is obsolete", "-u is ignored: it is the client's"];
+        assert_eq!(parsed.warnings, warnings);
     }
 
     #[test]

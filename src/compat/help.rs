@@ -33,11 +33,12 @@ impl<K: Copy> Table<K> {
             }
         };
         let roles = [Some(Role::Server), Some(Role::Client)];
-        section("Either end", &|flag| flag.key.is_some() && flag.role.is_none());
+        section("Either end", &|flag| flag.is_used() && flag.role.is_none());
         for (title, role) in ["Server", "Client"].into_iter().zip(roles) {
-            section(title, &|flag| flag.key.is_some() && flag.role == role);
+            section(title, &|flag| flag.is_used() && flag.role == role);
         }
-        section("Not supported", &|flag| flag.key.is_none());
+        section("Accepted and ignored", &Flag::is_ignored);
+        section("Not supported", &Flag::is_refused);
         for note in self.notes {
             text += &format!("\n{}", hanging_indent("", 0, note));
         }

@@ -31,23 +31,28 @@ fn code(text: &str) -> String {
     format!("`{}`", cell(text))
 }
 
+fn reasons<K: Copy>(table: &Table<K>, title: &str, belongs: fn(&Flag<K>) -> bool) -> String {
+    let row = |flag: &Flag<K>| format!("|{}|{}|\n", code(&flag.synopsis()), cell(flag.help));
+    let rows: String = table.flags.iter().filter(|flag| belongs(flag)).map(row).collect();
+    match rows.is_empty() {
+        true => rows,
+        false => format!("\n### {title} by goodput {}\n\n|Flag|Why|\n|-|-|\n{rows}", table.command),
+    }
+}
+
 fn section<K: Copy>(table: &Table<K>) -> String {
     let mut text = format!("\n## goodput {}\n\n```\n", table.command);
     text.extend(table.usage.iter().map(|form| format!("goodput {} {form}\n", table.command)));
     text += "```\n";
     text.extend(table.notes.iter().map(|note| format!("\n{note}\n")));
-    let (supported, refused): (Vec<&Flag<K>>, Vec<_>) =
-        table.flags.iter().partition(|flag| flag.key.is_some());
     text += "\n|Flag|End|Meaning|Native|\n|-|-|-|-|\n";
-    for flag in supported {
+    for flag in table.flags.iter().filter(|flag| flag.is_used()) {
         let end = flag.role.map_or("both", |role| role.name());
         let native = flag.native.map(code).unwrap_or_default();
         text += &format!("|{}|{end}|{}|{native}|\n", code(&flag.synopsis()), cell(flag.help));
     }
-    text += &format!("\n### Refused by goodput {}\n\n|Flag|Why|\n|-|-|\n", table.command);
-    text.extend(
-        refused.iter().map(|flag| format!("|{}|{}|\n", code(&flag.synopsis()), cell(flag.help))),
-    );
+    text += &reasons(table, "Ignored", Flag::is_ignored);
+    text += &reasons(table, "Refused", Flag::is_refused);
     text += &format!("\n### How goodput {} differs\n\n", table.command);
     text.extend(table.differences.iter().map(|difference| format!("- {difference}\n")));
     text

@@ -74,8 +74,6 @@ pub enum Key {
     ZeroCopy,
     SkipReceiveCopy,
     UdpOffload,
-    /// Asks for what goodput always does.
-    AlwaysOn,
 }
 
 #[rustfmt::skip]
@@ -93,7 +91,7 @@ const FLAGS: &[Flag<Key>] = &[
     Flag::new(Key::JsonStream, "--json-stream", "Print one line of JSON for each event.").native("--json-stream"),
     Flag::new(Key::JsonStreamFull, "--json-stream-full-output", "Follow the events with the whole document."),
     Flag::new(Key::LogFile, "--logfile=FILE", "Append the output to FILE."),
-    Flag::new(Key::AlwaysOn, "--forceflush", "Always on: output is never held in a buffer."),
+    Flag::ignored("--forceflush", "Output is never held in a buffer."),
     Flag::new(Key::Timestamps, "--timestamps[=FORMAT]", "Begin each line with the local time, in this strftime format."),
     Flag::new(Key::ReceiveTimeout, "--rcv-timeout=MS", "Give up when no data has arrived for this long.").native("--timeout"),
     Flag::new(Key::SendTimeout, "--snd-timeout=MS", "Give up when sent TCP data stays unacknowledged for this long.").native("--timeout"),

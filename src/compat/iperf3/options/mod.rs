@@ -136,7 +136,7 @@ pub fn parse(args: &[OsString]) -> Outcome<Command> {
 
 /// How to report a command line that [`parse`] refused, and which may not even split into flags.
 pub fn layout_asked_for(args: &[OsString]) -> Layout {
-    let mut flags = Parsed { flags: Vec::new(), operands: Vec::new() };
+    let mut flags = Parsed::default();
     match TABLE.parse(args) {
         Ok(whole) => flags = whole,
         Err(_) => {
