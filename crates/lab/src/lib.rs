@@ -8,6 +8,7 @@
 pub mod bench;
 mod browser;
 mod check;
+pub mod command_lines;
 pub mod comparison;
 pub mod file_servers;
 mod host;

@@ -81,6 +81,22 @@ pub(crate) fn udp_listens(process: u32, port: u16) -> bool {
     sockets(process, "udp").contains(&(port, UDP_UNCONNECTED))
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Listener {
+    pub udp: bool,
+    pub port: u16,
+}
+
+/// All that listens in a process's network namespace.
+pub(crate) fn listeners(process: u32) -> Vec<Listener> {
+    let of = |table, listening| {
+        let open =
+            sockets(process, table).into_iter().filter(move |(_, state)| *state == listening);
+        open.map(move |(port, _)| Listener { udp: table == "udp", port })
+    };
+    of("tcp", TCP_LISTEN).chain(of("udp", UDP_UNCONNECTED)).collect()
+}
+
 /// The local port and state of each IPv4 and IPv6 socket in a process's network namespace.
 fn sockets(process: u32, table: &str) -> Vec<(u16, u8)> {
     let read = |suffix| fs::read_to_string(format!("/proc/{process}/net/{table}{suffix}"));

@@ -63,7 +63,7 @@ fn lost_frames(trial: &Trial) -> Option<String> {
         .then(|| format!("the recorder missed {missed} frames and the relay lost {dropped}"))
 }
 
-fn side_by_side<T: Sync>(items: &[T], jobs: usize, work: impl Fn(&T) + Sync) {
+pub(crate) fn side_by_side<T: Sync>(items: &[T], jobs: usize, work: impl Fn(&T) + Sync) {
     let queue = Mutex::new(items.iter());
     let next = || queue.lock().unwrap().next();
     thread::scope(|scope| {

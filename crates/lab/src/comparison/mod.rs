@@ -20,3 +20,4 @@ mod truth;
 
 pub use batch::{check_counts, main};
 pub use case::Case;
+pub(crate) use {batch::side_by_side, options::seeds};

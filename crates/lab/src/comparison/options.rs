@@ -71,7 +71,7 @@ impl Options {
     }
 }
 
-fn seeds(text: &str) -> Result<Vec<u64>, String> {
+pub(crate) fn seeds(text: &str) -> Result<Vec<u64>, String> {
     let number = |text: &str| text.parse::<u64>().map_err(|_| format!("'{text}' is not a seed"));
     match text.split_once("..") {
         Some((first, end)) if number(first)? < number(end)? => {

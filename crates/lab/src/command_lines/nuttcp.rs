@@ -1,0 +1,81 @@
+//! nuttcp's values, peers and listed differences.
+
+use super::{
+    Program,
+    difference::{Difference, REFUSED_FLAGS},
+    facts::without_numbers,
+    line::Line,
+};
+use crate::{ports::Listener, random::Random};
+use model::Role;
+
+pub(super) const PROGRAM: Program = Program {
+    name: "nuttcp",
+    version_flag: "-V",
+    more_help: "Client:\n -t\n -r\n -uu\n -vv\n -Ri\n -Ru\n -frtt\n -V\n -h\n",
+    values: VALUES,
+    optional_values: &["-b", "-m"],
+    not_drawn: &[],
+    frequent: &["-r", "-u", "-i", "-fparse"],
+    complete,
+    prepare: |_| {},
+    server_for,
+    client_for,
+    normalise,
+    differences: DIFFERENCES,
+};
+
+const RATES: &str = "5m 2000 1.5M 0.01g 0 | 100p 0.2kp 5000k 5Mbps 5m/4 5e3 0.4 ''";
+const WINDOWS: &str = "64 128k 1m | 65536b 0 1.5m 64KB 1g -1 ''";
+
+/// A word that is no number would be taken for the host.
+const VALUES: &[(&str, &str)] = &[
+    ("-c", "46 0xb8t 5p 0 184T | 64 8p 256t 010 10x"),
+    ("-l", "1000 1k 8K 1400 | 4 20 100k 2m 1.5k 1kb 0 ''"),
+    ("-n", "10 200k 1m | 100000b 0x10 1.5m 1k 10x 200kb"),
+    ("-w", WINDOWS),
+    ("-ws", WINDOWS),
+    ("-p", "5300 | 5000 5300x 2000 65535 70000"),
+    ("-P", "5200 | 5001 5200x 2000 70000"),
+    ("-m", "1 4 | 0 256"),
+    ("-M", "1000 536 | 0 1k 10 70000"),
+    ("-N", "2 3 1 | 2x 2.5 0 ''"),
+    ("-R", RATES),
+    ("-Ri", RATES),
+    ("-T", "0.5 .6 1 | 1s 0.01m 1sec 5e-1 0.0002h"),
+    ("-i", "0.2 .25 | 0.2s 0.005m 0.05 0 5 ''"),
+    ("-I", "name | a_name_that_is_longer_than_forty_characters_in_all"),
+    ("-xP", "5 0"),
+    ("-b", "1 0 -1 | 2 1x"),
+    ("--idle-data-timeout", "10 5/30/60 | 10s 0 5/30 60/30/5"),
+];
+
+fn complete(line: &mut Line, random: &mut Random) {
+    if line.role == Role::Server {
+        line.prepend(random.pick(&["-S", "-S --nofork", "-1", "-S -1 --nofork", "-SP", "-Sf"]));
+        return;
+    }
+    line.prepend(if line.has("-T -n") { "" } else { "-T0.5" });
+    line.append(if line.has("-6") { "$SERVER6" } else { "$SERVER" });
+}
+
+fn server_for(line: &Line) -> String {
+    let version = if line.has("-6") { "-6" } else { "-4" };
+    format!("-1 --nofork {version} -P{}", line.port("-P").unwrap_or(5000))
+}
+
+fn client_for(line: &Line, listener: Listener, random: &mut Random) -> String {
+    let host = if line.has("-6") && random.chance(0.7) { "$SERVER6" } else { "$SERVER" };
+    let plan =
+        random.pick(&["", "-r", "-uu", "-uu -r", "-N2", "-r -F", "-i.2", "-r -i.2", "-fparse"]);
+    format!("-T0.5 -P{} -p5400 {plan} {host}", listener.port)
+}
+
+/// With `-v`, the settings of the test must be equal.
+fn normalise(_: &Line, fact: &str) -> Option<String> {
+    let is_setting =
+        ["buflen=", "limit", "tos", "reporting"].iter().any(|word| fact.contains(word));
+    Some(if is_setting { fact.into() } else { without_numbers(fact) })
+}
+
+const DIFFERENCES: &[Difference] = &[REFUSED_FLAGS];
