@@ -11,6 +11,7 @@ mod discover;
 mod fd_pass;
 #[cfg(feature = "history")]
 mod history;
+mod iperf3_flags;
 mod manual;
 mod outcome;
 mod path_args;
@@ -184,6 +185,13 @@ fn is_iperf3_line(args: &[OsString]) -> bool {
     args.peek().is_some_and(|first| first.starts_with('-')) && args.any(|arg| names_role(&arg))
 }
 
+/// `-J` may follow other switches, as in `-uJ`.
+fn asks_for_json(arg: &str) -> bool {
+    let letters = arg.strip_prefix('-').unwrap_or_default();
+    matches!(arg, "--json" | "--json-stream")
+        || (letters.contains('J') && letters.chars().all(|c| "uRJ146".contains(c)))
+}
+
 pub fn main() -> ExitCode {
     let mut args: Vec<OsString> = std::env::args_os().collect();
     os::process::raise_descriptor_limit();
@@ -214,10 +222,9 @@ pub fn main() -> ExitCode {
     };
     if let Err(failure) = &outcome
         && !output::has_printed()
-        && args.iter().any(|arg| arg == "--json" || arg == "--json-stream")
+        && args.iter().any(|arg| asks_for_json(&arg.to_string_lossy()))
     {
-        let document =
-            serde_json::json!({"schema": model::Run::SCHEMA, "error": failure.to_string()});
+        let document = serde_json::json!({"schema": model::Run::SCHEMA, "error": failure.to_string(), "error_code": failure.code});
         output::say(document);
     }
     outcome::report(outcome)
@@ -225,7 +232,7 @@ pub fn main() -> ExitCode {
 
 /// The help of a target argument that takes the kinds which `fit`.
 fn target_help(fit: impl Fn(model::Scheme) -> bool) -> String {
-    format!("HOST[:PORT] for goodput or iperf3, or a URL: {}", model::Scheme::prefixes(fit))
+    format!("HOST[:PORT[-LAST]] for goodput or iperf3, or a URL: {}", model::Scheme::prefixes(fit))
 }
 
 #[cfg(test)]

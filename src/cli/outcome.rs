@@ -1,8 +1,8 @@
 //! How a command ends: its exit code, and the one line that says what went wrong.
 
 use crate::output;
-use clap::error::ErrorKind;
-use model::{Check, Run};
+use clap::error::{ContextKind, ErrorKind};
+use model::{Check, ErrorCode, Run};
 use std::{fmt::Display, process::ExitCode};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,19 +22,23 @@ impl Exit {
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {
-    exit: Exit,
+    pub code: ErrorCode,
     message: String,
 }
 
 impl Failure {
     /// The command line is wrong.
     pub fn usage(message: impl Display) -> Self {
-        Self { exit: Exit::Usage, message: message.to_string() }
+        Self { code: ErrorCode::Usage, message: message.to_string() }
     }
 
-    /// The command line is right, but the work failed.
+    /// The command line is right, but the work failed on this host.
     pub fn failed(message: impl Display) -> Self {
-        Self { exit: Exit::Failed, message: message.to_string() }
+        Self { code: ErrorCode::Local, message: message.to_string() }
+    }
+
+    pub fn with_code(self, code: ErrorCode) -> Self {
+        Self { code, ..self }
     }
 }
 
@@ -50,6 +54,13 @@ pub(super) fn of_clap_error(error: &clap::Error, command: &str) -> Outcome {
         // Nothing more can be done if even help cannot be printed.
         let _ = error.print();
         return Ok(if error.use_stderr() { Exit::Usage } else { Exit::Measured });
+    }
+    let unknown =
+        error.get(ContextKind::InvalidArg).filter(|_| error.kind() == ErrorKind::UnknownArgument);
+    if let Some(advice) =
+        unknown.and_then(|flag| super::iperf3_flags::advice(&flag.to_string(), command))
+    {
+        return Err(Failure::usage(advice));
     }
     let text = error.to_string();
     let is_footer =
@@ -74,7 +85,7 @@ pub(super) fn report(outcome: Outcome) -> ExitCode {
     };
     let exit = outcome.unwrap_or_else(|failure| {
         output::note(format_args!("goodput: {failure}"));
-        failure.exit
+        if failure.code == ErrorCode::Usage { Exit::Usage } else { Exit::Failed }
     });
     ExitCode::from(exit as u8)
 }

@@ -8,7 +8,7 @@ use model::{
 };
 
 /// Those that say how to reach the target and how its sockets are set.
-const SHARED: [&str; 16] = [
+const SHARED: [&str; 17] = [
     "up",
     "down",
     "timeout",
@@ -22,6 +22,7 @@ const SHARED: [&str; 16] = [
     "device",
     "affinity",
     "exclusive",
+    "retry",
     "username",
     "server-key",
     "pkcs1-padding",

@@ -8,7 +8,7 @@ use crate::output::{
 use analysis::predict::{Sample, predict};
 use history::{Moment, Pool, Setup, Store};
 use jiff::{Timestamp, ZonedDateTime};
-use model::{Request, Target, settings::Settings, units::parse_size};
+use model::{ErrorCode, Request, Target, settings::Settings, units::parse_size};
 use runner::storage::basis::{self, LocalHost, PathMatch, TransferSpec};
 use serde_json::json;
 use std::time::Duration;
@@ -96,7 +96,7 @@ pub fn run(args: PredictArgs) -> Outcome {
         if spec.choose(&pools).is_none() {
             let (id, way) = (run.id, spec.direction.name());
             let message = format!("run {id} is no complete one-way TCP run {way} with {target}");
-            return Err(Failure::failed(message));
+            return Err(Failure::failed(message).with_code(ErrorCode::NoData));
         }
     }
     let answer = match spec.choose(&pools) {
@@ -109,6 +109,7 @@ pub fn run(args: PredictArgs) -> Outcome {
             output::print_json(&json!({
                 "seconds": null, "low_seconds": null, "high_seconds": null, "based_on": 0,
                 "test_to_run": text::test_to_run(target, &spec), "error": error,
+                "error_code": ErrorCode::NoData,
             }));
         }
         return Err(Failure::failed(error));

@@ -12,6 +12,7 @@ pub fn report(progress: &Progress, output: &OutputArgs, cancel: &Cancel, as_text
     match progress {
         _ if output.json_stream => output::say(output::json_line(progress)),
         Progress::Queued { position } => Live::queued(*position),
+        Progress::Retrying(retry) => Live::retrying(retry),
         _ if output.json => {}
         _ => as_text(),
     }

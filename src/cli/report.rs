@@ -173,7 +173,8 @@ impl ReportArgs {
             ));
         }
         if !selection.has_runs() && selection.diagnoses.is_empty() {
-            return Err(Failure::failed("no stored run matches; see 'goodput history list'"));
+            return Err(Failure::failed("no stored run matches; see 'goodput history list'")
+                .with_code(model::ErrorCode::NoData));
         }
         selection.omissions.iter().for_each(output::warn);
         let report = self.render(format, selection)?;

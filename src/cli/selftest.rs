@@ -74,9 +74,12 @@ impl SelftestArgs {
                 .iter()
                 .map(|feature| (feature.name.into(), feature.found.into()))
                 .collect();
-            output::print_json(
-                &json!({"schema": Run::SCHEMA, "features": features, "runs": runs, "error": error}),
-            );
+            let code = runs.iter().find_map(|run| run.error_code);
+            let code = error.as_ref().map(|_| code.unwrap_or(model::ErrorCode::Interrupted));
+            output::print_json(&json!({
+                "schema": Run::SCHEMA, "features": features, "runs": runs,
+                "error": error, "error_code": code,
+            }));
         } else if error.is_none() {
             output::say(selftest::conclusion(&runs, &features));
         }

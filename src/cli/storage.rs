@@ -21,7 +21,12 @@ pub fn load_study(id: &str) -> Result<Series, String> {
 #[cfg(feature = "history")]
 impl From<history::Error> for super::Failure {
     fn from(error: history::Error) -> Self {
-        Self::failed(error)
+        match error {
+            history::Error::NotFound { .. } => {
+                Self::failed(error).with_code(model::ErrorCode::NoData)
+            }
+            _ => Self::failed(error),
+        }
     }
 }
 

@@ -13,6 +13,7 @@ Examples:
   goodput test nas                          10 s of TCP to goodput or iperf3 on nas
   goodput test nas --both --streams 4       Up, then down, with four streams
   goodput test nas --udp --rate 200M        Loss and jitter at 200 Mbit/s
+  goodput test pub:5201-5209 --retry 1m     The first free port of a public server
   goodput test iperf2://router --down       Against iperf2
   goodput test sftp://me@nas --bytes 1G     A real SFTP download; nothing to install there
   goodput test rfcomm://6e:2f/5             Over Bluetooth, to the device with 6E:2F in its address
@@ -62,6 +63,7 @@ pub fn run_request(mut request: Request, output: &OutputArgs) -> Outcome {
             Event::Finished(_) if !output.is_text() => {}
             _ if output.json_stream => output::say(output::json_line(event)),
             Event::Queued { position } => Live::queued(*position),
+            Event::Retrying(retry) => Live::retrying(retry),
             _ if output.json => {}
             _ => live.event(event),
         }

@@ -5,7 +5,7 @@ use crate::output::{
     self,
     route::{conclusion, table},
 };
-use model::{IpVersion, Plan, Route, Run, Target, units};
+use model::{ErrorCode, IpVersion, Plan, Route, Run, Target, units};
 use runner::TraceOptions;
 use serde::Serialize;
 
@@ -61,6 +61,7 @@ struct Document<'a> {
     route: &'a Route,
     cut_short: bool,
     error: Option<String>,
+    error_code: Option<ErrorCode>,
 }
 
 impl TraceArgs {
@@ -92,7 +93,8 @@ impl TraceArgs {
             let (nothing, error) = (Route::default(), traced.as_ref().err().map(|e| e.to_string()));
             let route = traced.as_ref().unwrap_or(&nothing);
             let (schema, host) = (Run::SCHEMA, &*target.host);
-            output::print_json(&Document { schema, host, route, cut_short, error });
+            let error_code = traced.as_ref().err().map(|error| error.code());
+            output::print_json(&Document { schema, host, route, cut_short, error, error_code });
         } else if let Ok(route) = &traced {
             output::say(format_args!("{}\n{}", table(route), conclusion(route, cut_short)));
         }

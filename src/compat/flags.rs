@@ -186,6 +186,12 @@ impl<K: Copy> Table<K> {
         Ok(parsed)
     }
 
+    /// How the native commands say the flag of this name: empty if they cannot.
+    pub fn native_of(&self, name: &str) -> Option<&'static str> {
+        let flag = self.flags.iter().find(|flag| flag.names().any(|known| known == name))?;
+        Some(flag.native.unwrap_or_default())
+    }
+
     /// The flag of that name, or the only one whose long name begins so.
     fn find(&self, typed: &str) -> Result<(&'static str, &Flag<K>), UsageError> {
         let named = || self.flags.iter().flat_map(|flag| flag.names().map(move |n| (n, flag)));

@@ -2,10 +2,11 @@
 
 use super::{note, progress_bar::Bar, say};
 use model::{
-    Basis, Directions, Event, IntervalEvent, Started,
+    Basis, Directions, ErrorCode, Event, IntervalEvent, Retry, Started,
     text::counted,
     units::{format_percent, format_rate, format_size, format_time},
 };
+use std::sync::Mutex;
 
 #[derive(Default)]
 pub struct Live {
@@ -21,6 +22,7 @@ impl Live {
     pub fn event(&mut self, event: &Event) {
         match event {
             Event::Queued { position } => Self::queued(*position),
+            Event::Retrying(retry) => Self::retrying(retry),
             Event::Started(started) => {
                 *self = Self::default();
                 say(headline(started));
@@ -39,6 +41,15 @@ impl Live {
         note(queue_line(position));
     }
 
+    /// Says each reason once, however long it lasts.
+    pub fn retrying(retry: &Retry) {
+        static SAID: Mutex<Option<ErrorCode>> = Mutex::new(None);
+        let said = SAID.lock().map(|mut said| said.replace(retry.error_code));
+        if said.is_ok_and(|said| said != Some(retry.error_code)) {
+            note(retry_line(retry));
+        }
+    }
+
     fn interval(&mut self, event: &IntervalEvent) {
         let line = interval_line(event);
         if let Some(bar) = &mut self.bar {
@@ -50,6 +61,10 @@ impl Live {
 
 pub fn queue_line(position: u32) -> String {
     format!("Waiting for the server: number {position} in its queue")
+}
+
+pub fn retry_line(retry: &Retry) -> String {
+    format!("Trying again for up to {:.0} s: {}", retry.seconds_left.ceil(), retry.error)
 }
 
 pub fn headline(started: &Started) -> String {

@@ -1,5 +1,6 @@
 //! `goodput test`, `serve`, `selftest` and the library, through the real binary.
 
+mod busy_servers;
 mod command_line;
 mod engine;
 mod field;

@@ -16,6 +16,7 @@ pub struct Diagnosis {
     pub label: Option<String>,
     pub tags: BTreeMap<String, String>,
     pub error: Option<String>,
+    pub error_code: Option<crate::ErrorCode>,
     /// It was stopped, so the findings rest on fewer experiments than were planned.
     pub cut_short: bool,
     pub warnings: Vec<Warning>,
@@ -39,6 +40,7 @@ impl Diagnosis {
             label: request.label.clone(),
             tags: request.tags.clone(),
             error: None,
+            error_code: None,
             cut_short: false,
             warnings: Vec::new(),
             conclusion: Conclusion::default(),

@@ -1,6 +1,6 @@
 //! What a running test tells its listeners: terminal, JSON stream, drop-ins and history.
 
-use crate::{Direction, Interval, Plan, Role, Run, Target};
+use crate::{Direction, ErrorCode, Interval, Plan, Role, Run, Target};
 use serde::{Deserialize, Serialize};
 use std::net::SocketAddr;
 
@@ -13,11 +13,20 @@ pub enum Event {
     Queued {
         position: u32,
     },
+    /// No server took the test, and `--retry` will ask again.
+    Retrying(Retry),
     /// Data begins to flow. `--both` has one for each direction.
     Started(Box<Started>),
     Interval(IntervalEvent),
     /// Always the last event, also after a failure.
     Finished(Box<Run>),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Retry {
+    pub error: String,
+    pub error_code: ErrorCode,
+    pub seconds_left: f64,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -7,6 +7,7 @@ mod capabilities;
 mod check;
 mod count;
 pub mod diagnosis;
+mod error_code;
 mod event;
 mod flow;
 mod latency;
@@ -23,7 +24,8 @@ pub mod units;
 pub use capabilities::{Capability, Scheme, ServerCommand};
 pub use check::{Check, CheckKind};
 pub use count::{DatagramsReceived, DatagramsSent, Side, StreamCount};
-pub use event::{Event, IntervalEvent, Started, StreamEnds};
+pub use error_code::ErrorCode;
+pub use event::{Event, IntervalEvent, Retry, Started, StreamEnds};
 pub use flow::{
     Basis, DataPath, Flow, Interval, Measure, Pacing, Startup, StreamResult, TcpSample, TcpStats,
     UdpSample, UdpStats,

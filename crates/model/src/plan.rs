@@ -163,6 +163,9 @@ pub struct Plan {
     pub payload: Payload,
     /// Ask a goodput server to run nothing else meanwhile.
     pub exclusive: bool,
+    /// Keep asking a busy server for this long.
+    #[serde(rename = "retry_seconds", with = "seconds::optional")]
+    pub retry: Option<Duration>,
     /// Hop limit of multicast datagrams.
     pub ttl: Option<u8>,
     /// A file to send in place of the payload.
@@ -296,6 +299,7 @@ impl Default for Plan {
             copy: false,
             payload: Payload::Random,
             exclusive: false,
+            retry: None,
             ttl: None,
             input: None,
             output: None,

@@ -1,6 +1,6 @@
 //! The record of one test, the same for every kind of target.
 
-use crate::{Check, Direction, Flow, Plan, Request, Target, Work};
+use crate::{Check, Direction, ErrorCode, Flow, Plan, Request, Target, Work};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, net::SocketAddr};
@@ -68,6 +68,7 @@ pub struct Run {
     pub label: Option<String>,
     pub tags: BTreeMap<String, String>,
     pub error: Option<String>,
+    pub error_code: Option<ErrorCode>,
     /// The test began but did not run to its end.
     pub cut_short: bool,
     pub warnings: Vec<Warning>,
@@ -97,6 +98,7 @@ impl Run {
             label: request.label.clone(),
             tags: request.tags.clone(),
             error: None,
+            error_code: None,
             cut_short: false,
             warnings: request.warnings.clone(),
             checks: Vec::new(),
@@ -151,6 +153,13 @@ impl Run {
         match role {
             Role::Client => &mut self.client,
             Role::Server => self.server.get_or_insert_default(),
+        }
+    }
+
+    /// Notes why the run failed, unless that is known already.
+    pub fn fail(&mut self, code: ErrorCode, error: String) {
+        if self.error.is_none() {
+            (self.error, self.error_code) = (Some(error), Some(code));
         }
     }
 

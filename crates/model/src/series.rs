@@ -15,6 +15,7 @@ pub struct Series {
     pub design: Design,
     /// Why the study could not start, or why it lacks a result.
     pub error: Option<String>,
+    pub error_code: Option<crate::ErrorCode>,
     /// Runs are still due.
     pub cut_short: bool,
     pub warnings: Vec<Warning>,

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use std::{
     fmt,
     net::{IpAddr, Ipv6Addr},
+    ops::RangeInclusive,
     str::FromStr,
 };
 
@@ -22,6 +23,9 @@ pub struct Target {
     /// `None` leaves the choice to the scheme, or to the user's SSH configuration. For Bluetooth,
     /// the channel.
     pub port: Option<u16>,
+    /// The end of a range that begins at `port`: the first that will run the test is used. While
+    /// one port of a range is tried, both are that port.
+    pub last_port: Option<u16>,
     /// As typed, from its leading `/`, still percent-encoded. Empty if there is none.
     pub path: String,
     /// What follows `?` in an HTTP URL. Signed URLs keep their token here, so it is never
@@ -39,6 +43,10 @@ pub enum TargetError {
     Host(String),
     #[error("the target's port is not a number from 1 to 65535")]
     Port,
+    #[error("a range of ports is written FIRST-LAST, the lower first, and holds up to {MAX_PORTS}")]
+    Range,
+    #[error("only a test server has a range of ports; give a file server or a multicast group one")]
+    NoRange,
     #[error("the target's user name is empty, starts with '-' or holds a control character")]
     User,
     #[error("the target's path holds a control character")]
@@ -55,6 +63,8 @@ pub enum TargetError {
     Channel(&'static str),
 }
 
+const MAX_PORTS: u16 = 1000;
+
 fn scheme_names() -> String {
     let mut names: Vec<_> = Scheme::all().map(Scheme::name).collect();
     let last = names.pop().unwrap_or_default();
@@ -68,6 +78,10 @@ impl Target {
 
     pub fn port_or_default(&self) -> u16 {
         self.port.unwrap_or(self.scheme.default_port())
+    }
+
+    pub fn ports(&self) -> RangeInclusive<u16> {
+        self.port_or_default()..=self.last_port.unwrap_or(self.port_or_default())
     }
 
     /// The host as it stands in a URL: an IPv6 address gets brackets.
@@ -113,7 +127,7 @@ fn is_ipv6(host: &str) -> bool {
     address.parse::<Ipv6Addr>().is_ok() && is_name(zone)
 }
 
-fn split_port(authority: &str) -> Result<(&str, Option<u16>), TargetError> {
+fn split_port(authority: &str) -> Result<(&str, Option<&str>), TargetError> {
     let bad_host = |host| TargetError::Host(crate::text::printable(host, 80));
     let (host, port) = if let Some(rest) = authority.strip_prefix('[') {
         match rest.split_once(']') {
@@ -136,8 +150,19 @@ fn split_port(authority: &str) -> Result<(&str, Option<u16>), TargetError> {
             _ => (host, port),
         }
     };
+    Ok((host, port))
+}
+
+/// The port, and the last one if it is a range.
+fn ports(text: &str) -> Result<(u16, Option<u16>), TargetError> {
     let number = |port: &str| port.parse().ok().filter(|port| *port != 0).ok_or(TargetError::Port);
-    Ok((host, port.map(number).transpose()?))
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    let (first, last): (u16, u16) = (number(first)?, number(last)?);
+    match last.checked_sub(first) {
+        Some(0) => Ok((first, None)),
+        Some(1..MAX_PORTS) => Ok((first, Some(last))),
+        _ => Err(TargetError::Range),
+    }
 }
 
 /// `[address or part of one][/channel]`.
@@ -177,6 +202,7 @@ impl FromStr for Target {
             return Err(TargetError::NotAFileServer(scheme.name()));
         }
         let (host, port) = split_port(authority)?;
+        let (port, last_port) = port.map(ports).transpose()?.unzip();
         let (user, password) = match login.map(|login| (login, login.split_once(':'))) {
             Some((_, Some((user, password)))) => (Some(decode(user)), Some(decode(password))),
             Some((user, None)) => (Some(decode(user)), None),
@@ -199,10 +225,13 @@ impl FromStr for Target {
             password: password.map(Secret::new),
             host: host.to_owned(),
             port,
+            last_port: last_port.flatten(),
             path: if scheme.is_peer() { "" } else { path }.to_owned(),
             query: query.map(Secret::new),
         };
-
+        if target.last_port.is_some() && (!scheme.is_peer() || target.is_multicast()) {
+            return Err(TargetError::NoRange);
+        }
         if target.is_multicast() && !text.contains("://") {
             target.scheme = Scheme::first(|scheme| scheme.can(Capability::Multicast));
         }
@@ -225,6 +254,9 @@ impl fmt::Display for Target {
         f.write_str(&self.url_host())?;
         if let Some(port) = self.port {
             write!(f, ":{port}")?;
+        }
+        if let Some(last) = self.last_port.filter(|_| self.last_port != self.port) {
+            write!(f, "-{last}")?;
         }
         f.write_str(&self.path)
     }
@@ -253,6 +285,9 @@ mod tests {
         for (typed, shown) in [
             ("nas", "iperf3://nas"),
             ("nas:5202", "iperf3://nas:5202"),
+            ("nas:5201-5209", "iperf3://nas:5201-5209"),
+            ("nuttcp://[::1]:9-9", "nuttcp://[::1]:9"),
+            ("iperf2://[::1]:1-1000", "iperf2://[::1]:1-1000"),
             ("::1", "iperf3://[::1]"),
             ("239.1.1.1", "iperf2://239.1.1.1"),
             ("[fe80::1%eth0]:9", "iperf3://[fe80::1%eth0]:9"),
@@ -285,6 +320,12 @@ mod tests {
             "",
             "nas:0",
             "nas:99999",
+            "nas:5209-5201",
+            "nas:5201-",
+            "nas:1-1001",
+            "nas:1-2-3",
+            "http://nas:80-81/",
+            "239.1.1.1:5001-5002",
             "gopher://nas",
             "me@nas",
             "rfcomm://phone",

@@ -39,6 +39,8 @@ pub fn diagnose(
         let error = runs.clone().find(|run| !run.plan.is_udp()).or(runs.next());
         let stopped = "the diagnosis was stopped before anything was measured";
         diagnosis.error = error.and_then(|run| run.error.clone()).or(Some(stopped.into()));
+        diagnosis.error_code =
+            error.and_then(|run| run.error_code).or(Some(ErrorCode::Interrupted));
     }
     let runs = diagnosis.experiments.iter().filter(|e| e.purpose != Purpose::FarSegment);
     let overlaps = runs.flat_map(|e| &e.run.warnings).find(|w| w.code == "overlapped");

@@ -8,6 +8,7 @@ mod measure;
 mod progress;
 #[cfg(feature = "transfer")]
 mod remote;
+mod retry;
 mod serve;
 pub mod storage;
 pub mod study;

@@ -135,7 +135,7 @@ fn run_phases(
         phase.plan.direction = direction;
         let earlier_cpu = [Role::Client, Role::Server]
             .map(|role| (role, builder.run.end(role).and_then(|end| end.cpu)));
-        client.run(&phase, builder, cancel)?;
+        crate::retry::run(&phase, client, builder, cancel)?;
         let seconds = [Direction::Up, Direction::Down]
             .map(|way| builder.run.flow(way).map_or(0.0, |flow| flow.total.seconds));
         for (role, earlier) in earlier_cpu {

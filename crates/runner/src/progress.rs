@@ -3,7 +3,7 @@
 use crate::measure::{Measured, measure_natively};
 use analysis::capacity::Step;
 use engine::Cancel;
-use model::{Event, Interval, Request, diagnosis::Experiment};
+use model::{Event, Interval, Request, Retry, diagnosis::Experiment};
 use serde::Serialize;
 
 /// What has just been learnt. Serialised, each is one line of `--json-stream`.
@@ -14,6 +14,7 @@ pub enum Progress<'a> {
     Queued {
         position: u32,
     },
+    Retrying(&'a Retry),
     /// The rate that a search starts from.
     Tcp {
         bits_per_second: Option<f64>,
@@ -32,6 +33,7 @@ pub(crate) fn measure_until(
     let (own, mut intervals) = (cancel.child(), Vec::new());
     measure_natively(request, &own, &mut |event| match event {
         Event::Queued { position } => on_progress(Progress::Queued { position: *position }),
+        Event::Retrying(retry) => on_progress(Progress::Retrying(retry)),
         Event::Interval(interval) => {
             intervals.push(interval.total.clone());
             if has_seen_enough(&intervals) {

@@ -194,7 +194,9 @@ impl<'a, 'w, S: Streams> Driver<'a, 'w, S> {
         let sent_for = peer.ending().sent_for(snapshot);
         let outcome = streams.finish(sent_for, &mut |event| peer.interval(event, self.builder));
         self.cpu.add(&outcome);
-        outcome.output_error.iter().for_each(|error| self.builder.fail(error));
+        if let Some(error) = &outcome.output_error {
+            self.builder.fail(Error::new(crate::ErrorCode::Local, error));
+        }
         let run = &mut self.builder.run;
         run.end_mut(run.role).cpu = self.cpu.percent();
         peer.ending().finished(work, &outcome.side);

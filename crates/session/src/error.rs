@@ -1,45 +1,10 @@
 //! Why a test failed: words for the user, and a code for programs.
 
 use crate::Refusal;
+pub use model::ErrorCode;
 use model::{Role, Work, units::format_duration};
 use os::{connect::ConnectError, options::OptionError};
 use std::{fmt, io, time::Duration};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum ErrorCode {
-    UnknownHost,
-    /// Nothing listens at that port.
-    Refused,
-    Unreachable,
-    /// The far end did not answer, or did not open what it should have.
-    TimedOut,
-    /// Datagrams were sent, and none got through.
-    UdpUnanswered,
-    /// The server may take the test later.
-    Busy,
-    /// The server does not grant the test.
-    Denied,
-    Authentication,
-    /// The protocol or the peer cannot do what the plan asks.
-    Unsupported,
-    /// The peer said something that its protocol does not allow.
-    Protocol,
-    /// The peer closed or reset the connection.
-    Closed,
-    /// The connection failed in another way.
-    Lost,
-    /// The peer ended the test early.
-    Terminated,
-    Stalled,
-    StreamFailed,
-    /// Another port might work.
-    PortInUse,
-    /// A socket could not be set up as the plan asks.
-    SocketSetUp,
-    /// This host lacks something, such as a descriptor or a file.
-    Local,
-    Interrupted,
-}
 
 /// No message holds a password or a URL's query.
 #[derive(Debug)]
@@ -73,8 +38,16 @@ impl Error {
         Self::new(ErrorCode::Protocol, message)
     }
 
+    /// A server said no. Only its words tell whether it is merely busy, or wants a login.
     pub fn denied(message: impl ToString) -> Self {
-        Self::new(ErrorCode::Denied, message)
+        const BUSY: [&str; 4] = ["try again later", "is shutting down", "HTTP 429", "HTTP 503"];
+        let message = message.to_string();
+        let code = match () {
+            () if BUSY.iter().any(|words| message.contains(words)) => ErrorCode::Busy,
+            () if message.contains("authentication failed") => ErrorCode::Authentication,
+            () => ErrorCode::Denied,
+        };
+        Self::new(code, message)
     }
 
     pub fn stalled(work: Work, far_end: Role, waited: Duration) -> Self {
@@ -186,5 +159,14 @@ impl From<io::Error> for Error {
             if in_use { ErrorCode::PortInUse } else { ErrorCode::Local },
             os::describe(&error),
         )
+    }
+}
+
+#[test]
+fn a_refusal_keeps_its_code_when_it_travels_as_words() {
+    use Refusal::*;
+    let busy = [Busy(1), BusyAddress(1), TotalStreams(1), Descriptors, Stopping];
+    for refusal in busy.into_iter().chain([Streams(1), Rate(1), Address, Authentication]) {
+        assert_eq!(Error::denied(&refusal).code(), refusal.code(), "{refusal}");
     }
 }

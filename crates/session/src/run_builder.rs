@@ -1,9 +1,11 @@
 //! The making of one [`Run`], the same for every protocol and at either end.
 
+use crate::{Error, ErrorCode};
 use model::{Check, CheckKind, Event, Link, Request, Role, Run};
 use os::link::LinkWatch;
 use std::{
     any::Any,
+    borrow::Borrow,
     hash::{BuildHasher, RandomState},
 };
 use wire::iperf3::ServerOutput;
@@ -88,8 +90,8 @@ impl<'a> RunBuilder<'a> {
     }
 
     /// Notes the error that ended the test. What was measured before it stays, marked cut short.
-    pub fn fail(&mut self, error: impl ToString) {
-        self.run.error.get_or_insert(error.to_string());
+    pub fn fail(&mut self, error: impl Borrow<Error>) {
+        self.run.fail(error.borrow().code(), error.borrow().to_string());
         self.run.cut_short |= self.run.up.is_some() || self.run.down.is_some();
     }
 
@@ -100,7 +102,9 @@ impl<'a> RunBuilder<'a> {
             self.run.end_mut(role).link = Some(link.finish());
         }
         let run = &mut self.run;
-        run.error = run.error.take().or_else(|| run.lack_of_data());
+        if let Some(lack) = run.lack_of_data() {
+            run.fail(if run.cut_short { ErrorCode::Interrupted } else { ErrorCode::NoData }, lack);
+        }
         analysis::warnings::add_host_warnings(run);
         // What was measured before a failure passes nothing.
         let figure = |kind: CheckKind, direction| {

@@ -1,8 +1,16 @@
 //! What a starting server says: where it listens, or why it cannot.
 
-use model::Target;
+use crate::cli::Failure;
+use model::{ErrorCode, Target};
 use protocols::server::{ListenError, Listening};
 use std::{io::ErrorKind, net::IpAddr};
+
+pub fn listen_failure(error: &ListenError) -> Failure {
+    let in_use =
+        matches!(error, ListenError::Port { source, .. } if source.kind() == ErrorKind::AddrInUse);
+    let code = if in_use { ErrorCode::PortInUse } else { ErrorCode::Local };
+    Failure::failed(explain_listen_error(error)).with_code(code)
+}
 
 pub fn explain_listen_error(error: &ListenError) -> String {
     let (scheme, source) = match error {

@@ -9,7 +9,7 @@ mod site;
 
 use super::{Exit, Failure, Outcome, interrupt};
 use crate::output;
-use banner::{banner, endpoints_banner, explain_listen_error, public_address};
+use banner::{banner, endpoints_banner, explain_listen_error, listen_failure, public_address};
 use model::{Capability, IpVersion, Plan, Scheme, Secret, units};
 use os::{listen::ListenOn, multicast::Membership};
 use protocols::{
@@ -108,8 +108,7 @@ impl ServeArgs {
         let config = self.site.with_ports(config)?;
         let needs_login = config.auth.is_some();
         let group_port = config.group_port;
-        let server = runner::start_server(config)
-            .map_err(|error| Failure::failed(explain_listen_error(&error)))?;
+        let server = runner::start_server(config).map_err(|error| listen_failure(&error))?;
         server.warnings().into_iter().for_each(output::warn);
         server.skipped.iter().for_each(|error| output::warn(explain_listen_error(error)));
         let listening = server.listening();

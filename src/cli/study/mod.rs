@@ -89,7 +89,8 @@ pub fn run(asked: Result<StudyArgs, Failure>, args: &RepeatArgs, output: &Output
     let study = asked.and_then(|asked| prepare(asked, args, recorder)).inspect_err(|failure| {
         let empty =
             Series::new(session::new_id(), jiff::Timestamp::now(), Design::default(), vec![]);
-        print(&Series { error: Some(failure.to_string()), ..empty }, args, output);
+        let (error, error_code) = (Some(failure.to_string()), Some(failure.code));
+        print(&Series { error, error_code, ..empty }, args, output);
     })?;
     let cancel = interrupt();
     let mut view = ProgressView::new(study.series(), args.unit);

@@ -66,7 +66,7 @@ impl Watcher for ChannelPrinter {
             Event::Interval(event) if self.printer.shows_intervals() && !event.omitted => {
                 self.figures(event.direction, event.total.clone())
             }
-            Event::Interval(_) | Event::Queued { .. } => {}
+            Event::Interval(_) | Event::Queued { .. } | Event::Retrying(_) => {}
             Event::Finished(run) => {
                 for (direction, flow) in run.flows() {
                     let total = &flow.total;

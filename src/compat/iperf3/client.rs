@@ -81,8 +81,7 @@ fn iperf3_message(error: &Error) -> String {
         (_, ErrorCode::SocketSetUp) => error.to_string(),
         (Some(_), _) => format!("unable to connect to server: {error}"),
         (_, ErrorCode::Busy) => BUSY.into(),
-        (_, ErrorCode::Denied) if is(Refusal::Busy(1)) => BUSY.into(),
-        (_, ErrorCode::Denied) if is(Refusal::Authentication) => LOGIN.into(),
+        (_, ErrorCode::Authentication) if is(Refusal::Authentication) => LOGIN.into(),
         (_, ErrorCode::Authentication) => {
             format!("{LOGIN}; iperf3 up to 3.16 also needs --use-pkcs1-padding")
         }

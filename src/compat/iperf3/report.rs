@@ -64,7 +64,7 @@ impl Report {
                 self.pairs.push(interval);
                 self.flush_intervals(false)
             }
-            Event::Queued { .. } | Event::Finished(_) => String::new(),
+            Event::Queued { .. } | Event::Retrying(_) | Event::Finished(_) => String::new(),
         }
     }
 

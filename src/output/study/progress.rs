@@ -80,6 +80,9 @@ impl ProgressView {
             StudyEvent::Test(Event::Queued { position }) => {
                 self.bar.set_message(format!("{}number {position} in the queue", self.running));
             }
+            StudyEvent::Test(Event::Retrying(_)) => {
+                self.bar.set_message(format!("{}waiting for the server", self.running));
+            }
             StudyEvent::Recorded { progress, run } if !Cell::was_interrupted(run) => {
                 let Progress { done, total, .. } = progress;
                 let left = self.time_left(progress);

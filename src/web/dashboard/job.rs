@@ -43,6 +43,7 @@ impl Job {
 pub fn publish_event(jobs: &JobState, event: &Event) {
     match event {
         Event::Queued { position } => queued(jobs, *position),
+        Event::Retrying(retry) => jobs.log(live::retry_line(retry)),
         Event::Started(started) => jobs.publish("started", started),
         Event::Interval(interval) => {
             jobs.publish("interval", &IntervalEvent { streams: Vec::new(), ..interval.clone() });

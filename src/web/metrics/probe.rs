@@ -181,7 +181,10 @@ fn run_until(deadline: Instant, request: &Request, context: &Context) -> Run {
         String::new(),
         request,
     );
-    run.error = Some("the probe did not finish within the scrape timeout".into());
+    run.fail(
+        model::ErrorCode::TimedOut,
+        "the probe did not finish within the scrape timeout".into(),
+    );
     run
 }
 

@@ -91,6 +91,7 @@ fn conclusion(run: &Run) -> serde_json::Value {
         "findings": findings,
         "overlapped": run.warnings.iter().any(|warning| warning.code == "overlapped"),
         "error": run.error,
+        "error_code": run.error_code,
     })
 }
 

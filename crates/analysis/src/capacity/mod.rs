@@ -157,6 +157,7 @@ impl Search {
                 let nothing = "no datagram arrived: a firewall may block UDP, or the path may not \
                                take this size; try a smaller --length";
                 self.result.error = Some(run.error.clone().unwrap_or(nothing.into()));
+                self.result.error_code = run.error_code.or(Some(model::ErrorCode::UdpUnanswered));
             }
             return None;
         };
@@ -181,6 +182,7 @@ impl Search {
         // An iperf2 server takes either TCP or UDP. Any other that fails TCP will fail UDP.
         let udp_may_work = run.target.scheme == model::Scheme::Iperf2 || run.flows().count() > 0;
         self.result.error = run.error.clone().filter(|_| !udp_may_work);
+        self.result.error_code = run.error_code.filter(|_| !udp_may_work);
     }
 
     pub fn tcp_bits_per_second(&self) -> Option<f64> {
@@ -211,6 +213,11 @@ impl Search {
             result.bits_per_second = Some(rate);
             result.warn("not-confirmed", "no longer step confirmed this rate, so it is rough");
         } else if result.error.is_none() {
+            result.error_code = Some(if stopped {
+                model::ErrorCode::Interrupted
+            } else {
+                model::ErrorCode::NoData
+            });
             result.error = Some(match steps.last().filter(|_| !stopped) {
                 Some(last) => format!(
                     "no rate passed, down to {}; the path may be overloaded already",

@@ -12,6 +12,7 @@ pub struct Capacity {
     pub target: Target,
     pub direction: Direction,
     pub error: Option<String>,
+    pub error_code: Option<model::ErrorCode>,
     pub cut_short: bool,
     pub warnings: Vec<Warning>,
     /// The highest rate with loss under the threshold, even if that pushes other traffic aside.
@@ -35,6 +36,7 @@ impl Capacity {
             target,
             direction: options.direction,
             error: None,
+            error_code: None,
             cut_short: false,
             warnings: Vec::new(),
             bits_per_second: None,

@@ -38,9 +38,15 @@ pub fn validate(target: &Target, plan: &Plan) -> Result<(), SettingError> {
             plan.ssh.is_some() && (!peer || target.is_multicast()),
             "--ssh needs a host as the target",
         ),
+        (
+            target.last_port.is_some() && (relayed || plan.ssh.is_some()),
+            "--from and --ssh need a target with one port, not a range",
+        ),
         (relayed && (!peer || target.is_multicast()), "--from needs a test server as the target"),
         (
-            plan.from.as_ref().is_some_and(|from| from.scheme != Scheme::Iperf3),
+            plan.from
+                .as_ref()
+                .is_some_and(|from| from.scheme != Scheme::Iperf3 || from.last_port.is_some()),
             "--from names a goodput server, as HOST or HOST:PORT",
         ),
         (

@@ -202,6 +202,8 @@ pub const SETTINGS: &[Setting] = &[
 
     switch(ACCESS, "exclusive", "Wait until a goodput server can run this test alone",
         |r, _| put(&mut r.plan.exclusive, true)),
+    switch(ACCESS, "retry", "Ask a busy server, or a closed port, again each second for this long",
+        |r, v| put(&mut r.plan.retry, time_or_none(v, Duration::from_millis(1))?)).takes("TIME"),
     switch(ACCESS, "username", "Log in to a test server; the password comes from GOODPUT_PASSWORD or a prompt",
         |r, v| put(&mut r.plan.username, Some(line(v)?))).takes("NAME"),
     switch(ACCESS, "server-key", "The test server's public RSA key, for --username",

@@ -231,8 +231,8 @@ impl<'a, 'w> Session<'a, 'w> {
             Ok(()) if self.phase.fell_short => errors::ended_early(role.other()),
             Ok(()) => return Ok(()),
         };
-        let never_ran =
-            role == Role::Client && matches!(error.code(), ErrorCode::Denied | ErrorCode::Refused);
+        let never_ran = role == Role::Client
+            && matches!(error.code(), ErrorCode::Denied | ErrorCode::Busy | ErrorCode::Refused);
         if !never_ran {
             self.phase.ending.break_off(Instant::now());
             self.phase.announce(&mut self.driver);

@@ -267,6 +267,8 @@ pub(super) fn connect(
     let (began, mut pause) = (Instant::now(), Duration::from_millis(10));
     loop {
         match attempt() {
+            // The next port of a range is tried sooner than this one again.
+            result if request.target.last_port.is_some() => return result,
             Err(error) if began.elapsed() + pause < retry_time(&error) && cancel.sleep(pause) => {
                 pause *= 2
             }

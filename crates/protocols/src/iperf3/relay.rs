@@ -86,7 +86,8 @@ fn adopt(theirs: Run, builder: &mut RunBuilder) -> Result<(), Error> {
     run.down = theirs.down.or(run.down.take());
     run.cut_short |= theirs.cut_short;
     theirs.warnings.into_iter().for_each(|warning| run.warn(&warning.code, warning.message));
-    theirs.error.map_or(Ok(()), |error| Err(Error::new(ErrorCode::Terminated, error)))
+    let code = theirs.error_code.unwrap_or(ErrorCode::Terminated);
+    theirs.error.map_or(Ok(()), |error| Err(Error::new(code, error)))
 }
 
 /// Checks the requester's token and target, and gives the request to run.

@@ -31,7 +31,8 @@ pub fn reported(peer: Role, error: &str) -> Error {
 
 pub fn handshake(error: ControlError) -> Error {
     let refused = matches!(error, ControlError::Refused(_));
-    from_peer(if refused { ErrorCode::Denied } else { ErrorCode::Protocol }, error.to_string())
+    let code = if refused { Error::denied(&error).code() } else { ErrorCode::Protocol };
+    from_peer(code, error.to_string())
 }
 
 pub fn data_port(port: u16, cause: Error) -> Error {

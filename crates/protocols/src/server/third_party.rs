@@ -23,7 +23,7 @@ impl FromStr for AllowedTarget {
         let host = || {
             text.parse()
                 .ok()
-                .filter(|_| !text.contains('/'))
+                .filter(|target: &Target| !text.contains('/') && target.last_port.is_none())
                 .map(|target: Target| Self::Host { host: target.host, port: target.port })
         };
         (text.trim().parse().ok().map(Self::Prefix).or_else(host))
@@ -110,6 +110,9 @@ impl ThirdParty {
         limits: &Limits,
     ) -> Result<Request, String> {
         let refused = || format!("{target} is not among the server's allowed targets");
+        if target.last_port.is_some() {
+            return Err("a test for someone else has one port, not a range".into());
+        }
         let port = target.port_or_default();
         let addresses =
             os::connect::resolve(&target.host, port, asked.ip_version, local.timeout, &|| false)

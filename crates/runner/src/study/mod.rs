@@ -9,7 +9,7 @@ use crate::storage::Recorder;
 use analysis::study::{analyse, has_converged, runs_due, summarize_cell};
 use engine::Cancel;
 use model::{
-    Event, Request, Run, Warning,
+    ErrorCode, Event, Request, Run, Warning,
     series::{Cell, Design, Series},
     text::counted,
     units::time_from_seconds,
@@ -210,8 +210,10 @@ pub fn conclude(series: &mut Series) {
     let finished = |cell: &&Cell| runs_due(&series.design, cell) == 0;
     let (measured, empty): (Vec<_>, Vec<_>) =
         series.cells.iter().filter(finished).partition(|c| c.complete_runs().next().is_some());
-    let cause = empty.iter().flat_map(|cell| &cell.runs).find_map(|run| run.error.as_deref());
-    let cause = cause.unwrap_or("cut short");
+    let cause = empty.iter().flat_map(|cell| &cell.runs).find(|run| run.error.is_some());
+    let code = cause.map_or(Some(ErrorCode::Terminated), |run| run.error_code);
+    let cause = cause.and_then(|run| run.error.as_deref()).unwrap_or("cut short");
+    series.error_code = code.filter(|_| !empty.is_empty());
     series.error = match empty.len() {
         0 => None,
         all if all == series.cells.len() => Some(format!("every run failed: {cause}")),
