@@ -32,3 +32,23 @@ pub fn advice(typed: &str, command: &str) -> Option<String> {
     };
     Some(format!("{typed} is a flag of iperf3; {}", advice.unwrap_or_else(none)))
 }
+
+#[cfg(feature = "web")]
+#[test]
+fn every_native_flag_that_the_drop_ins_name_exists() {
+    let mut root = Cli::command();
+    root.build();
+    let commands = ["test", "serve"].map(|name| root.find_subcommand(name).unwrap());
+    let flags = commands.iter().flat_map(|command| command.get_arguments());
+    let known = Vec::from_iter(flags.filter_map(|flag| flag.get_long()).chain(["version"]));
+    let rows =
+        include_str!("../../docs/drop-ins.md").lines().map(|row| Vec::from_iter(row.split('|')));
+    let natives = rows.filter(|cells| cells.len() == 6).map(|cells| cells[4]);
+    let named = Vec::from_iter(
+        natives
+            .flat_map(|cell| cell.split([' ', ',', '`']))
+            .filter_map(|word| word.strip_prefix("--")),
+    );
+    assert!(named.len() > 50);
+    assert_eq!(Vec::from_iter(named.into_iter().filter(|name| !known.contains(name))), [""; 0]);
+}

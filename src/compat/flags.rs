@@ -56,7 +56,6 @@ impl<K: Copy> Flag<K> {
     }
 
     /// The same, but it adds "FLAG is ignored: `reason`" to [`Parsed::warnings`].
-    #[allow(dead_code, reason = "for the drop-ins' tables")]
     pub const fn warned(spec: &'static str, reason: &'static str) -> Self {
         Self::with(Effect::Warned, spec, reason)
     }
@@ -169,6 +168,12 @@ impl<K: Copy> Table<K> {
                     return Err(UsageError(format!("{name} takes no value")));
                 }
                 ValueKind::Nothing => None,
+                // getopt gives a value only to the long name, so `-du` is two flags.
+                ValueKind::Attached(_)
+                    if name.len() == 2 && flag.spec.contains("--") && is_letter_next(&parser) =>
+                {
+                    None
+                }
                 ValueKind::Attached(_) => parser.optional_value(),
                 ValueKind::Value(what) => {
                     let missing = |_| UsageError(format!("{name} needs a value: {what}"));
@@ -212,6 +217,11 @@ impl<K: Copy> Table<K> {
     }
 }
 
+fn is_letter_next(parser: &lexopt::Parser) -> bool {
+    let rest = parser.clone().optional_value().unwrap_or_default();
+    rest.as_encoded_bytes().first().is_some_and(u8::is_ascii_alphabetic)
+}
+
 impl<K: PartialEq> Parsed<K> {
     /// The last use of a flag, which is the one that counts.
     pub fn last(&self, key: K) -> Option<&ParsedFlag<K>> {
@@ -223,13 +233,11 @@ impl<K: PartialEq> Parsed<K> {
     }
 
     /// Drops the flags that do not apply to this command line, such as the other role's.
-    #[allow(dead_code, reason = "for the drop-ins' tables")]
     pub fn ignore(&mut self, unused: impl Fn(&ParsedFlag<K>) -> bool) {
         self.flags.retain(|given| !unused(given));
     }
 
     /// The same, with a warning for each: "FLAG is ignored: `reason`".
-    #[allow(dead_code, reason = "for the drop-ins' tables")]
     pub fn warn(&mut self, reason: &str, unused: impl Fn(&ParsedFlag<K>) -> bool) {
         let dropped = self.flags.iter().filter(|given| unused(given));
         self.warnings.extend(dropped.map(|given| format!("{} is ignored: {reason}", given.name)));
@@ -381,6 +389,7 @@ mod tests {
         assert_eq!(parse("-ub1M -t 5 --time=6 --time -7 -t=8"), "u b1M t5 t6 t-7 t=8");
         assert_eq!(parse("--timestamps x --timestamps=%s -d3 -- -u"), "d d%s d3 <x> <-u>");
         assert_eq!(parse("--bit 1 --u --times"), "b1 u d");
+        assert_eq!(parse("-du"), "d u");
     }
 
     #[test]

@@ -18,8 +18,10 @@ scripts need no change:
 ln -s \"$(command -v goodput)\" ~/.local/bin/iperf3
 ```
 
-Each keeps its tool's units and exit codes, except that a failure never exits 0. A flag that is \
-not supported is refused by name. The Native column says the same in the words of `goodput test` \
+Each keeps its tool's units and exit codes, except that a failure never exits 0. A command line \
+that the original runs, the drop-in runs, and it ignores or warns about what the original does. It \
+refuses, by name, only what would change the measurement and is not built. [Drawn command \
+lines](lab.md#drawn-command-lines) hold it to the differences listed here. The Native column says the same in the words of `goodput test` \
 or `goodput serve`, whose units differ: rates are decimal bits in total over all streams.
 ";
 

@@ -6,8 +6,28 @@ use std::{net::Ipv6Addr, time::Duration};
 /// Splits "1.5Mbit" into 1.5 and "Mbit". An exponent counts, as it does for C's `%lf`.
 pub fn leading_number(text: &str) -> Option<(f64, &str)> {
     let text = text.trim();
-    let end = text.find(|c: char| !c.is_ascii_digit() && !".eE+".contains(c)).unwrap_or(text.len());
-    Some((text[..end].parse().ok()?, &text[end..]))
+    let end =
+        text.find(|c: char| !c.is_ascii_digit() && !".eE+-".contains(c)).unwrap_or(text.len());
+    let ends = (1..=end.min(400)).rev().filter(|_| !text.starts_with('-'));
+    ends.into_iter().find_map(|end| Some((text[..end].parse().ok()?, &text[end..])))
+}
+
+/// Splits off what C's `atoi` reads: a sign and digits, which may be none.
+pub fn leading_digits(text: &str) -> (&str, &str) {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    text.split_at(text.len() - unsigned.trim_start_matches(|c: char| c.is_ascii_digit()).len())
+}
+
+/// The same for `strtol` in the base that the prefix gives, if it finds a number from 0 up.
+pub fn leading_integer(text: &str) -> Option<(u64, &str)> {
+    let text = text.strip_prefix('+').unwrap_or(text);
+    let hex = text.strip_prefix("0x").or(text.strip_prefix("0X"));
+    let (text, base) = match hex.filter(|hex| hex.starts_with(|c: char| c.is_ascii_hexdigit())) {
+        Some(hex) => (hex, 16),
+        None => (text, if text.starts_with('0') { 8 } else { 10 }),
+    };
+    let rest = text.trim_start_matches(|c: char| c.is_digit(base));
+    Some((u64::from_str_radix(&text[..text.len() - rest.len()], base).ok()?, rest))
 }
 
 /// Whatever follows a suffix is ignored. Nothing small is rounded to 0, which means "no limit".
@@ -18,7 +38,7 @@ fn scaled(text: &str, step: f64) -> Option<u64> {
         None => 0,
     };
     let value = number * step.powi(power as i32);
-    (value == 0.0 || (1.0..i64::MAX as f64).contains(&value)).then(|| value.round() as u64)
+    (value == 0.0 || (1.0..i64::MAX as f64).contains(&value)).then_some(value as u64)
 }
 
 pub fn rate(text: &str) -> Option<u64> {
@@ -29,8 +49,7 @@ pub fn size(text: &str) -> Option<u64> {
     scaled(text, 1024.0)
 }
 
-/// iperf3 stops reading at the first letter, so scripts get away with `-t 10s`. `-t 10m` would
-/// be ten seconds too, and is refused.
+/// With or without the unit.
 pub fn seconds(text: &str) -> Option<Duration> {
     match leading_number(text)? {
         (number, "" | "s" | "sec") => {
@@ -42,11 +61,7 @@ pub fn seconds(text: &str) -> Option<Duration> {
 
 /// 52, 064 or 0x34.
 pub fn c_integer(text: &str) -> Option<u32> {
-    let text = text.trim().to_ascii_lowercase();
-    match text.strip_prefix("0x") {
-        Some(hex) => u32::from_str_radix(hex, 16).ok(),
-        None => u32::from_str_radix(&text, if text.starts_with('0') { 8 } else { 10 }).ok(),
-    }
+    leading_integer(text.trim()).filter(|(_, rest)| rest.is_empty())?.0.try_into().ok()
 }
 
 /// The TOS byte for a DSCP number or name.

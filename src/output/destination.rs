@@ -4,7 +4,7 @@ use super::log_queue;
 use std::{
     fs::File,
     io::{self, Write},
-    path::Path,
+    path::{Path, PathBuf},
     sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError},
 };
 
@@ -20,14 +20,42 @@ struct Sink {
     failure: OnceLock<io::Error>,
 }
 
+fn append_to(path: &Path) -> io::Result<File> {
+    File::options().append(true).create(true).open(path)
+}
+
+/// Writes to whichever file has the name now, so that a log can be rotated.
+struct LogFile {
+    path: PathBuf,
+    /// Used while the name cannot be opened.
+    file: File,
+}
+
+impl Write for LogFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if let Ok(file) = append_to(&self.path) {
+            self.file = file;
+        }
+        self.file.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
 impl Output {
     /// The end of the file at `path`, or else standard output.
     pub fn open(path: Option<&Path>) -> io::Result<Self> {
         let Some(path) = path else { return Ok(Self::stdout()) };
-        let file = File::options().append(true).create(true).open(path).map_err(|error| {
+        let file = append_to(path).map_err(|error| {
             io::Error::new(error.kind(), format!("cannot open {}: {error}", path.display()))
         })?;
-        Ok(Self::new(file))
+        // A pipe's reader would take each reopening for the end.
+        if !file.metadata()?.is_file() {
+            return Ok(Self::new(file));
+        }
+        Ok(Self::new(LogFile { path: std::path::absolute(path)?, file }))
     }
 
     pub fn stdout() -> Self {

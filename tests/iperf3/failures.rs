@@ -34,12 +34,11 @@ fn assert_json_error(output: Output, text: &str) -> serde_json::Value {
 fn a_bad_flag_is_refused_by_name() {
     let port = lab::free_port();
     for (flags, message) in [
-        ("--sctp -u", "-u and --sctp cannot be used together"),
         ("--sctp --nstreams 65536", "--nstreams: '65536' is not a number from 0 to 65535"),
         ("--nonsense", "unknown option '--nonsense'"),
         ("--b 1", "'--b' is ambiguous"),
         ("-t", "-t needs a value"),
-        ("-t abc", "-t: 'abc' is not"),
+        ("-t -1", "-t: '-1' is not"),
         ("-P 129", "-P: '129' is not a number from 1 to 128"),
         ("-p 0", "-p: '0'"),
         ("-b 10X", "-b: '10X'"),
@@ -55,7 +54,6 @@ fn a_bad_flag_is_refused_by_name() {
         ("-D", "-D is for the server only"),
         ("--rcv-timeout 500", "--rcv-timeout needs -R"),
         ("--username me", "go together"),
-        ("stray", "'stray' is neither"),
     ] {
         assert_one_error(DropIn.client(port, flags).wait(), message);
         assert_json_error(DropIn.client(port, &format!("-J {flags}")).wait(), message);

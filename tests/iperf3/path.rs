@@ -87,3 +87,11 @@ fn the_control_connection_is_kept_alive_on_request() {
         lab.client.run("ss -tno").stdout.contains("timer:(keepalive,99min").then_some(())
     });
 }
+
+/// iperf3 3.21 counts only whole blocks, so it would count nothing of this test in blocks of 128K.
+#[test]
+fn a_slow_stream_names_a_block_that_it_fills_many_times() {
+    let server = lab::Host::local().iperf3_server("-1 -J");
+    lab::goodput!().run(format!("test 127.0.0.1:{} -t 0.5 --rate 800k", server.port)).success();
+    assert_eq!(server.wait().json()["start"]["test_start"]["blksize"], 1000);
+}

@@ -80,11 +80,27 @@ fn the_idle_timeout_ends_a_one_off_server_but_not_its_test() {
 #[test]
 fn limits_refuse_a_test_and_leave_the_server_running() {
     let server = DropIn.server("--server-bitrate-limit 10M/2 --server-max-duration 5");
-    for flags in ["-t1 -b6M -P2", "-t6 -b1M"] {
+    // iperf3 3.12 has no words for the code of this limit, and prints its number.
+    let refused = Real.client(server.port, "-t6 -b1M").wait().expect_code(1).stderr;
+    assert!(refused.contains("=37") || refused.contains("exceeds the server's max"), "{refused}");
+    for flags in ["-t1 -b6M -P2", "-t6 -b1M", "-t0 -b1M"] {
         DropIn.client(server.port, flags).wait().expect_code(1);
     }
     Real.client(server.port, "-t1 -b1M").wait().success();
-    server.wait_for_lines("iperf3: error - ", 2);
+    server.wait_for_lines("iperf3: error - ", 4);
+}
+
+#[test]
+fn a_rotated_log_is_left_alone_and_a_new_one_begun() {
+    let folder = tempfile::tempdir().unwrap();
+    let [log, rotated] = ["log", "log.1"].map(|name| folder.path().join(name));
+    let server = DropIn.server(&format!("--logfile {}", log.display()));
+    let holds = |text: &str| std::fs::read_to_string(&log).is_ok_and(|all| all.contains(text));
+    lab::wait_until("the banner", || holds("test #1"));
+    std::fs::rename(&log, &rotated).unwrap();
+    Real.client(server.port, "-n1M").wait().success();
+    lab::wait_until("a new log", || holds("receiver") && holds("test #2"));
+    assert!(!std::fs::read_to_string(&rotated).unwrap().contains("Accepted"));
 }
 
 #[test]

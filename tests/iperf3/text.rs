@@ -129,10 +129,7 @@ fn a_file_crosses_unchanged_and_the_summary_says_how_much_of_it() {
         let flags = format!("{flags} -F {}", clients.display());
         let ends = one_test(DropIn, &flags, DropIn, &format!("-F {}", servers.display()));
         assert!(std::fs::read(&copy).unwrap() == content, "{ends:?}");
-        assert!(
-            ends.client.stdout.contains("Sent  293 KBytes /  293 KBytes (100%) of "),
-            "{ends:?}"
-        );
+        assert!(ends.client.stdout.contains("Sent  293 KByte /  293 KByte (100%) of "), "{ends:?}");
     });
 }
 

@@ -128,3 +128,27 @@ fn an_interrupted_client_prints_what_was_measured() {
         server.wait();
     });
 }
+
+#[test]
+fn jitter_and_the_congestion_window_have_nuttcp_8s_columns_in_both_directions() {
+    let goodput = lab::goodput!();
+    let server = goodput.serve("");
+    let start = |(args, column)| {
+        let ports = format!("-P{} -p{}", server.nuttcp_port, lab::free_port());
+        (goodput.spawn(format!("nuttcp {ports} -T1 -R5m {args} 127.0.0.1")), column)
+    };
+    let cases = [
+        ("-j -i.3", " msMaxJitter"),
+        ("-j -i.3 -r", " msMaxJitter"),
+        ("-fcwnd -i.3", " KB-cwnd"),
+        ("-fcwnd -r", " KB-cwnd"),
+    ];
+    for (client, column) in cases.map(start) {
+        let output = client.wait().success();
+        let figure =
+            |line: &str| line.split_once(column)?.0.rsplit(' ').next()?.parse::<f64>().ok();
+        let lines = Vec::from_iter(output.stdout.lines().filter(|line| !line.is_empty()));
+        let has_figure = |line: &&str| figure(line).is_some_and(|figure| figure > 0.0);
+        assert!(!lines.is_empty() && lines.iter().all(has_figure), "{output:?}");
+    }
+}

@@ -47,12 +47,12 @@ fn answers() -> Vec<Vec<u8>> {
         let server = LineFormatter::new(&params, Role::Server, None);
         let transfer = Transfer { bytes: 1 << 20, seconds: 1.5 };
         let loss = Some(Loss { lost: 1, sent: 9 });
-        let span = Span { bytes: 1 << 20, seconds: 1.0, loss, retransmits: None };
+        let span = Span { bytes: 1 << 20, seconds: 1.0, loss, ..Span::default() };
         [
             greeting() + &acceptance(&params),
             Span::default().line_for(&span, params.format, 32) + "\nDONE\n",
             server.connection([0; 4].into(), Some(1448), params.interval) + &server.windows(1, 2),
-            server.transfer(transfer) + &server.retransmits(1) + &server.cpu(&Cpu::default(), 1.0),
+            server.transfer(transfer) + &server.retransmits(1, None) + &server.cpu(&Cpu::default(), 1.0),
             server.exact(transfer, Some(1), Some(1)) + &server.warning("w") + &server.error("e"),
         ]
         .concat()
@@ -68,11 +68,11 @@ fn client(input: &[u8]) {
         control.push(piece);
         while let Some(message) = control.pop().transpose() {
             match message {
-                Ok(Message::Interval(IntervalLine { bytes, seconds, loss })) => {
+                Ok(Message::Interval(IntervalLine { bytes, seconds, loss, .. })) => {
                     assert!(model::units::rate_of(bytes, seconds).is_finite() && seconds >= 0.0);
                     assert!(loss.is_none_or(|loss| loss.percent() <= 100.0));
                     total.line_for(
-                        &Span { bytes, seconds, loss, retransmits: None },
+                        &Span { bytes, seconds, loss, ..Span::default() },
                         Format::SENT_TOO,
                         9,
                     );

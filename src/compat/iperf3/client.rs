@@ -2,15 +2,18 @@
 
 use super::{
     Console, Failure,
-    options::{Client, Common},
+    options::{Client, Common, Layout},
     pid_file::PidFile,
     report::Report,
 };
-use crate::compat::Environment;
+use crate::compat::{
+    Environment,
+    output::{Output, print_stderr},
+};
 use engine::Cancel;
-use model::{Event, Role, Secret};
+use model::{Event, Plan, Role, Secret};
 use os::connect::ConnectError;
-use protocols::iperf3::ClientOptions;
+use protocols::iperf3::{ClientOptions, Detail};
 use runner::Measured;
 use session::{Error, ErrorCode, Refusal, Watcher};
 use std::process::ExitCode;
@@ -38,8 +41,12 @@ pub(super) fn run(
     };
 
     console.output.write(&console.version_lines());
-    let mut printer =
-        Printer { console, report: Report::new(console.style.clone()), cancel: &cancel };
+    let mut printer = Printer {
+        console,
+        plan: &request.plan,
+        report: Report::new(console.style.clone()),
+        cancel: &cancel,
+    };
     let Measured { run, error } = runner::measure_with(&request, &options, &cancel, &mut printer);
     let failure = match error {
         _ if cancel.is_cancelled() && !run.is_complete() => Some(Failure::interrupt(Role::Client)),
@@ -92,8 +99,28 @@ fn iperf3_message(error: &Error) -> String {
 
 struct Printer<'a> {
     console: &'a Console,
+    plan: &'a Plan,
     report: Report,
     cancel: &'a Cancel,
+}
+
+impl Printer<'_> {
+    /// iperf3 prints these past the log file, and with no prefix.
+    fn print_segment_size(&self, mss: u32) {
+        let (style, length) = (&self.console.style, self.plan.length_bytes);
+        if style.verbose && style.layout == Layout::Text {
+            Output::stdout().write(&format!("Control connection MSS {mss}\n"));
+            if self.plan.is_udp() && length.is_none() {
+                Output::stdout().write(&format!("Setting UDP block size to {mss}\n"));
+            }
+        }
+        if let Some(length) = length.filter(|length| self.plan.is_udp() && *length > mss) {
+            print_stderr(format_args!(
+                "warning: UDP block size {length} exceeds TCP MSS {mss}, so datagrams may be \
+                 fragmented or dropped"
+            ));
+        }
+    }
 }
 
 impl Watcher for Printer<'_> {
@@ -111,6 +138,9 @@ impl Watcher for Printer<'_> {
     }
 
     fn detail(&mut self, detail: &dyn std::any::Any) {
+        if let Some(Detail::Agreed { control_mss_bytes: Some(mss), .. }) = detail.downcast_ref() {
+            self.print_segment_size(*mss);
+        }
         detail.downcast_ref().into_iter().for_each(|detail| self.report.detail(detail));
     }
 }

@@ -60,6 +60,7 @@ fn with_console(
     run: impl FnOnce(&Console) -> Result<ExitCode, Failure>,
 ) -> ExitCode {
     let mut console = Console::standard(common.style.clone());
+    common.warnings.iter().for_each(|warning| print_stderr(format_args!("warning: {warning}")));
     match Output::open(common.log_file.as_deref()) {
         Ok(output) => (console.output, console.is_log) = (output, common.log_file.is_some()),
         Err(error) => return console.fail(&Failure::error(os::describe(&error))),

@@ -98,6 +98,7 @@ fn config(common: &Common, options: &options::Server) -> Result<Config, Failure>
             // Two tests would also mix their data in the file of -F.
             tests: if options.one_off || common.style.file.is_some() { 1 } else { defaults.tests },
             duration: options.max_time.unwrap_or(MAX_TIME),
+            needs_end: options.max_time.is_some(),
             rate_bits_per_second: options.max_rate.unwrap_or(defaults.rate_bits_per_second),
             rate_window: options.rate_window,
             ..defaults

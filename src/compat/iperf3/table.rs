@@ -43,7 +43,6 @@ pub enum Key {
     SctpStreams,
     SctpBind,
     Rate,
-    PacingTimer,
     FqRate,
     NoFq,
     Time,
@@ -90,7 +89,7 @@ const FLAGS: &[Flag<Key>] = &[
     Flag::new(Key::Json, "-J --json", "Print one JSON document for each test.").native("--json"),
     Flag::new(Key::JsonStream, "--json-stream", "Print one line of JSON for each event.").native("--json-stream"),
     Flag::new(Key::JsonStreamFull, "--json-stream-full-output", "Follow the events with the whole document."),
-    Flag::new(Key::LogFile, "--logfile=FILE", "Append the output to FILE."),
+    Flag::new(Key::LogFile, "--logfile=FILE", "Append the output to FILE, which may be rotated."),
     Flag::ignored("--forceflush", "Output is never held in a buffer."),
     Flag::new(Key::Timestamps, "--timestamps[=FORMAT]", "Begin each line with the local time, in this strftime format."),
     Flag::new(Key::ReceiveTimeout, "--rcv-timeout=MS", "Give up when no data has arrived for this long.").native("--timeout"),
@@ -110,7 +109,7 @@ const FLAGS: &[Flag<Key>] = &[
     Flag::new(Key::OneOff, "-1 --one-off", "Exit after one test.").server(),
     Flag::new(Key::IdleTimeout, "--idle-timeout=SECONDS", "With -1, exit if no test has begun after this long.").server(),
     Flag::new(Key::RateLimit, "--server-bitrate-limit=RATE[/SECONDS]", "Refuse or stop a test that is faster than this, averaged over SECONDS (5).").server(),
-    Flag::new(Key::DurationLimit, "--server-max-duration=SECONDS", "Refuse a test that is longer than this.").server(),
+    Flag::new(Key::DurationLimit, "--server-max-duration=SECONDS", "Refuse a test that is longer than this, or endless.").server(),
     Flag::new(Key::PrivatePem, "--rsa-private-key-path=FILE", "Require a login; this PEM key decrypts it.").server(),
     Flag::new(Key::Users, "--authorized-users-path=FILE", "Who may log in: lines of name,hash.").server(),
     Flag::new(Key::Skew, "--time-skew-threshold=SECONDS", "How far the clock of a client that logs in may be off (10).").server(),
@@ -120,7 +119,7 @@ const FLAGS: &[Flag<Key>] = &[
     Flag::new(Key::Sctp, "--sctp", "SCTP instead of TCP.").client().native("--sctp"),
     Flag::new(Key::SctpStreams, "--nstreams=COUNT", "Streams that each SCTP association asks for. Data uses the first, as in iperf3.").client(),
     Flag::new(Key::Rate, "-b --bitrate --bandwidth=RATE[/BURST]", "Bits per second for each stream, in bursts of so many blocks. 0 is unlimited, as TCP is by default; UDP defaults to 1048576.").client().native("--rate"),
-    Flag::new(Key::PacingTimer, "--pacing-timer=MICROSECONDS", "Has no effect: the pacer times each send and has no tick.").client(),
+    Flag::ignored("--pacing-timer=MICROSECONDS", "The pacer times each send, and has no tick."),
     Flag::new(Key::FqRate, "--fq-rate=RATE", "Have the kernel pace each stream.").client().native("--fq-rate"),
     Flag::new(Key::NoFq, "--no-fq-socket-pacing", "The same as --fq-rate 0.").client(),
     Flag::new(Key::Time, "-t --time=SECONDS", "How long to test (10); 0 is until interrupted.").client().native("--time"),
@@ -161,22 +160,30 @@ pub const TABLE: Table<Key> = Table {
     notes: &[
         "A RATE takes K, M, G or T for powers of 1000, and a SIZE or `-k` for powers of 1024, in \
          either case and with fractions: `-b 2.5G`, `-n 1M`.",
+        "As in iperf3, any other number is read up to its first stray character, so `-t 1m` is one \
+         second and `-t abc` is 0. That draws a warning, as does a word that belongs to no flag.",
         "The exit code is 0 for success and 1 for anything else.",
     ],
     differences: &[
         "The server runs tests at the same time, except with `-1` or `-F`. Each test's output stays in \
          one piece: the oldest test prints as it runs, and the others follow when it ends.",
         "A failed or interrupted test always exits 1, also with `-J` and at a `-1` server. A \
-         server that is stopped while idle exits 0.",
+         server that is stopped while idle exits 0 and prints nothing.",
         "A test that moves no data fails, except for UDP that was sent and all lost.",
         "With `-F`, the server is not asked for `-Z` or `--skip-rx-copy`, which would corrupt the file.",
         "A server whose output is not read goes on serving. It drops lines, and says how many.",
         "`-D` returns once the server listens, and fails if it cannot.",
-        "Warnings about a result, such as a saturated CPU, go to standard error, or in JSON to `end.warnings`.",
+        "Warnings are in goodput's words, and there are more of them. They go to standard error, \
+         or with JSON, if they are about the result, to `end.warnings`.",
         "Error messages begin as iperf3's do for a failed connection, a busy server, a refused \
-         login and an interruption. The others are goodput's own.",
+         login and an interruption. The others are goodput's own, and a test that \
+         cannot start may fail at another step.",
         "With `-J`, a wrong command line also yields a JSON document with an `error`.",
-        "The version reads `iperf 3.21 (goodput VERSION)`.",
+        "The version reads `iperf 3.21 (goodput VERSION)`, and the output is that version's. The \
+         help is goodput's own. `-h` and `-v` check no other flag's value.",
+        "`-d` prints goodput's events, and takes a level also as `-d3`. Neither it nor `-V` puts \
+         text among JSON.",
+        "A receiver's intervals have no empty `Retr` and `Cwnd` headings.",
         "`gso` and `gro` are 1 in the JSON of every UDP test, since batching is always allowed.",
         "The number in `[  5]` and `socket` counts streams (5, 7, 9) and is no descriptor.",
         "`-n` and `-k` send the amount asked for, without overshooting.",
@@ -191,10 +198,19 @@ pub const TABLE: Table<Key> = Table {
          and round-trip times when it does not report them, and for a UDP sender's own jitter \
          and loss.",
         "The server's output follows the whole summary, also with `--bidir`.",
-        "`-t` takes fractions of a second. A value that iperf3 would read as 0, as in `-t abc`, \
-         is refused, and so is a word that belongs to no flag.",
+        "`-t` takes fractions of a second. iperf3 drops them, which makes `-t 0.5` endless.",
+        "A rate or a size that is negative, or between 0 and 1, is refused: iperf3 makes it \
+         unlimited. So is `-F` with `--bidir`, where iperf3 overwrites the file that it sends.",
+        "Without `-t`, `-F` sends the whole file, and `bytes` in the settings is 0. With `-R`, the size \
+         of an existing file does not end the test.",
+        "With `-b` and no `-l`, a TCP client writes in small pieces and names a block of 10 ms to the server, \
+         which would otherwise count only each full 128K.",
+        "A figure that could not be measured, such as the jitter where nothing arrived, is `Unknown` or `null`.",
+        "These run, though iperf3 refuses them: `--dscp le`, a `--cntl-ka` whose probes outlast \
+         its idle time, `-L` over IPv4, and `--pacing-timer` with any value or on a server.",
         "`--use-pkcs1-padding` works at the client too, for servers up to 3.16. The server accepts both paddings, with or without it.",
-        "`--server-bitrate-limit` applies to each direction of a test.",
+        "`--server-bitrate-limit` applies to each direction of a test. `--server-max-duration` \
+         lets a test by `-n` or `-k` begin, and stops it at the limit.",
         "`--rcv-timeout` and `--snd-timeout` are one limit, two minutes by default, on the time \
          without progress in either direction. Each step of a client's set-up has 10 seconds.",
     ],

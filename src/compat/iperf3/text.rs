@@ -191,8 +191,8 @@ impl Text<'_> {
             ));
         }
         if let (Some(file), Some(own)) = (file, if sends { sent } else { received }) {
-            let [moved, size] =
-                [own.bytes, file.size].map(|n| Unit::ADAPTIVE_BYTES.format(n as f64));
+            let [moved, size] = [own.bytes, file.size]
+                .map(|n| Unit::ADAPTIVE_BYTES.format(n as f64).replace("Bytes", "Byte"));
             lines.push(format!(
                 "        Sent {moved} / {size} ({}%) of {}",
                 file.percent(own.bytes),

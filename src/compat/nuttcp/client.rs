@@ -57,6 +57,13 @@ pub fn run(client: &Client, output: &Output, environment: Environment) -> ExitCo
     for warning in &run.warnings {
         print_stderr(format!("{}: Warning: {}", formatter.prefix(), warning.message));
     }
+    let Detail { params, own, server, .. } = &printer.detail;
+    let jitter = own.as_ref().and_then(|own| own.max_jitter_seconds).or(server.max_jitter_seconds);
+    if params.jitter && jitter.is_none() && run.is_complete() {
+        print_notice(
+            "no jitter was measured; a receiving server must be goodput, or nuttcp 7 or later",
+        );
+    }
     output.write(&printer.renderer.results(&run, &printer.detail));
     if let Some(error) = &run.error {
         print_stderr(format!("{}: Error: {error}", formatter.prefix()));

@@ -34,7 +34,9 @@ impl<'a> Renderer<'a> {
                 Some(opening_lines(&formatter, params, peer, &started.streams, detail.connect_time))
             }
             Event::Interval(interval) => {
-                let span = Span::of(&interval.total, params)?;
+                // What follows a server's last line has no count of loss, and nuttcp prints none.
+                let is_whole = |span: &Span| span.loss.is_some() || !params.is_stamped();
+                let span = Span::of(&interval.total, params).filter(is_whole)?;
                 let line = self.running_total.line_for(&span, params.format, params.buffer_bytes);
                 Some(self.named(&line))
             }

@@ -7,6 +7,7 @@ pub enum Key {
     Transmit,
     Receive,
     Udp,
+    Jitter,
     Flip,
     Streams,
     Time,
@@ -19,7 +20,6 @@ pub enum Key {
     Mss,
     Dscp,
     NoDelay,
-    FullBlocks,
     DataPort,
     ControlPort,
     Ipv4,
@@ -53,6 +53,12 @@ pub const TABLE: Table<Key> = Table {
         Flag::new(Key::Udp, "-u[=u]", "use UDP, at 1 Mbit/s; -uu sets no limit")
             .client()
             .native("--udp"),
+        Flag::new(
+            Key::Jitter,
+            "-j[=x]",
+            "use UDP, and print how far a gap between arrivals strayed at most from the rate's",
+        )
+        .client(),
         Flag::new(Key::Flip, "-F", "the receiver opens the data connections; -r -F passes NAT")
             .client()
             .native("--down"),
@@ -91,9 +97,16 @@ pub const TABLE: Table<Key> = Table {
         Flag::new(Key::NoDelay, "-D", "do not delay small TCP writes")
             .client()
             .native("--no-delay"),
-        Flag::new(Key::FullBlocks, "-B", "write whole buffers; only -s writes, so this is moot"),
-        Flag::new(Key::DataPort, "-p[=PORT]", "data port of the first stream (default 5001)")
-            .native("--data-port"),
+        Flag::ignored("-B", "only -s writes buffers"),
+        Flag::ignored("-d", "SO_DEBUG changes nothing on the wire"),
+        Flag::ignored("-3", "nuttcp passes it only to itself"),
+        Flag::warned("-o[=LEVEL]", "for one-way delay use 'goodput iperf --trip-times'"),
+        Flag::new(
+            Key::DataPort,
+            "-p[=PORT]",
+            "data port of the first stream (default 5001); a server ignores it",
+        )
+        .native("--data-port"),
         Flag::new(Key::ControlPort, "-P[=PORT]", "control port (default 5000)")
             .native("HOST:PORT, serve --nuttcp-port"),
         Flag::new(Key::Ipv4, "-4", "use IPv4 (a server's default)").native("-4"),
@@ -115,7 +128,7 @@ pub const TABLE: Table<Key> = Table {
         Flag::new(
             Key::Format,
             "-f=FORMAT",
-            "parse (key=value), runningtotal, xmitstats, or a column to leave out: -drops, \
+            "parse (key=value), runningtotal, xmitstats, cwnd, or a column to leave out: -drops, \
              -percentloss, -retrans, -rtt, -cwnd",
         )
         .client()
@@ -123,10 +136,10 @@ pub const TABLE: Table<Key> = Table {
         Flag::new(
             Key::Extra,
             "-x[=cCPU]",
-            "-xc pins the client to a CPU; -xt, -xP, -xcs are refused",
+            "-xc pins the client to a CPU; -xP is ignored with a warning",
         )
         .native("--affinity"),
-        Flag::new(Key::Serve, "-S[=f]", "serve, in the background").server().native("serve"),
+        Flag::new(Key::Serve, "-S[=fP]", "serve, in the background").server().native("serve"),
         Flag::new(Key::OneShot, "-1", "serve one test").server().native("serve --one-off"),
         Flag::new(Key::NoFork, "--nofork", "stay in the foreground").server(),
         Flag::new(Key::NoThirdParty, "--no3rdparty", "refuse third-party tests, as always")
@@ -150,37 +163,44 @@ pub const TABLE: Table<Key> = Table {
         ),
         Flag::refused("-m[=TTL]", "for multicast use 'goodput test GROUP' or 'goodput iperf'"),
         Flag::refused("-g[=GROUP]", "for multicast use 'goodput test GROUP' or 'goodput iperf'"),
-        Flag::refused("-j[=LEVEL]", "for jitter use 'goodput test HOST --udp'"),
-        Flag::refused("-o[=LEVEL]", "for one-way delay use 'goodput iperf --trip-times'"),
-        Flag::refused("-d", "goodput does not set SO_DEBUG"),
-        Flag::refused("-3", "goodput runs no third-party tests over nuttcp"),
     ],
     notes: &[
         "A value may be attached or separate: -T5, -T 5. Sizes take k and m (binary); a bare -w is \
          in KB, and b makes it bytes. A bare rate is in kbit/s; m and g are decimal, and p means \
          packets a second. Times take m, h and d. In results, MB is 2^20 bytes.",
+        "As in nuttcp, a server ignores a client's options and a client a server's, and only a \
+         value's last letter is its unit: `-R10Mbps` is 10 kbit/s. That draws a warning.",
     ],
     differences: &[
-        "Results have the columns of nuttcp 6.1.2, so there is no `cwnd`.",
-        "An unknown suffix is an error: nuttcp reads `-R10Mbps` as 10 kbit/s and `-ur` as `-u`. \
-         Options may follow the host.",
+        "Results have the columns of nuttcp 6.1.2. `-fcwnd`, which is goodput's own, adds the \
+         congestion window as nuttcp 8 prints it; pScheduler's parser needs that for TCP.",
+        "The version reads `nuttcp-6.1.2 (goodput VERSION)`. The help is goodput's own, and \
+         exits 0. `-h` and `-V` check no other option's value.",
+        "Errors and warnings are in goodput's words, and go to standard error. There are more \
+         warnings, and none of what a short buffer keeps from being counted.",
+        "These run, though nuttcp 6.1.2 refuses them: options after the host, long options cut short \
+         or with `=`, ports from 1024, bursts, `-u -M`, `-r -u` with a short `-i`, and a server \
+         with any value of a client's option.",
+        "A size keeps its fraction, as in `-w1.5m`, and switches may be joined, as in `-rF`. \
+         nuttcp drops both.",
         "Third-party tests (two hosts), separate control and data addresses (`A/B`), source \
-         ports (`-p A:B`), `-wb`, `-SP`, `-Ris`, `-br`, `-bc`, `-xt`, `-xP`, `-xcs` and the \
-         `-fdebug` formats are refused. The server refuses third-party, traceroute and multicast \
-         requests.",
+         ports (`-p A:B`), `-Ris`, `-xt`, `-xcs`, and `-j` with other letters than `x` are not supported. The \
+         server refuses third-party, traceroute and multicast requests.",
+        "An `-l` above 1m is refused, as are an `-n` of less than one buffer and an `-R` between 0 \
+         and 1, which nuttcp makes unlimited.",
         "There is no classic mode: a refused control connection is an error, not a reason to \
          send to the data port. The server does not run under inetd.",
         "goodput's sender sleeps between paced buffers instead of spinning, so `%TX` stays low \
          with `-R`. After a stall it does not catch up, with or without `-Ri`.",
         "goodput's receiver does not read TCP data, so its interval lines lack `retrans`, which \
          nuttcp carries inside the data. A transmitting `goodput nuttcp` adds its own count. The \
-         result line always has it, also with `-N`.",
+         result line always has it, also with `-N`, and has the round-trip time of any TCP test.",
         "The payload is random, because some links compress.",
         "`-v` leaves out goodput's I/O call count, available window, memory figures and rate per CPU second.",
-        "`-l` is at most 1m, and `-i` at least 0.1 seconds.",
+        "`-i` is raised to 0.1 seconds. `-j` judges each stream's gaps by themselves.",
         "A UDP test ends as soon as the receiver has reported, not 2 seconds after the data.",
         "The server runs tests side by side on one data port, within the limits of \
          `goodput serve`, and takes data only from the client's address.",
-        "An interrupted test prints what was measured and exits 1.",
+        "A test that fails at either end exits 1. So does an interrupted one, after printing what was measured.",
     ],
 };

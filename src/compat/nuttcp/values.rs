@@ -5,14 +5,14 @@ use model::units::time_from_seconds;
 use std::{ffi::OsString, net::IpAddr, time::Duration};
 
 /// The options whose value may be left out.
-const OPTIONAL_VALUE: [&str; 14] =
-    ["-n", "-l", "-w", "-ws", "-wb", "-p", "-P", "-N", "-R", "-Ri", "-T", "-i", "-b", "-xc"];
+const OPTIONAL_VALUE: [&str; 15] =
+    ["-n", "-l", "-w", "-ws", "-wb", "-p", "-P", "-N", "-R", "-Ri", "-T", "-i", "-b", "-xc", "-xP"];
 
 /// Joins `-T 5` into `-T5`, but leaves `-i HOST` apart.
 pub fn attach(args: &[OsString]) -> Vec<OsString> {
     let is_number = |arg: &OsString| {
         arg.to_str().is_some_and(|text| {
-            text.starts_with(|c: char| c.is_ascii_digit() || c == '.')
+            text.chars().next().is_none_or(|c| c.is_ascii_digit() || c == '.')
                 && text.parse::<IpAddr>().is_err()
         })
     };

@@ -2,7 +2,7 @@
 
 use super::{
     Program,
-    difference::Difference,
+    difference::{Difference, Pair},
     facts::{without_numbers, without_prefixes},
     line::Line,
     trial::PASSWORD,
@@ -151,4 +151,242 @@ fn normalise(line: &Line, fact: &str) -> Option<String> {
     Some(without_prefixes(&without_numbers(&shape), line.has("-f") && !fact.starts_with("peer")))
 }
 
-const DIFFERENCES: &[Difference] = &[];
+fn is_warning(fact: &str) -> bool {
+    fact.to_lowercase().contains("warning: ") || fact.contains(".warnings[]")
+}
+
+fn is_output(fact: &str) -> bool {
+    ["stdout: ", "stderr: ", "log: "].iter().any(|channel| fact.starts_with(channel))
+}
+
+/// Whether the original's test failed, even where it exits 0.
+fn original_failed(pair: &Pair) -> bool {
+    let error =
+        |fact: &String| is_output(fact) && (fact.contains("error - ") || fact.contains(".error"));
+    pair.original.failed() || pair.original.facts.iter().any(error)
+}
+
+fn older_version(pair: &mut Pair) {
+    let minor = pair.version.strip_prefix("iperf 3.").and_then(|rest| rest.get(..2)?.parse().ok());
+    if minor.is_some_and(|minor: u32| minor < 21) {
+        // It checks fewer values, and may encrypt a login in another way.
+        pair.excuse_refusal("parameter error");
+        pair.excuse_all_if(has_login(pair.line));
+        pair.allow_extra(|fact| fact.contains(": .") && !fact.contains(".error"));
+    }
+}
+
+const DIFFERENCES: &[Difference] = &[
+    Difference {
+        listed: "The help is goodput's own",
+        excuse: |pair| {
+            let helps = pair.line.has("-h -v") && pair.drop_in.has("exit 0");
+            let refused = pair.original.failed();
+            pair.allow_either(|fact| helps && (refused || is_output(fact)));
+        },
+    },
+    Difference {
+        listed: "The version reads iperf 3.21",
+        excuse: |pair| {
+            pair.rewrite(|fact| match fact.find("iperf #") {
+                Some(at) => format!("{}iperf #", &fact[..at]),
+                None => fact.into(),
+            });
+            // iperf3 prints the line's prefix twice before the name of the system.
+            pair.rewrite(|fact| fact.find("Linux").map_or(fact, |at| &fact[at..]).into());
+            older_version(pair);
+        },
+    },
+    Difference {
+        listed: "A rate or a size that is negative",
+        excuse: |pair| {
+            for words in [
+                "'-1' is not a",
+                "'0.4' is not a",
+                "'0.5' is not an",
+                "and -F cannot",
+                "and --file cannot",
+            ] {
+                pair.excuse_refusal(words);
+            }
+        },
+    },
+    Difference {
+        listed: "These run, though iperf3 refuses them",
+        excuse: |pair| {
+            let (line, said) = (pair.line, |words| pair.original.printed(words));
+            let refused = (line.values("--dscp").contains(&"le") && said("bad DSCP"))
+                || said("eepalive")
+                || said("unable to set IPv6 flow label") && !said("parameter error")
+                || line.has("--pacing-timer") && said("parameter error");
+            pair.excuse_all_if(refused && !pair.drop_in.failed());
+        },
+    },
+    Difference {
+        listed: "--use-pkcs1-padding works at the client too",
+        excuse: |pair| {
+            pair.excuse_all_if(
+                pair.line.has("--use-pkcs1-padding")
+                    && (pair.line.role == Role::Client && pair.original.failed()
+                        || has_login(pair.line)),
+            )
+        },
+    },
+    Difference {
+        listed: "-t takes fractions of a second",
+        excuse: |pair| {
+            let has_fraction = pair.line.values("-t").last().is_some_and(|time| time.contains('.'));
+            let is_endless = pair.original.has("goes on") && pair.drop_in.has("exit 0");
+            pair.excuse_all_if(has_fraction && is_endless);
+            pair.allow_either(|fact| {
+                has_fraction && (fact.contains("duration") || fact.contains("second test"))
+            });
+        },
+    },
+    Difference {
+        listed: "-d prints goodput's events",
+        excuse: |pair| {
+            let attached = |word: &String| word.starts_with("-d") && word.len() > 2;
+            pair.excuse_all_if(pair.line.words.iter().any(attached));
+            let debugs = pair.line.has("-d");
+            pair.allow_missing(|fact| debugs && is_output(fact));
+            pair.allow_extra(|fact| debugs && fact.starts_with("stderr: "));
+            let json = pair.line.has("-J --json-stream");
+            pair.allow_missing(|fact| {
+                json && (fact.contains("connection MSS") || fact.contains("Setting UDP"))
+            });
+        },
+    },
+    Difference {
+        listed: "a test that cannot start may fail at another step",
+        excuse: |pair| {
+            let failed = original_failed(pair) && pair.drop_in.has("exit 1");
+            let keeps_json = |fact: &str| fact.contains(".error") && !fact.starts_with("peer");
+            let is_client = pair.line.role == Role::Client;
+            let is_kept = |fact: &str| {
+                fact.starts_with("exit") || !is_client && fact.starts_with("peer exit")
+            };
+            pair.allow_missing(|fact| failed && !keeps_json(fact) && !is_kept(fact));
+            pair.allow_extra(|fact| failed && !is_kept(fact));
+        },
+    },
+    Difference {
+        listed: "A failed or interrupted test always exits 1",
+        excuse: |pair| {
+            let failed = (pair.original.printed("error - ") || pair.original.printed("\"error\""))
+                && pair.drop_in.has("exit 1");
+            pair.allow_either(|fact| failed && fact.starts_with("exit "));
+        },
+    },
+    Difference {
+        listed: "A server that is stopped while idle",
+        excuse: |pair| {
+            let stopped = pair.drop_in.has("goes on") || pair.drop_in.has("a daemon");
+            let empty = [
+                "interrupt - ",
+                ".error",
+                ".end = {}",
+                ".end.data = {}",
+                ".intervals = []",
+                ".connected = []",
+            ];
+            let is_server = pair.line.role == Role::Server;
+            pair.allow_missing(|fact| {
+                is_server
+                    && stopped
+                    && is_output(fact)
+                    && empty.iter().any(|words| fact.contains(words))
+            });
+        },
+    },
+    Difference {
+        listed: "The others are goodput's own",
+        excuse: |pair| {
+            pair.rewrite(|fact| match fact.find("error - ").or(fact.find("interrupt - ")) {
+                Some(at) if is_output(fact) => format!("{}error", &fact[..at]),
+                _ => fact.into(),
+            });
+        },
+    },
+    Difference {
+        listed: "Warnings are in goodput's words",
+        excuse: |pair| {
+            pair.rewrite(|fact| {
+                if is_warning(fact) && is_output(fact) { "a warning" } else { fact }.into()
+            });
+            pair.allow_extra(|fact| fact == "a warning" || is_warning(fact));
+        },
+    },
+    Difference {
+        listed: "Without -t, -F sends the whole file",
+        excuse: |pair| {
+            let is_endless = pair.line.has("-R") && pair.drop_in.has("goes on");
+            let by_file = pair.line.has("-F") && !pair.line.words.iter().any(|word| word == "-t");
+            pair.excuse_all_if(by_file && is_endless);
+            pair.allow_either(|fact| {
+                by_file
+                    && [
+                        "start.bytes",
+                        "start.data.test_start.bytes",
+                        "start.duration",
+                        "Starting Test",
+                    ]
+                    .iter()
+                    .any(|words| fact.contains(words))
+            });
+        },
+    },
+    Difference {
+        listed: "names a block of 10 ms to the server",
+        excuse: |pair| {
+            let is_paced = pair.line.has("-b --bandwidth") && !pair.line.has("-u");
+            let is_default = pair.original.has("peer stdout: .start.test_start.blksize = 131072");
+            let is_servers =
+                |fact: &str| fact.starts_with("peer") || fact.contains("server_output");
+            pair.allow_either(|fact| {
+                is_paced && is_default && is_servers(fact) && fact.contains("blksize")
+            });
+        },
+    },
+    Difference {
+        listed: "A figure that could not be measured",
+        excuse: |pair| {
+            let is_summary = |fact: &str| {
+                fact.contains("sender") || fact.contains("receiver") || fact.contains(".end.")
+            };
+            let interrupted = pair.line.role == Role::Client && pair.original.has("goes on");
+            pair.allow_either(|fact| interrupted && is_summary(fact));
+            let skips = pair.line.has("--skip-rx-copy");
+            pair.rewrite(|fact| match skips {
+                true => {
+                    fact.replace("Unknown ms", "# ms").replace("jitter_ms = null", "jitter_ms = #")
+                }
+                false => fact.into(),
+            });
+        },
+    },
+    Difference {
+        listed: "gso and gro are 1",
+        excuse: |pair| {
+            pair.allow_either(|fact| {
+                is_output(fact) && (fact.contains(".gso = ") || fact.contains(".gro = "))
+            })
+        },
+    },
+    Difference {
+        listed: "A receiver's intervals have no empty",
+        excuse: |pair| {
+            let receives = pair.line.has("-R") || pair.line.role == Role::Server;
+            pair.rewrite(
+                |fact| if receives { fact.replace(" Retr Cwnd", "") } else { fact.into() },
+            );
+        },
+    },
+    Difference {
+        listed: "The server's JSON holds the client's figures",
+        excuse: |pair| {
+            let is_server = pair.line.role == Role::Server;
+            pair.allow_extra(|fact| is_server && fact.contains(": .end."));
+        },
+    },
+];

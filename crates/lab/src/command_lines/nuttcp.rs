@@ -25,7 +25,7 @@ pub(super) const PROGRAM: Program = Program {
     differences: DIFFERENCES,
 };
 
-const RATES: &str = "5m 2000 1.5M 0.01g 0 | 100p 0.2kp 5000k 5Mbps 5m/4 5e3 0.4 ''";
+const RATES: &str = "5m 2000 1.5M 0.01g 0 | 100p 0.2kp 5000k 5Mbps 5m/4 5e3 0.4";
 const WINDOWS: &str = "64 128k 1m | 65536b 0 1.5m 64KB 1g -1 ''";
 
 /// A word that is no number would be taken for the host.
@@ -61,7 +61,7 @@ fn complete(line: &mut Line, random: &mut Random) {
 
 fn server_for(line: &Line) -> String {
     let version = if line.has("-6") { "-6" } else { "-4" };
-    format!("-1 --nofork {version} -P{}", line.port("-P").unwrap_or(5000))
+    format!("-1 --nofork {version} -p5999 -P{}", line.port("-P").unwrap_or(5000))
 }
 
 fn client_for(line: &Line, listener: Listener, random: &mut Random) -> String {
@@ -75,7 +75,139 @@ fn client_for(line: &Line, listener: Listener, random: &mut Random) -> String {
 fn normalise(_: &Line, fact: &str) -> Option<String> {
     let is_setting =
         ["buflen=", "limit", "tos", "reporting"].iter().any(|word| fact.contains(word));
-    Some(if is_setting { fact.into() } else { without_numbers(fact) })
+    Some(if is_setting {
+        fact.into()
+    } else {
+        without_numbers(fact).replace(" -#", " #").replace("=-#", "=#")
+    })
 }
 
-const DIFFERENCES: &[Difference] = &[REFUSED_FLAGS];
+fn is_output(fact: &str) -> bool {
+    fact.starts_with("stdout: ") || fact.starts_with("stderr: ")
+}
+
+/// A fact without the column that `name` labels, in either format.
+fn without_column(fact: &str, name: &str, key: &str) -> String {
+    fact.replace(&format!(" # {name}"), "").replace(&format!(" {key}=#"), "")
+}
+
+const DIFFERENCES: &[Difference] = &[
+    REFUSED_FLAGS,
+    Difference {
+        listed: "The help is goodput's own",
+        excuse: |pair| {
+            pair.excuse_all_if(
+                pair.line.has("-h -V")
+                    && pair.drop_in.has("exit 0")
+                    && !pair.drop_in.has("listens"),
+            )
+        },
+    },
+    Difference {
+        listed: "These run, though nuttcp 6.1.2 refuses them",
+        excuse: |pair| {
+            let (line, said) = (pair.line, |words| pair.original.printed(words));
+            let is_unknown =
+                |word: &String| word.starts_with("--") && (word.contains('=') || !line.has(word));
+            let refused = line.words.iter().any(|word| word != "--nofork" && is_unknown(word))
+                || said("port = 2000")
+                || said("port = 5000")
+                || line.has("-M") && line.has("-u -uu")
+                || line.has("-r") && line.has("-i") && said("not receiving data")
+                || line.role == Role::Server
+                    && (line.has("-t") || said("invalid ") || said("overlaps"));
+            pair.excuse_all_if(refused && pair.original.failed());
+        },
+    },
+    Difference {
+        listed: "A test that fails at either end exits 1",
+        excuse: |pair| {
+            let failed = pair.line.role == Role::Client && pair.original.has("peer exit 1");
+            pair.excuse_all_if(failed && pair.drop_in.has("exit 1"));
+        },
+    },
+    Difference {
+        listed: "An -l above 1m is refused",
+        excuse: |pair| {
+            for words in ["-l: '2m'", "less than one buffer", "0.4' is not a rate"] {
+                pair.excuse_refusal(words);
+            }
+        },
+    },
+    Difference {
+        listed: "Errors and warnings are in goodput's words",
+        excuse: |pair| {
+            let failed = pair.original.has("exit 1") && pair.drop_in.has("exit 1");
+            pair.excuse_all_if(failed && pair.drop_in.has("stderr: "));
+            pair.allow_missing(|fact| fact.contains("Unable to print"));
+            let is_warning = |fact: &str| {
+                fact.starts_with("stderr: ") || is_output(fact) && fact.contains("Warning")
+            };
+            pair.rewrite(|fact| if is_warning(fact) { "a warning" } else { fact }.into());
+            pair.allow_extra(|fact| fact == "a warning" || fact.contains("Warning"));
+        },
+    },
+    Difference {
+        listed: "A size keeps its fraction",
+        excuse: |pair| {
+            let has_fraction = ["-l", "-n"]
+                .iter()
+                .any(|flag| pair.line.values(flag).iter().any(|value| value.contains('.')));
+            pair.allow_either(|fact| {
+                has_fraction && (fact.contains("buflen=") || fact.contains("pps"))
+            });
+        },
+    },
+    Difference {
+        listed: "-v leaves out goodput's I/O call count",
+        excuse: |pair| {
+            let left_out = [
+                "I/O calls",
+                "io_calls",
+                "available send",
+                "window_avail",
+                "KB/cpu",
+                "cpu_seconds",
+            ];
+            pair.allow_missing(|fact| left_out.iter().any(|words| fact.contains(words)));
+            pair.rewrite(|fact| {
+                fact.split(" #i+#d")
+                    .next()
+                    .and_then(|start| start.split(" memory=").next())
+                    .unwrap_or(fact)
+                    .into()
+            });
+        },
+    },
+    Difference {
+        listed: "its interval lines lack retrans",
+        excuse: |pair| {
+            let receives = pair.line.has("-r") || pair.line.role == Role::Server;
+            let is_interval = |fact: &str| {
+                fact.contains("real_sec=") || fact.contains(" sec = ") && !fact.contains("%TX")
+            };
+            pair.rewrite(|fact| match receives && is_interval(fact) {
+                true => without_column(fact, "retrans", "retrans"),
+                false => fact.into(),
+            });
+        },
+    },
+    Difference {
+        listed: "The result line always has it",
+        excuse: |pair| {
+            for (name, key) in [("retrans", "retrans"), ("msRTT", "rtt_ms")] {
+                let lacks = !pair
+                    .original
+                    .facts
+                    .iter()
+                    .any(|fact| without_column(fact, name, key) != *fact);
+                let is_hidden =
+                    pair.line.has(if name == "retrans" { "-f-retrans" } else { "-f-rtt" })
+                        && !pair.line.has("-frtt");
+                pair.rewrite(|fact| {
+                    if lacks && !is_hidden { without_column(fact, name, key) } else { fact.into() }
+                });
+            }
+        },
+    },
+];

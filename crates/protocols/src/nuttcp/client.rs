@@ -166,7 +166,7 @@ impl Client<'_> {
         let mut counted = streams.run(driver, control, &mut |control, own, builder| {
             intervals.observe(control, own, &mut |event| builder.emit(&Event::Interval(event)))
         });
-        let own = Summary::of(&counted.outcome, plan.omit);
+        let own = Summary::of(&counted, plan.omit);
         if control.peer_is_goodput {
             control.send(&own.lines(&LineFormatter::new(params, Role::Client, None), &[]));
         }

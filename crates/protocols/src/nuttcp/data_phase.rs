@@ -3,6 +3,7 @@
 use super::{
     control::Control,
     datagrams::{MarkerTimes, Reader, Writer, mark},
+    jitter::{GapMeter, MaxJitter},
     ports::ArrivedStream,
     streams::{self, DataListeners},
 };
@@ -28,6 +29,7 @@ pub struct Counted {
     pub failure: Option<Error>,
     /// This end stopped counting before the sender stopped, so the two counts do not compare.
     pub left_early: bool,
+    pub max_jitter_seconds: Option<f64>,
     /// Where a UDP sender puts its last markers.
     marked: Vec<Arc<Socket>>,
 }
@@ -61,6 +63,7 @@ pub struct DataStreams<'a> {
     /// UDP ports, which must stay open until their streams have closed.
     listeners: Option<DataListeners>,
     marks: Arc<MarkerTimes>,
+    jitter: Arc<MaxJitter>,
     /// How long the first connection took, if this end opened it.
     pub connect_time: Option<Duration>,
 }
@@ -89,8 +92,16 @@ impl<'a> DataStreams<'a> {
             .try_for_each(|(_, entry)| streams::identify_stream(control, params, &entry.socket))?;
         let work = driver.open(job(control, params, plan)).job().work;
         let (listeners, marks) = (listeners.filter(|_| params.udp), Arc::default());
-        let streams =
-            Self { params, work, omit: plan.omit, marked, listeners, marks, connect_time };
+        let streams = Self {
+            params,
+            work,
+            omit: plan.omit,
+            marked,
+            listeners,
+            marks,
+            jitter: Arc::default(),
+            connect_time,
+        };
         streams.add(driver, entries).inspect_err(|_| driver.discard(work))?;
         Ok(streams)
     }
@@ -106,7 +117,8 @@ impl<'a> DataStreams<'a> {
                     group.add_datagram_sender(id, socket, Writer::new(self.params, index))
                 }
                 (true, Work::Receive) => {
-                    let reader = Reader::new(self.params, self.marks.clone(), notify.clone());
+                    let gaps = GapMeter::new(self.params, &self.jitter);
+                    let reader = Reader::new(self.params, self.marks.clone(), gaps, notify.clone());
                     group.add_datagram_receiver(id, socket, reader, earlier)
                 }
             }?;
@@ -128,6 +140,7 @@ impl<'a> DataStreams<'a> {
             outcome,
             failure: driver.take_stop_reason().or(by_peer).or(result.err()),
             left_early: streams.work == Work::Receive && !ending.complete,
+            max_jitter_seconds: streams.jitter.total(),
             marked: streams.marked,
         }
     }
@@ -173,7 +186,10 @@ impl Peer for DataPhase<'_, '_> {
         Ok(())
     }
 
-    fn interval(&mut self, event: IntervalEvent, builder: &mut RunBuilder) {
+    fn interval(&mut self, mut event: IntervalEvent, builder: &mut RunBuilder) {
+        if let Some(udp) = event.total.udp.as_mut().filter(|_| self.streams.params.jitter) {
+            udp.jitter_seconds = self.streams.jitter.take_interval();
+        }
         (self.observe)(self.control, Some(event), builder);
     }
 

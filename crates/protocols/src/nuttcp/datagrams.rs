@@ -1,5 +1,6 @@
 //! nuttcp's datagrams on the engine: their counts, and the markers around them.
 
+use super::jitter::GapMeter;
 use engine::{Datagram, DatagramReader, DatagramWriter, Notify, Sequence};
 use os::Socket;
 use std::{
@@ -49,12 +50,24 @@ pub struct Reader {
     stamps: StampReader,
     streams: u64,
     marks: Arc<MarkerTimes>,
+    gaps: Option<GapMeter>,
     notify: Notify,
 }
 
 impl Reader {
-    pub fn new(params: &Params, marks: Arc<MarkerTimes>, notify: Notify) -> Self {
-        Self { stamps: StampReader::new(params), streams: params.streams.into(), marks, notify }
+    pub fn new(
+        params: &Params,
+        marks: Arc<MarkerTimes>,
+        gaps: Option<GapMeter>,
+        notify: Notify,
+    ) -> Self {
+        Self {
+            stamps: StampReader::new(params),
+            streams: params.streams.into(),
+            marks,
+            gaps,
+            notify,
+        }
     }
 }
 
@@ -66,6 +79,7 @@ impl DatagramReader for Reader {
     fn read(&mut self, header: &[u8], length: usize, arrival: Instant) -> Datagram {
         let mark = match self.stamps.read(header, length) {
             nuttcp::Datagram::Data { number } => {
+                self.gaps.iter_mut().for_each(|gaps| gaps.record(arrival));
                 let in_stream = |overall: u64| Sequence::Wide(overall.div_ceil(self.streams));
                 let sequence = number.map_or(Sequence::None, in_stream);
                 return Datagram::Data { sequence, sent_nanos: None };

@@ -66,6 +66,7 @@ impl Intervals {
         total.udp = datagrams.map(|datagrams| UdpSample {
             datagrams,
             lost: line.loss.map(|loss| loss.lost),
+            jitter_seconds: line.max_jitter_seconds,
             ..UdpSample::default()
         });
         (self.seconds, self.bytes) = (end, self.bytes.saturating_add(bytes));
@@ -95,7 +96,10 @@ impl Intervals {
                 (whole.bytes.saturating_sub(self.bytes), whole.seconds - self.seconds);
             // The lines' rounding alone leaves a sliver.
             if seconds > 0.02 {
-                self.add(IntervalLine { bytes, seconds, loss: None }, emit);
+                self.add(
+                    IntervalLine { bytes, seconds, loss: None, max_jitter_seconds: None },
+                    emit,
+                );
             }
         }
         counted.outcome.side.intervals = self.kept;

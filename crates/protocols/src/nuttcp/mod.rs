@@ -6,6 +6,7 @@ mod data_phase;
 mod datagrams;
 mod errors;
 mod intervals;
+mod jitter;
 mod native;
 mod ports;
 mod relay;

@@ -92,6 +92,7 @@ fn describe(plan: &Plan, direction: Direction, port: u16, mss_bytes: Option<u32>
         (true, Direction::Down) => Some(Duration::from_secs(1)),
     };
     Params {
+        jitter: false,
         direction,
         udp,
         buffer_bytes,

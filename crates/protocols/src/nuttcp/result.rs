@@ -15,7 +15,20 @@ pub fn result_line(run: &Run, detail: &Detail) -> Option<String> {
     let (params, format) = (&detail.params, detail.params.format);
     let total = &run.flow(params.direction)?.total;
     let retransmits = total.tcp.as_ref().and_then(|tcp| tcp.retransmits);
-    let span = Span { bytes: total.received_bytes?, seconds: total.seconds, loss, retransmits };
+    let (own, server) = (detail.own.as_ref(), &detail.server);
+    let own_window = own
+        .and_then(|own| own.congestion_window_bytes)
+        .filter(|_| Role::Client.sends() == params.direction);
+    let span = Span {
+        bytes: total.received_bytes?,
+        seconds: total.seconds,
+        loss,
+        retransmits,
+        congestion_window_bytes: own_window.or(server.congestion_window_bytes),
+        max_jitter_seconds: own
+            .and_then(|own| own.max_jitter_seconds)
+            .or(server.max_jitter_seconds),
+    };
     let parse = format.has(Format::PARSE);
     let mut line = span.rate_columns(format, ["megabytes", "real_seconds", "rate_Mbps"]);
 

@@ -170,7 +170,7 @@ impl Session<'_> {
             if !params.udp && began.elapsed() > ACCEPT_TIME {
                 destinations.clear();
             }
-            let Some(interval) = interval else { return };
+            let Some(mut interval) = interval else { return };
             let span =
                 Span::of(&interval.total, params).filter(|_| params.direction == Direction::Up);
             if let Some(span) = span {
@@ -178,6 +178,8 @@ impl Session<'_> {
                     &(running_total.line_for(&span, params.format, params.buffer_bytes) + "\n"),
                 );
             }
+            // nuttcp's jitter is not the one that an event holds.
+            interval.total.udp.iter_mut().for_each(|udp| udp.jitter_seconds = None);
             builder.emit(&Event::Interval(interval));
         });
         // The client's next test may come at once, and must not find this one still running.
@@ -187,7 +189,7 @@ impl Session<'_> {
         summary::record(&mut so_far, control, params, &counted);
         let untold =
             counted.failure.as_ref().filter(|_| !control.sent_error && !control.has_ended());
-        let own = Summary::of(&counted.outcome, Duration::ZERO);
+        let own = Summary::of(&counted, Duration::ZERO);
         control.send(
             &(self.closing_lines(untold) + &own.lines(&self.formatter, &self.warnings(so_far))),
         );

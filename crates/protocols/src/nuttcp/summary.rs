@@ -1,7 +1,6 @@
 //! The two ends' summaries of a test: writing this end's, and joining it with the far end's.
 
 use super::{control::Control, data_phase::Counted};
-use engine::Outcome;
 use model::{
     Cpu, DataPath, DatagramsReceived, DatagramsSent, Flow, Role, Run, Side, StreamCount,
     StreamEnds, TcpStats,
@@ -39,6 +38,9 @@ pub struct Summary {
     /// Warm-up included, since the far end may not know of it.
     pub transfer: Transfer,
     pub retransmits: Option<u64>,
+    /// At the last sample.
+    pub congestion_window_bytes: Option<u64>,
+    pub max_jitter_seconds: Option<f64>,
     /// nuttcp's result line has a place for it however short the test.
     pub cpu: Option<Cpu>,
     /// Datagrams that this host dropped.
@@ -47,7 +49,8 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(super) fn of(outcome: &Outcome, omit: Duration) -> Self {
+    pub(super) fn of(counted: &Counted, omit: Duration) -> Self {
+        let outcome = &counted.outcome;
         let whole = merged(&outcome.side);
         let most = 100.0 * outcome.side.streams.len() as f64;
         let percent = |time: Duration| {
@@ -59,6 +62,9 @@ impl Summary {
                 seconds: whole.seconds + omit.as_secs_f64(),
             },
             retransmits: whole.tcp.and_then(|tcp| tcp.retransmits),
+            congestion_window_bytes: (outcome.side.intervals.iter().rev())
+                .find_map(|interval| Some(interval.tcp?.congestion_window_bytes)),
+            max_jitter_seconds: counted.max_jitter_seconds,
             cpu: outcome.cpu.map(|time| Cpu {
                 total_percent: percent(time.total()),
                 user_percent: Some(percent(time.user)),
@@ -73,9 +79,12 @@ impl Summary {
 
     /// The lines that follow [`LineFormatter::transfer`].
     pub fn detail_lines(&self, formatter: &LineFormatter) -> String {
-        let retransmits = self.retransmits.map(|count| formatter.retransmits(count));
+        let retransmits = self
+            .retransmits
+            .map(|count| formatter.retransmits(count, self.congestion_window_bytes));
+        let jitter = self.max_jitter_seconds.map(|seconds| formatter.max_jitter(seconds));
         let cpu = self.cpu.map(|cpu| formatter.cpu(&cpu, self.transfer.seconds));
-        retransmits.into_iter().chain(cpu).collect()
+        [retransmits, jitter, cpu].into_iter().flatten().collect()
     }
 
     /// The summary for the far end. The exact figures come last, as the sign that it is whole.
@@ -179,7 +188,7 @@ fn far_transfer(
     params: &Params,
     counted: &Counted,
 ) -> Option<Transfer> {
-    let own = Summary::of(&counted.outcome, run.plan.omit).transfer;
+    let own = Summary::of(counted, run.plan.omit).transfer;
     let sends = control.role.sends() == params.direction;
     // Only this end knows where the warm-up ended, so its acknowledged bytes must do.
     if counted.left_early || (sends && !run.plan.omit.is_zero()) {
@@ -250,7 +259,7 @@ pub(super) fn record(run: &mut Run, control: &Control, params: &Params, counted:
     let own = &counted.outcome.side;
     run.cut_short |= counted.failure.is_some() || report.error.is_some();
     let far = far_transfer(run, control, params, counted);
-    let whole = Summary::of(&counted.outcome, run.plan.omit).transfer;
+    let whole = Summary::of(counted, run.plan.omit).transfer;
     // What a UDP receiver counted says nothing of what was sent.
     let sent = if sends || !params.udp { Some(whole) } else { far };
     let from_file = run.plan.input.is_some() || (role == Role::Server && control.peer_is_goodput);

@@ -15,6 +15,8 @@ pub struct Limits {
     /// In both directions of all tests that run at once.
     pub total_streams: usize,
     pub duration: Duration,
+    /// Refuse a test with neither a time nor an amount, and not only stop it at `duration`.
+    pub needs_end: bool,
     /// In each direction of one test.
     pub rate_bits_per_second: u64,
     /// The time over which a test's real rate is held to the limit.
@@ -44,6 +46,7 @@ impl Default for Limits {
             streams: Plan::MAX_STREAMS,
             total_streams: 4096,
             duration: Duration::from_secs(86_400),
+            needs_end: false,
             rate_bits_per_second: Self::DEFAULT_RATE,
             rate_window: Duration::from_secs(1),
             block_bytes: Plan::MAX_BLOCK_BYTES,
@@ -83,9 +86,12 @@ impl Limits {
             None if plan.is_udp() => Self::DEFAULT_RATE,
             None => 0,
         };
+        let is_endless = plan.time.is_none() && plan.amount_bytes().is_none();
         if plan.streams > self.streams {
             Err(Refusal::Streams(self.streams))
-        } else if plan.omit + plan.time.unwrap_or_default() > self.duration {
+        } else if plan.omit + plan.time.unwrap_or_default() > self.duration
+            || (is_endless && self.needs_end)
+        {
             Err(Refusal::Duration(self.duration))
         } else if rate > self.rate_bits_per_second {
             Err(Refusal::Rate(self.rate_bits_per_second))

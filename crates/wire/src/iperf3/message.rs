@@ -30,7 +30,7 @@ impl ErrorCode {
     pub const STREAM_COUNT: Self = Self(6);
     pub const BLOCK_SIZE: Self = Self(7);
     pub const RATE_LIMIT: Self = Self(27);
-    pub const DURATION: Self = Self(5);
+    pub const DURATION: Self = Self(37);
     pub const BAD_PARAMETERS: Self = Self(114);
     pub const AUTHENTICATION: Self = Self(142);
     pub const NO_DATA: Self = Self(144);

@@ -32,6 +32,8 @@ pub struct Parameters {
     pub offer: Option<Offer>,
     /// Whether the client is iperf3 3.16 or later, whose streams run on threads.
     pub threaded_client: bool,
+    /// The block size to tell the server, if not the plan's.
+    pub paced_block_bytes: Option<u32>,
 }
 
 /// iperf3 takes whole seconds.
@@ -43,6 +45,15 @@ fn whole_seconds(time: Duration) -> u64 {
 fn gso_batch_bytes(datagram_bytes: u32) -> u32 {
     const MAX_SEGMENTS: u32 = 128;
     (Plan::DATAGRAM_BYTES.end() / datagram_bytes.max(1)).min(MAX_SEGMENTS) * datagram_bytes
+}
+
+/// iperf3 3.21 counts only the whole blocks that it has read, and goodput paces in smaller writes.
+/// So where the user has not chosen, a slow stream's block is what it sends in 10 ms.
+fn paced_block_bytes(plan: &Plan) -> Option<u32> {
+    let is_free = plan.is_tcp() && plan.length_bytes.is_none() && plan.amount_bytes().is_none();
+    let rate = plan.rate_bits_per_second.filter(|_| is_free && plan.direction != Directions::Down);
+    let bytes = rate? / u64::from(plan.streams.max(1)) / 800;
+    Some(bytes.clamp(128, plan.block_bytes().into()) as u32)
 }
 
 impl Parameters {
@@ -62,7 +73,14 @@ impl Parameters {
             heartbeat: true,
             ..Offer::default()
         };
-        Self { plan: plan.clone(), extras, auth_token, offer: Some(offer), threaded_client: false }
+        Self {
+            plan: plan.clone(),
+            extras,
+            auth_token,
+            offer: Some(offer),
+            threaded_client: false,
+            paced_block_bytes: paced_block_bytes(plan),
+        }
     }
 
     /// The warm-up as a server without the extension sees it.
@@ -99,7 +117,7 @@ impl Parameters {
             ("reverse", on(plan.direction == Directions::Down)),
             ("bidirectional", on(plan.direction == Directions::Duplex)),
             ("window", plan.window_bytes.map(Value::from)),
-            ("len", Some(json!(plan.block_bytes()))),
+            ("len", Some(json!(self.paced_block_bytes.unwrap_or(plan.block_bytes())))),
             (
                 "bandwidth",
                 plan.rate_bits_per_second
@@ -201,7 +219,7 @@ impl Parameters {
         if let Some(offer) = &offer {
             refine(&mut plan, offer);
         }
-        settle(&mut plan, offer.as_ref().is_some_and(|offer| offer.fixed_length))?;
+        settle(&mut plan, offer.as_ref().map(|offer| offer.fixed_length))?;
         let minor = |version: String| {
             version
                 .strip_prefix("3.")?
@@ -226,6 +244,7 @@ impl Parameters {
             auth_token: fields.text("authtoken", 4096).map(Secret::new),
             offer,
             threaded_client,
+            paced_block_bytes: None,
         })
     }
 }
@@ -242,8 +261,9 @@ fn refine(plan: &mut Plan, offer: &Offer) {
     plan.max_outage = offer.max_outage_seconds.and_then(time_from_seconds);
 }
 
-/// Drops what does not apply, as iperf3 would ignore it, and checks the length.
-fn settle(plan: &mut Plan, fixed_length: bool) -> Result<(), String> {
+/// Drops what does not apply, as iperf3 would ignore it, and checks the length. Only goodput
+/// says whether that is fixed.
+fn settle(plan: &mut Plan, fixed_length: Option<bool>) -> Result<(), String> {
     const DEFAULT_DATAGRAM_BYTES: u32 = 1460;
     if plan.amount_bytes().is_some() {
         plan.time = None;
@@ -257,7 +277,8 @@ fn settle(plan: &mut Plan, fixed_length: bool) -> Result<(), String> {
         plan.dont_fragment = false;
         // iperf3 always names a length. Its default says nothing of what the user wants.
         let usual = plan.usual_block_bytes();
-        plan.length_bytes = plan.length_bytes.filter(|bytes| fixed_length || *bytes != usual);
+        plan.length_bytes =
+            plan.length_bytes.filter(|bytes| fixed_length.unwrap_or(*bytes != usual));
     }
     if plan.is_sctp() {
         (plan.congestion, plan.fq_rate_bits_per_second) = (None, None);

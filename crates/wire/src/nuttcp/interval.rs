@@ -50,6 +50,8 @@ pub struct Span {
     pub seconds: f64,
     pub loss: Option<Loss>,
     pub retransmits: Option<u64>,
+    pub congestion_window_bytes: Option<u64>,
+    pub max_jitter_seconds: Option<f64>,
 }
 
 impl Span {
@@ -62,7 +64,17 @@ impl Span {
             Some(Loss { lost, sent: lost.saturating_add(udp.datagrams) })
         });
         let retransmits = interval.tcp.map(|tcp| tcp.retransmits);
-        let span = Self { bytes: interval.bytes, seconds, loss, retransmits };
+        let span = Self {
+            bytes: interval.bytes,
+            seconds,
+            loss,
+            retransmits,
+            congestion_window_bytes: interval.tcp.map(|tcp| tcp.congestion_window_bytes),
+            max_jitter_seconds: interval
+                .udp
+                .and_then(|udp| udp.jitter_seconds)
+                .filter(|_| params.jitter),
+        };
         (seconds >= 0.75 * params.interval?.as_secs_f64()).then_some(span)
     }
 
@@ -77,7 +89,7 @@ impl Span {
         }
     }
 
-    /// The loss or retransmit columns, of an interval line or else of the result line.
+    /// The columns of UDP or of TCP, of an interval line or else of the result line.
     pub fn count_columns(&self, format: Format, of_interval: bool) -> String {
         let loss = self.loss.map(|loss| loss.columns(format, of_interval));
         let width = if of_interval { 5 } else { 0 };
@@ -86,7 +98,16 @@ impl Span {
             true => format!(" retrans={count}"),
             false => format!(" {count:width$} retrans"),
         });
-        loss.into_iter().chain(retransmits).collect()
+        let shown = self.congestion_window_bytes.filter(|_| format.has(Format::WINDOW));
+        let window = shown.map(|bytes| match format.has(Format::PARSE) {
+            true => format!(" cwnd={}", bytes / 1024),
+            false => format!(" {:1$} KB-cwnd", bytes / 1024, if of_interval { 6 } else { 0 }),
+        });
+        let jitter = self.max_jitter_seconds.map(|seconds| match format.has(Format::PARSE) {
+            true => format!(" msmaxjitter={:.4}", seconds * 1e3),
+            false => format!(" {:.4} msMaxJitter", seconds * 1e3),
+        });
+        [loss, retransmits, window, jitter].into_iter().flatten().collect()
     }
 
     /// Adds the next interval to this running total, and returns that interval's line.
@@ -100,6 +121,7 @@ impl Span {
                 sent: loss.sent.saturating_add(loss_so_far.sent),
             }),
             retransmits: next.retransmits.map(|n| n.saturating_add(self.retransmits.unwrap_or(0))),
+            ..Self::default()
         };
         let (parse, running) = (format.has(Format::PARSE), format.has(Format::RUNNING_TOTAL));
         let mut line = next.rate_columns(format, ["megabytes", "real_sec", "rate_Mbps"]);
@@ -130,6 +152,7 @@ pub struct IntervalLine {
     pub bytes: u64,
     pub seconds: f64,
     pub loss: Option<Loss>,
+    pub max_jitter_seconds: Option<f64>,
 }
 
 impl IntervalLine {
@@ -152,7 +175,13 @@ impl IntervalLine {
             Some(Loss { lost: u64::try_from(lost).unwrap_or(0).min(sent), sent })
         };
         let seconds = precise_seconds(bytes, bytes_per_second, rounded_seconds);
-        Some(Self { bytes, seconds, loss: loss() })
+        let jitter_ms = scan::amount(line, "msmaxjitter=", " msMaxJitter");
+        Some(Self {
+            bytes,
+            seconds,
+            loss: loss(),
+            max_jitter_seconds: jitter_ms.map(|ms| ms / 1e3),
+        })
     }
 }
 
@@ -174,13 +203,13 @@ mod tests {
 
     #[test]
     fn lines_are_those_of_nuttcp() {
-        let tcp = Span { bytes: 327_680, seconds: 0.5, retransmits: Some(0), loss: None };
+        let tcp = Span { bytes: 327_680, seconds: 0.5, retransmits: Some(0), ..Span::default() };
         assert_eq!(
             Span::default().line_for(&tcp, format(&[]), 0),
             "    0.3125 MB /   0.50 sec =    5.2429 Mbps     0 retrans"
         );
         let loss = Some(Loss { lost: 0, sent: 6 });
-        let udp = Span { bytes: 49_152, seconds: 0.4, loss, retransmits: None };
+        let udp = Span { bytes: 49_152, seconds: 0.4, loss, ..Span::default() };
         let mut total = Span::default();
         assert_eq!(
             total.line_for(&udp, format(&[]), 8192),
@@ -198,7 +227,7 @@ mod tests {
     #[test]
     fn a_line_reads_back_in_every_format() {
         let loss = Some(Loss { lost: 1, sent: 2001 });
-        let span = Span { bytes: 2_048_000, seconds: 0.503_2, loss, retransmits: None };
+        let span = Span { bytes: 2_048_000, seconds: 0.503_2, loss, ..Span::default() };
         for options in [&[][..], &[Format::PARSE], &[Format::RUNNING_TOTAL, Format::SENT_TOO]] {
             let line = Span::default().line_for(&span, format(options), 1024);
             let read = IntervalLine::parse(&line).unwrap();
@@ -211,7 +240,12 @@ mod tests {
     #[test]
     fn an_idle_interval_keeps_its_length_and_loss_is_never_negative() {
         let line = "    0.0000 MB /   1.00 sec =    0.0000 Mbps    -1 /     0 ~drop/pkt";
-        let idle = IntervalLine { bytes: 0, seconds: 1.0, loss: Some(Loss::default()) };
+        let idle = IntervalLine {
+            bytes: 0,
+            seconds: 1.0,
+            loss: Some(Loss::default()),
+            max_jitter_seconds: None,
+        };
         assert_eq!(IntervalLine::parse(line), Some(idle));
     }
 }

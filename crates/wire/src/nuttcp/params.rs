@@ -20,6 +20,8 @@ impl Format {
     pub const PARSE: Self = Self(64);
     pub const NO_RETRANSMITS: Self = Self(256);
     pub const RTT: Self = Self(2048);
+    /// goodput's own: the congestion window, as nuttcp 8 prints it.
+    pub const WINDOW: Self = Self(1 << 20);
 
     pub fn has(self, option: Self) -> bool {
         self.0 & option.0 != 0
@@ -55,6 +57,8 @@ pub struct Params {
     pub tos: Option<u8>,
     pub no_delay: bool,
     pub format: Format,
+    /// The receiver reports how far the gaps between datagrams stray from the rate's.
+    pub jitter: bool,
     /// The client will give its own account after the test, if the server is goodput too.
     pub from_goodput: bool,
     /// The server is asked to be the client of this host, and to relay the output.
@@ -80,6 +84,7 @@ impl Default for Params {
             tos: None,
             no_delay: false,
             format: Format::RTT,
+            jitter: false,
             from_goodput: false,
             third_party: None,
         }
@@ -202,6 +207,7 @@ impl Params {
             tos: fields.read("tos", |hex| u8::from_str_radix(hex, 16).ok())?.filter(|n| *n != 0),
             no_delay: fields.is_set("nodelay")?,
             format: Format(fields.count("format", u32::MAX)?.unwrap_or(0)),
+            jitter: udp && fields.is_set("do_jitter")?,
             from_goodput: fields.is_set("goodput")?,
             third_party,
         })
@@ -210,11 +216,19 @@ impl Params {
     /// Servers find each key at a fixed distance from its comma, so the spacing matters.
     pub fn line(&self) -> String {
         let seconds = |time: Option<Duration>| time.unwrap_or_default().as_secs_f64();
+        // A server reads the keys of the version that the line claims, and needs them all.
+        let (version, later_keys) = match self.jitter {
+            true => (
+                Version(7, 0, 1),
+                " , ssm = 0 , affinity = -1 , maxburst = 1 , do_jitter = 4 , do_owd = 0",
+            ),
+            false => (Version::CLAIMED, ""),
+        };
         format!(
             "buflen = {}, nbuf = {}, win = {}, nstream = {}, rate = {}, port = {}, trans = {}, \
              braindead = 0, timeout = {:.6}, udp = {}, vers = {}, interval = {:.6}, reverse = {}, \
              format = {}, traceroute = 0, irate = {}, thirdparty = {} , multicast = 0 , \
-             datamss = {} , tos = {:X} , nbuf_bytes = 0 , rate_pps = 0 , nodelay = {}{}\n",
+             datamss = {} , tos = {:X} , nbuf_bytes = 0 , rate_pps = 0 , nodelay = {}{later_keys}{}\n",
             self.buffer_bytes,
             self.buffers.unwrap_or(NO_BUFFER_LIMIT),
             self.window_bytes.unwrap_or(0),
@@ -224,10 +238,13 @@ impl Params {
             u8::from(self.direction == Direction::Up),
             seconds(self.time),
             u8::from(self.udp),
-            Version::CLAIMED,
+            version,
             seconds(self.interval),
             u8::from(self.flipped),
-            self.format.0,
+            // goodput reads the loss from this column, whether or not it shows it.
+            self.format.0
+                & !(Format::NO_DROPS.0
+                    * u32::from(self.from_goodput && self.third_party.is_none())),
             u8::from(self.instantaneous),
             self.third_party.as_ref().map_or(NO_HOST.into(), |host| format!("{host} , brief3 = 1")),
             self.mss_bytes.unwrap_or(0),

@@ -28,6 +28,7 @@ pub struct LineFormatter {
     prefix: String,
     sends: bool,
     parse: bool,
+    shows_window: bool,
 }
 
 impl LineFormatter {
@@ -36,7 +37,12 @@ impl LineFormatter {
         let sends = role.sends() == params.direction;
         let name = name.map(|name| format!("-{name}")).unwrap_or_default();
         let prefix = format!("nuttcp-{}{name}", if sends { 't' } else { 'r' });
-        Self { prefix, sends, parse: params.format.has(Format::PARSE) }
+        Self {
+            prefix,
+            sends,
+            parse: params.format.has(Format::PARSE),
+            shows_window: params.format.has(Format::WINDOW),
+        }
     }
 
     pub fn prefix(&self) -> &str {
@@ -158,8 +164,18 @@ impl LineFormatter {
         )
     }
 
-    pub fn retransmits(&self, count: u64) -> String {
-        self.either(format!("retrans = {count}"), format!("retrans={count}"))
+    pub fn retransmits(&self, count: u64, window_bytes: Option<u64>) -> String {
+        let (mut plain, mut keyed) = (format!("retrans = {count}"), format!("retrans={count}"));
+        if let Some(kilobytes) = window_bytes.filter(|_| self.shows_window).map(|n| n / 1024) {
+            plain += &format!(" cwnd = {kilobytes} KB");
+            keyed += &format!(" cwnd={kilobytes}");
+        }
+        self.either(plain, keyed)
+    }
+
+    pub fn max_jitter(&self, seconds: f64) -> String {
+        let ms = seconds * 1e3;
+        self.either(format!("max-jitter = {ms:.4} ms"), format!("msmaxjitter={ms:.4}"))
     }
 
     pub fn cpu(&self, cpu: &Cpu, seconds: f64) -> String {
@@ -210,6 +226,8 @@ pub struct Report {
     pub dropped: Option<u64>,
     pub cpu_percent: Option<f64>,
     pub retransmits: Option<u64>,
+    pub congestion_window_bytes: Option<u64>,
+    pub max_jitter_seconds: Option<f64>,
     pub connect_seconds: Option<f64>,
     pub send_buffer_bytes: Option<u64>,
     pub receive_buffer_bytes: Option<u64>,
@@ -244,6 +262,10 @@ impl Report {
             self.cpu_percent = Some(percent as f64);
         } else if let Some(count) = either(" retrans =", " retrans=") {
             self.retransmits = Some(count);
+            self.congestion_window_bytes =
+                either(" cwnd =", " cwnd=").map(|kb: u64| kb.saturating_mul(1024));
+        } else if let Some(ms) = milliseconds("max-jitter =").or(milliseconds("msmaxjitter=")) {
+            self.max_jitter_seconds = Some(ms / 1e3);
         } else if let Some(rtt) = milliseconds("RTT=").or(milliseconds("rtt_ms=")) {
             self.connect_seconds = Some(rtt / 1e3);
         } else if let Some(bytes) = either("send window size =", "send_window_size=") {
@@ -336,7 +358,7 @@ mod tests {
                 server.connection([10, 0, 0, 1].into(), Some(1448), Some(Duration::from_millis(2))),
                 server.windows(1, 2),
                 server.transfer(transfer),
-                server.retransmits(7),
+                server.retransmits(7, None),
                 server.cpu(&cpu, transfer.seconds),
                 server.exact(transfer, Some(3), Some(1)),
             ];

@@ -16,7 +16,6 @@ const DEFAULT_UDP_RATE: u64 = 1024 * 1024;
 
 pub(super) fn read(flags: &Flags, host: &ParsedFlag<Key>) -> Outcome<Client> {
     at_most_one(flags, &[Key::Reverse, Key::Bidir])?;
-    at_most_one(flags, &[Key::Udp, Key::Mptcp, Key::Sctp])?;
     at_most_one(flags, &[Key::Udp, Key::File])?;
     at_most_one(flags, &[Key::Bidir, Key::File])?;
     let mut plan = local_plan(flags)?;
@@ -48,8 +47,7 @@ pub(super) fn read(flags: &Flags, host: &ParsedFlag<Key>) -> Outcome<Client> {
         return Err(UsageError("--rcv-timeout needs -R or --bidir at the client".into()));
     }
     let connect_timeout = value(flags, Key::ConnectTimeout, |given| {
-        let in_a_day = |ms: &u64| *ms <= DAY_SECONDS * 1000;
-        given.read("a number of milliseconds", |text| values::size(text).filter(in_a_day))
+        given.read("a number of milliseconds", values::size).map(|ms| ms.min(DAY_SECONDS * 1000))
     })?;
     let target = Target::new(Scheme::Iperf3, host_and_device(host)?.0, port(flags)?);
     Ok(Client {
@@ -108,7 +106,6 @@ fn apply(plan: &mut Plan, given: &ParsedFlag<Key>) -> Outcome<()> {
         Key::DontFragment => plan.dont_fragment = true,
         Key::Username => plan.username = Some(text(given)?),
         Key::PublicPem => plan.server_key = Some(given.path()?),
-        Key::PacingTimer => drop(given.read("a number of microseconds", values::size)?),
         _ => {}
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! An iperf3 command line as what to do. No I/O.
 
+mod c_numbers;
 mod client;
 #[cfg(test)]
 mod tests;
@@ -34,12 +35,16 @@ pub struct Common {
     pub receive_timeout: Option<Duration>,
     pub send_timeout: Option<Duration>,
     pub keepalive: Option<Keepalive>,
+    /// About the command line.
+    pub warnings: Vec<String>,
 }
 
 impl Common {
     /// How long a test may move no data: iperf3's two minutes, unless a flag says otherwise.
     pub fn data_timeout(&self) -> Duration {
-        let asked = self.receive_timeout.into_iter().chain(self.send_timeout);
+        // The kernel applies a shorter one only once it has had to retransmit.
+        let send = self.send_timeout.map(|time| time.max(Duration::from_secs(1)));
+        let asked = self.receive_timeout.into_iter().chain(send);
         asked.min().unwrap_or(Duration::from_secs(120))
     }
 }
@@ -112,14 +117,15 @@ type Flags = Parsed<Key>;
 type Outcome<T> = Result<T, UsageError>;
 
 pub fn parse(args: &[OsString]) -> Outcome<Command> {
-    let flags = TABLE.parse(args)?;
+    let mut flags = TABLE.parse(args)?;
     if flags.has(Key::Help) {
         return Ok(Command::Help);
     }
     if flags.has(Key::Version) {
         return Ok(Command::Version);
     }
-    flags.check_no_operands()?;
+    drop_unused(&mut flags);
+    c_numbers::rewrite(&mut flags);
     at_most_one(&flags, &[Key::Server, Key::Client])?;
     match (flags.last(Key::Client), flags.has(Key::Server)) {
         (Some(host), _) => {
@@ -131,6 +137,30 @@ pub fn parse(args: &[OsString]) -> Outcome<Command> {
             Ok(Command::Server(common(&flags)?, Box::new(server(&flags)?)))
         }
         (None, false) => Err(UsageError("give -s for a server or -c HOST for a client".into())),
+    }
+}
+
+/// What iperf3 passes over, with a warning where that may come as a surprise.
+fn drop_unused(flags: &mut Flags) {
+    if let Err(UsageError(stray)) = flags.check_no_operands() {
+        flags.warnings.push(stray + ", and is ignored");
+    }
+    if flags.has(Key::NoFq) {
+        flags.warnings.push("--no-fq-socket-pacing is deprecated; use --fq-rate 0".into());
+    }
+    if layout(flags) != Layout::Text {
+        let has_no_effect =
+            flags.flags.iter().filter(|given| [Key::Format, Key::Verbose].contains(&given.key));
+        flags
+            .warnings
+            .extend(has_no_effect.map(|given| format!("{} has no effect on JSON", given.name)));
+    }
+    let transports = [Key::Udp, Key::Mptcp, Key::Sctp];
+    let last = flags.flags.iter().map(|given| given.key).rfind(|key| transports.contains(key));
+    if flags.has(Key::Client) {
+        let is_replaced =
+            |given: &ParsedFlag<Key>| transports.contains(&given.key) && Some(given.key) != last;
+        flags.warn("a later flag names another transport", is_replaced);
     }
 }
 
@@ -229,13 +259,14 @@ fn common(flags: &Flags) -> Outcome<Common> {
     };
     let timestamps =
         |given: &ParsedFlag<Key>| given.value.as_ref().map_or(Ok("%c ".into()), |_| text(given));
-    let debug =
-        |given: &ParsedFlag<Key>| given.value.as_ref().map_or(Ok(1), |_| given.number(0..=9));
+    let debug = |given: &ParsedFlag<Key>| {
+        given.value.as_ref().map_or(Ok(1), |_| given.number(i64::MIN..=i64::MAX))
+    };
     let style = Style {
         layout: layout(flags),
         unit: value(flags, Key::Format, unit)?.unwrap_or(Unit::ADAPTIVE_BITS),
         verbose: flags.has(Key::Verbose),
-        debug: value(flags, Key::Debug, debug)?.is_some_and(|level| level > 0),
+        debug: value(flags, Key::Debug, debug)?.is_some_and(|level| level != 0),
         timestamps: value(flags, Key::Timestamps, timestamps)?,
         title: value(flags, Key::Title, text)?,
         file: value(flags, Key::File, ParsedFlag::path)?,
@@ -249,6 +280,7 @@ fn common(flags: &Flags) -> Outcome<Common> {
         keepalive: value(flags, Key::KeepAlive, |given| {
             given.read("IDLE/INTERVAL/COUNT, such as 60/10/3", keepalive)
         })?,
+        warnings: flags.warnings.clone(),
     })
 }
 
@@ -275,7 +307,7 @@ fn local_plan(flags: &Flags) -> Outcome<Plan> {
         match given.key {
             Key::Ipv4 => plan.ip_version = Some(IpVersion::Ipv4),
             Key::Ipv6 => plan.ip_version = Some(IpVersion::Ipv6),
-            Key::BindDevice => plan.device = Some(text(given)?),
+            Key::BindDevice => plan.device = Some(text(given)?).filter(|name| !name.is_empty()),
             Key::SctpBind => plan.sctp_bind.push(host_and_device(given)?.0),
             Key::Client => plan.device = host_and_device(given)?.1.or(plan.device),
             Key::Bind => {
@@ -307,7 +339,7 @@ fn server(flags: &Flags) -> Outcome<Server> {
     if local.server_affinity.is_some() {
         return Err(UsageError("-A with a second CPU is for the client only".into()));
     }
-    let skew = value(flags, Key::Skew, |given| whole_seconds(given, 1..=DAY_SECONDS))?;
+    let skew = value(flags, Key::Skew, |given| whole_seconds(given, 1..=i32::MAX as u64))?;
     let login = match (
         value(flags, Key::PrivatePem, ParsedFlag::path)?,
         value(flags, Key::Users, ParsedFlag::path)?,

@@ -37,6 +37,26 @@ fn the_last_of_two_flags_for_one_setting_counts() {
 }
 
 #[test]
+fn a_number_is_read_as_far_as_c_reads_it_and_a_loss_is_warned_about() {
+    for (typed, meant, warnings) in [
+        ("-t 1m -P 2x -O 1.5", "-t 1 -P 2 -O 1", 3),
+        ("-t abc -i x -M 1K", "-t 0 -i 0 -M 1", 3),
+        ("-t 1e1 -i 5e-1 -S 0x10z -A 2/2 -b 1M/2x", "-t 1 -i .5 -S 16 -A 2 -b 1M/2", 4),
+        ("-b 0x400 -k 2.9 -O 2s -P +3", "-b 1024 -k 2 -O 2 -P 3", 0),
+        ("-m -u stray", "-u", 2),
+    ] {
+        let Ok(Command::Client(common, client)) = parse(&words(&format!("-c host {typed}"))) else {
+            panic!("{typed} is refused");
+        };
+        assert_eq!(
+            (client.request.plan, common.warnings.len()),
+            (plan(meant), warnings),
+            "{typed}"
+        );
+    }
+}
+
+#[test]
 fn keepalive_parts_may_be_left_out() {
     let interval = Some(Duration::from_secs(5));
     assert_eq!(keepalive("/5"), Some(Keepalive { idle: None, interval, count: None }));

@@ -8,7 +8,7 @@ use crate::compat::{
         values::{self, Amount, Rate},
     },
 };
-use model::{Direction, IpVersion, Plan, Request, Role, Scheme, Target, text::printable};
+use model::{Direction, IpVersion, Plan, Request, Scheme, Target, text::printable};
 use std::time::Duration;
 use wire::nuttcp::{Format, OLD_DATA_PORT, Params};
 
@@ -49,7 +49,6 @@ fn target(parsed: &Parsed<Key>) -> Result<Target, UsageError> {
 }
 
 pub(super) fn parse(parsed: &Parsed<Key>) -> Result<Client, UsageError> {
-    parsed.check_role(Role::Client)?;
     let plan =
         Plan { timeout: idle_time(parsed)?.unwrap_or(Plan::default().timeout), ..Plan::default() };
     let mut client = Client {
@@ -57,13 +56,17 @@ pub(super) fn parse(parsed: &Parsed<Key>) -> Result<Client, UsageError> {
         params: Params { port: port(parsed, Key::DataPort, OLD_DATA_PORT)?, ..Params::default() },
         length: None,
         amount: None,
-        rate: if parsed.has(Key::Udp) { Rate::Kilobits(1000) } else { Rate::Unlimited },
+        rate: if parsed.has(Key::Udp) || parsed.has(Key::Jitter) {
+            Rate::Kilobits(1000)
+        } else {
+            Rate::Unlimited
+        },
         retry: parsed.has(Key::Retry),
         name: None,
         brief: true,
         verbose: false,
         very_verbose: false,
-        notices: Vec::new(),
+        notices: parsed.warnings.clone(),
     };
     parsed.flags.iter().try_for_each(|given| client.apply(given))?;
     let sets_server_window = |given: &ParsedFlag<Key>| {
@@ -84,17 +87,24 @@ impl Client {
             Key::Receive => params.direction = Direction::Down,
             Key::Udp if text == "u" => (params.udp, self.rate) = (true, Rate::Unlimited),
             Key::Udp => params.udp = true,
+            Key::Jitter => (params.udp, params.jitter, params.instantaneous) = (true, true, true),
             Key::Flip => params.flipped = true,
-            Key::Streams => params.streams = given.number(1..=Plan::MAX_STREAMS as u16)?,
+            Key::Streams => {
+                let asked = given.number(1..=u32::MAX)?;
+                params.streams = asked.min(Plan::MAX_STREAMS) as u16;
+                self.notices
+                    .extend((asked > Plan::MAX_STREAMS).then(|| "-N is lowered to 128".into()));
+            }
             Key::Time => {
                 let time = |text: &str| values::time(text, Plan::DEFAULT_TIME);
                 params.time = Some(given.read("a time such as 5 or 2m", time)?);
             }
             Key::Interval => {
-                let long_enough = |time: &Duration| *time >= Plan::MIN_INTERVAL;
-                let time =
-                    |text: &str| values::time(text, Duration::from_secs(1)).filter(long_enough);
-                params.interval = Some(given.read("a time of at least 0.1 seconds", time)?);
+                let time = |text: &str| values::time(text, Duration::from_secs(1));
+                let asked = given.read("a time such as 1 or 0.5", time)?;
+                params.interval = Some(asked.max(Plan::MIN_INTERVAL));
+                self.notices
+                    .extend((asked < Plan::MIN_INTERVAL).then(|| "-i is raised to 0.1".into()));
             }
             Key::Amount => {
                 self.amount = Some(given.read("a count, or a size such as 10m", values::amount)?)
@@ -106,7 +116,8 @@ impl Client {
                 );
             }
             Key::Window => {
-                let size = |text: &str| values::window(text.strip_prefix('s').unwrap_or(text));
+                let size =
+                    |text: &str| values::window(text.strip_prefix(['s', 'b']).unwrap_or(text));
                 let bytes = Some(given.read("a size in KB, under 2g", size)?).filter(|n| *n != 0);
                 *if text.starts_with('s') {
                     &mut params.window_bytes
@@ -132,7 +143,7 @@ impl Client {
                 (self.brief, self.verbose, self.very_verbose) = (false, true, text == "v")
             }
             Key::Brief => {
-                let level = if text.is_empty() { 1 } else { given.number(-1..=1)? };
+                let level = if text.is_empty() { 1 } else { given.number(i32::MIN..=i32::MAX)? };
                 (self.brief, self.verbose) = (level != 0, level <= 0);
             }
             Key::Format => apply_format(&mut params.format, given)?,
@@ -147,7 +158,7 @@ impl Client {
 
     fn apply_rate(&mut self, given: &ParsedFlag<Key>) -> Result<(), UsageError> {
         let read = |text: &str| {
-            let text = text.strip_prefix('i').unwrap_or(text);
+            let text = text.strip_prefix(['i', 'a']).unwrap_or(text);
             let (rate, burst) = match text.split_once('/') {
                 Some((rate, burst)) => {
                     (rate, Some(burst.parse().ok().filter(|n| (1..=1000).contains(n))?))
@@ -173,17 +184,23 @@ impl Client {
             self.notices.push("ignoring -i, which is not shorter than the test".into());
             params.interval = None;
         }
+        params.no_delay &= !params.udp;
+        if params.udp && params.mss_bytes.take().is_some() {
+            self.notices.push("-M is ignored: it is for TCP; for UDP use -l".into());
+        }
+        let (least, most) = Params::DATAGRAM_BYTES.into_inner();
+        if let Some(length) =
+            self.length.as_mut().filter(|n| params.udp && !(least..=most).contains(n))
+        {
+            *length = (*length).clamp(least, most);
+            self.notices.push(format!("-l is set to {length}: a datagram has 5 to 65507 bytes"));
+        }
         let (udp, control_port) = (params.udp, self.request.target.port_or_default());
         let bursts = self.request.plan.burst.is_some_and(|burst| burst > 1);
         let whole = self.params(None);
         let violations = [
             (udp && whole.flipped, "-F is for TCP only"),
-            (udp && whole.mss_bytes.is_some(), "-M is for TCP only; for UDP use -l"),
-            (udp && whole.no_delay, "-D is for TCP only"),
-            (
-                udp && !Params::DATAGRAM_BYTES.contains(&whole.buffer_bytes),
-                "-l must be from 5 to 65507 for UDP",
-            ),
+            (whole.jitter && whole.kilobits_per_second.is_none(), "-j needs a rate limit"),
             (whole.buffers == Some(0), "-n is less than one buffer; raise it, or lower -l"),
             (whole.ports().len() < whole.streams.into(), "-p and -N reach beyond port 65535"),
             (whole.ports().contains(&control_port), "-p and -N take in the control port (-P)"),
@@ -245,8 +262,10 @@ fn apply_format(format: &mut Format, given: &ParsedFlag<Key>) -> Result<(), Usag
         "-retrans" => (Format::NO_RETRANSMITS, true),
         "rtt" => (Format::RTT, true),
         "-rtt" => (Format::RTT, false),
-        // These ask to leave out what goodput never prints.
-        "-cwnd" | "-beta" => return Ok(()),
+        "cwnd" => (Format::WINDOW, true),
+        "-cwnd" => (Format::WINDOW, false),
+        // It asks to leave out what goodput never prints.
+        "-beta" => return Ok(()),
         _ => return Err(given.invalid("a format; to flip the connection, use -F")),
     };
     format.set(option, on);
@@ -295,38 +314,34 @@ mod tests {
     }
 
     #[test]
-    fn every_refusal_names_the_flag() {
-        for flag in [
-            "-s",
-            "-m",
-            "-g",
-            "-j",
-            "-o",
-            "-d",
-            "-3",
-            "-wb",
-            "-Ris",
-            "-SP",
-            "-br",
-            "-bc",
-            "-xt",
-            "-xP",
-            "-xcs",
-            "-fdebugpoll",
+    fn what_nuttcp_passes_over_or_mends_is_too_with_a_notice_if_it_may_surprise() {
+        for (typed, meant, notices) in [
+            ("-R10Mbps -T1sec -l8kb", "-R10 -T1 -l8", 2),
+            ("-ur -D -l4 -N129", "-u -l5 -N128", 3),
+            ("--nofork -d -wb -wb64 -n0x10 -c010", "-w64 -n16 -c8", 0),
+            ("-xP 5 -fdebugmtu -i0.01 -b2", "-i0.1", 3),
         ] {
+            let [typed, meant] = [typed, meant].map(|line| client(&format!("{line} nas")));
+            assert_eq!((typed.params(None), typed.notices.len()), (meant.params(None), notices));
+        }
+        assert!(matches!(parse(&words("-SP -T1 -u -Ris5")), Ok(Command::Server(_))));
+    }
+
+    #[test]
+    fn every_refusal_names_the_flag() {
+        for flag in ["-s", "-m", "-g", "-ja", "-Ris", "-xt", "-xcs"] {
             let error = parse(&words(&format!("{flag} nas"))).unwrap_err().0;
             assert!(error.starts_with(&format!("{flag} is not supported: ")), "{error}");
         }
         for (line, words_expected) in [
             ("nas other", "third-party"),
             ("-u -F nas", "-F"),
-            ("-ur nas", "-u: 'r'"),
+            ("-j -Ru nas", "-j"),
             ("-n1k nas", "-n"),
-            ("-N129 nas", "-N"),
+            ("-N0 nas", "-N"),
             ("-p4990 -N20 nas", "control port"),
             ("-p65535 -N2 nas", "65535"),
             ("-r -Ri1m/5 nas", "burst"),
-            ("-S -T1", "-T is for the client"),
             ("-T1", "name the server"),
         ] {
             let error = parse(&words(line)).unwrap_err().0;

@@ -1,5 +1,6 @@
 //! What a nuttcp command line asks for. No I/O.
 
+mod c_numbers;
 mod client;
 
 pub use client::Client;
@@ -41,16 +42,30 @@ fn unsupported<T>(flag: &str, reason: &str) -> Result<T, UsageError> {
 }
 
 pub fn parse(args: &[OsString]) -> Result<Command, UsageError> {
-    let parsed = TABLE.parse(&values::attach(args))?;
+    let mut parsed = TABLE.parse(&values::attach(args))?;
     if args.is_empty() || parsed.has(Key::Help) {
         return Ok(Command::Help);
     }
     if parsed.has(Key::Version) {
         return Ok(Command::Version);
     }
-    parsed.flags.iter().try_for_each(check_suboption)?;
     let serves = parsed.has(Key::Serve) || parsed.has(Key::OneShot);
-    match serves || (parsed.has(Key::Receive) && parsed.operands.is_empty()) {
+    let serves = serves || (parsed.has(Key::Receive) && parsed.operands.is_empty());
+    parsed.ignore(|given| given.role == Some(if serves { Role::Client } else { Role::Server }));
+    parsed.ignore(|given| given.key == Key::Window && given.text() == Ok("b"));
+    for (key, start, reason) in [
+        (Key::Extra, "P", "to set a priority, run goodput under nice"),
+        (Key::Format, "debug", "goodput has none of nuttcp's debugging formats"),
+        (Key::Brief, "r", "'goodput test' has each stream's retransmits"),
+        (Key::Brief, "c", "'goodput test' has each stream's window"),
+    ] {
+        parsed.warn(reason, |given| {
+            given.key == key && given.text().is_ok_and(|text| text.starts_with(start))
+        });
+    }
+    parsed.flags.iter().try_for_each(check_suboption)?;
+    c_numbers::rewrite(&mut parsed);
+    match serves {
         true => server(&parsed).map(Command::Server),
         false => client::parse(&parsed).map(|client| Command::Client(Box::new(client))),
     }
@@ -61,27 +76,14 @@ fn check_suboption(given: &ParsedFlag<Key>) -> Result<(), UsageError> {
     let text = given.text()?;
     let starts = |letters| text.starts_with(letters);
     let (name, reason) = match given.key {
-        Key::Window if starts("b") => ("-wb", "use -w"),
         Key::Rate if starts("is") => ("-Ris", "use -Ri"),
-        Key::Serve if text.contains('P') => ("-SP", "third-party tests are always refused"),
-        Key::Brief if starts("r") => ("-br", "use 'goodput test' for each stream's figures"),
-        Key::Brief if starts("c") => ("-bc", "use 'goodput test' for each stream's figures"),
+        Key::Jitter if !["", "x"].contains(&text) => (&*format!("-j{text}"), "use -j"),
         Key::Extra if starts("t") => ("-xt", "use 'goodput trace HOST'"),
-        Key::Extra if starts("P") => ("-xP", "run goodput under nice"),
         Key::Extra if starts("cs") || text.contains('/') => {
             ("-xcs", "run the server under taskset")
         }
         Key::DataPort if text.contains(':') => ("-p with a source port", "give one port"),
         Key::ControlPort if text.contains([':', '/']) => ("-P with two ports", "give one port"),
-        Key::Format if starts("debug") => (&*format!("-f{text}"), "it shows nuttcp's inner state"),
-        Key::Udp | Key::Verbose | Key::Serve if !["", &given.name[1..]].contains(&text) => {
-            let meant = text == "f" && given.key == Key::Serve;
-            return if meant {
-                Ok(())
-            } else {
-                Err(given.invalid("known; give each option apart"))
-            };
-        }
         _ => return Ok(()),
     };
     unsupported(name, reason)
@@ -106,16 +108,15 @@ fn later(parsed: &Parsed<Key>, keys: [Key; 2]) -> Option<Key> {
 }
 
 fn server(parsed: &Parsed<Key>) -> Result<Server, UsageError> {
-    parsed.check_role(Role::Server)?;
     parsed.check_no_operands()?;
     if parsed.has(Key::Extra) {
         return unsupported("-xc on the server", "run it under taskset");
     }
     let classic = !parsed.has(Key::Serve) && !parsed.has(Key::OneShot);
-    let notices = [
-        (classic, "-r without a host is obsolete; serving one test, as -1 does"),
-        (parsed.has(Key::DataPort), "-p has no effect here: the client chooses the data port"),
-    ];
+    let mut notices = parsed.warnings.clone();
+    notices.extend(
+        classic.then(|| "-r without a host is obsolete; serving one test, as -1 does".into()),
+    );
     Ok(Server {
         port: port(parsed, Key::ControlPort, Scheme::Nuttcp.default_port())?,
         ipv6: later(parsed, [Key::Ipv4, Key::Ipv6]) == Some(Key::Ipv6),
@@ -124,6 +125,6 @@ fn server(parsed: &Parsed<Key>) -> Result<Server, UsageError> {
         foreground: parsed.has(Key::NoFork),
         one_at_a_time: parsed.has(Key::SingleThreaded),
         idle_time: idle_time(parsed)?,
-        notices: notices.iter().filter(|(applies, _)| *applies).map(|r| r.1.into()).collect(),
+        notices,
     })
 }
