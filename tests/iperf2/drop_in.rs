@@ -11,7 +11,11 @@ fn client(server: &Server, flags: &str) -> Output {
 /// The lines with numbers and units blanked, and repeats left out.
 fn shape(text: &str) -> Vec<String> {
     let line = |line: &str| {
-        let line = line.split(" (icwnd").next().unwrap_or_default();
+        let line = line
+            .split(' ')
+            .filter(|word| !word.starts_with("(sock="))
+            .collect::<Vec<_>>()
+            .join(" ");
         let word = |word: &str| match word {
             _ if word.contains("Byte") || word.contains("bits/") => "UNIT".into(),
             _ if word.contains(|c: char| c.is_ascii_digit()) => "N".into(),
@@ -28,14 +32,22 @@ fn shape(text: &str) -> Vec<String> {
 
 #[test]
 fn the_client_s_lines_are_those_of_debian_s() {
-    each(&[("", "-n 1M -w 64K"), ("", "-n 1M -R"), ("-u", "-u -t 0.5 -i 0.2")], |(udp, flags)| {
-        let [theirs, ours] = [Iperf::Real, Iperf::DropIn].map(|iperf| {
-            let server = Iperf::Real.serve(&Host::local(), udp);
-            let flags = format!("-c 127.0.0.1 -p {} {flags}", server.port);
-            shape(&iperf.run(&Host::local(), &flags).success().stdout)
-        });
-        assert_eq!(ours, theirs, "{flags}");
-    });
+    each(
+        &[
+            ("", "-n 1M -w 64K"),
+            ("", "-n 1M -e -S ef"),
+            ("", "-n 1M -R"),
+            ("-u", "-u -t 0.5 -i 0.2"),
+        ],
+        |(udp, flags)| {
+            let [theirs, ours] = [Iperf::Real, Iperf::DropIn].map(|iperf| {
+                let server = Iperf::Real.serve(&Host::local(), udp);
+                let flags = format!("-c 127.0.0.1 -p {} {flags}", server.port);
+                shape(&iperf.run(&Host::local(), &flags).success().stdout)
+            });
+            assert_eq!(ours, theirs, "{flags}");
+        },
+    );
 }
 
 #[test]
@@ -54,8 +66,28 @@ fn every_flag_in_debian_s_help_is_known() {
     let unknown: Vec<_> =
         theirs.iter().filter(|name| !ours.contains(name) && !name.ends_with([')', ']'])).collect();
     assert!(theirs.len() > 80 && unknown.is_empty(), "{unknown:?}");
-    let refusal = lab::goodput!().run("iperf -c 127.0.0.1 --isochronous").expect_code(1);
-    assert!(refusal.stderr.contains("--isochronous is not supported"));
+    let refusal = lab::goodput!().run("iperf -c 127.0.0.1 --near-congestion").expect_code(1);
+    assert!(refusal.stderr.contains("--near-congestion is not supported"));
+}
+
+#[test]
+fn lines_that_other_programs_give_to_iperf_run() {
+    let here = Host::local();
+    let server = Iperf::DropIn.serve(&here, "-u -b 10M -z -m --v4 -t -1");
+    let text = client(&server, "-e --format b -m -u -T 255 -z --v4 -n 14700").stdout;
+    assert!(text.contains(" 0/10 (0%)"), "{text}");
+    let buffer = text.split_once("UDP buffer size: ").unwrap().1.split_once(" Byte (").unwrap().0;
+    assert!(buffer.parse::<u32>().is_ok(), "{text}");
+    let row = client(&server, "-u -n 14700 -e -y C").stdout;
+    assert_eq!((row.find('.'), row.find(',')), (Some(14), Some(18)), "{row}");
+    let server = Iperf::DropIn.serve(&here, "-i 0.1 -f b");
+    each(&[(Iperf::Real, "-t 100000 -l 2M"), (Iperf::DropIn, "-t -1")], |(iperf, flags)| {
+        let client =
+            iperf.spawn(&here, &format!("-c 127.0.0.1 -p {} -b 20M -i 0.2 {flags}", server.port));
+        client.wait_for_lines(" sec ", 3);
+        assert!(client.is_running());
+    });
+    assert!(!server.process.stderr().contains("limit"), "{:?}", server.process);
 }
 
 #[test]
@@ -136,15 +168,16 @@ fn socket_options_reach_the_wire() {
     let lab = lab::Lab::new("");
     let server = Iperf::Real.serve(&lab.server, "");
     let marked = lab.count(lab::Direction::Up, "ip dscp ef tcp sport 40123");
+    let hops = lab.count(lab::Direction::Up, "ip ttl < 10");
     let oversize = lab.count(lab::Direction::Up, "ip length > 640");
     let flags = format!(
-        "-c {} -p {} -B {}:40123 -S ef -M 600 -n 100K",
+        "-c {} -p {} -B {}:40123 -S ef -M 600 -T 9 -n 100K",
         lab.server.ipv4(),
         server.port,
         lab.client.ipv4()
     );
     Iperf::DropIn.run(&lab.client, &flags).success();
-    assert!(marked.packets() >= 170 && oversize.packets() == 0);
+    assert!(marked.packets() >= 170 && hops.packets() >= 170 && oversize.packets() == 0);
 }
 
 #[test]

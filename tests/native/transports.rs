@@ -66,8 +66,8 @@ fn without_bluetooth_every_command_says_so_at_once() {
         ("diagnose rfcomm://6e:2f", 2, "needs an IP path"),
         ("capacity rfcomm://6e:2f", 2, "capacity needs UDP"),
         ("trace rfcomm://6e:2f", 2, "no route"),
-        ("iperf -z -s -p 5001", 1, "from 1 to 30"),
-        ("iperf -z -c nas", 1, "a Bluetooth address"),
+        ("iperf --bluetooth -s -p 5001", 1, "from 1 to 30"),
+        ("iperf --bluetooth -c nas", 1, "a Bluetooth address"),
         ("iperf -z -c 0 -u", 1, "-z cannot be used with -u"),
     ] {
         assert_fails(goodput.run(command), code, words);

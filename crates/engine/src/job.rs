@@ -1,5 +1,6 @@
 //! What one end does in one direction.
 
+use crate::Frames;
 use model::{Direction, Payload, Plan, Work};
 use std::{path::PathBuf, time::Duration};
 
@@ -35,6 +36,10 @@ pub struct Job {
     /// Total. For a receiver, the rate to expect.
     pub rate_bits_per_second: Option<u64>,
     pub burst: Option<u32>,
+    /// With these a sender keeps no even rate; `rate_bits_per_second` is then their mean.
+    pub frames: Option<Frames>,
+    /// The most that a socket may hold unsent, if that is not to follow the path's rate.
+    pub unsent_limit_bytes: Option<u32>,
     /// Size of a write (`None` follows the rate) or of a datagram (required).
     pub length_bytes: Option<u32>,
     /// For a receiver that reads this much from each stream in rotation: senders share the
@@ -76,6 +81,8 @@ impl Job {
             interval: plan.interval,
             rate_bits_per_second: plan.rate_bits_per_second,
             burst: plan.burst,
+            frames: None,
+            unsent_limit_bytes: None,
             length_bytes: plan.length_bytes,
             turn_bytes: None,
             payload: plan.payload,

@@ -1,6 +1,6 @@
 //! The loop that fills a byte stream.
 
-use crate::{ByteStream, IO_TIMEOUT, Worker, source::Source};
+use crate::{ByteStream, IO_TIMEOUT, Worker, send_frames, source::Source};
 use model::Plan;
 use os::{Socket, tcp_queue};
 use std::io;
@@ -42,7 +42,14 @@ pub(crate) fn run(
 }
 
 fn fill(worker: &mut Worker, stream: &dyn ByteStream, source: &mut Source) -> io::Result<()> {
-    let mut backlog = Backlog::new(stream.tcp_socket());
+    let socket = stream.tcp_socket();
+    let limited = socket.zip(worker.job().unsent_limit_bytes);
+    let is_limited = limited.is_some_and(|(socket, bytes)| tcp_queue::limit_unsent(socket, bytes));
+    if let Some(frames) = worker.job().frames {
+        let send = &mut |worker: &mut Worker, data: &mut [u8]| send_whole(worker, stream, data);
+        return send_frames::run(worker, frames, false, send);
+    }
+    let mut backlog = Backlog::new(socket.filter(|_| !is_limited));
     let fixed = fixed_write(worker);
     let burst = u64::from(worker.job().burst.unwrap_or(1));
     loop {
@@ -73,6 +80,20 @@ fn fill(worker: &mut Worker, stream: &dyn ByteStream, source: &mut Source) -> io
             }
         }
     }
+}
+
+fn send_whole(worker: &mut Worker, stream: &dyn ByteStream, mut data: &[u8]) -> io::Result<()> {
+    while !data.is_empty() && !worker.should_stop() {
+        match stream.send(data) {
+            Ok(sent) => {
+                data = &data[sent..];
+                worker.count(sent as u64);
+            }
+            Err(error) if os::is_retry(&error) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
 }
 
 /// The user's length, or under a rate limit about 2 ms of data: at least one segment, unless

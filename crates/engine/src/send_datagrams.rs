@@ -1,6 +1,6 @@
 //! The loop that sends numbered datagrams.
 
-use crate::{DatagramWriter, Worker, payload};
+use crate::{DatagramWriter, Frames, Worker, payload, send_frames};
 use model::Payload;
 use os::{
     Socket,
@@ -19,6 +19,9 @@ pub(crate) fn run(
     length: usize,
     mut writer: impl DatagramWriter,
 ) -> io::Result<()> {
+    if let Some(frames) = worker.job().frames {
+        return send_in_frames(worker, socket, frames, &mut writer);
+    }
     let mut sender = BatchSender::new(socket, length, !worker.job().copy);
     worker.report.knows_drops = sender.reports_drops();
     worker.pace_precisely();
@@ -64,6 +67,35 @@ pub(crate) fn run(
     let result = send_all();
     worker.end_sending(None);
     worker.set_method(if sender.used_offload() { "gso" } else { "copy" });
+    if worker.is_stopped() { Ok(()) } else { result }
+}
+
+/// One by one, since a frame's last datagram is shorter.
+fn send_in_frames(
+    worker: &mut Worker,
+    socket: &Socket,
+    frames: Frames,
+    writer: &mut dyn DatagramWriter,
+) -> io::Result<()> {
+    worker.pace_precisely();
+    worker.set_method("copy");
+    worker.wait_for_start();
+    let result = send_frames::run(worker, frames, true, &mut |worker, datagram| {
+        writer.begin_batch(Instant::now());
+        writer.write(datagram, worker.counts.datagrams + 1);
+        let mut failures = 0;
+        while let Err(error) = socket.send(datagram) {
+            failures += u32::from(!os::is_retry(&error));
+            if failures > MAX_FAILURES || is_closed_port(worker, &error) {
+                return Err(error);
+            } else if worker.should_stop() {
+                return Ok(());
+            }
+        }
+        worker.counts.datagrams += 1;
+        worker.count(datagram.len() as u64);
+        Ok(())
+    });
     if worker.is_stopped() { Ok(()) } else { result }
 }
 

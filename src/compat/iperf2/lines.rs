@@ -1,9 +1,10 @@
 //! One line of figures as iperf 2.1 prints it, as text or as CSV. Which lines are printed, and
 //! when, is `printer`'s business.
 
+use super::printer::Style;
 use crate::compat::format::{Unit, significant};
 use model::{Basis, Interval, UdpSample, units::rate_of};
-use protocols::iperf2::{ExtraCounts, Row, StreamInfo};
+use protocols::iperf2::{Burst, ExtraCounts, Row, StreamInfo};
 use wire::iperf2::Transit;
 
 const PLAIN: &str = " Interval       Transfer     Bandwidth";
@@ -21,6 +22,11 @@ impl Units {
         let transfer = Unit::from_letter(letter.to_ascii_uppercase())?;
         Some(Self { transfer, rate: Unit::from_letter(letter)? })
     }
+
+    /// "128 KByte", as iperf names a buffer.
+    pub fn size(self, bytes: u64) -> String {
+        self.transfer.format(bytes as f64).trim_end_matches('s').to_owned()
+    }
 }
 
 impl Default for Units {
@@ -35,23 +41,35 @@ pub enum Columns {
     None,
     Loss,
     TcpWrites,
+    TcpWriteTimes,
+    TcpFramesSent,
     TcpReads,
+    Bursts,
     TcpDelay,
     UdpWrites,
+    UdpFramesSent,
     UdpDelay,
+    UdpFrames,
     Bounceback,
 }
 
 impl Columns {
-    pub fn of(stream: &StreamInfo, enhanced: bool) -> Self {
+    pub fn of(stream: &StreamInfo, style: &Style) -> Self {
+        let (enhanced, isochronous) =
+            (style.is_enhanced_for(stream), stream.frames.map(|it| it.isochronous));
         match (stream.udp, stream.sends) {
             _ if stream.bounceback && stream.connect_time.is_some() => Self::Bounceback,
             _ if stream.bounceback => Self::None,
-            (true, false) if enhanced || stream.trip_times => Self::UdpDelay,
+            (true, true) if isochronous == Some(true) => Self::UdpFramesSent,
+            (false, true) if isochronous == Some(true) => Self::TcpFramesSent,
+            (true, false) if enhanced && isochronous == Some(true) => Self::UdpFrames,
+            (true, false) if enhanced => Self::UdpDelay,
             (true, false) => Self::Loss,
+            (false, false) if stream.trip_times && isochronous == Some(false) => Self::Bursts,
             (false, false) if stream.trip_times => Self::TcpDelay,
             _ if !enhanced => Self::None,
             (true, true) => Self::UdpWrites,
+            (false, true) if style.write_times => Self::TcpWriteTimes,
             (false, true) => Self::TcpWrites,
             (false, false) => Self::TcpReads,
         }
@@ -63,6 +81,22 @@ impl Columns {
             Self::None => (PLAIN, ""),
             Self::Loss => (PLAIN, "        Jitter   Lost/Total Datagrams"),
             Self::TcpWrites => (WIDE, "       Write/Err  Rtry     Cwnd/RTT(var)        NetPwr"),
+            Self::TcpWriteTimes => (
+                WIDE,
+                "       Write/Err  Rtry     Cwnd/RTT        NetPwr  write-times avg/min/max/stdev (cnt)",
+            ),
+            Self::TcpFramesSent => {
+                (WIDE, "       Write/Err  Rtry     Cwnd/RTT     isoch:tx/miss/slip  NetPwr")
+            }
+            Self::Bursts => (
+                " Burst (start-end)  Transfer     Bandwidth",
+                "       XferTime  (DC%)     Reads=Dist          NetPwr",
+            ),
+            Self::UdpFramesSent => (WIDE, "       Write/Err  PPS  isoch:tx/miss/slip"),
+            Self::UdpFrames => (
+                WIDE,
+                "         Jitter   Lost/Total Latency avg/min/max/stdev  PPS  Frame:rx/lost  latency  NetPwr",
+            ),
             Self::TcpReads => (WIDE, "       Reads=Dist"),
             Self::TcpDelay => {
                 (WIDE, "    Burst Latency avg/min/max/stdev (cnt/size) inP NetPwr  Reads=Dist")
@@ -105,6 +139,21 @@ impl Line {
         Some(Self::new(interval, extra, true))
     }
 
+    /// A burst's own line, whose duty cycle is its share of the `period`.
+    pub fn of_burst(burst: &Burst, period_seconds: f64, units: Units) -> String {
+        let interval = Interval::new(burst.written, burst.arrived, burst.bytes, Basis::Receiver);
+        let extra = ExtraCounts { calls: burst.calls, ..ExtraCounts::default() };
+        let (line, took) = (Self::new(interval, extra, false), burst.arrived - burst.written);
+        let (figures, share) =
+            (line.text(Columns::None, units), significant(100.0 * took / period_seconds, 2));
+        format!(
+            "{figures}  {:6.3} ms ({share}%)  {}  {}",
+            took * 1e3,
+            line.reads(),
+            line.power(took)
+        )
+    }
+
     pub fn span(&self) -> String {
         format!("{:.4}-{:.4} sec", self.interval.start, self.interval.end)
     }
@@ -124,18 +173,26 @@ impl Line {
         let more = match columns {
             Columns::None => String::new(),
             Columns::Loss => self.loss(),
-            Columns::TcpWrites => self.tcp_writes(),
-            Columns::TcpReads => self.reads(),
-            Columns::TcpDelay if self.is_sum => self.reads(),
-            Columns::TcpDelay => self.block_delay() + &self.reads(),
-            Columns::UdpWrites => {
-                let sent = self.udp().datagrams;
-                format!("  {sent}/{} {:8.0} pps", self.extra.refused, self.per_second(sent))
+            Columns::TcpWrites | Columns::TcpWriteTimes | Columns::TcpFramesSent => {
+                self.tcp_writes(columns)
             }
-            Columns::UdpDelay => {
-                let (delay, rate) = (&self.extra.delay, self.per_second(self.udp().datagrams));
-                let power = self.power(delay.mean);
-                format!("{} {} ms {rate:.0} pps {power}", self.loss(), delay_stats(delay))
+            Columns::TcpReads => self.reads(),
+            Columns::TcpDelay | Columns::Bursts if self.is_sum => self.reads(),
+            Columns::Bursts => format!("  {} ms{}", delay_stats(&self.extra.delay), self.reads()),
+            Columns::TcpDelay => self.block_delay() + &self.reads(),
+            Columns::UdpWrites => self.udp_writes(),
+            Columns::UdpFramesSent => format!("{}  {:>7}", self.udp_writes(), self.frames_sent()),
+            Columns::UdpDelay | Columns::UdpFrames if self.is_sum => {
+                format!("{}  {:.0} pps", self.loss(), self.per_second(self.udp().datagrams))
+            }
+            Columns::UdpDelay | Columns::UdpFrames => {
+                let ExtraCounts { delay, frames, missed_frames, frame_delay, .. } = &self.extra;
+                let (rate, power) = (self.per_second(self.udp().datagrams), self.power(delay.mean));
+                let frames = match columns {
+                    Columns::UdpDelay => String::new(),
+                    _ => format!(" {frames:3}/{missed_frames}  {} ms ", delay_stats(frame_delay)),
+                };
+                format!("{} {} ms {rate:.0} pps {frames}{power}", self.loss(), delay_stats(delay))
             }
             Columns::Bounceback => self.bounces(),
         };
@@ -166,26 +223,45 @@ impl Line {
     fn power(&self, delay_seconds: f64) -> String {
         match self.interval.bits_per_second / 8e6 / delay_seconds {
             power if !power.is_finite() || delay_seconds < 0.0 => "-".into(),
+            power if power < 10.0 => format!("{power:.6}"),
             power if power < 100.0 => format!("{power:.2}"),
             power => format!("{power:.0}"),
         }
     }
 
-    fn tcp_writes(&self) -> String {
-        let writes = format!("  {}/{}", self.extra.calls.iter().sum::<u64>(), self.extra.refused);
-        match self.interval.tcp {
-            None => writes,
-            Some(tcp) if self.is_sum => format!("{writes}{:10}", tcp.retransmits),
-            Some(tcp) => format!(
-                "{writes} {:10} {:8}K/{:.0}{} us  {}",
-                tcp.retransmits,
-                tcp.congestion_window_bytes / 1024,
-                tcp.rtt_seconds * 1e6,
-                tcp.rtt_variation_seconds
-                    .map_or(String::new(), |time| format!("({:.0})", time * 1e6)),
-                self.power(tcp.rtt_seconds),
-            ),
+    fn udp_writes(&self) -> String {
+        let sent = self.udp().datagrams;
+        format!("  {sent}/{} {:8.0} pps", self.extra.refused, self.per_second(sent))
+    }
+
+    fn frames_sent(&self) -> String {
+        format!("{}/{}/{}", self.extra.frames, self.extra.missed_frames, self.extra.slips)
+    }
+
+    fn tcp_writes(&self, columns: Columns) -> String {
+        let mut text = format!("  {}/{}", self.extra.calls.iter().sum::<u64>(), self.extra.refused);
+        if self.is_sum {
+            return text
+                + &self
+                    .interval
+                    .tcp
+                    .map_or(String::new(), |tcp| format!("{:10}", tcp.retransmits));
         }
+        if let Some(tcp) = self.interval.tcp {
+            let (window, rtt) = (tcp.congestion_window_bytes / 1024, tcp.rtt_seconds * 1e6);
+            let variation = tcp.rtt_variation_seconds.filter(|_| columns == Columns::TcpWrites);
+            let variation = variation.map_or(String::new(), |time| format!("({:.0})", time * 1e6));
+            text += &format!(" {:10} {window:8}K/{rtt:.0}{variation} us", tcp.retransmits);
+        }
+        if columns == Columns::TcpFramesSent {
+            text += &format!("  {:>13}      ", self.frames_sent());
+        }
+        text.extend(self.interval.tcp.map(|tcp| format!("  {}", self.power(tcp.rtt_seconds))));
+        if columns == Columns::TcpWriteTimes {
+            text +=
+                &format!("  {} ms ({})", delay_stats(&self.extra.delay), self.extra.delay.count);
+        }
+        text
     }
 
     fn reads(&self) -> String {
@@ -239,9 +315,8 @@ impl Line {
     }
 }
 
-/// "128 KByte", as iperf names a buffer.
 pub fn size_text(bytes: f64) -> String {
-    Unit::ADAPTIVE_BYTES.format(bytes).trim_end_matches('s').to_owned()
+    Units::default().size(bytes as u64)
 }
 
 /// Mean, least, greatest and deviation, in milliseconds.

@@ -1,28 +1,74 @@
 //! Prints a session's details as iperf would: banners, connections, headings and sums.
 
-use super::lines::{Columns, Line, Units, size_text};
+use super::{
+    banner::{self, Banner},
+    histogram::HistogramStyle,
+    lines::{Columns, Line, Units},
+};
 use crate::compat::output::{Output, print_stderr};
 use engine::Cancel;
+use jiff::tz::TimeZone;
 use model::{Basis, Direction, Event, Interval, Plan, Run, UdpSample};
-use protocols::iperf2::{Detail, ExtraCounts, Row, StreamInfo};
+use protocols::iperf2::{Burst, Delays, Detail, ExtraCounts, Row, StreamInfo};
 use session::Watcher;
 use std::{
-    net::SocketAddr,
+    net::IpAddr,
     sync::{Arc, Mutex, PoisonError},
+    time::SystemTime,
 };
-use wire::iperf2::{Mode, Report};
-
-const RULE: &str = "------------------------------------------------------------";
+use wire::iperf2::{Mode, Report, Transit};
 
 #[derive(Debug, Clone, Default)]
 pub struct Style {
     pub units: Units,
     pub csv: bool,
     pub enhanced: bool,
+    pub histograms: Option<HistogramStyle>,
+    pub write_times: bool,
+    /// Without `enhanced` too.
+    pub connect_times: bool,
     pub print_mss: bool,
     pub sum_only: bool,
+    pub hide_ips: bool,
+    pub utc: bool,
     /// The letters of `-x`, in capitals.
     pub excluded: String,
+}
+
+impl Style {
+    /// A server turns `-e` on for a test that asks to be timed.
+    pub fn is_enhanced_for(&self, stream: &StreamInfo) -> bool {
+        let bursts = stream.frames.is_some_and(|frames| !frames.isochronous);
+        self.enhanced || (!is_client(stream) && !stream.bounceback && (stream.trip_times || bursts))
+    }
+
+    pub fn address(&self, ip: IpAddr) -> String {
+        match ip {
+            _ if !self.hide_ips => ip.to_string(),
+            IpAddr::V4(ip) => format!("*.*.*.{}", ip.octets()[3]),
+            IpAddr::V6(ip) => format!("*:{:x}", ip.segments()[7]),
+        }
+    }
+
+    pub fn date(&self, time: SystemTime, format: &str) -> String {
+        let zone = if self.utc { TimeZone::UTC } else { TimeZone::system() };
+        let time = jiff::Timestamp::try_from(time).unwrap_or_default();
+        time.to_zoned_datetime(zone).strftime(format).to_string()
+    }
+
+    fn csv_row(&self, ends: &str, line: &Line) -> String {
+        let format = if self.enhanced { "%Y%m%d%H%M%S%.3f" } else { "%Y%m%d%H%M%S" };
+        format!("{},{ends},{}", self.date(SystemTime::now(), format), line.csv())
+    }
+
+    fn csv(&self, stream: &StreamInfo, line: &Line, local_first: bool) -> String {
+        let (first, second) =
+            if local_first { (stream.local, stream.remote) } else { (stream.remote, stream.local) };
+        let (port, id) =
+            if line.is_sum { (0, -1) } else { (first.port(), i64::from(stream.number)) };
+        let [from, to] = [first, second].map(|end| self.address(end.ip()));
+        self.csv_row(&format!("{from},{port},{to},{},{id}", second.port()), line)
+    }
 }
 
 /// Clones print to the same place.
@@ -34,20 +80,41 @@ pub struct Printer {
     /// Set when nobody reads any more.
     cancel: Cancel,
     state: Arc<Mutex<State>>,
+    /// Of the rows just printed, for their histograms: the time, and whether they were totals.
+    shown: Option<(String, bool)>,
+    /// Streams whose connection was printed before a scheduled start.
+    announced: Vec<u32>,
+    /// For the `[ CT]` line.
+    connect_times: Transit,
+    /// The interface of the last local address, which is slow to find.
+    device: Option<(IpAddr, Option<String>)>,
 }
 
 #[derive(Default)]
 struct State {
     /// A client's banner waits for its first stream, which knows the buffer granted.
-    banner: Option<Vec<String>>,
+    banner: Option<Banner>,
     heading: Option<String>,
+}
+
+impl State {
+    /// Adds the heading, unless the line before has the same.
+    fn head(&mut self, lines: &mut Vec<String>, label: &str, columns: Columns) {
+        let id = if label.starts_with("[SUM-") { "[SUM-cnt]" } else { "[ ID]" };
+        let heading = Some(format!("{id}{}", columns.heading()));
+        if self.heading != heading {
+            lines.extend(heading.clone());
+            self.heading = heading;
+        }
+    }
 }
 
 impl Printer {
     pub fn new(style: &Style, plan: &Plan, output: &Output, cancel: &Cancel) -> Self {
         let (style, plan, output, cancel) =
             (style.clone(), plan.clone(), output.clone(), cancel.clone());
-        Self { style, plan, output, cancel, state: Arc::default() }
+        let (state, shown, announced, connect_times, device) = Default::default();
+        Self { style, plan, output, cancel, state, shown, announced, connect_times, device }
     }
 
     fn shows(&self, letter: char) -> bool {
@@ -65,53 +132,81 @@ impl Printer {
         }
     }
 
-    pub fn banner_at_first_stream(&self, settings: Vec<String>) {
-        self.print(|state, _| state.banner = Some(settings));
+    pub fn banner_at_first_stream(&self, banner: Banner) {
+        self.print(|state, _| state.banner = Some(banner));
     }
 
-    /// `more` follows the first line.
-    pub fn listening(&self, port: u16, more: Vec<String>, buffer_bytes: Option<u64>) {
-        let first = format!("Server listening on {} port {port}", self.plan.transport.name());
-        let settings = [first].into_iter().chain(more).collect();
-        self.print(|_, lines| lines.extend(self.banner(settings, buffer_bytes)));
+    pub fn listening(&self, banner: Banner, buffer_bytes: Option<u64>) {
+        self.print(|_, lines| lines.extend(self.banner(banner, buffer_bytes)));
     }
 
-    fn banner(&self, mut settings: Vec<String>, buffer_bytes: Option<u64>) -> Vec<String> {
-        if self.style.csv || !self.shows('S') {
-            return Vec::new();
+    fn banner(&self, banner: Banner, buffer_bytes: Option<u64>) -> Vec<String> {
+        match self.style.csv || !self.shows('S') {
+            true => Vec::new(),
+            false => banner.lines(&self.plan, self.style.units, buffer_bytes),
         }
-        let name = self.plan.congestion.as_ref();
-        settings.extend(name.map(|name| format!("TCP congestion control set to {name}")));
-        settings.extend(buffer_bytes.map(|granted| {
-            let suffix = match self.plan.window_bytes.map(u64::from) {
-                None => " (default)".into(),
-                Some(asked) if asked == granted => String::new(),
-                Some(asked) => format!(" (WARNING: requested {})", size_text(asked as f64)),
-            };
-            let what = if self.plan.is_udp() { "UDP buffer" } else { "TCP window" };
-            format!("{what} size: {}{suffix}", size_text(granted as f64))
-        }));
-        [RULE.into()].into_iter().chain(settings).chain([RULE.into()]).collect()
     }
 
-    fn opened(&self, stream: &StreamInfo) {
+    fn shows_connections(&self) -> bool {
+        !self.style.csv && self.shows('C')
+    }
+
+    fn opened(&mut self, stream: &StreamInfo) {
+        let is_return_flow = stream.mode == Mode::FullDuplex && stream.direction == Direction::Down;
+        let is_new = !is_return_flow && !self.announced.contains(&stream.number);
+        let (ip, enhanced) = (stream.local.ip(), self.style.is_enhanced_for(stream));
+        if enhanced && self.device.as_ref().is_none_or(|(known, _)| *known != ip) {
+            let link = os::link::LinkWatch::start(ip).map(|watch| watch.finish());
+            self.device = Some((ip, link.map(|link| link.interface)));
+        }
+        if let Some(time) = stream.connect_time.filter(|_| is_new && !self.style.connect_times) {
+            self.connect_times.add(time.as_secs_f64());
+        }
         self.print(|state, lines| {
-            if let Some(settings) = state.banner.take() {
-                lines.extend(self.banner(settings, stream.buffer_bytes));
-            }
+            lines.extend(
+                state.banner.take().into_iter().flat_map(|it| self.banner(it, stream.buffer_bytes)),
+            );
             state.heading = None;
-            let is_return_flow =
-                stream.mode == Mode::FullDuplex && stream.direction == Direction::Down;
-            if self.style.csv || self.style.sum_only || is_return_flow {
+            if self.style.csv || self.style.sum_only || !is_new {
                 return;
             }
             if self.shows('C') {
-                lines.push(self.connection(stream));
+                let device =
+                    self.device.as_ref().filter(|_| enhanced).and_then(|it| it.1.as_deref());
+                let line = banner::connection(stream, &self.style, device);
+                lines.push(format!("[{:3}] {line}", stream.number));
             }
-            if let Some(mss) = stream.mss_bytes.filter(|_| self.style.print_mss) {
-                lines.push(format!("[{:3}] MSS size {mss} bytes", stream.number));
+            if let Some(tcp) = stream.tcp.filter(|_| self.style.print_mss) {
+                lines.push(format!("[{:3}] MSS size {} bytes", stream.number, tcp.mss_bytes));
             }
         });
+    }
+
+    fn waiting(&mut self, streams: &[Arc<StreamInfo>], until: SystemTime) {
+        streams.iter().for_each(|stream| self.opened(stream));
+        self.announced = streams.iter().map(|stream| stream.number).collect();
+        let now = SystemTime::now();
+        let start = self.style.date(until, "%Y-%m-%d %H:%M:%S");
+        let today = self.style.date(now, "%Y-%m-%d %H:%M:%S (%Z)");
+        let Ok(left) = until.duration_since(now) else {
+            return print_stderr(format!("WARNING: the start, {start}, is before now, {today}"));
+        };
+        let (number, seconds) = (self.announced.first().unwrap_or(&1), left.as_secs_f64().ceil());
+        let line = format!(
+            "[{number:3}] Client traffic to start in {seconds} seconds at {start} current time is {today}"
+        );
+        self.print(|_, lines| lines.extend(self.shows_connections().then_some(line)));
+    }
+
+    pub fn connect_times(&self, times: &Transit, failures: u64) {
+        let figures = [times.min, times.mean, times.max, times.deviation()];
+        let line = format!(
+            "[ CT] final connect times (min/avg/max/stdev) = {} ms (tot/err) = {}/{failures}",
+            figures.map(|seconds| format!("{:.3}", seconds * 1e3)).join("/"),
+            times.count + failures,
+        );
+        let is_shown = times.count > 0 && times.count + failures > 1 && self.shows_connections();
+        self.print(|_, lines| lines.extend(is_shown.then_some(line)));
     }
 
     pub fn shows_intervals(&self) -> bool {
@@ -123,47 +218,28 @@ impl Printer {
         self.print(|state, lines| {
             lines.extend(state.banner.take().into_iter().flat_map(|all| self.banner(all, None)));
             state.heading = None;
-            lines.extend((!self.style.csv && self.shows('C')).then_some(connection));
+            lines.extend(self.shows_connections().then_some(connection));
         });
     }
 
     pub fn channel_figures(&self, label: &str, csv_ends: &str, line: &Line) {
         self.print(|state, lines| match self.style.csv {
             _ if !self.shows('D') => {}
-            true => lines.push(csv_row(csv_ends, line)),
+            true => lines.push(self.style.csv_row(csv_ends, line)),
             false => self.figures(state, lines, label, line, Columns::None),
         });
     }
 
-    fn connection(&self, stream: &StreamInfo) -> String {
-        let end = |address: SocketAddr| format!("{} port {}", address.ip(), address.port());
-        let (local, remote) = (end(stream.local), end(stream.remote));
-        let mut line = format!("[{:3}] local {local} connected with {remote}", stream.number);
-        let connected_back = stream.mode.connects_back() && stream.direction == Direction::Down;
-        for (applies, suffix) in [
-            (stream.mode == Mode::Reverse || (connected_back && stream.sends), " (reverse)"),
-            (stream.mode == Mode::FullDuplex, " (full-duplex)"),
-            (stream.trip_times, " (trip-times)"),
-            (stream.bounceback, " (bounceback)"),
-        ] {
-            line += if applies { suffix } else { "" };
-        }
-        match stream.peer_version {
-            Some(version) if version.is_goodput() => line += " (peer goodput)",
-            Some(version) => line += &format!(" (peer {version})"),
-            None => {}
-        }
-        if self.style.enhanced {
-            let took = stream.connect_time.map(|time| time.as_secs_f64() * 1e3);
-            line.extend(took.map(|ms| format!(" (ct={ms:.2} ms)")));
-            line += &jiff::ZonedDateTime::now().strftime(" on %Y-%m-%d %H:%M:%S (%Z)").to_string();
-        }
-        line
-    }
-
-    fn rows(&self, rows: &[Row], is_total: bool) {
-        let Some(first) = rows.first().filter(|_| self.shows('D')) else { return };
-        let columns = Columns::of(&first.stream, self.style.enhanced);
+    /// `suffix` ends each line.
+    fn rows(&mut self, rows: &[Row], is_total: bool, suffix: &str) {
+        // CSV has no place to say that a row is omitted.
+        let is_shown = self.shows('D')
+            && (is_total || self.shows_intervals())
+            && (suffix.is_empty() || !self.style.csv);
+        let first = rows.first().filter(|_| is_shown);
+        self.shown = first.map(|row| (Line::of(row).span(), is_total));
+        let Some(first) = first else { return };
+        let columns = Columns::of(&first.stream, &self.style);
         let summed = self.style.sum_only || (rows.len() > 1 && self.shows('M'));
         self.print(|state, lines| {
             let singles = rows.iter().filter(|_| !self.style.sum_only);
@@ -171,7 +247,7 @@ impl Printer {
             let sum = Line::sum(rows).filter(|_| summed).map(|sum| (&first.stream, sum));
             for (stream, line) in singles.chain(sum) {
                 if self.style.csv {
-                    lines.push(csv(stream, &line, is_client(stream)));
+                    lines.push(self.style.csv(stream, &line, is_client(stream)));
                     continue;
                 }
                 let label = match (line.is_sum, self.style.sum_only) {
@@ -180,6 +256,8 @@ impl Printer {
                     (true, true) => format!("[SUM-{}]", rows.len()),
                 };
                 self.figures(state, lines, &label, &line, columns);
+                lines.last_mut().into_iter().for_each(|line| *line += suffix);
+                let label = if line.is_sum { format!("[SUM-{}]", rows.len()) } else { label };
                 let sent = line.interval.udp.filter(|_| is_total && stream.sends);
                 lines.extend(sent.map(|udp| format!("{label} Sent {} datagrams", udp.datagrams)));
             }
@@ -194,17 +272,33 @@ impl Printer {
         line: &Line,
         columns: Columns,
     ) {
-        let id = if label.starts_with("[SUM-") { "[SUM-cnt]" } else { "[ ID]" };
-        let heading = Some(format!("{id}{}", columns.heading()));
-        if state.heading != heading {
-            lines.extend(heading.clone());
-            state.heading = heading;
-        }
+        state.head(lines, label, columns);
         lines.push(format!("{label} {}", line.text(columns, self.style.units)));
         lines.extend(line.one_way().map(|text| format!("{label} {text}")));
         if let Some(late @ 1..) = line.interval.udp.and_then(|udp| udp.reordered) {
             lines.push(format!("{label} {}  {late} datagrams received out-of-order", line.span()));
         }
+    }
+
+    fn shows_streams(&self) -> bool {
+        self.shows('D') && !self.style.csv && !self.style.sum_only
+    }
+
+    fn delays(&self, stream: &StreamInfo, delays: &Delays) {
+        let Some(((span, is_total), style)) = self.shown.as_ref().zip(self.style.histograms) else {
+            return;
+        };
+        let line = format!("{} {span} {}", label(stream), style.line(delays, *is_total));
+        self.print(|_, lines| lines.extend((!self.style.csv).then_some(line)));
+    }
+
+    fn burst(&self, stream: &StreamInfo, burst: &Burst) {
+        let Some(frames) = stream.frames.filter(|_| self.shows_streams()) else { return };
+        let line = Line::of_burst(burst, frames.per_second().recip(), self.style.units);
+        self.print(|state, lines| {
+            state.head(lines, "", Columns::Bursts);
+            lines.push(format!("{} {line}", label(stream)));
+        });
     }
 
     fn report(&self, stream: &StreamInfo, report: &Report) {
@@ -227,7 +321,7 @@ impl Printer {
         };
         self.print(|state, lines| match self.style.csv {
             _ if !self.shows('V') => {}
-            true => lines.push(csv(stream, &line, !is_client(stream))),
+            true => lines.push(self.style.csv(stream, &line, !is_client(stream))),
             false => {
                 lines.push(format!("[{:3}] Server Report:", stream.number));
                 let columns = report.transit.map_or(Columns::Loss, |_| Columns::UdpDelay);
@@ -240,6 +334,9 @@ impl Printer {
 impl Watcher for Printer {
     fn event(&mut self, event: &Event) {
         if let Event::Finished(run) = event {
+            if self.style.enhanced {
+                self.connect_times(&self.connect_times, 0);
+            }
             print_diagnostics(run);
         }
     }
@@ -247,11 +344,16 @@ impl Watcher for Printer {
     fn detail(&mut self, detail: &dyn std::any::Any) {
         let Some(detail) = detail.downcast_ref() else { return };
         match detail {
-            Detail::Listening(port) => self.listening(*port, Vec::new(), None),
+            Detail::Listening(port) => {
+                self.listening(Banner::of_listener(&self.plan, &self.style, *port..=*port), None)
+            }
+            Detail::Waiting(streams, until) => self.waiting(streams, *until),
             Detail::Opened(stream) => self.opened(stream),
-            Detail::Interval(rows) if self.plan.interval.is_some() => self.rows(rows, false),
-            Detail::Interval(_) => {}
-            Detail::Total(rows) => self.rows(rows, true),
+            Detail::Interval(rows) => self.rows(rows, false, ""),
+            Detail::Omitted(rows) => self.rows(rows, false, "  (omitted)"),
+            Detail::Total(rows) => self.rows(rows, true, ""),
+            Detail::Delays(stream, delays) => self.delays(stream, delays),
+            Detail::Burst(stream, burst) => self.burst(stream, burst),
             Detail::Report(stream, report) => self.report(stream, report),
         }
     }
@@ -269,18 +371,6 @@ fn label(stream: &StreamInfo) -> String {
             false => stream.mode != Mode::Reverse,
         };
     format!("[{:>3}]", format!("{}{}", if starred { "*" } else { "" }, stream.number))
-}
-
-fn csv(stream: &StreamInfo, line: &Line, local_first: bool) -> String {
-    let (first, second) =
-        if local_first { (stream.local, stream.remote) } else { (stream.remote, stream.local) };
-    let (port, id) = if line.is_sum { (0, -1) } else { (first.port(), i64::from(stream.number)) };
-    csv_row(&format!("{},{port},{},{},{id}", first.ip(), second.ip(), second.port()), line)
-}
-
-fn csv_row(ends: &str, line: &Line) -> String {
-    let time = jiff::ZonedDateTime::now().strftime("%Y%m%d%H%M%S");
-    format!("{time},{ends},{}", line.csv())
 }
 
 /// Warnings and the error go to standard error, where no script expects figures.

@@ -1,6 +1,6 @@
 //! `goodput iperf -s`.
 
-use super::{bluetooth::ChannelPrinter, options, printer::Printer};
+use super::{banner::Banner, bluetooth::ChannelPrinter, options, printer::Printer};
 use crate::compat::{
     Environment,
     output::{LogQueue, Output, print_stderr},
@@ -10,7 +10,7 @@ use model::{Event, IpVersion, Role, Scheme};
 use os::{listen::ListenOn, multicast::Membership};
 use protocols::{
     rfcomm::Ends,
-    server::{Config, Observer},
+    server::{Config, Limits, Observer},
 };
 use session::Watcher;
 use std::{
@@ -19,7 +19,7 @@ use std::{
         Arc,
         atomic::{AtomicU32, Ordering},
     },
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 pub fn run(
@@ -28,6 +28,9 @@ pub fn run(
     environment: Environment,
 ) -> Result<ExitCode, String> {
     let server = runner::start_server(config(options)?).map_err(|error| error.to_string())?;
+    if let Some(error) = server.skipped.first() {
+        return Err(error.to_string());
+    }
     server.warnings().iter().for_each(|warning| print_stderr(format!("WARNING: {warning}")));
     if options.daemon {
         let announce = |id| {
@@ -42,7 +45,7 @@ pub fn run(
     let cancel = signal.child_until(options.lifetime.map(|time| Instant::now() + time));
     let _queue = LogQueue::start(&signal);
     let printer = Printer::new(&options.style, &options.plan, output, &cancel);
-    printer.listening(options.port, settings(options), server.buffer_bytes());
+    printer.listening(Banner::of_server(options), server.buffer_bytes());
     let streams_left = options.streams_to_serve.map(|count| Arc::new(count.into()));
     let log = Arc::new(Log { printer, streams_left, cancel: cancel.clone() });
     server.run(log, &cancel).map_err(|error| os::describe(&error))?;
@@ -68,32 +71,28 @@ fn config(options: &options::Server) -> Result<Config, String> {
     };
     Ok(Config {
         on: ListenOn { address, ip_version, device: plan.device.clone() },
-        ports: Vec::from_iter(options.group.is_none().then_some((scheme, options.port))),
+        ports: options
+            .ports
+            .clone()
+            .filter(|_| options.group.is_none())
+            .map(|port| (scheme, port))
+            .collect(),
         groups: options.group.into_iter().map(membership).collect(),
-        group_port: options.port,
+        group_port: *options.ports.start(),
         fixed_interval: plan.is_rfcomm() && plan.interval.is_some(),
-        only: Some(plan.transport),
+        only: (!options.takes_load).then_some(plan.transport),
+        limits: Limits {
+            // iperf's server runs a test for as long as its client likes.
+            duration: Duration::from_secs(u32::MAX.into()),
+            streams: options::MAX_STREAMS,
+            ..Limits::default()
+        },
+        histograms: options.style.histograms.map(|it| it.bins),
         queue: options.one_at_a_time,
         local: plan.clone(),
         detailed: options.style.enhanced,
         ..Config::default()
     })
-}
-
-fn settings(options: &options::Server) -> Vec<String> {
-    let line = match (options.group, &options.plan.bind) {
-        (Some(group), _) => match (options.source, &options.plan.device) {
-            (None, None) => format!("Joining multicast group  {group}"),
-            (Some(source), None) => format!("Joining multicast (S,G)={source},{group}"),
-            (None, Some(device)) => format!("Joining multicast (*,G)=*,{group} w/iface {device}"),
-            (Some(source), Some(device)) => {
-                format!("Joining multicast (S,G)={source},{group} w/iface {device}")
-            }
-        },
-        (None, Some(address)) => format!("Binding to local address {address}"),
-        (None, None) => return Vec::new(),
-    };
-    vec![line]
 }
 
 #[derive(Clone)]

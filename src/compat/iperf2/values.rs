@@ -1,7 +1,7 @@
 //! Flag values as iperf 2.0.13 and later read them.
 
 use crate::compat::values::{c_integer, dscp, leading_number};
-use std::net::Ipv6Addr;
+use std::{net::Ipv6Addr, ops::RangeInclusive};
 
 /// A size or a rate: small suffixes are powers of 1000, capitals of 1024.
 pub fn amount(text: &str) -> Option<u64> {
@@ -21,6 +21,20 @@ pub fn amount(text: &str) -> Option<u64> {
     (in_range && ignored_units.contains(&unit.as_str())).then(|| value.round() as u64)
 }
 
+/// A rate of `--fq-rate` or `--isochronous`: every suffix is a power of 1000, and a capital counts
+/// bytes.
+pub fn bits(text: &str) -> Option<u64> {
+    let in_bytes = leading_number(text)?.1.starts_with(['K', 'M', 'G']);
+    amount(&text.to_ascii_lowercase())?.checked_mul(if in_bytes { 8 } else { 1 })
+}
+
+/// `5001` or `5001-5008`.
+pub fn ports(text: &str) -> Option<RangeInclusive<u16>> {
+    let (first, last) = text.trim().split_once('-').unwrap_or((text.trim(), text.trim()));
+    let (first, last) = (first.parse().ok()?, last.parse().ok()?);
+    (first > 0 && first <= last).then_some(first..=last)
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Rate {
     Bits(u64),
@@ -28,7 +42,8 @@ pub enum Rate {
 }
 
 pub fn rate(text: &str) -> Option<Rate> {
-    match text.trim().strip_suffix("pps").or(text.trim().strip_suffix('p')) {
+    let text = text.trim();
+    match text.strip_suffix("pps").or(text.strip_suffix("PPS")).or(text.strip_suffix(['p', 'P'])) {
         Some(count) => amount(count).map(Rate::Datagrams),
         None => amount(text).map(Rate::Bits),
     }
@@ -96,6 +111,7 @@ mod tests {
     fn the_case_of_a_suffix_chooses_its_base_even_for_a_rate() {
         assert_eq!(["10m", "10M", "1.5Kbit"].map(amount), [10_000_000, 10 << 20, 1536].map(Some));
         assert_eq!(["100pps", "2kpps"].map(rate), [100, 2000].map(|n| Some(Rate::Datagrams(n))));
+        assert_eq!(["2m", "2M"].map(bits), [2_000_000, 16_000_000].map(Some));
         for text in ["", "M", "-1", "0.2", "5x", "1e99", "10M,1M", "1é", "pps"] {
             assert_eq!(rate(text), None, "{text}");
         }

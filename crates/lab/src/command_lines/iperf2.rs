@@ -2,7 +2,7 @@
 
 use super::{
     Program,
-    difference::{Difference, REFUSED_FLAGS},
+    difference::{Difference, Pair, REFUSED_FLAGS},
     facts::{without_numbers, without_prefixes},
     line::Line,
 };
@@ -12,7 +12,7 @@ use model::Role;
 pub(super) const PROGRAM: Program = Program {
     name: "iperf",
     version_flag: "-v",
-    more_help: "",
+    more_help: "Client/Server:\n -4, --v4\nClient:\n --burst-size\n --burst-period\n --histograms\n",
     values: VALUES,
     optional_values: &[
         "--permit-key",
@@ -23,7 +23,8 @@ pub(super) const PROGRAM: Program = Program {
         "--near-congestion",
         "--bounceback",
     ],
-    not_drawn: &["-s", "-c"],
+    // With -z, the original takes whole cores from the lines beside it.
+    not_drawn: &["-s", "-c", "-z"],
     frequent: &["-u", "-e", "-i", "-P"],
     complete,
     prepare: |_| {},
@@ -62,6 +63,8 @@ const VALUES: &[(&str, &str)] = &[
     ("--bounceback", "5"),
     ("--bounceback-hold", "1 0"),
     ("--bounceback-period", "0.2 1 0"),
+    ("--burst-size", "200K 1m | 1K"),
+    ("--burst-period", "0.3 1 | 0"),
     ("--connect-only", "2"),
     ("--connect-retries", "2 0"),
     ("--fq-rate", "1M 500k"),
@@ -84,8 +87,10 @@ fn complete(line: &mut Line, _: &mut Random) {
 }
 
 fn server_for(line: &Line) -> String {
-    let udp = if line.has("-u") { "-u" } else { "" };
-    format!("-s -V {udp} -p {}", line.port("-p").unwrap_or(5001))
+    let udp = if line.has("-u -U") { "-u" } else { "" };
+    let first = line.port("-p").unwrap_or(5001);
+    let spreads = line.has("--incr-dstport") || line.values("-p").iter().any(|it| it.contains('-'));
+    format!("-s -V {udp} -p {first}-{}", if spreads { first + 2 } else { first })
 }
 
 fn client_for(line: &Line, listener: Listener, random: &mut Random) -> String {
@@ -100,4 +105,77 @@ fn normalise(line: &Line, fact: &str) -> Option<String> {
     is_compared.then(|| without_prefixes(&without_numbers(fact), line.has("-f")))
 }
 
-const DIFFERENCES: &[Difference] = &[REFUSED_FLAGS];
+fn is_message(fact: &str) -> bool {
+    fact.starts_with("stderr: ")
+}
+
+fn holds(fact: &str, parts: &[&str]) -> bool {
+    parts.iter().any(|part| fact.contains(part))
+}
+
+fn leave_out(pair: &mut Pair, parts: &[&str]) {
+    pair.rewrite(|fact| parts.iter().fold(fact.to_owned(), |fact, part| fact.replace(part, "")));
+}
+
+const DIFFERENCES: &[Difference] = &[
+    REFUSED_FLAGS,
+    Difference {
+        listed: "print goodput's own text",
+        excuse: |pair| pair.excuse_all_if(pair.line.has("-h -v") && pair.drop_in.has("exit 0")),
+    },
+    Difference {
+        listed: "A value that is no number",
+        excuse: |pair| pair.excuse_refusal("' is not "),
+    },
+    Difference {
+        listed: "Flags that ask for two kinds of test",
+        excuse: |pair| pair.excuse_refusal(" cannot be used with "),
+    },
+    Difference {
+        listed: "Some lines that iperf refuses run",
+        excuse: |pair| pair.excuse_all_if(pair.original.failed() && !pair.drop_in.failed()),
+    },
+    Difference {
+        listed: "A failure exits 1",
+        excuse: |pair| {
+            let failed = pair.original.failed() || pair.original.printed(" failed: ");
+            pair.excuse_all_if(failed && pair.drop_in.has("exit 1"));
+        },
+    },
+    Difference {
+        listed: "Warnings have goodput's words",
+        excuse: |pair| {
+            if pair.drop_in.has("stderr: ") {
+                pair.allow_either(is_message);
+            }
+        },
+    },
+    Difference {
+        listed: "are left out, and a figure",
+        excuse: |pair| {
+            leave_out(pair, &[" (sock=#)", " (kalman adjust)", " Rx/inP", " #/#(#) pkts"]);
+            pair.rewrite(|fact| fact.replace("(peer goodput)", "(peer #)"));
+        },
+    },
+    Difference {
+        listed: "each stream's segment size",
+        excuse: |pair| pair.allow_either(|fact| fact.contains("MSS size #")),
+    },
+    Difference {
+        listed: "CSV has the real time",
+        excuse: |pair| {
+            pair.rewrite(|fact| match fact.contains(",#-#,") {
+                true => Vec::from_iter(fact.replace(",-#", ",#").split(',').take(9)).join(","),
+                false => fact.to_owned(),
+            })
+        },
+    },
+    Difference {
+        listed: "never the two directions",
+        excuse: |pair| {
+            if pair.line.has("-d -r --full-duplex --bounceback-congest") {
+                pair.allow_missing(|fact| holds(fact, &["[SUM", "[FD", "Interval Transfer"]));
+            }
+        },
+    },
+];

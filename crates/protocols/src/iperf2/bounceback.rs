@@ -1,22 +1,20 @@
 //! `--bounceback`: each request is echoed before the next is sent, and the round trips are timed.
 
 use super::{
-    Extras, client_header, connect,
-    session::Session,
+    Timed,
+    client::Client,
     stream_stats::{StreamStats, stamp_now},
 };
 use crate::lock;
-use engine::{ByteStream, IO_TIMEOUT, Job, Worker};
+use engine::{ByteStream, Job, Worker};
 use model::Direction;
 use os::Socket;
 use session::Error;
 use std::{
-    io, thread,
+    io,
     time::{Duration, Instant},
 };
 use wire::iperf2::{Bounce, Mode};
-
-const DEFAULT_BYTES: u32 = 100;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Bounceback {
@@ -28,10 +26,16 @@ pub struct Bounceback {
     pub quick_ack: bool,
 }
 
-pub(super) fn ask(session: &mut Session, extras: &Extras, pace: Bounceback) -> Result<(), Error> {
+impl Bounceback {
+    pub const DEFAULT_BYTES: u32 = 100;
+}
+
+pub(super) fn ask(client: &mut Client, pace: Bounceback) -> Result<(), Error> {
+    let (_, data_sockets) = client.open_sockets(Mode::Upload)?;
+    let (session, extras) = (&mut client.session, client.extras);
     let plan = &session.run().plan;
     let request = Bounce {
-        bytes: plan.length_bytes.unwrap_or(DEFAULT_BYTES),
+        bytes: plan.length_bytes.unwrap_or(Bounceback::DEFAULT_BYTES),
         quick_ack: pace.quick_ack,
         clocks_synced: extras.trip_times,
         tos: plan.tos,
@@ -39,15 +43,13 @@ pub(super) fn ask(session: &mut Session, extras: &Extras, pace: Bounceback) -> R
         ..Bounce::default()
     };
     let job = Job::sending(Direction::Up, plan);
-    let header = client_header::header(session.run(), extras, Mode::Upload);
-    let data_sockets = connect::streams(session.run(), &header, session.driver.cancel)?;
-    session.open(job, false);
+    session.open(job);
     session.expect_no_more();
     for data_socket in data_sockets {
         let exchange = move |worker: &mut Worker, socket: &Socket, stats: &StreamStats| {
             send_requests(worker, socket, stats, request, pace)
         };
-        session.add_bounceback(data_socket, exchange)?;
+        session.add_bounceback(data_socket, request, exchange)?;
     }
     session.run_to_end()
 }
@@ -62,7 +64,7 @@ fn send_requests(
     let (mut buffer, bytes) = (wire::iperf2::filler(request.bytes as usize), request.bytes.into());
     worker.wait_for_start();
     let mut due = Instant::now();
-    while sleep_until(worker, due) {
+    while worker.sleep_until(due) {
         request.id = request.id.wrapping_add(1);
         for _ in 0..pace.burst {
             if worker.should_stop() || worker.claim(bytes) == 0 {
@@ -78,8 +80,8 @@ fn send_requests(
             }
             let (round_trip, back) = (began.elapsed(), stamp_now());
             let reply = Bounce::decode(&buffer).ok_or(io::ErrorKind::InvalidData)?;
+            stats.add_delay(Timed::Bounce, round_trip.as_secs_f64());
             let mut extra = lock(&stats.extra);
-            extra.delay.add(round_trip.as_secs_f64());
             extra.echoed_bytes += bytes;
             if request.clocks_synced {
                 extra.one_way[0].add(reply.server_received.seconds_since(request.client_sent));
@@ -110,7 +112,7 @@ pub(super) fn echo(
         if first.quick_ack {
             os::tcp_queue::acknowledge_now(socket);
         }
-        if !sleep_until(worker, Instant::now() + first.hold) || !worker.pace(reply_bytes.into()) {
+        if !worker.sleep_until(Instant::now() + first.hold) || !worker.pace(reply_bytes.into()) {
             break;
         }
         Bounce { server_received: received, server_sent: stamp_now(), ..request }
@@ -122,17 +124,6 @@ pub(super) fn echo(
         lock(&stats.extra).echoed_bytes += u64::from(reply_bytes);
     }
     Ok(())
-}
-
-/// Returns false if it is time to stop.
-fn sleep_until(worker: &Worker, due: Instant) -> bool {
-    while !worker.should_stop() {
-        match due.checked_duration_since(Instant::now()) {
-            Some(left) => thread::park_timeout(left.min(IO_TIMEOUT / 10)),
-            None => return true,
-        }
-    }
-    false
 }
 
 fn send_all(socket: &Socket, data: &[u8], deadline: Instant) -> io::Result<bool> {

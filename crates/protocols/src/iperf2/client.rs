@@ -1,17 +1,20 @@
 //! The client: which modes a plan takes, and the streams that it sends.
 
 use super::{
-    Extras, bounceback, client_header, connect,
+    Detail, Extras, Instruments, Start, bounceback, client_header, connect,
     datagrams::{EarlyDatagrams, Writer},
     direction::DataSocket,
-    errors,
+    errors, frames,
     peek::{self, Peeked},
     session::{Session, udp_stagger},
 };
 use engine::{Cancel, Job, Origin};
 use model::{Direction, Directions, Request, Role};
 use session::{Error, RunBuilder};
-use std::time::Duration;
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
 use wire::iperf2::{Header, Layout, Mode, Reply, Reporter};
 
 /// iperf 2.1.8 hangs for good if a test begins in the 250 ms for which it lingers after a report.
@@ -30,7 +33,9 @@ impl crate::Client for Extras {
     ) -> Result<(), Error> {
         // The run's plan may name both directions while this request is for one of them.
         let direction = std::mem::replace(&mut builder.run.plan.direction, request.plan.direction);
-        let mut client = Client { session: Session::new(builder, cancel), extras: self };
+        let detailed = self.instruments.detailed || self.trip_times;
+        let session = Session::new(builder, cancel, Instruments { detailed, ..self.instruments });
+        let mut client = Client { session, extras: self, start: self.start };
         let result = client.test();
         if client.session.reporter() == Some(Reporter::Current) {
             cancel.sleep(PAUSE_AFTER_REPORT);
@@ -44,18 +49,20 @@ impl crate::Client for Extras {
 pub(super) struct Client<'a, 'w> {
     pub session: Session<'a, 'w>,
     pub extras: &'a Extras,
+    /// Until it has been waited for.
+    start: Option<Start>,
 }
 
 impl Client<'_, '_> {
     fn test(&mut self) -> Result<(), Error> {
         let (run, cancel) = (&mut self.session.driver.builder.run, self.session.driver.cancel);
         if run.plan.is_udp() && run.plan.length_bytes.is_none() {
-            let ipv6 = connect::udp_address(run, cancel)?.is_ipv6();
+            let ipv6 = connect::udp_address(&run.target, &run.plan, cancel)?.is_ipv6();
             run.plan.length_bytes = Some(client_header::default_datagram_bytes(ipv6));
         }
         client_header::check(run, self.extras)?;
         if let Some(bounceback) = self.extras.bounceback {
-            return bounceback::ask(&mut self.session, self.extras, bounceback);
+            return bounceback::ask(self, bounceback);
         }
         match (self.extras.mode, run.plan.direction) {
             (Some(mode), _) => self.begin(mode)?,
@@ -87,15 +94,60 @@ impl Client<'_, '_> {
         old.map_or(Ok(()), |layout| self.fall_back(substitute, layout))
     }
 
-    pub fn open_sockets(&self, mode: Mode) -> Result<(Header, Vec<DataSocket>), Error> {
-        let header = client_header::header(self.session.run(), self.extras, mode);
-        let data_sockets =
-            connect::streams(self.session.run(), &header, self.session.driver.cancel)?;
+    /// Waits for a scheduled start too, unless the header is to announce that: a server gives a
+    /// connection little time for its first bytes, and answers at once a request to send.
+    pub fn open_sockets(&mut self, mode: Mode) -> Result<(Header, Vec<DataSocket>), Error> {
+        let (extras, cancel) = (self.extras, self.session.driver.cancel);
+        let announces = mode == Mode::Upload
+            && !self.session.run().plan.is_udp()
+            && !extras.headerless
+            && extras.bounceback.is_none();
+        if !announces {
+            self.await_start(&[])?;
+        }
+        let run = self.session.run();
+        let mut header = client_header::header(run, extras, mode);
+        let mut data_sockets = connect::streams(&run.target, &run.plan, extras, &header, cancel)?;
+        if let Some(start) = self.start_time() {
+            header.scheduled_start = start.duration_since(UNIX_EPOCH).ok().map(Into::into);
+            header.scheduled_start.take_if(|_| start < SystemTime::now());
+            header.trip_start = header.trip_start.map(|now| header.scheduled_start.unwrap_or(now));
+        }
+        let scheduled = matches!(extras.start, Some(Start::At(_)));
+        data_sockets.iter_mut().for_each(|data_socket| data_socket.info.scheduled = scheduled);
         Ok((header, data_sockets))
     }
 
-    fn is_detailed(&self) -> bool {
-        self.extras.detailed || self.extras.trip_times
+    /// A delay runs from the first call.
+    fn start_time(&mut self) -> Option<SystemTime> {
+        let time = match self.start? {
+            Start::At(time) => time,
+            Start::After(delay) => SystemTime::now() + delay,
+        };
+        self.start = Some(Start::At(time));
+        Some(time)
+    }
+
+    fn await_start(&mut self, open: &[DataSocket]) -> Result<(), Error> {
+        let Some(time) = self.start_time() else { return Ok(()) };
+        self.start = None;
+        let info = |data_socket: &DataSocket| {
+            let buffer_bytes = data_socket.socket.send_buffer_size().ok().map(|n| n as u64);
+            Arc::new(super::StreamInfo { sends: true, buffer_bytes, ..data_socket.info.clone() })
+        };
+        let driver = &mut self.session.driver;
+        driver.builder.watcher.detail(&Detail::Waiting(open.iter().map(info).collect(), time));
+        let left = time.duration_since(SystemTime::now()).unwrap_or_default();
+        driver.cancel.sleep(left).then_some(()).ok_or_else(Error::interrupted)
+    }
+
+    fn sending(&self, header: &Header) -> Job {
+        let mut job = Job::sending(Direction::Up, &self.session.run().plan);
+        frames::send(&mut job, self.extras.frames, header, &self.session.run().plan);
+        // A write takes its true time only if nothing waits for room before it.
+        let unlimited = self.extras.instruments.write_times.then_some(i32::MAX as u32);
+        job.unsent_limit_bytes = self.extras.unsent_limit_bytes.or(unlimited);
+        job
     }
 
     /// Opens the down direction, where each stream's first `preface_bytes` are read apart.
@@ -106,7 +158,8 @@ impl Client<'_, '_> {
         if plan.is_udp() {
             job.origin = Origin::FirstData;
         }
-        self.session.open(job, self.is_detailed());
+        frames::expect(&mut job, self.extras.frames);
+        self.session.open(job);
     }
 
     /// Sends the header on each link and starts sending.
@@ -122,6 +175,7 @@ impl Client<'_, '_> {
         if !self.extras.headerless {
             self.send_header(header, &mut data_sockets)?;
         }
+        self.await_start(&data_sockets)?;
         self.send_tcp(data_sockets, true)
     }
 
@@ -152,13 +206,13 @@ impl Client<'_, '_> {
         awaits_close: bool,
     ) -> Result<(), Error> {
         let plan = &self.session.run().plan;
-        let mut job = Job::sending(Direction::Up, plan);
+        let mut job = self.sending(&Header::default());
         let preface_bytes = data_sockets.first().map_or(0, |data_socket| data_socket.preface_bytes);
         job.amount_bytes = less_prefaces(job.amount_bytes, plan.streams, preface_bytes);
         if self.extras.trip_times {
             job.length_bytes = Some(plan.block_bytes());
         }
-        self.session.open(job, self.is_detailed());
+        self.session.open(job);
         self.session.expect(Direction::Up, false);
         data_sockets.into_iter().try_for_each(|data_socket| {
             self.session.add_tcp(Direction::Up, data_socket, awaits_close)
@@ -177,11 +231,11 @@ impl Client<'_, '_> {
             true => Writer::headerless(),
             false => Writer::new(header, layout),
         };
-        let mut job = Job::sending(Direction::Up, &self.session.run().plan);
+        let mut job = self.sending(header);
         if streams > 1 {
             job.refusal_grace = Duration::from_millis(500);
         }
-        self.session.open(job, self.is_detailed());
+        self.session.open(job);
         self.session.start(Direction::Up);
         if header.mode == Mode::FullDuplex {
             self.expect_download(0);

@@ -26,6 +26,9 @@ pub(super) fn header(run: &Run, extras: &Extras, mode: Mode) -> Header {
         (None, Some(time)) => Some(Amount::Time(plan.omit + time)),
         (None, None) => Some(Amount::ENDLESS),
     };
+    let (udp, asks_to_send) = (plan.is_udp(), mode != Mode::Upload);
+    // With a rate, iperf sends TCP evenly whatever else it is asked.
+    let rate = plan.rate_bits_per_second.filter(|_| udp || extras.frames.is_none());
     Header {
         mode,
         streams: Some(plan.streams),
@@ -33,9 +36,14 @@ pub(super) fn header(run: &Run, extras: &Extras, mode: Mode) -> Header {
         length_bytes: plan.length_bytes,
         amount,
         window_bytes: plan.window_bytes,
-        rate_bits_per_second: plan.rate_bits_per_second.map(|rate| (rate / streams).max(1)),
+        rate_bits_per_second: rate.map(|rate| (rate / streams).max(1)),
         fq_rate_bits_per_second: plan.fq_rate_bits_per_second.filter(|_| mode != Mode::Upload),
         tos: plan.tos,
+        congestion: plan.congestion.clone().filter(|_| asks_to_send && extras.mode.is_some()),
+        // Bursts of datagrams are not announced.
+        frames: extras.frames.filter(|frames| frames.isochronous || !udp),
+        unsent_limit_bytes: extras.unsent_limit_bytes.filter(|_| mode.answers_on_same_socket()),
+        quick_ack: extras.instruments.quick_ack && mode != Mode::Reverse,
         version: Some(Version::GOODPUT),
         trip_start: extras.trip_times.then(stamp_now),
         waits_for_ack: extras.ask_version,

@@ -122,6 +122,7 @@ impl Peer for DataPhase {
         {
             self.announce(driver);
         }
+        self.directions.iter().flatten().for_each(|one| one.report_bursts(driver.builder.watcher));
         for work in Work::ALL {
             let direction = self.directions[work as usize].as_mut();
             let Some((direction, group)) = direction.zip(driver.streams(work)) else { continue };
@@ -157,7 +158,7 @@ impl Peer for DataPhase {
 
     fn interval(&mut self, mut event: IntervalEvent, builder: &mut RunBuilder) {
         if let Some(direction) = &mut self.directions[self.role.work(event.direction) as usize] {
-            builder.watcher.detail(&direction.rows(&mut event));
+            direction.report_interval(&mut event, builder.watcher);
         }
         match &mut self.unannounced {
             Some(waiting) => waiting.push(event),
@@ -192,13 +193,19 @@ impl Peer for DataPhase {
         }
     }
 
-    fn finished(&mut self, work: Work, outcome: Outcome, builder: &mut RunBuilder) {
+    fn finished(&mut self, work: Work, mut outcome: Outcome, builder: &mut RunBuilder) {
         let sent = work == Work::Send;
         let handshakes =
             if sent { std::mem::take(&mut self.ending.handshakes) } else { Vec::new() };
         let direction = self.directions[work as usize].take();
         let Some(direction) = direction.filter(|one| !one.streams.is_empty()) else { return };
         self.reporter = self.reporter.or(handshakes.iter().find_map(|one| one.reporter));
+        // A frame's last datagram is shorter, so the receiver's bytes do not follow from a count.
+        let counts = outcome.side.streams.iter_mut().filter_map(|stream| stream.sent.as_mut());
+        counts
+            .filter(|_| direction.job.frames.is_some())
+            .for_each(|sent| sent.datagram_bytes = None);
         self.fell_short |= counts::record(&direction, outcome.side, &handshakes, builder);
+        direction.report_delays(builder.watcher);
     }
 }

@@ -1,13 +1,18 @@
 //! iperf2's datagrams for the engine: stamping those sent, and reading those received.
 
-use super::stream_stats::{FinalDatagram, FirstDatagram, StreamStats, stamp_now, stamp_of};
+use super::{
+    Timed,
+    stream_stats::{FinalDatagram, FirstDatagram, StreamStats, stamp_now, stamp_of},
+};
 use crate::lock;
 use engine::{Datagram, DatagramReader, DatagramWriter, Sequence};
 use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
-use wire::iperf2::{DatagramId, Header, Layout, Opening, Prefix, Reply, Stamp};
+use wire::iperf2::{
+    DatagramId, FrameMark, FrameReader, Header, Layout, Opening, Prefix, Reply, Stamp,
+};
 
 /// iperf2's own rate, for a header that states none.
 pub(super) const DEFAULT_RATE: u64 = 1 << 20;
@@ -19,6 +24,8 @@ pub(super) struct Writer {
     /// The prefix and the header, which rides in every datagram.
     front: Vec<u8>,
     now: Stamp,
+    /// Where an isochronous stream's frames are counted.
+    pub frame_counts: Option<Arc<StreamStats>>,
 }
 
 impl Writer {
@@ -28,11 +35,11 @@ impl Writer {
             Layout::Wide => header.write_to_datagram(&mut front),
             Layout::Narrow => header.write_to_narrow_datagram(&mut front),
         }
-        Self { layout, front, now: Stamp::default() }
+        Self { layout, front, now: Stamp::default(), frame_counts: None }
     }
 
     pub fn headerless() -> Self {
-        Self { layout: Layout::Wide, front: Vec::new(), now: Stamp::default() }
+        Self { layout: Layout::Wide, front: Vec::new(), now: Stamp::default(), frame_counts: None }
     }
 
     fn fill(&self, datagram: &mut [u8], prefix: Prefix) {
@@ -55,7 +62,16 @@ impl DatagramWriter for Writer {
     }
 
     fn write(&mut self, datagram: &mut [u8], number: u64) {
+        // The engine has marked it, in the middle of the header.
+        let marked =
+            self.frame_counts.as_ref().and_then(|it| Some((it, FrameMark::read(datagram)?)));
         self.fill(datagram, Prefix { id: DatagramId::Data(number - 1), sent: self.now });
+        if let Some((stats, mark)) = marked {
+            mark.write(datagram);
+            if mark.remaining_bytes as usize == datagram.len() {
+                lock(&stats.extra).count_sent_frame(mark.id, mark.previous_id);
+            }
+        }
     }
 }
 
@@ -71,7 +87,7 @@ pub(super) struct EarlyDatagrams {
 
 pub(super) struct Reader {
     stats: Arc<StreamStats>,
-    measures_delay: bool,
+    frames: Option<FrameReader>,
     listened_for: Option<Duration>,
     /// How many more datagrams come from the early ones, without a true arrival time.
     early_left: usize,
@@ -81,10 +97,10 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    pub fn new(stats: Arc<StreamStats>, early: &EarlyDatagrams, measures_delay: bool) -> Self {
+    pub fn new(stats: Arc<StreamStats>, early: &EarlyDatagrams, isochronous: bool) -> Self {
         Self {
             stats,
-            measures_delay,
+            frames: isochronous.then(FrameReader::default),
             listened_for: early.listened_for,
             early_left: early.datagrams.len(),
             overlap: early.overlaps.then_some(0),
@@ -101,6 +117,18 @@ impl Reader {
         let came_late = self.listened_for.is_some_and(|time| ran_for > time.as_secs_f64());
         let missed = if came_late { unseen } else { 0 };
         Some(FirstDatagram { opening, arrival, length, missed, late_micros: 0.into() })
+    }
+
+    fn follow_frames(&mut self, front: &[u8], length: usize, now: Option<Stamp>) {
+        let Some((frames, mark)) = self.frames.as_mut().zip(FrameMark::read(front)) else { return };
+        let (lost, whole) = frames.feed(&mark, length);
+        let mut extra = lock(&self.stats.extra);
+        extra.frames += u64::from(whole);
+        extra.missed_frames += u64::from(lost);
+        if let Some(late) = now.filter(|_| whole).map(|now| mark.seconds_late(now)) {
+            extra.frame_delay.add(late);
+            self.stats.record(Timed::Frame, late);
+        }
     }
 
     /// Whether this datagram of the socket's was among the early ones too.
@@ -161,8 +189,13 @@ impl DatagramReader for Reader {
                 }
             }
         };
-        if self.measures_delay && !is_early {
-            lock(&self.stats.extra).delay.add(stamp_of(arrival).seconds_since(sent));
+        if self.stats.instruments.detailed {
+            let now = (!is_early).then(|| stamp_of(arrival));
+            now.iter()
+                .for_each(|now| self.stats.add_delay(Timed::Datagram, now.seconds_since(sent)));
+            if matches!(id, DatagramId::Data(_)) {
+                self.follow_frames(front, length, now);
+            }
         }
         datagram
     }

@@ -1,13 +1,14 @@
 //! What iperf2 adds to the streams of one direction: their sockets, details and rows.
 
 use super::{
-    Detail, ExtraCounts, Row, StreamInfo, counts, datagrams::Writer, stream_stats::StreamStats,
-    udp_demux::ReportSender,
+    Delays, Detail, ExtraCounts, Row, StreamInfo, counts, datagrams::Writer,
+    stream_stats::StreamStats, udp_demux::ReportSender,
 };
 use crate::lock;
 use engine::{Group, Job};
 use model::{Direction, IntervalEvent, TcpSample};
 use os::Socket;
+use session::Watcher;
 use std::{
     io,
     sync::{
@@ -41,8 +42,15 @@ impl DataSocket {
             peer_version: None,
             trip_times: header.trip_start.is_some(),
             bounceback: false,
+            bounce: None,
+            frames: header.frames,
+            scheduled: header.scheduled_start.is_some(),
+            no_report: udp && header.no_report,
+            quick_ack: header.quick_ack,
+            tos: header.tos,
+            unsent_limit_bytes: header.unsent_limit_bytes,
             buffer_bytes: None,
-            mss_bytes: os::options::mss(&socket),
+            tcp: os::tcp_info::read(&socket).filter(|_| !udp),
             connect_time: None,
         };
         Ok(Self { socket, info, preface_bytes: 0 })
@@ -65,6 +73,7 @@ pub(super) struct Stream {
     pub report_sender: Option<Arc<ReportSender>>,
     /// Of the intervals so far.
     pub extra: ExtraCounts,
+    pub delays: Vec<Delays>,
     /// At the end of the last interval.
     pub tcp: Option<TcpSample>,
     /// As last seen: the datagrams sent, and of those the ones that this host dropped.
@@ -84,6 +93,7 @@ impl Stream {
             writer: None,
             report_sender: None,
             extra: ExtraCounts::default(),
+            delays: Vec::new(),
             tcp: None,
             datagrams: 0,
             dropped: 0,
@@ -96,8 +106,6 @@ pub(super) struct OneWay {
     /// Its amount is what the sender is to send, also where a receiver does not hold it to that.
     pub job: Job,
     pub streams: Vec<Stream>,
-    /// Whether to count calls and delays.
-    pub detailed: bool,
 }
 
 impl OneWay {
@@ -114,8 +122,9 @@ impl OneWay {
         }
     }
 
-    /// Completes an interval with the streams' headers, and gives their rows.
-    pub fn rows(&mut self, event: &mut IntervalEvent) -> Detail {
+    /// Completes an interval with the streams' headers, and reports their rows and histograms.
+    pub fn report_interval(&mut self, event: &mut IntervalEvent, watcher: &mut dyn Watcher) {
+        self.report_bursts(watcher);
         let mut rows = Vec::new();
         for (stream, interval) in self.streams.iter_mut().zip(&mut event.streams) {
             let before = stream.dropped_in_rows.replace(stream.dropped);
@@ -125,10 +134,42 @@ impl OneWay {
             }
             let mut extra = std::mem::take(&mut *lock(&stream.stats.extra));
             extra.refused += stream.dropped - before.unwrap_or(0);
-            stream.extra.merge(&extra);
+            if !event.omitted {
+                stream.extra.merge(&extra);
+            }
             stream.tcp = interval.tcp;
             rows.push(Row { stream: stream.info.clone(), interval: interval.clone(), extra });
         }
-        Detail::Interval(rows)
+        watcher.detail(&if event.omitted { Detail::Omitted(rows) } else { Detail::Interval(rows) });
+        for stream in &mut self.streams {
+            let recent = std::mem::take(&mut *lock(&stream.stats.delays));
+            for delays in recent.into_iter().filter(|_| !event.omitted) {
+                match stream.delays.iter_mut().find(|all| all.timed == delays.timed) {
+                    Some(all) => {
+                        all.histogram.merge(&delays.histogram);
+                        all.worst =
+                            if delays.worst.0 > all.worst.0 { delays.worst } else { all.worst };
+                    }
+                    None => stream.delays.push(delays.clone()),
+                }
+                watcher.detail(&Detail::Delays(stream.info.clone(), delays));
+            }
+        }
+    }
+
+    /// The histograms of the whole test.
+    pub fn report_delays(self, watcher: &mut dyn Watcher) {
+        for Stream { info, delays, .. } in self.streams {
+            delays.into_iter().for_each(|all| watcher.detail(&Detail::Delays(info.clone(), all)));
+        }
+    }
+
+    pub fn report_bursts(&self, watcher: &mut dyn Watcher) {
+        for stream in &self.streams {
+            let bursts = std::mem::take(&mut *lock(&stream.stats.bursts));
+            bursts
+                .into_iter()
+                .for_each(|one| watcher.detail(&Detail::Burst(stream.info.clone(), one)));
+        }
     }
 }

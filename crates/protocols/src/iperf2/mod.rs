@@ -7,6 +7,7 @@ mod bounceback;
 mod client;
 mod client_header;
 mod connect;
+mod connect_only;
 mod counts;
 mod data_phase;
 mod datagrams;
@@ -14,6 +15,8 @@ mod detail;
 mod direction;
 mod download;
 mod errors;
+mod frames;
+mod instrumented_tcp;
 mod listeners;
 mod stream_matching;
 mod udp_demux;
@@ -25,8 +28,10 @@ mod stream_stats;
 
 pub use bounceback::Bounceback;
 pub use client_header::default_datagram_bytes;
-
-pub use detail::{Detail, ExtraCounts, Row, StreamInfo, sum_of};
+pub use connect::{Retries, Spread};
+pub use connect_only::time_connects;
+pub use detail::{Burst, Delays, Detail, ExtraCounts, Row, StreamInfo, Timed, sum_of};
+pub use stream_stats::Instruments;
 
 use crate::{
     Client,
@@ -36,9 +41,9 @@ use crate::{
 use ::session::{Error, RunBuilder};
 use engine::Cancel;
 use model::{Request, Scheme};
-use std::sync::Arc;
+use std::{sync::Arc, time::SystemTime};
 use wire::Opening;
-use wire::iperf2::Mode;
+use wire::iperf2::{Frames, Mode};
 
 /// What iperf's own command line can ask for beyond a plan.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -52,8 +57,23 @@ pub struct Extras {
     pub no_report: bool,
     pub trip_times: bool,
     pub bounceback: Option<Bounceback>,
-    /// Fill in each row's [`ExtraCounts`], at some cost in speed.
-    pub detailed: bool,
+    pub frames: Option<Frames>,
+    pub start: Option<Start>,
+    pub retries: Retries,
+    pub spread: Spread,
+    /// Of unicast packets.
+    pub ttl: Option<u8>,
+    /// The most that a sending socket may hold unsent.
+    pub unsent_limit_bytes: Option<u32>,
+    pub instruments: Instruments,
+}
+
+/// When the data is to begin.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Start {
+    At(SystemTime),
+    /// After connecting.
+    After(std::time::Duration),
 }
 
 pub(crate) struct Iperf2;

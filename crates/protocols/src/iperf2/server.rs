@@ -1,15 +1,15 @@
 //! The server's side of one test.
 
 use super::{
-    bounceback,
+    Instruments, bounceback,
     client::less_prefaces,
     datagrams::{DEFAULT_RATE, Writer},
     default_datagram_bytes,
     direction::DataSocket,
-    errors, peek,
+    errors, frames, peek,
     session::{Session, udp_stagger},
     stream_matching::{ArrivingStreams, Incoming, Kind},
-    stream_stats::{stamp_now, stamp_of},
+    stream_stats::stamp_now,
 };
 use crate::server::{Context, TestSlot, congestion};
 use engine::{Cancel, Job, Origin};
@@ -35,9 +35,11 @@ const MAX_QUEUE: Duration = Duration::from_millis(100);
 /// iperf's client may open the port for a connect-back only after it has asked for one.
 const LISTEN_WAIT: Duration = Duration::from_secs(2);
 const MAX_HOLD: Duration = Duration::from_secs(10);
+/// iperf lets a start be scheduled no further ahead, so beyond it the two clocks disagree.
+const MAX_SCHEDULED_SECONDS: f64 = 3601.0;
 
 pub(super) fn serve(context: &Context, arriving: ArrivingStreams) {
-    let (arrived, _) = arriving.take();
+    let (mut arrived, _) = arriving.take();
     let Some(first) = arrived.first() else { return };
     let (header, local, remote) = (first.header.clone(), first.local, first.remote);
     let mut plan = plan_of(context, first);
@@ -48,26 +50,18 @@ pub(super) fn serve(context: &Context, arriving: ArrivingStreams) {
             return arrived.into_iter().chain(arriving.take().0).for_each(|s| reject(s, &reason));
         }
     };
+    await_scheduled_start(context, &header, &mut arrived, &arriving);
     let mut watcher = context.watch();
     let mut builder = context.begin_run(Scheme::Iperf2, &plan, local, remote, &mut *watcher);
     congestion::drop_if_unavailable(&mut plan, &mut builder.run);
-    let mut session = Session::new(&mut builder, &context.cancel);
+    let mut session =
+        Session::new(&mut builder, &context.cancel, instruments(context, &header, &plan));
     session.driver.notify = arriving.notify();
     session.driver.limiter = Some(slot.limiter());
     let (connected_sender, connected) = mpsc::channel();
     let over = Cancel::new();
-    let detailed = context.config.detailed || header.trip_start.is_some();
-    let mut test = Test {
-        session,
-        slot: &slot,
-        header,
-        plan,
-        local,
-        remote,
-        detailed,
-        connected_sender,
-        streams: 0,
-    };
+    let mut test =
+        Test { session, slot: &slot, header, plan, local, remote, connected_sender, streams: 0 };
     let result = thread::scope(|scope| {
         let result = test.run(&Connector { scope, over: &over }, arrived, &arriving, &connected);
         over.cancel();
@@ -84,6 +78,60 @@ pub(super) fn serve(context: &Context, arriving: ArrivingStreams) {
     builder.finish();
 }
 
+fn instruments(context: &Context, header: &Header, plan: &Plan) -> Instruments {
+    let (config, quick_ack) = (&context.config, header.quick_ack);
+    let read_bits_per_second = config.local.rate_bits_per_second.filter(|_| !plan.is_udp());
+    let timed = header.trip_start.is_some() || header.frames.is_some();
+    Instruments {
+        detailed: config.detailed || timed || quick_ack || read_bits_per_second.is_some(),
+        histograms: config.histograms,
+        write_times: false,
+        quick_ack,
+        read_bits_per_second,
+    }
+}
+
+/// Keeps the wait out of the test's time. An upload begins with its data, whatever the clocks say.
+fn await_scheduled_start(
+    context: &Context,
+    header: &Header,
+    arrived: &mut Vec<Incoming>,
+    arriving: &ArrivingStreams,
+) {
+    let ahead = header.scheduled_start.map(|start| start.seconds_since(stamp_now()));
+    let Some(ahead) = ahead.filter(|seconds| seconds.abs() <= MAX_SCHEDULED_SECONDS) else {
+        return;
+    };
+    let uploads = header.mode != Mode::Reverse;
+    let margin = context.config.local.timeout * uploads.into();
+    let wait = Duration::from_secs_f64(ahead.max(0.0)).min(context.config.limits.duration);
+    let deadline = Instant::now() + wait + margin;
+    while let Some(left) = deadline.checked_duration_since(Instant::now()) {
+        arrived.extend(arriving.take().0);
+        // A stream that has broken fails again when it is added.
+        arrived.iter_mut().for_each(|incoming| drop(acknowledge(incoming)));
+        let pause = left.min(Cancel::CHECK_EVERY);
+        let is_over = match uploads {
+            true => os::wait::readable(&arrived[0].socket, pause).unwrap_or(true),
+            false => !context.cancel.sleep(pause),
+        };
+        if is_over || context.cancel.is_cancelled() {
+            return;
+        }
+    }
+}
+
+/// Tells a TCP client this server's version, once, if its header asks for that.
+fn acknowledge(incoming: &mut Incoming) -> Result<(), Error> {
+    if let Kind::Tcp { acked: acked @ true, .. } = &mut incoming.kind {
+        let times = incoming.header.trip_start.map(|start| [start, stamp_now(), stamp_now()]);
+        let ack = Reply::Ack { version: Some(Version::GOODPUT), times };
+        peek::write(&incoming.socket, &ack.encode(), Role::Client)?;
+        *acked = false;
+    }
+    Ok(())
+}
+
 /// What the header asks for, under this host's own choices.
 fn plan_of(context: &Context, first: &Incoming) -> Plan {
     let (header, own) = (&first.header, &context.config.local);
@@ -91,6 +139,11 @@ fn plan_of(context: &Context, first: &Incoming) -> Plan {
     let total = |each: u64| each.saturating_mul(streams.into());
     let (mut rate, mut length_bytes) = (header.rate_bits_per_second, header.length_bytes);
     let mut transport = Transport::Tcp;
+    rate = header.frames.and_then(|frames| frames.bits_per_second()).or(rate);
+    if matches!(first.kind, Kind::Tcp { .. }) {
+        // On a stream, a longer write or read is the same as several.
+        length_bytes = length_bytes.map(|bytes| bytes.min(Plan::MAX_BLOCK_BYTES));
+    }
     if let Kind::Udp { early, .. } = &first.kind {
         transport = Transport::Udp;
         // Only goodput means "unlimited" by naming no rate.
@@ -123,9 +176,15 @@ fn plan_of(context: &Context, first: &Incoming) -> Plan {
         interval: own.interval,
         ..Plan::default()
     };
+    if plan.is_udp() {
+        (plan.mss_bytes, plan.congestion, plan.no_delay) = (None, None, false);
+    }
     match header.amount {
-        Some(Amount::ENDLESS) | None => {}
-        Some(Amount::Time(time)) => plan.time = Some(time),
+        Some(Amount::ENDLESS) | None => plan.omit = own.omit,
+        Some(Amount::Time(time)) => {
+            plan.omit = if own.omit < time { own.omit } else { Duration::ZERO };
+            plan.time = Some(time - plan.omit);
+        }
         Some(Amount::Bytes(bytes)) => plan.bytes = Some(total(bytes.into())),
     }
     context.config.localize(&mut plan);
@@ -139,9 +198,12 @@ fn admit(context: &Context, first: &Incoming, plan: &Plan) -> Result<TestSlot, S
         || (bounce.bytes.min(bounce.reply_bytes.unwrap_or(u32::MAX)) as usize) < Bounce::MIN);
     let fits = plan.length_bytes.is_some_and(|bytes| Plan::DATAGRAM_BYTES.contains(&bytes));
     let unverified = context.config.limits.check_unverified(first.remote.ip());
+    let unknown_frames = header
+        .frames
+        .is_some_and(|frames| frames.bits_per_second().is_none() || header.mode.connects_back());
     let objections = [
         (header.has_permit_key, "this server has no permit key".to_owned()),
-        (sends && header.shaped, "this server sends only at once and at an even rate".into()),
+        (sends && unknown_frames, "frames need a size, a period, and -R or --full-duplex".into()),
         (sends && header.amount.is_none(), "the request names no time or amount".into()),
         (odd_bounce, "a bounceback needs at least 64 bytes, and a hold of at most 10 s".into()),
         (sends && plan.is_udp() && !fits, "a datagram must have from 16 to 65507 bytes".into()),
@@ -194,7 +256,6 @@ struct Test<'a, 'w> {
     plan: Plan,
     local: SocketAddr,
     remote: SocketAddr,
-    detailed: bool,
     connected_sender: mpsc::Sender<Connected>,
     streams: u32,
 }
@@ -253,25 +314,34 @@ impl Test<'_, '_> {
         let mut job = Job::receiving(Direction::Up, &self.plan);
         // On TCP the first data is the header, which has just been read.
         job.origin = if self.plan.is_udp() { Origin::FirstData } else { Origin::Start };
-        self.session.open(job, self.detailed);
+        frames::expect(&mut job, self.header.frames);
+        self.session.open(job);
     }
 
     fn open_download(&mut self) {
         const FILLER: &[u8] = b"012345678901234567890123456789012345678901234567890123456789";
         let mut job = Job::sending(Direction::Down, &self.plan);
-        match self.own_header().trip_start.filter(|_| !self.plan.is_udp()) {
-            Some(_) => {
+        frames::send(&mut job, self.header.frames, &self.own_header(), &self.plan);
+        job.unsent_limit_bytes = self.header.unsent_limit_bytes;
+        match self.opens_with_header() {
+            true => {
                 let preface_bytes = self.own_header().encode_tcp().len() as u64;
                 job.amount_bytes = less_prefaces(job.amount_bytes, job.streams, preface_bytes);
                 job.length_bytes = Some(self.plan.block_bytes());
             }
             // The client reads a stream's first word as flags, which random bytes might be.
-            None => job.opening = FILLER,
+            false => job.opening = FILLER,
         }
         if self.header.mode.connects_back() {
             job.refusal_grace = LISTEN_WAIT;
         }
-        self.session.open(job, self.detailed);
+        self.session.open(job);
+    }
+
+    /// Whether the client takes the stream for blocks, which follow a header.
+    fn opens_with_header(&self) -> bool {
+        let own = self.own_header();
+        !self.plan.is_udp() && (own.trip_start.is_some() || own.frames.is_some())
     }
 
     /// What the streams that this server sends say of themselves.
@@ -281,13 +351,15 @@ impl Test<'_, '_> {
             rate_bits_per_second: self.header.rate_bits_per_second,
             version: Some(Version::GOODPUT),
             trip_start: timed.map(|_| stamp_now()),
+            frames: self.header.frames,
             ..Header::default()
         }
     }
 
-    fn add(&mut self, incoming: Incoming) -> Result<(), Error> {
+    fn add(&mut self, mut incoming: Incoming) -> Result<(), Error> {
+        acknowledge(&mut incoming)?;
         let Incoming { socket, header, kind, .. } = incoming;
-        let (arrived, mode) = (Instant::now(), header.mode);
+        let mode = header.mode;
         let options = SocketOptions { device: None, ..SocketOptions::for_serving(&self.plan) };
         options.apply(&socket).map_err(io::Error::other)?;
         let mut data_socket = DataSocket::new(socket, self.plan.is_udp(), &header)
@@ -304,15 +376,9 @@ impl Test<'_, '_> {
                 let echo = move |worker: &mut _, socket: &_, stats: &_| {
                     bounceback::echo(worker, socket, stats, first)
                 };
-                self.session.add_bounceback(data_socket, echo)?;
+                self.session.add_bounceback(data_socket, first, echo)?;
             }
-            Kind::Tcp { header_bytes, acked } => {
-                if acked {
-                    let times =
-                        header.trip_start.map(|start| [start, stamp_of(arrived), stamp_now()]);
-                    let ack = Reply::Ack { version: Some(Version::GOODPUT), times };
-                    peek::write(&data_socket.socket, &ack.encode(), Role::Client)?;
-                }
+            Kind::Tcp { header_bytes, .. } => {
                 if mode != Mode::Reverse {
                     data_socket.preface_bytes = header_bytes;
                     self.session.add_tcp(Direction::Up, data_socket, false)?;
@@ -348,7 +414,7 @@ impl Test<'_, '_> {
                 Writer::new(&own, Layout::Wide),
                 awaits_report,
             );
-        } else if data_socket.info.trip_times {
+        } else if self.opens_with_header() {
             // Its flags must not ask the client for an ack.
             let header = Header { mode: Mode::Reverse, ..own };
             data_socket.preface_bytes =

@@ -2,12 +2,13 @@
 //! come, and closing it.
 
 use super::{
-    Detail,
+    Detail, Instruments,
     data_phase::DataPhase,
     datagrams::{EarlyDatagrams, Reader, Writer},
     direction::{DataSocket, OneWay, Stream},
     errors,
-    stream_stats::{InstrumentedTcp, StreamStats},
+    instrumented_tcp::InstrumentedTcp,
+    stream_stats::StreamStats,
     udp_demux::ReportSender,
 };
 use engine::{ByteStream, Cancel, Group, Job, Worker};
@@ -19,21 +20,34 @@ use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
-use wire::iperf2::{FinHandshake, Reporter};
+use wire::iperf2::{Bounce, FinHandshake, Reporter};
 
 /// Before 2.2 a server needs a moment after each new UDP stream to open its port again.
 pub(super) fn udp_stagger(streams: u32) -> Duration {
     Duration::from_millis(5).min(Duration::from_millis(200) / streams.max(1))
 }
 
+fn is_isochronous(data_socket: &DataSocket) -> bool {
+    data_socket.info.frames.is_some_and(|frames| frames.isochronous)
+}
+
 pub(super) struct Session<'a, 'w> {
     pub driver: Driver<'a, 'w>,
+    pub instruments: Instruments,
     phase: DataPhase,
 }
 
 impl<'a, 'w> Session<'a, 'w> {
-    pub fn new(builder: &'a mut RunBuilder<'w>, cancel: &'a Cancel) -> Self {
-        Self { phase: DataPhase::new(&builder.run), driver: Driver::new(builder, cancel) }
+    pub fn new(
+        builder: &'a mut RunBuilder<'w>,
+        cancel: &'a Cancel,
+        instruments: Instruments,
+    ) -> Self {
+        Self {
+            instruments,
+            phase: DataPhase::new(&builder.run),
+            driver: Driver::new(builder, cancel),
+        }
     }
 
     pub fn run(&self) -> &Run {
@@ -48,13 +62,13 @@ impl<'a, 'w> Session<'a, 'w> {
         self.run().role.work(direction)
     }
 
-    /// Begins a direction, which then waits for its streams. `detailed` counts calls and delays.
-    pub fn open(&mut self, mut job: Job, detailed: bool) {
+    /// Begins a direction, which then waits for its streams.
+    pub fn open(&mut self, mut job: Job) {
         // The datagram size may have been chosen since the session began.
         self.phase.ending.plan = self.run().plan.clone();
         let plan = &self.phase.ending.plan;
         // Only then does the data pass through this process, where it can be seen.
-        job.copy |= detailed && !plan.is_udp();
+        job.copy |= self.instruments.detailed && !plan.is_udp();
         (job.split_amount, job.await_delivery) = (true, true);
         let agreed = Job { amount_bytes: plan.amount_bytes(), ..job.clone() };
         if self.driver.is_empty() {
@@ -65,7 +79,7 @@ impl<'a, 'w> Session<'a, 'w> {
         }
         self.phase.ending.expecting[job.work as usize] = true;
         self.phase.directions[job.work as usize] =
-            Some(OneWay { job: agreed, streams: Vec::new(), detailed });
+            Some(OneWay { job: agreed, streams: Vec::new() });
         self.driver.open(job);
     }
 
@@ -110,14 +124,14 @@ impl<'a, 'w> Session<'a, 'w> {
         direction: Direction,
         mut data_socket: DataSocket,
         awaits_answer: bool,
-        spawn: impl FnOnce(&mut Group, u32, Arc<Socket>, Arc<StreamStats>, bool) -> io::Result<()>,
+        spawn: impl FnOnce(&mut Group, u32, Arc<Socket>, Arc<StreamStats>) -> io::Result<()>,
     ) -> Result<&mut Stream, Error> {
         let (work, peer) = (self.work(direction), self.run().role.other());
         let open = self.phase.directions[work as usize].as_mut().zip(self.driver.streams(work));
         let (one_way, group) = open.ok_or_else(|| errors::ended_early(peer))?;
-        let (stats, index, socket) =
-            (Arc::<StreamStats>::default(), one_way.streams.len(), &data_socket.socket);
-        spawn(group, index as u32 + 1, socket.clone(), stats.clone(), one_way.detailed)?;
+        let stats = Arc::new(StreamStats { instruments: self.instruments, ..Default::default() });
+        let (index, socket) = (one_way.streams.len(), &data_socket.socket);
+        spawn(group, index as u32 + 1, socket.clone(), stats.clone())?;
         let sends = work == Work::Send;
         let buffer = if sends { socket.send_buffer_size() } else { socket.recv_buffer_size() };
         let info = &mut data_socket.info;
@@ -136,21 +150,22 @@ impl<'a, 'w> Session<'a, 'w> {
     pub fn add_tcp(
         &mut self,
         direction: Direction,
-        data_socket: DataSocket,
+        mut data_socket: DataSocket,
         awaits_close: bool,
     ) -> Result<(), Error> {
-        let trip_times = data_socket.info.trip_times;
-        let added =
-            self.add(direction, data_socket, awaits_close, |group, id, socket, stats, detailed| {
-                let block = group.job().length_bytes.unwrap_or(Plan::DEFAULT_BLOCK_BYTES) as usize;
-                match detailed {
-                    true => group.add_bytes(
-                        id,
-                        Arc::new(InstrumentedTcp::new(socket, stats, block, trip_times)),
-                    ),
-                    false => group.add_bytes(id, socket),
+        // A connect-back is plain filler.
+        data_socket.info.trip_times &=
+            direction == Direction::Up || !data_socket.info.mode.connects_back();
+        let info = data_socket.info.clone();
+        let added = self.add(direction, data_socket, awaits_close, |group, id, socket, stats| {
+            let block = group.job().length_bytes.unwrap_or(Plan::DEFAULT_BLOCK_BYTES) as usize;
+            match stats.instruments.detailed {
+                true => {
+                    group.add_bytes(id, Arc::new(InstrumentedTcp::new(socket, stats, block, &info)))
                 }
-            });
+                false => group.add_bytes(id, socket),
+            }
+        });
         added.map(drop)
     }
 
@@ -160,12 +175,16 @@ impl<'a, 'w> Session<'a, 'w> {
         writer: Writer,
         awaits_report: bool,
     ) -> Result<(), Error> {
-        let own = writer.clone();
+        let (own, isochronous) = (writer.clone(), is_isochronous(&data_socket));
         let stream = self.add(
             self.run().role.sends(),
             data_socket,
             awaits_report,
-            |group, id, socket, _, _| group.add_datagram_sender(id, socket, own),
+            |group, id, socket, stats| {
+                let mut own = own;
+                own.frame_counts = isochronous.then_some(stats);
+                group.add_datagram_sender(id, socket, own)
+            },
         )?;
         stream.writer = Some(writer);
         Ok(())
@@ -178,13 +197,13 @@ impl<'a, 'w> Session<'a, 'w> {
         early: EarlyDatagrams,
         report_sender: Option<Arc<ReportSender>>,
     ) -> Result<(), Error> {
-        let trip_times = data_socket.info.trip_times;
+        let isochronous = is_isochronous(&data_socket);
         let stream = self.add(
             self.run().role.receives(),
             data_socket,
             false,
-            |group, id, socket, stats, detailed| {
-                let reader = Reader::new(stats, &early, detailed || trip_times);
+            |group, id, socket, stats| {
+                let reader = Reader::new(stats, &early, isochronous);
                 group.add_datagram_receiver(id, socket, reader, early.datagrams)
             },
         )?;
@@ -195,13 +214,14 @@ impl<'a, 'w> Session<'a, 'w> {
     pub fn add_bounceback(
         &mut self,
         mut data_socket: DataSocket,
+        first: Bounce,
         exchange: impl FnOnce(&mut Worker, &Socket, &StreamStats) -> io::Result<()> + Send + 'static,
     ) -> Result<(), Error> {
-        data_socket.info.bounceback = true;
+        (data_socket.info.bounceback, data_socket.info.bounce) = (true, Some(first));
         data_socket.socket.prepare()?;
         data_socket.socket.set_tcp_nodelay(true)?;
         self.phase.ending.ignores_stalls = self.run().role == Role::Client;
-        let added = self.add(Direction::Up, data_socket, false, |group, id, socket, stats, _| {
+        let added = self.add(Direction::Up, data_socket, false, |group, id, socket, stats| {
             let counters = Some(socket.clone());
             group.add_custom(id, counters, Basis::Acknowledged, move |w| {
                 exchange(w, &socket, &stats)

@@ -34,7 +34,9 @@ pub(super) enum Kind {
 
 #[derive(PartialEq)]
 struct Key {
-    local: SocketAddr,
+    /// Which server of this process: one test may use several of its ports and addresses.
+    server: usize,
+    group: Option<SocketAddr>,
     remote: IpAddr,
     kind: Discriminant<Kind>,
     header: Header,
@@ -48,7 +50,7 @@ struct OpenTest {
     notify: Notify,
 }
 
-/// The tests that still take streams. A key holds the local port, so servers never mix.
+/// The tests that still take streams.
 static OPEN_TESTS: Mutex<Vec<Weak<Mutex<OpenTest>>>> = Mutex::new(Vec::new());
 
 /// One test's streams, as they arrive.
@@ -57,10 +59,16 @@ pub(super) struct ArrivingStreams(Arc<Mutex<OpenTest>>);
 /// Hands a stream to the test that it belongs to, or else begins a new one.
 pub(super) fn join(context: &Context, incoming: Incoming) -> Option<ArrivingStreams> {
     let key = Key {
-        local: incoming.local,
+        server: std::ptr::from_ref(context).addr(),
+        group: Some(incoming.local).filter(|local| local.ip().is_multicast()),
         remote: incoming.remote.ip(),
         kind: discriminant(&incoming.kind),
-        header: Header { trip_start: None, ..incoming.header.clone() },
+        header: Header {
+            trip_start: None,
+            scheduled_start: None,
+            port: if incoming.header.mode.connects_back() { incoming.header.port } else { 0 },
+            ..incoming.header.clone()
+        },
     };
     let mut open_tests = lock(&OPEN_TESTS);
     open_tests.retain(|test| test.upgrade().is_some_and(|test| lock(&test).is_open()));

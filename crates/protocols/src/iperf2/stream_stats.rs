@@ -1,19 +1,29 @@
-//! What a stream's thread tells its session beyond the engine's counts, and the TCP wrapper that
-//! counts calls and times blocks when a test asks for that.
+//! What a stream's thread tells its session beyond the engine's counts.
 
-use super::ExtraCounts;
+use super::{Burst, Delays, ExtraCounts, Timed};
 use crate::lock;
-use engine::ByteStream;
-use os::Socket;
+use engine::{Bins, Histogram};
 use std::{
-    io,
     sync::{
-        Arc, Mutex, OnceLock,
+        Mutex, OnceLock,
         atomic::{AtomicU32, Ordering},
     },
     time::{Duration, Instant, SystemTime, UNIX_EPOCH},
 };
-use wire::iperf2::{BlockReader, BlockWriter, Opening, Reply, Stamp};
+use wire::iperf2::{Opening, Reply, Stamp};
+
+/// What is done for each read and write. Any of it costs some speed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Instruments {
+    /// Fill in each row's [`ExtraCounts`]. The others need it.
+    pub detailed: bool,
+    pub histograms: Option<Bins>,
+    pub write_times: bool,
+    /// Acknowledge at once what is read.
+    pub quick_ack: bool,
+    /// Read each TCP stream no faster.
+    pub read_bits_per_second: Option<u64>,
+}
 
 /// The wall clock, which iperf2 stamps on the wire.
 pub(super) fn stamp_now() -> Stamp {
@@ -29,9 +39,35 @@ pub(super) fn stamp_of(past: Instant) -> Stamp {
 pub(super) struct StreamStats {
     /// Since the session last took it. Only a test that asks for detail pays for the lock.
     pub extra: Mutex<ExtraCounts>,
+    pub delays: Mutex<Vec<Delays>>,
+    pub bursts: Mutex<Vec<Burst>>,
+    pub instruments: Instruments,
     pub first: OnceLock<FirstDatagram>,
     pub last: OnceLock<FinalDatagram>,
     pub reply: OnceLock<Reply>,
+}
+
+impl StreamStats {
+    /// Adds a delay to the histogram of its kind, if those are kept.
+    pub fn record(&self, timed: Timed, seconds: f64) {
+        let Some(bins) = self.instruments.histograms else { return };
+        let mut all = lock(&self.delays);
+        let at = all.iter().position(|delays| delays.timed == timed).unwrap_or_else(|| {
+            let worst = (f64::MIN, Stamp::default());
+            all.push(Delays { timed, histogram: Histogram::new(bins), worst });
+            all.len() - 1
+        });
+        all[at].histogram.record(seconds);
+        if seconds > all[at].worst.0 {
+            all[at].worst = (seconds, stamp_now());
+        }
+    }
+
+    /// The same, and to the row's own delay.
+    pub fn add_delay(&self, timed: Timed, seconds: f64) {
+        lock(&self.extra).delay.add(seconds);
+        self.record(timed, seconds);
+    }
 }
 
 pub(super) struct FirstDatagram {
@@ -49,7 +85,9 @@ impl FirstDatagram {
     /// show how long that was: none can have travelled faster than the first by much.
     pub fn compare(&self, sent: Stamp, arrival: Instant) {
         let sent_after = sent.seconds_since(self.opening.prefix.sent);
-        if (0.0..1.0).contains(&sent_after) {
+        // iperf announces a scheduled start with a datagram, which waits for that start.
+        let scheduled = self.opening.header.as_ref().is_some_and(|it| it.scheduled_start.is_some());
+        if (0.0..1.0).contains(&sent_after) && !scheduled {
             let late = sent_after - (arrival.saturating_duration_since(self.arrival)).as_secs_f64();
             self.late_micros.fetch_max((late * 1e6) as u32, Ordering::Relaxed);
         }
@@ -66,97 +104,4 @@ pub(super) struct FinalDatagram {
     pub total: u64,
     pub sent: Stamp,
     pub arrival: Instant,
-}
-
-/// The block being written, and how much of it has gone.
-struct Outgoing {
-    writer: BlockWriter,
-    block: Vec<u8>,
-    sent: usize,
-}
-
-/// It sees the data only if the engine's job says `copy`.
-pub(super) struct InstrumentedTcp {
-    socket: Arc<Socket>,
-    stats: Arc<StreamStats>,
-    block_bytes: usize,
-    outgoing: Option<Mutex<Outgoing>>,
-    incoming: Option<Mutex<BlockReader>>,
-}
-
-impl InstrumentedTcp {
-    pub fn new(
-        socket: Arc<Socket>,
-        stats: Arc<StreamStats>,
-        block_bytes: usize,
-        trip_times: bool,
-    ) -> Self {
-        let outgoing =
-            || Outgoing { writer: BlockWriter::new(stamp_now()), block: vec![], sent: 0 };
-        Self {
-            socket,
-            stats,
-            block_bytes,
-            outgoing: trip_times.then(|| Mutex::new(outgoing())),
-            incoming: trip_times.then(Mutex::default),
-        }
-    }
-
-    fn count(&self, result: io::Result<usize>) -> io::Result<usize> {
-        if let Ok(bytes @ 1..) = result {
-            lock(&self.stats.extra).calls[((bytes - 1) * 8 / self.block_bytes).min(7)] += 1;
-        }
-        result
-    }
-
-    fn send_block(&self, outgoing: &mut Outgoing, data: &[u8]) -> io::Result<usize> {
-        if outgoing.sent == outgoing.block.len() {
-            outgoing.block.clear();
-            outgoing.block.extend_from_slice(data);
-            outgoing.block.resize(data.len().max(BlockWriter::MIN_BLOCK), 0);
-            outgoing.writer.stamp(&mut outgoing.block, stamp_now());
-            outgoing.sent = 0;
-        }
-        let rest = &outgoing.block[outgoing.sent..];
-        let sent = self.socket.send(&rest[..rest.len().min(data.len())])?;
-        outgoing.sent += sent;
-        Ok(sent)
-    }
-}
-
-impl ByteStream for InstrumentedTcp {
-    fn prepare(&self) -> io::Result<()> {
-        self.socket.prepare()
-    }
-
-    fn send(&self, data: &[u8]) -> io::Result<usize> {
-        let result = match &self.outgoing {
-            Some(outgoing) => self.send_block(&mut lock(outgoing), data),
-            None => self.socket.send(data),
-        };
-        self.count(result).inspect_err(|_| lock(&self.stats.extra).refused += 1)
-    }
-
-    fn receive(&self, buffer: &mut [u8], wait: bool) -> io::Result<usize> {
-        let length = buffer.len().min(self.block_bytes);
-        let read = self.count(self.socket.receive(&mut buffer[..length], wait))?;
-        if let Some(incoming) = &self.incoming {
-            let now = stamp_now();
-            let ended = |written| lock(&self.stats.extra).delay.add(now.seconds_since(written));
-            lock(incoming).feed(&buffer[..read], ended);
-        }
-        Ok(read)
-    }
-
-    fn finish_sending(&self) {
-        self.socket.finish_sending();
-    }
-
-    fn finish_receiving(&self) {
-        self.socket.finish_receiving();
-    }
-
-    fn tcp_socket(&self) -> Option<&Socket> {
-        Some(&self.socket)
-    }
 }

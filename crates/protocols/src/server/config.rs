@@ -35,6 +35,8 @@ pub struct Config {
     pub fixed_interval: bool,
     /// Fill in the [`crate::iperf2::Tally`] of each iperf2 stream, at some cost in speed.
     pub detailed: bool,
+    /// Keep histograms of iperf2's delays.
+    pub histograms: Option<engine::Bins>,
     /// Keepalive for iperf3 control connections, beyond what the timeout needs.
     pub keepalive: Option<Keepalive>,
 }

@@ -1,8 +1,8 @@
 //! The client header: what a stream asks of the server, in its first bytes.
 
 use super::{
-    Stamp, Version,
-    fields::{half_word, joined, put_half_word, put_word, word},
+    FrameMark, Frames, Stamp, Version,
+    fields::{half_word, joined, put, put_half_word, put_word, word},
 };
 use std::time::Duration;
 
@@ -20,11 +20,15 @@ const AT_ONCE: u32 = 1;
 const ISOCHRONOUS: u16 = 0x0001;
 const NO_REPORT: u16 = 0x0008;
 const TRIP_TIMES: u16 = 0x0010;
+const HAS_FRAME_SETTINGS: u16 = 0x0040;
 const FQ_RATE: u16 = 0x0200;
 const REVERSE: u16 = 0x0400;
 const FULL_DUPLEX: u16 = 0x0800;
 const SCHEDULED: u16 = 0x1000;
 const BURSTS: u16 = 0x2000;
+const PREFETCH: u16 = 0x4000;
+const QUICK_ACK: u16 = 0x8000;
+/// Among the lower flags.
 const CONGESTION: u16 = 0x8000;
 /// 2.0.13's only extended flag: the rate counts datagrams.
 const OLD_PACKET_RATE: u16 = 0x0001;
@@ -32,6 +36,7 @@ const OLD_PACKET_RATE: u16 = 0x0001;
 const BASE_BYTES: usize = 24;
 const EXTENDED_BYTES: usize = 60;
 const TIMED_BYTES: usize = 80;
+const FRAMED_BYTES: usize = TIMED_BYTES + Frames::BYTES;
 /// In a datagram, 32 bytes of isochronous fields stand before the start time.
 const UDP_GAP: usize = 32;
 const PREFIX_BYTES: usize = 16;
@@ -115,8 +120,13 @@ pub struct Header {
     pub waits_for_ack: bool,
     pub no_report: bool,
     pub has_permit_key: bool,
-    /// Isochronous frames, periodic bursts or a scheduled start.
-    pub shaped: bool,
+    pub frames: Option<Frames>,
+    /// `--txstart-time`: the data begins then. With `--trip-times` it is `trip_start` too.
+    pub scheduled_start: Option<Stamp>,
+    /// `--tcp-write-prefetch`, for a server that sends.
+    pub unsent_limit_bytes: Option<u32>,
+    /// The server is to delay no acknowledgement.
+    pub quick_ack: bool,
 }
 
 /// What the first bytes of a TCP stream are.
@@ -235,11 +245,26 @@ impl Header {
             self.mode = Mode::Reverse;
         }
         self.no_report = has(NO_REPORT);
-        self.shaped = has(ISOCHRONOUS | BURSTS | SCHEDULED);
+        self.quick_ack = has(QUICK_ACK);
         self.tos = Some(half_word(bytes, 46)? as u8).filter(|tos| *tos != 0);
         let rate = joined(word(bytes, 52)? >> 8, word(bytes, 48)?);
         self.rate_bits_per_second = Some(rate).filter(|rate| *rate != 0);
         let gap = if udp { UDP_GAP } else { 0 };
+        if has(ISOCHRONOUS | BURSTS) {
+            let isochronous = has(ISOCHRONOUS);
+            // An upload's header may end before the settings, and a datagram then goes on as filler.
+            let frames = Frames::read(bytes, TIMED_BYTES + gap, isochronous)
+                .filter(|_| !udp || has(HAS_FRAME_SETTINGS))
+                .unwrap_or(Frames { isochronous, ..Frames::default() });
+            // On TCP, iperf has no use for the gap and garbles it.
+            self.frames = Some(Frames { gap: frames.gap * udp.into(), ..frames });
+        }
+        if has(PREFETCH) {
+            self.unsent_limit_bytes = word(bytes, 56).filter(|bytes| *bytes != 0);
+        }
+        if has(SCHEDULED) {
+            self.scheduled_start = Some(Stamp::read(bytes, 64 + gap)?);
+        }
         if has(TRIP_TIMES) {
             self.trip_start = Some(Stamp::read(bytes, 64 + gap)?);
         }
@@ -256,17 +281,41 @@ impl Header {
     }
 
     fn is_timed(&self) -> bool {
-        self.trip_start.is_some() || self.fq_rate_bits_per_second.is_some()
+        self.trip_start.or(self.scheduled_start).is_some()
+            || self.fq_rate_bits_per_second.is_some()
+            || self.frames.is_some()
+    }
+
+    /// In a datagram, only a server that sends is told the frames' settings.
+    fn frame_settings(&self, udp: bool) -> Option<Frames> {
+        self.frames.filter(|_| !udp || self.mode.answers_on_same_socket())
     }
 
     /// The shortest datagram that holds this whole header.
     pub fn datagram_bytes(&self) -> usize {
-        if self.is_timed() { Self::TIMED_DATAGRAM_BYTES } else { PREFIX_BYTES + EXTENDED_BYTES }
+        match self.frame_settings(true) {
+            Some(_) => Self::TIMED_DATAGRAM_BYTES + Frames::BYTES,
+            None if self.is_timed() => Self::TIMED_DATAGRAM_BYTES,
+            None => PREFIX_BYTES + EXTENDED_BYTES,
+        }
     }
 
     /// The header as 2.1.8 opens a TCP stream with it. Every older server reads it too.
     pub fn encode_tcp(&self) -> Vec<u8> {
-        let mut bytes = vec![0; if self.is_timed() { TIMED_BYTES } else { EXTENDED_BYTES }];
+        let fits = |name: &&String| FRAMED_BYTES + 2 + name.len() <= TcpOpening::MAX_BYTES;
+        let congestion = self.congestion.as_ref().filter(fits);
+        let length = match congestion {
+            Some(name) => FRAMED_BYTES + 2 + name.len(),
+            None if self.frames.is_some() => FRAMED_BYTES,
+            None if self.is_timed() => TIMED_BYTES,
+            None => EXTENDED_BYTES,
+        };
+        let mut bytes = vec![0; length];
+        if let Some(name) = congestion {
+            put_half_word(&mut bytes, 34, CONGESTION);
+            put_half_word(&mut bytes, FRAMED_BYTES, name.len() as u16);
+            put(&mut bytes, FRAMED_BYTES + 2, name.as_bytes());
+        }
         // With a connect-back the flag for -X would cancel it; such a header is acked anyway.
         let asks = self.waits_for_ack && !self.mode.connects_back();
         let flags = if asks { WANTS_ACK | SAME_SOCKET } else { 0 };
@@ -287,6 +336,10 @@ impl Header {
         let plain = self.mode == Mode::Upload && !self.is_timed() && !self.no_report;
         let extension = UDP_OPTIONS | self.extended_flags(PREFIX_BYTES + length);
         put_word(bytes, 0, WIDE_IDS | if plain { 0 } else { extension });
+        if self.frames.is_some() {
+            // iperf 2.1.8 asserts that a frame has a size, also in a datagram outside any frame.
+            FrameMark { bytes: 1, ..FrameMark::default() }.write(datagram);
+        }
     }
 
     /// Writes the header after a 12-byte prefix, where alone 2.0.5 looks for a connect-back.
@@ -326,7 +379,16 @@ impl Header {
 
     fn write(&self, bytes: &mut [u8], gap: usize) {
         self.write_base(bytes);
+        let settings = self.frame_settings(gap > 0);
+        settings.iter().for_each(|frames| frames.write(bytes, TIMED_BYTES + gap));
+        put_word(bytes, 56, self.unsent_limit_bytes.unwrap_or(0));
         let upper = [
+            (self.frames.is_some_and(|frames| frames.isochronous), ISOCHRONOUS),
+            (self.frames.is_some_and(|frames| !frames.isochronous), BURSTS),
+            (settings.is_some() && gap > 0, HAS_FRAME_SETTINGS),
+            (self.scheduled_start.is_some(), SCHEDULED),
+            (self.unsent_limit_bytes.is_some(), PREFETCH),
+            (self.quick_ack, QUICK_ACK),
             (self.mode == Mode::Reverse, REVERSE),
             (self.mode == Mode::FullDuplex, FULL_DUPLEX),
             (self.no_report, NO_REPORT),
@@ -342,7 +404,7 @@ impl Header {
         put_word(bytes, 48, rate as u32);
         put_word(bytes, 52, ((rate >> 32) as u32) << 8);
         if self.is_timed() {
-            self.trip_start.unwrap_or_default().write(bytes, 64 + gap);
+            self.scheduled_start.or(self.trip_start).unwrap_or_default().write(bytes, 64 + gap);
             let fq_rate = self.fq_rate_bits_per_second.unwrap_or(0).div_ceil(8);
             put_word(bytes, 72 + gap, fq_rate as u32);
             put_word(bytes, 76 + gap, (fq_rate >> 32) as u32);

@@ -8,6 +8,7 @@ mod datagram;
 mod ending;
 mod fields;
 mod fin_handshake;
+mod frames;
 mod header;
 mod reply;
 mod report;
@@ -20,10 +21,11 @@ pub use datagram::{DatagramId, Layout, Opening, Prefix};
 pub use ending::{Ending, Final, silence};
 pub use fields::{Stamp, Version};
 pub use fin_handshake::FinHandshake;
+pub use frames::{FrameMark, FrameReader, Frames};
 pub use header::{Amount, Header, Mode, TcpOpening};
 pub use reply::{Reply, TcpReply};
 pub use report::{Report, Reporter, Transit};
-pub use trip::{BlockReader, BlockWriter};
+pub use trip::{Block, BlockReader, BlockWriter};
 
 /// `length` bytes of iperf2's own payload, which no server takes for a header.
 pub fn filler(length: usize) -> Vec<u8> {

@@ -291,7 +291,7 @@ proptest! {
         }
         let (mut reader, mut found) = (BlockReader::default(), Vec::new());
         for part in stream.chunks(cut) {
-            reader.feed(part, |written| found.push(written.seconds as usize));
+            reader.feed(part, |block| found.push(block.written.seconds as usize));
         }
         prop_assert_eq!(found, sizes);
     }

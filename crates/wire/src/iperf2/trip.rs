@@ -1,4 +1,5 @@
-//! `--trip-times` on TCP: the stream is cut into blocks, each opening with when it was written.
+//! `--trip-times`, frames and bursts on TCP: the stream is cut into blocks, each opening with its
+//! size and when it was written.
 
 use super::{
     Stamp,
@@ -6,6 +7,31 @@ use super::{
 };
 
 const OPENING_BYTES: usize = 92;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Block {
+    pub id: u32,
+    /// Its opening included.
+    pub bytes: u32,
+    pub written: Stamp,
+}
+
+impl Block {
+    /// Writes the block's opening, for a stream that began at `start`.
+    pub fn write(&self, opening: &mut [u8], start: Stamp, period_micros: u32) {
+        opening.iter_mut().take(OPENING_BYTES).for_each(|byte| *byte = 0);
+        start.write(opening, 12);
+        self.written.write(opening, 20);
+        put_word(opening, 40, period_micros);
+        put_word(opening, 44, self.id);
+        put_word(opening, 48, self.bytes);
+    }
+
+    fn read(opening: &[u8]) -> Option<Self> {
+        let written = Stamp::read(opening, 20)?;
+        Some(Self { id: word(opening, 44)?, bytes: word(opening, 48)?, written })
+    }
+}
 
 /// Numbers and stamps the blocks of one stream.
 #[derive(Debug)]
@@ -27,11 +53,7 @@ impl BlockWriter {
         let size = block.len() as u32;
         self.blocks = self.blocks.wrapping_add(1);
         self.bytes += u64::from(size);
-        block.iter_mut().take(OPENING_BYTES).for_each(|byte| *byte = 0);
-        self.start.write(block, 12);
-        now.write(block, 20);
-        put_word(block, 44, self.blocks);
-        put_word(block, 48, size);
+        Block { id: self.blocks, bytes: size, written: now }.write(block, self.start, 0);
         put_word(block, 52, self.bytes as u32);
         put_word(block, 56, (self.bytes >> 32) as u32);
     }
@@ -48,8 +70,8 @@ pub struct BlockReader {
 }
 
 impl BlockReader {
-    /// Calls `ended` with the write time of each block that ends within `bytes`.
-    pub fn feed(&mut self, mut bytes: &[u8], mut ended: impl FnMut(Stamp)) {
+    /// Calls `ended` with each block that ends within `bytes`.
+    pub fn feed(&mut self, mut bytes: &[u8], mut ended: impl FnMut(Block)) {
         while !bytes.is_empty() && !self.broken {
             if self.opening.len() < OPENING_BYTES {
                 let (part, rest) =
@@ -68,7 +90,7 @@ impl BlockReader {
             let skipped = self.left.min(bytes.len());
             (self.left, bytes) = (self.left - skipped, &bytes[skipped..]);
             if self.left == 0 && !self.broken {
-                Stamp::read(&self.opening, 20).map(&mut ended);
+                Block::read(&self.opening).map(&mut ended);
                 self.opening.clear();
             }
         }
