@@ -1,5 +1,5 @@
-//! Keeps a server going while nothing reads its log. A thread of its own does the writing, and
-//! what would pile up without end is dropped and counted.
+//! Keeps tests going while nothing reads their output. A thread of its own does the writing. When
+//! too much has piled up, a server drops and counts the rest, and a client waits.
 
 use super::Output;
 use engine::Cancel;
@@ -36,7 +36,15 @@ pub struct LogQueue {
 impl LogQueue {
     /// It starts threads, so a daemon calls it after it has detached. `signal` bounds the last wait.
     pub fn start(signal: &Cancel) -> Self {
-        let queue = Queue::new(Output::stderr());
+        Self::install(Queue::new(Some(Output::stderr())), signal)
+    }
+
+    /// For a client, whose results are its purpose: it drops nothing, and waits until all is read.
+    pub fn lossless() -> Self {
+        Self::install(Queue::new(None), &Cancel::new())
+    }
+
+    fn install(queue: Arc<Queue>, signal: &Cancel) -> Self {
         *lock(&QUEUE) = Some(queue.clone());
         Self { queue, signal: signal.clone() }
     }
@@ -70,8 +78,8 @@ fn count_lines(text: &str) -> u64 {
 struct Queue {
     state: Mutex<State>,
     emptied: Condvar,
-    /// Where dropped lines are reported.
-    notices: Output,
+    /// Where dropped lines are reported. Without it none are dropped.
+    notices: Option<Output>,
 }
 
 #[derive(Default)]
@@ -90,13 +98,16 @@ impl State {
 }
 
 impl Queue {
-    fn new(notices: Output) -> Arc<Self> {
+    fn new(notices: Option<Output>) -> Arc<Self> {
         Arc::new(Self { state: Mutex::default(), emptied: Condvar::new(), notices })
     }
 
     fn push(self: &Arc<Self>, output: &Output, text: &str) {
         let mut state = lock(&self.state);
-        if state.bytes >= MAX_QUEUED_BYTES {
+        if self.notices.is_none() {
+            let waited = self.emptied.wait_while(state, |state| state.bytes >= MAX_QUEUED_BYTES);
+            state = waited.unwrap_or_else(PoisonError::into_inner);
+        } else if state.bytes >= MAX_QUEUED_BYTES {
             state.dropped_lines += count_lines(text);
             return;
         }
@@ -117,9 +128,10 @@ impl Queue {
             state = lock(&self.state);
             state.entries.pop_front();
             state.bytes -= text.len();
-            if state.dropped_lines > 0 && state.bytes < MAX_QUEUED_BYTES / 2 {
+            let has_room = state.dropped_lines > 0 && state.bytes < MAX_QUEUED_BYTES / 2;
+            if let Some(notices) = self.notices.as_ref().filter(|_| has_room) {
                 let notice = dropped_notice(std::mem::take(&mut state.dropped_lines));
-                state.add(&self.notices, &notice);
+                state.add(notices, &notice);
             }
         }
         self.emptied.notify_all();
@@ -146,7 +158,7 @@ fn case_43_each_line_is_written_or_counted_once_the_pipe_is_read_again() {
     use std::io::{self, BufRead};
     let (reader, writer) = io::pipe().unwrap();
     let output = Output::new(writer);
-    let queue = Queue::new(output.clone());
+    let queue = Queue::new(Some(output.clone()));
     let (line, count) = ("x".repeat(999) + "\n", 6000);
     (0..count).for_each(|_| queue.push(&output, &line));
     assert!(lock(&queue.state).bytes < MAX_QUEUED_BYTES + line.len());

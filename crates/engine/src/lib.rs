@@ -25,6 +25,7 @@ mod receive_bytes;
 mod receive_datagrams;
 mod round_robin;
 mod sampler;
+mod segments;
 mod send_bytes;
 mod send_datagrams;
 mod send_frames;

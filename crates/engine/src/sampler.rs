@@ -3,6 +3,7 @@
 use crate::{
     ByteStream, Downsampled, Job, Work,
     counts::Counts,
+    segments::Segments,
     tcp_monitor::TcpMonitor,
     worker::{Slot, ThreadReport},
 };
@@ -42,6 +43,9 @@ pub(crate) struct Reading {
     counts: Counts,
     /// The bytes that the interval's basis counts.
     delivered: u64,
+    /// More of those, which were counted after the warm-up but had arrived in it.
+    early: u64,
+    segments: Option<Segments>,
     socket_drops: Option<u32>,
 }
 
@@ -51,6 +55,8 @@ pub(crate) struct Sampler {
     pub ends: StreamEnds,
     work: Work,
     basis: Basis,
+    /// An amount stays exact, so only a timed test's count is corrected for its warm-up.
+    counts_segments: bool,
     tcp: TcpMonitor,
     /// The round trip before the load, and samples of it during the measured period.
     pub idle_rtt: Option<Duration>,
@@ -85,6 +91,10 @@ impl Sampler {
         let idle_rtt = socket.and_then(os::tcp_info::read).and_then(|info| info.min_rtt);
         let (slot, tcp, loaded_rtts, base, previous) = Default::default();
         let mut sampler = Self {
+            counts_segments: matches!(kind, StreamKind::Bytes(_))
+                && !job.omit.is_zero()
+                && job.time.is_some()
+                && job.amount_bytes.is_none(),
             slot,
             kind,
             ends,
@@ -168,7 +178,13 @@ impl Sampler {
         let receives_datagrams = self.work == Work::Receive && self.is_datagrams();
         let socket_drops =
             self.kind.socket().filter(|_| receives_datagrams).and_then(os::udp_receive::dropped);
-        Reading { counts, delivered: self.delivered(&counts), socket_drops }
+        let total = self.delivered(&counts);
+        let info = self.kind.socket().filter(|_| self.counts_segments).and_then(os::tcp_info::read);
+        let segments = info.and_then(|info| Segments::of(info, self.work));
+        let possible = (segments.zip(self.base.segments))
+            .and_then(|(now, then)| Some(self.base.delivered + now.max_bytes_since(then, total)?));
+        let delivered = possible.map_or(total, |most| most.clamp(self.previous.delivered, total));
+        Reading { counts, delivered, early: total - delivered, segments, socket_drops }
     }
 
     /// Bytes since the measured period began.
@@ -215,7 +231,7 @@ impl Sampler {
             tcp.congestion = self.kind.socket().and_then(os::options::congestion);
         }
         // Bytes still in the socket when the warm-up ended are delivered in the measured period.
-        let omitted_bytes = self.base.delivered;
+        let omitted_bytes = self.base.delivered + self.previous.early;
         StreamCount {
             id: self.ends.id,
             local_address: self.ends.local_address,
@@ -227,9 +243,10 @@ impl Sampler {
             }
             .saturating_sub(omitted_bytes),
             omitted_bytes: Some(omitted_bytes),
+            early_bytes: self.previous.early,
             seconds: measured.as_secs_f64(),
             acknowledged_bytes: (self.basis == Basis::Acknowledged)
-                .then(|| self.previous.delivered - omitted_bytes),
+                .then(|| self.previous.delivered - self.base.delivered),
             tcp,
             sent: (self.is_datagrams() && self.work == Work::Send).then(|| DatagramsSent {
                 datagrams: end.datagrams - base.datagrams,

@@ -40,6 +40,9 @@ pub struct StreamCount {
     pub bytes: u64,
     /// Bytes of the warm-up. `None` where the peer does not say.
     pub omitted_bytes: Option<u64>,
+    /// Of those, the bytes that waited behind a lost segment until after the warm-up.
+    #[serde(skip)]
+    pub early_bytes: u64,
     pub seconds: f64,
     /// Of a sender's `bytes`, those that the far end has acknowledged.
     pub acknowledged_bytes: Option<u64>,

@@ -27,6 +27,12 @@ pub struct TcpInfo {
     pub reorder_events: Option<u64>,
     /// Segments that arrived after a gap.
     pub received_out_of_order: Option<u64>,
+    /// The size of the peer's segments, as they have been arriving.
+    pub receive_mss_bytes: Option<u32>,
+    /// Duplicates included. It wraps.
+    pub data_segments_received: Option<u32>,
+    /// Acknowledged in order or selectively. It wraps.
+    pub segments_delivered: Option<u32>,
 }
 
 #[cfg(linux_kernel)]
@@ -79,6 +85,9 @@ mod system {
             reorder_events: u32_at(info, 220).map(u64::from),
             received_out_of_order: u32_at(info, 224).map(u64::from),
             receive_window_bytes: u32_at(info, 228).map(u64::from),
+            receive_mss_bytes: u32_at(info, 20),
+            data_segments_received: u32_at(info, 152),
+            segments_delivered: u32_at(info, 192),
         })
     }
 

@@ -4,6 +4,7 @@
 
 mod capacity;
 mod diagnose;
+mod events;
 mod measure;
 mod progress;
 #[cfg(feature = "transfer")]

@@ -16,12 +16,19 @@ pub(crate) fn measure_natively(
     cancel: &Cancel,
     on_event: &mut dyn FnMut(&Event),
 ) -> Measured {
-    let mut watcher = |event: &Event| on_event(event);
-    let mut builder = RunBuilder::at_client(request, &mut watcher);
-    let result = with_output(request, &mut builder, |request, builder| {
-        run(request, &NativeClient, builder, cancel)
-    });
-    Measured::of(builder, result)
+    let test = |mut watcher: &mut dyn FnMut(&Event)| {
+        let mut builder = RunBuilder::at_client(request, &mut watcher);
+        let result = with_output(request, &mut builder, |request, builder| {
+            run(request, &NativeClient, builder, cancel)
+        });
+        Measured::of(builder, result)
+    };
+    crate::events::forward(test, on_event).unwrap_or_else(|error| {
+        Measured::of(
+            RunBuilder::at_client(request, &mut |event: &Event| on_event(event)),
+            Err(error),
+        )
+    })
 }
 
 pub struct Measured {

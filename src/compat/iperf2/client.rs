@@ -3,7 +3,7 @@
 use super::{banner::Banner, bluetooth::ChannelPrinter, options::Client, printer::Printer};
 use crate::compat::{
     Environment,
-    output::{Output, print_stderr},
+    output::{LogQueue, Output, print_stderr},
 };
 use engine::Cancel;
 use model::{Event, Request, Role};
@@ -14,6 +14,7 @@ use std::{process::ExitCode, sync::mpsc, thread};
 
 pub fn run(client: &Client, output: &Output, environment: Environment) -> ExitCode {
     let (request, cancel) = (&client.request, (environment.interrupt)());
+    let _queue = LogQueue::lossless();
     let mut printer = Printer::new(&client.style, &request.plan, output, &cancel);
     printer.banner_at_first_stream(Banner::of_client(client));
     let succeeded = if request.plan.is_rfcomm() {

@@ -10,6 +10,7 @@ use crate::compat::{
     Environment,
     output::{Output, print_stderr},
 };
+use crate::compat::output::LogQueue;
 use engine::Cancel;
 use model::{Event, Plan, Role, Secret};
 use os::connect::ConnectError;
@@ -40,6 +41,7 @@ pub(super) fn run(
         as_iperf3: true,
     };
 
+    let _queue = LogQueue::lossless();
     console.output.write(&console.version_lines());
     let mut printer = Printer {
         console,

@@ -3,7 +3,7 @@
 use super::{args::Client, print_notice, render::Renderer};
 use crate::compat::{
     Environment,
-    output::{Output, print_stderr},
+    output::{LogQueue, Output, print_stderr},
 };
 use engine::Cancel;
 use model::{Event, Role};
@@ -40,6 +40,7 @@ impl Watcher for Printer<'_> {
 pub fn run(client: &Client, output: &Output, environment: Environment) -> ExitCode {
     client.notices.iter().for_each(|text| print_notice(text));
     let cancel = &(environment.interrupt)();
+    let _queue = LogQueue::lossless();
     let detail = Detail { params: client.params(None), ..Detail::default() };
     let mut printer = Printer { renderer: Renderer::new(client), detail, output, cancel };
     let options = protocols::nuttcp::ClientOptions {

@@ -88,12 +88,10 @@ fn case_44_a_test_that_the_descriptor_limit_has_no_room_for_is_refused_by_name()
     server.wait_for_line("Listening");
     let target = format!("127.0.0.1:{port}");
     let first = running(&goodput, &target, "--streams 64");
-    // iperf2 connects every stream before it asks. With 64, the server can run out of
-    // descriptors while it accepts them, and then closes without giving the reason.
     for (scheme, flags) in [
         ("iperf3", "--streams 64"),
         ("iperf3", "--streams 64 --udp"),
-        ("iperf2", "--streams 32 --down"),
+        ("iperf2", "--streams 64 --down"),
         ("nuttcp", "--streams 64"),
     ] {
         let output = goodput.run(format!("test {scheme}://{target} --time 1 {flags}"));

@@ -48,7 +48,7 @@ pub(super) struct Trial {
 impl Trial {
     pub fn run(case: &Case, programs: &Programs, budget: &CpuBudget) -> Self {
         let lab = Lab::build(case.scenario());
-        let (server, _server_output) = start_server(case, programs, &lab);
+        let (server, server_output) = start_server(case, programs, &lab);
         let address = lab.target(case.ends.protocol.port()).ip();
         let idle = case.ends.server.is_goodput().then(|| idle_server::settled_holdings(&server));
 
@@ -79,9 +79,10 @@ impl Trial {
         let queue_seconds = running
             .with_truth(|truth| Direction::ALL.map(|way| truth.queue_seconds(way)).iter().sum());
         let lost_server = case.ends_early() && case.mishap.is_some_and(|m| m.end == Role::Server);
-        let mut server_residue = idle
-            .filter(|_| !lost_server)
-            .and_then(|idle| idle_server::residue(&server, idle, queue_seconds));
+        // One thread waits on a full pipe for as long as it is full.
+        let _reader = server_output.map(BlockedOutput::release);
+        let mut server_residue =
+            idle.filter(|_| !lost_server).and_then(|idle| running.residue(idle, queue_seconds));
         let reports = [output::read(case, Role::Client, &stdout), running.server_report()];
         let recording = recorder.finish();
         let transcript = [("client", &client, stdout), ("server", &server, server.stdout())]
@@ -217,6 +218,19 @@ impl Running<'_> {
         };
         let released = released.or(blocked.map(BlockedOutput::release));
         Supervised { output, stopped_at, released, lag_seconds }
+    }
+
+    /// A server rightly goes on while data arrives. A tunnel may hold minutes of it, and is closed.
+    fn residue(&self, idle: idle_server::Holdings, queue_seconds: f64) -> Option<String> {
+        const MAX_TUNNEL_PAUSE_SECONDS: f64 = 5.0;
+        let residue = || idle_server::residue(self.server, idle, queue_seconds);
+        let first = residue()?;
+        let last = self.with_truth(|truth| truth.traffic.last_arrival(&[Direction::Up]));
+        if last.is_none_or(|last| self.recorder.now() > last + MAX_TUNNEL_PAUSE_SECONDS) {
+            return Some(first);
+        }
+        self.lab.close_ssh_tunnels();
+        residue()
     }
 
     /// A datagram that is still on its way is not lost.

@@ -115,6 +115,10 @@ impl Lab {
         (Ipv4Addr::LOCALHOST, port).into()
     }
 
+    pub fn close_ssh_tunnels(&self) {
+        self.ssh_tunnels.lock().unwrap().clear();
+    }
+
     /// The router that shapes and drops.
     #[track_caller]
     pub fn router(&self) -> &Host {

@@ -129,6 +129,10 @@ impl Counted {
         {
             remove_wait_for_end_signal(receiver, own);
         }
+        let from_iperf3 = theirs.is_some_and(|it| it.report.is_none());
+        if let (Some(receiver), Some(own), true) = (&mut receiver, own_sent, from_iperf3) {
+            remove_early_bytes(receiver, own);
+        }
         receiver.take_if(|receiver| {
             let coarse = |own| lacks_partial_blocks(receiver, own, plan.block_bytes().into());
             from_iperf3_server && !as_iperf3 && own_sent.is_some_and(coarse)
@@ -195,6 +199,14 @@ fn remove_idle_time(receiver: &mut Side, own: &Side, rtt: f64) {
         _ => own.seconds,
     };
     receiver.streams.iter_mut().for_each(|stream| stream.seconds = receiver.seconds);
+}
+
+/// iperf3 counts what had arrived in the warm-up, but behind a lost segment, as measured.
+fn remove_early_bytes(receiver: &mut Side, own: &Side) {
+    for (received, sent) in receiver.streams.iter_mut().zip(&own.streams) {
+        let excess = received.bytes.saturating_sub(sent.acknowledged_bytes.unwrap_or(u64::MAX));
+        received.bytes -= excess.min(sent.early_bytes);
+    }
 }
 
 /// A newer iperf3 server counts only whole blocks, which on a slow path leaves out much that

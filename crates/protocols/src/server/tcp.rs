@@ -66,6 +66,13 @@ impl Acceptor {
     }
 
     fn recover(&mut self, listener: &Socket, scheme: Scheme, error: &io::Error) {
+        // An iperf2 client asks only once all its streams are connected, and can then be told why
+        // it is refused. Until then the rest of them wait in the listener's backlog.
+        const TIME_TO_ASK: Duration = Duration::from_millis(500);
+        const PAUSE: Duration = Duration::from_millis(2);
+        if self.context.pending.longest_wait().is_some_and(|waited| waited < TIME_TO_ASK) {
+            return thread::sleep(PAUSE);
+        }
         self.context.notice(format_args!("cannot accept a connection: {}", os::describe(error)));
         if !self.context.pending.evict() {
             self.spare = None;
@@ -76,7 +83,7 @@ impl Acceptor {
             self.spare = listener.try_clone().ok();
         }
         // An evicted connection's thread needs a moment to let go of it.
-        thread::sleep(Duration::from_millis(2));
+        thread::sleep(PAUSE);
     }
 }
 
