@@ -1,7 +1,7 @@
 //! Warnings that a host, and not the network, may have set a result.
 
 use model::{
-    Capability, DataPath, Direction, Flow, Link, Role, Run, Wifi,
+    Basis, Capability, DataPath, Direction, Directions, Flow, Link, Role, Run, Wifi,
     text::counted,
     units::{format_rate, format_size, format_time},
 };
@@ -29,6 +29,10 @@ pub fn add_host_warnings(run: &mut Run) {
             );
         }
         found.extend(too_short(run, direction, flow).map(|message| ("too-short", message)));
+        found.extend(
+            late_acknowledgements(run, direction, flow)
+                .map(|message| ("approximate-count", message)),
+        );
         found.extend(below_rate(direction, flow).map(|message| ("rate-not-reached", message)));
         found.extend(
             receiver_drops(flow, sender.other()).map(|message| ("receiver-drops", message)),
@@ -74,6 +78,27 @@ fn saturated(run: &Run, flow: &Flow, role: Role, path: &DataPath) -> Option<Stri
     Some(format!(
         "the {} used {what}, so its CPU may have set this rate, not the network{advice}",
         role.name()
+    ))
+}
+
+/// Acknowledgements may be lost in an outage, or wait in a queue that the other direction fills.
+fn late_acknowledgements(run: &Run, direction: Direction, flow: &Flow) -> Option<String> {
+    const SHARE: f64 = 0.02;
+    let total = &flow.total;
+    let tcp = total.tcp.as_ref().filter(|_| total.basis == Basis::Acknowledged)?;
+    let unanswered = total.sent_bytes?.saturating_sub(total.received_bytes?);
+    let stalled = flow.intervals.last().is_some_and(|last| last.bytes == 0);
+    let queued = tcp.max_rtt_seconds? - tcp.base_rtt_seconds?;
+    let cause = if stalled && unanswered as f64 > SHARE * total.sent_bytes? as f64 {
+        format!("had stopped with {} outstanding", format_size(unanswered))
+    } else if run.plan.direction == Directions::Duplex && queued > SHARE * total.seconds {
+        format!("the other direction may have delayed by up to {}", format_time(queued))
+    } else {
+        return None;
+    };
+    Some(format!(
+        "{}: this rate may be low: it counts acknowledgements, which {cause}",
+        direction.name()
     ))
 }
 

@@ -16,6 +16,11 @@ pub trait DatagramReader: Send + 'static {
 
     /// Interprets a datagram of `length` bytes from its first bytes.
     fn read(&mut self, header: &[u8], length: usize, arrival: Instant) -> Datagram;
+
+    /// How many datagrams were sent, once the sender has said so.
+    fn total(&self) -> Option<u64> {
+        None
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

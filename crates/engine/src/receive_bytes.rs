@@ -40,6 +40,10 @@ pub(crate) fn run(
         match read {
             Ok(0) => return Ok(()),
             Ok(read) => {
+                if worker.counts.first_at.is_none() {
+                    let gaps = socket.and_then(|it| os::tcp_info::read(it)?.received_out_of_order);
+                    worker.report.began_with_gap = gaps > Some(0);
+                }
                 let counted = worker.claim(read as u64);
                 let written = file.as_mut().map(|file| file.write_all(&buffer[..counted as usize]));
                 if counted > 0 {

@@ -21,6 +21,8 @@ use std::{
 const GRO_FROM_PER_SECOND: f64 = 150_000.0;
 /// Memory for GRO batches, shared between the streams.
 const GRO_BYTES: usize = 512 * 1024;
+/// How long missing datagrams are awaited after the final one, which may have overtaken them.
+const MAX_REORDERING: Duration = Duration::from_millis(100);
 
 fn expected_per_second(job: &Job) -> f64 {
     let bits = 8.0 * f64::from(job.length_bytes.unwrap_or(1448));
@@ -66,6 +68,15 @@ pub(crate) fn run(
         }
         if let Some(pause) = pause.filter(|_| !receiver.was_full()) {
             std::thread::sleep(pause);
+        }
+    }
+    let deadline = Instant::now() + MAX_REORDERING;
+    while meters.reader.total().is_some_and(|total| worker.counts.datagrams < total)
+        && !worker.is_stopped()
+        && let Some(left) = deadline.checked_duration_since(Instant::now())
+    {
+        if os::wait::readable(socket, left)? && receiver.receive(false).is_ok() {
+            receiver.messages().for_each(|message| meters.take(worker, message, true));
         }
     }
     worker.report.delay = Some(meters.delay);

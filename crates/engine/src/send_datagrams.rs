@@ -65,7 +65,7 @@ pub(crate) fn run(
         }
     };
     let result = send_all();
-    worker.end_sending(None);
+    worker.end_datagrams();
     worker.set_method(if sender.used_offload() { "gso" } else { "copy" });
     if worker.is_stopped() { Ok(()) } else { result }
 }

@@ -68,6 +68,8 @@ pub(crate) struct ThreadReport {
     pub delay: Option<Box<DelayMeter>>,
     /// The bytes that came within [`FIRST_BURST_NANOS`] of the first.
     pub first_burst_bytes: u64,
+    /// Whether those waited for a segment that was lost.
+    pub began_with_gap: bool,
     /// Time that the pacer spent spinning, which is not a shortage of CPU.
     pub spun: Duration,
     pub output_error: Option<String>,
@@ -338,6 +340,12 @@ impl Worker {
         let waiting = socket.and_then(os::tcp_queue::unacknowledged);
         let acknowledged = waiting.map(|waiting| self.counts.bytes.saturating_sub(waiting));
         self.slot.ended.get_or_init(|| (self.shared.now(), acknowledged));
+    }
+
+    /// The same for datagrams. A thread that wakes after its deadline has not been sending meanwhile.
+    pub(crate) fn end_datagrams(&mut self) {
+        let due = self.deadline().unwrap_or(u64::MAX).max(self.counts.last_at.unwrap_or(0));
+        self.slot.ended.get_or_init(|| (self.shared.now().min(due), None));
     }
 
     pub(crate) fn into_report(self) -> ThreadReport {

@@ -113,7 +113,7 @@ impl Flow {
         Some(Self {
             total,
             streams,
-            intervals: until(intervals(sender, receiver), lead.seconds),
+            intervals: until(intervals(sender, receiver), lead.seconds, receiver.map(Side::bytes)),
             sender: sender.map(|side| side.path.clone()).unwrap_or_default(),
             receiver: receiver.map(|side| side.path.clone()).unwrap_or_default(),
             pacing: sender.and_then(|side| side.pacing),
@@ -138,14 +138,27 @@ fn intervals(sender: Option<&Side>, receiver: Option<&Side>) -> Vec<Interval> {
     received
 }
 
-/// Leaves out the time after the data, in which an end only waited to be told that it was over.
-fn until(mut intervals: Vec<Interval>, seconds: f64) -> Vec<Interval> {
+/// Leaves out the time after the data, in which an end only waited to be told that it was over,
+/// or for the acknowledgement of what had been `received`.
+fn until(mut intervals: Vec<Interval>, seconds: f64, received: Option<u64>) -> Vec<Interval> {
+    let counted = intervals.iter().fold(0u64, |sum, one| sum.saturating_add(one.bytes));
+    let had_arrived = |one: &Interval| match one.basis {
+        Basis::Receiver => true,
+        Basis::Acknowledged => received >= Some(counted),
+        Basis::Sender => false,
+    };
     while intervals.last().is_some_and(|last| last.start >= seconds && last.bytes == 0) {
         intervals.pop();
     }
-    let overhangs = |last: &&mut Interval| {
-        last.start < seconds && last.end > seconds && last.basis == Basis::Receiver
-    };
+    while let [.., before, last] = &mut intervals[..]
+        && last.start >= seconds
+        && had_arrived(last)
+    {
+        *before = before.joined(last);
+        intervals.pop();
+    }
+    let overhangs =
+        |last: &&mut Interval| last.start < seconds && last.end > seconds && had_arrived(last);
     if let Some(last) = intervals.last_mut().filter(overhangs) {
         (last.end, last.bits_per_second) = (seconds, rate_of(last.bytes, seconds - last.start));
     }

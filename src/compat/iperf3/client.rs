@@ -8,9 +8,8 @@ use super::{
 };
 use crate::compat::{
     Environment,
-    output::{Output, print_stderr},
+    output::{LogQueue, Output, print_stderr},
 };
-use crate::compat::output::LogQueue;
 use engine::Cancel;
 use model::{Event, Plan, Role, Secret};
 use os::connect::ConnectError;

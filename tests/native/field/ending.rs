@@ -34,6 +34,21 @@ fn case_23_and_24_streams_that_wait_to_retransmit_neither_lower_the_rate_nor_fai
 }
 
 #[test]
+fn what_waits_behind_a_lost_segment_at_the_end_of_the_warm_up_is_not_measured() {
+    in_parallel([(Up, false), (Down, false), (Up, true), (Down, true)], |(direction, real)| {
+        let lab =
+            Lab::new("rate = '2M' \n queue = '500ms' \n delay = '10ms' \n congestion = 'bbr'");
+        let (pair, iperf3) = (Pair::in_lab(&lab, ""), lab.server.iperf3_server(""));
+        let port = if real { iperf3.port } else { pair.server.port };
+        let flags = format!("--streams 8 --time 2 --omit 1 --{}", direction.name());
+        let run = test(&pair.client, &format!("{}:{port}", pair.address), &flags);
+        let share = flow(&run, direction).total.bits_per_second
+            / lab.scenario.tcp_bits_per_second(direction);
+        assert!(share < 1.03, "{direction:?}, real {real}: {share}");
+    });
+}
+
+#[test]
 fn case_25_a_delayed_acknowledgement_is_not_part_of_a_paced_tests_time() {
     let lab = Lab::new("");
     let pair = Pair::in_lab(&lab, "");

@@ -44,6 +44,33 @@ fn case_43_a_full_log_stops_neither_tests_nor_sigterm() {
 }
 
 #[test]
+fn case_43_a_client_whose_output_is_full_runs_its_test_and_loses_no_line() {
+    let clients = [
+        ("test 127.0.0.1:{3} --no-save --time 0.3 --interval 0.1 --rate 1M", "Testing TCP"),
+        ("iperf3 -c 127.0.0.1 -p {3} -n 1M", "iperf Done."),
+        ("iperf -c 127.0.0.1 -p {2} -n 1M", "Bytes"),
+        ("nuttcp -v -P{n} -n1m 127.0.0.1", "Mbps"),
+    ];
+    in_parallel(clients, |(line, printed)| {
+        let (pair, (mut unread, output)) = (Pair::local(""), full_output());
+        let ports = [
+            ("{3}", pair.server.port),
+            ("{2}", pair.server.iperf2_port),
+            ("{n}", pair.server.nuttcp_port),
+        ];
+        let line = ports
+            .iter()
+            .fold(line.to_owned(), |line, (name, port)| line.replace(name, &port.to_string()));
+        let client = Process::spawn_with_stdout(&mut pair.client.command(&line), output);
+        assert!(pair.served(1).is_complete(), "{line}");
+        let mut text = String::new();
+        unread.read_to_string(&mut text).unwrap();
+        client.wait().success();
+        assert!(text.contains(printed), "{line}: {}", text.trim());
+    });
+}
+
+#[test]
 fn case_43_the_lines_that_were_not_written_are_counted() {
     let (goodput, port, (_unread, log)) = (lab::goodput!(), lab::free_port(), full_output());
     let mut command = goodput.command(format!("{} {port} --json", SERVERS[0].0));

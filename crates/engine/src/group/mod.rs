@@ -182,7 +182,7 @@ impl Group {
     /// A clock that starts with the first data misses the time that this data took. That matters
     /// where it comes in a lump, as from a tunnel. It is timed at the rate of the rest, but cannot
     /// have begun before the streams were open. Data that came far later than the round trip
-    /// explains was on its way all that time.
+    /// explains, or that waited for a retransmit, was on its way all that time.
     fn add_first_burst(&self, end: u64, readings: &[Reading], reports: &[ThreadReport]) -> u64 {
         let job = self.job();
         let (nanos, bytes) = self.measured(end, readings);
@@ -192,10 +192,11 @@ impl Group {
             return end;
         }
         let zero = end - nanos;
-        let in_burst =
-            |stream: &Sampler| stream.slot.counts.read().first_at <= Some(zero + FIRST_BURST_NANOS);
-        let each = self.streams.iter().zip(reports).filter(|(stream, _)| in_burst(stream));
-        let burst: u64 = each.map(|(_, report)| report.first_burst_bytes).sum();
+        let in_burst = |stream: &Sampler| {
+            stream.slot.counts.read().first_at.is_some_and(|at| at <= zero + FIRST_BURST_NANOS)
+        };
+        let each = || self.streams.iter().zip(reports).filter(|(stream, _)| in_burst(stream));
+        let burst: u64 = each().map(|(_, report)| report.first_burst_bytes).sum();
         let took = nanos as f64 * burst as f64 / bytes.saturating_sub(burst).max(1) as f64;
         let round_trip = self
             .streams
@@ -206,7 +207,8 @@ impl Group {
             .as_nanos() as u64;
         let late =
             zero.saturating_sub(self.shared.started.get().copied().unwrap_or(zero) + round_trip);
-        let late = if late > round_trip + MAX_START_DELAY { late } else { 0 };
+        let was_lost = burst > 0 && each().all(|(_, report)| report.began_with_gap);
+        let late = if was_lost || late > round_trip + MAX_START_DELAY { late } else { 0 };
         end + (took as u64).saturating_sub(2 * FIRST_BURST_NANOS).min(zero).max(late)
     }
 

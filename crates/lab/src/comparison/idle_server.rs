@@ -1,15 +1,18 @@
 //! Whether a goodput server is, after a test, as it was before.
 
 use super::{
-    case::{Case, Protocol},
-    commands::Programs,
+    case::{Case, MishapKind, Protocol},
+    commands::{Programs, SHORT_TIMEOUT_SECONDS},
 };
 use crate::{Lab, Process, check::poll};
+use model::Role;
 use std::{thread, time::Duration};
 
 /// How long a goodput server has to return to idle: its default timeout and two seconds, as
 /// `docs/server.md` states, and one to spare.
 const IDLE_SECONDS: f64 = 13.0;
+/// The same after a client that has vanished, which the server cannot tell from an outage.
+const OUTAGE_SECONDS: f64 = 63.0;
 /// A server opens these for its first test and shares them among all: they hold the payload.
 const SHARED_PIPES: usize = 4;
 
@@ -52,8 +55,20 @@ pub(super) fn next_test_error(case: &Case, programs: &Programs, lab: &Lab) -> Op
 }
 
 /// Waits for the server to return to idle, and says how it differs if it does not.
-pub(super) fn residue(server: &Process, idle: Holdings, queue_seconds: f64) -> Option<String> {
-    let limit = Duration::from_secs_f64(IDLE_SECONDS + queue_seconds);
+pub(super) fn residue(
+    case: &Case,
+    server: &Process,
+    idle: Holdings,
+    queue_seconds: f64,
+) -> Option<String> {
+    // Only iperf2's UDP has no connection that the kernel closes for a client that was killed.
+    let is_killed = case.has_mishap(MishapKind::Kill, Role::Client);
+    let vanished = is_killed && case.plan.udp && case.ends.protocol == Protocol::Iperf2;
+    // A suspended client's test runs to its end, and then has its timeout and the time to drain.
+    let suspended = case.has_mishap(MishapKind::Suspend, Role::Client);
+    let rest = case.plan.seconds.filter(|_| suspended).map_or(0, |all| all + SHORT_TIMEOUT_SECONDS);
+    let seconds = if vanished { OUTAGE_SECONDS } else { IDLE_SECONDS + f64::from(rest) };
+    let limit = Duration::from_secs_f64(seconds + queue_seconds);
     let is_idle = |now: Holdings| {
         now.threads <= idle.threads
             && now.other_descriptors <= idle.other_descriptors

@@ -18,6 +18,8 @@ pub(super) struct Report {
 pub(super) struct Figure {
     pub direction: Direction,
     pub bits_per_second: f64,
+    /// False where the output has only each stream's rate, over times of their own.
+    pub has_rate: bool,
     pub basis: Basis,
     pub seconds: f64,
     /// Where they are given exactly.
@@ -32,6 +34,7 @@ impl Figure {
         Self {
             direction,
             bits_per_second,
+            has_rate: true,
             basis,
             seconds,
             bytes: None,
@@ -103,7 +106,14 @@ fn iperf3(case: &Case, role: Role, stdout: &str) -> Option<Report> {
             document["intervals"].as_array()?.iter().map(|each| &each[format!("sum{suffix}")]);
         let measured =
             intervals.filter(|sum| sum["omitted"] == false && role.receives() == *direction);
-        let spans = measured.filter_map(|sum| sum["bytes"].as_f64().zip(sum["seconds"].as_f64()));
+        // Both directions share the intervals, which go on after the shorter one has ended.
+        let duplex = case.plan.direction == Directions::Duplex;
+        let mut left = sum["seconds"].as_f64().filter(|_| duplex).unwrap_or(f64::MAX);
+        let spans = measured.filter_map(|sum| {
+            let seconds = sum["seconds"].as_f64()?.min(left);
+            left -= seconds;
+            Some((sum["bytes"].as_f64()?, seconds))
+        });
         Some(Figure {
             bytes: sum["bytes"].as_u64(),
             lost_datagrams: sum["lost_packets"].as_i64(),
@@ -173,9 +183,15 @@ fn iperf2(case: &Case, role: Role, stdout: &str) -> Option<Report> {
         }
         let shown = if sums.is_empty() { &streams } else { &sums };
         let seconds = shown.iter().map(|line| line.seconds).fold(0.0, f64::max);
+        // Streams that each send an amount end at different times, so their rates do not add up.
+        let adds_up = shown.len() == 1 || !plan.udp || plan.seconds.is_some();
         let rate = shown.iter().map(|line| line.bits_per_second).sum();
         let lost_datagrams = streams.iter().map(|line| line.lost).sum();
-        Some(Figure { lost_datagrams, ..Figure::new(direction, rate, basis, seconds) })
+        Some(Figure {
+            lost_datagrams,
+            has_rate: adds_up,
+            ..Figure::new(direction, rate, basis, seconds)
+        })
     };
     let best = |direction: &Direction| match (role.receives() == *direction, plan.udp) {
         (true, _) => figure(*direction, Basis::Receiver),

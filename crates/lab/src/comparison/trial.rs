@@ -223,7 +223,7 @@ impl Running<'_> {
     /// A server rightly goes on while data arrives. A tunnel may hold minutes of it, and is closed.
     fn residue(&self, idle: idle_server::Holdings, queue_seconds: f64) -> Option<String> {
         const MAX_TUNNEL_PAUSE_SECONDS: f64 = 5.0;
-        let residue = || idle_server::residue(self.server, idle, queue_seconds);
+        let residue = || idle_server::residue(self.case, self.server, idle, queue_seconds);
         let first = residue()?;
         let last = self.with_truth(|truth| truth.traffic.last_arrival(&[Direction::Up]));
         if last.is_none_or(|last| self.recorder.now() > last + MAX_TUNNEL_PAUSE_SECONDS) {

@@ -15,6 +15,11 @@ pub fn dropped(socket: &Socket) -> Option<u32> {
     sys::memory_counter(socket, SK_MEMINFO_DROPS)
 }
 
+/// A datagram that arrives before this has only the time at which it is read.
+pub fn stamp_arrivals(socket: &Socket) {
+    let _ = sys::set_option(socket, libc::SOL_SOCKET, libc::SO_TIMESTAMPNS, 1i32);
+}
+
 /// One moment on both clocks, since the kernel stamps arrivals with the wall clock.
 #[derive(Clone, Copy)]
 struct Clocks {
@@ -56,7 +61,7 @@ impl<'a> BatchReceiver<'a> {
     /// Keeps the first `keep_bytes` of each datagram. With `coalesce_bytes` of memory to
     /// spend, it uses GRO and keeps datagrams whole.
     pub fn new(socket: &'a Socket, keep_bytes: usize, coalesce_bytes: Option<usize>) -> Self {
-        let _ = sys::set_option(socket, libc::SOL_SOCKET, libc::SO_TIMESTAMPNS, 1i32);
+        stamp_arrivals(socket);
         let coalesce_bytes = coalesce_bytes
             .filter(|_| sys::set_option(socket, libc::SOL_UDP, UDP_GRO, 1i32).is_ok());
         let (slot_bytes, slots) = match coalesce_bytes {

@@ -26,7 +26,12 @@ pub fn enlarge_buffer(socket: &Socket) {
     }
 }
 
+#[cfg(linux_kernel)]
+pub use system::stamp_arrivals;
 pub use system::{BatchReceiver, dropped};
+
+#[cfg(not(linux_kernel))]
+pub fn stamp_arrivals(_: &Socket) {}
 
 #[cfg_attr(linux_kernel, path = "linux.rs")]
 #[cfg_attr(windows, path = "windows.rs")]

@@ -160,7 +160,13 @@ fn reported_side(
             ..Default::default()
         })
     };
-    side_of(own.streams.iter().zip(handshakes).map(&mut reported).collect::<Option<_>>()?)
+    let side =
+        side_of(own.streams.iter().zip(handshakes).map(&mut reported).collect::<Option<_>>()?)?;
+    // Each report times one stream, and the streams start one after another.
+    Some(Side {
+        seconds: side.seconds.max(if side.streams.len() > 1 { own.seconds } else { 0.0 }),
+        ..side
+    })
 }
 
 /// The sender's side, as far as its final datagrams tell it.

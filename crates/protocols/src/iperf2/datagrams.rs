@@ -26,6 +26,7 @@ pub(super) struct Writer {
     now: Stamp,
     /// Where an isochronous stream's frames are counted.
     pub frame_counts: Option<Arc<StreamStats>>,
+    ended: Option<Stamp>,
 }
 
 impl Writer {
@@ -35,11 +36,11 @@ impl Writer {
             Layout::Wide => header.write_to_datagram(&mut front),
             Layout::Narrow => header.write_to_narrow_datagram(&mut front),
         }
-        Self { layout, front, now: Stamp::default(), frame_counts: None }
+        Self { layout, front, now: Stamp::default(), frame_counts: None, ended: None }
     }
 
     pub fn headerless() -> Self {
-        Self { layout: Layout::Wide, front: Vec::new(), now: Stamp::default(), frame_counts: None }
+        Self { layout: Layout::Wide, front: Vec::new(), now: Stamp::default(), frame_counts: None, ended: None }
     }
 
     fn fill(&self, datagram: &mut [u8], prefix: Prefix) {
@@ -48,11 +49,18 @@ impl Writer {
         self.layout.write(datagram, prefix);
     }
 
-    /// One datagram outside the stream, such as a request or a final one.
+    /// One datagram outside the stream, such as a request.
     pub fn single(&self, id: DatagramId, length: usize) -> Vec<u8> {
         let mut datagram = wire::iperf2::filler(length);
-        self.fill(&mut datagram, Prefix { id, sent: stamp_now() });
+        self.fill(&mut datagram, Prefix { id, sent: self.ended.unwrap_or_else(stamp_now) });
         datagram
+    }
+
+    /// Every repeat is the same. A receiver would count each step of the id as one more loss, and
+    /// each step of the time as more time.
+    pub fn last(&mut self, datagrams: u64, length: usize) -> Vec<u8> {
+        self.ended.get_or_insert_with(stamp_now);
+        self.single(DatagramId::Final(datagrams), length)
     }
 }
 
@@ -94,6 +102,8 @@ pub(super) struct Reader {
     /// While it is set, ids up to it were among the early ones already.
     overlap: Option<u64>,
     compared: Option<Instant>,
+    /// Between the last two arrivals.
+    gap: Duration,
 }
 
 impl Reader {
@@ -105,6 +115,7 @@ impl Reader {
             early_left: early.datagrams.len(),
             overlap: early.overlaps.then_some(0),
             compared: None,
+            gap: Duration::ZERO,
         }
     }
 
@@ -163,12 +174,17 @@ impl DatagramReader for Reader {
         }
         let Some(first) = self.stats.first.get() else { return Datagram::Ignore };
         let (from_one, missed) = (first.opening.numbers_from_one, first.missed);
-        let prefix = first.opening.layout.read(front);
-        let Some(Prefix { id, sent }) = prefix.filter(|_| self.stats.last.get().is_none()) else {
+        let is_due = |prefix: &Prefix| {
+            self.stats.last.get().is_none() || matches!(prefix.id, DatagramId::Data(_))
+        };
+        let Some(Prefix { id, sent }) = first.opening.layout.read(front).filter(is_due) else {
             return Datagram::Ignore;
         };
         // Once for each batch is enough.
-        if self.compared.replace(arrival) != Some(arrival) {
+        let next = self.compared.map(|previous| previous + self.gap);
+        let previous = self.compared.replace(arrival);
+        if previous != Some(arrival) {
+            self.gap = previous.map_or(Duration::ZERO, |previous| arrival - previous);
             first.compare(sent, arrival);
         }
         if self.is_repeat(id, is_early) {
@@ -182,6 +198,10 @@ impl DatagramReader for Reader {
             }
             DatagramId::Final(id) => {
                 let total = id.saturating_sub(missed);
+                let due = self.stats.first.get().and_then(|first| first.due(sent));
+                // It may be a repeat, and the wait for that is no part of the test.
+                let arrival =
+                    due.zip(next).map_or(arrival, |(due, next)| arrival.min(due.max(next)));
                 self.stats.last.get_or_init(|| FinalDatagram { total, sent, arrival });
                 match from_one {
                     true => Datagram::Last { sequence: Sequence::Wide(total), sent_nanos },
@@ -198,6 +218,10 @@ impl DatagramReader for Reader {
             }
         }
         datagram
+    }
+
+    fn total(&self) -> Option<u64> {
+        Some(self.stats.last.get()?.total)
     }
 }
 

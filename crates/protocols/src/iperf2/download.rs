@@ -117,6 +117,7 @@ impl Client<'_, '_> {
         let closing =
             Writer::new(&Header::default(), Layout::Wide).single(DatagramId::Final(2), 128);
         self.expect_download(0);
+        data_sockets.iter().for_each(|one| os::udp_receive::stamp_arrivals(&one.socket));
         let began = Instant::now();
         let turns = (0..).map(|index| began + udp_stagger(plan.streams) * index);
         let mut waiting: Vec<_> = data_sockets.into_iter().zip(turns).collect();

@@ -93,6 +93,12 @@ impl FirstDatagram {
         }
     }
 
+    /// When a datagram that was `sent` then would arrive, if it took as long as the first.
+    pub fn due(&self, sent: Stamp) -> Option<Instant> {
+        let later = model::units::time_from_seconds(sent.seconds_since(self.opening.prefix.sent))?;
+        self.true_arrival().checked_add(later)
+    }
+
     pub fn true_arrival(&self) -> Instant {
         let late = Duration::from_micros(self.late_micros.load(Ordering::Relaxed).into());
         self.arrival.checked_sub(late).unwrap_or(self.arrival)

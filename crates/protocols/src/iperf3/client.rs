@@ -185,9 +185,8 @@ fn conclude(
     // The first interrupt ends the data, and the results are still wanted. A later one ends the wait.
     control.cancel = (!cancel.is_cancelled()).then(|| cancel.clone());
     let outcome = result.and_then(|()| {
-        let retransmits = control.retransmits();
         let asked = results_due || await_request(negotiated, plan, &mut counted, control, builder)?;
-        counted.control_retransmitted = control.retransmits() > retransmits;
+        counted.timing.end_signal_queued = control.queueing_since_mark();
         if asked {
             return exchange_results(negotiated, &counted, control, builder).map(Some);
         }
@@ -197,13 +196,7 @@ fn conclude(
         builder.run.warn("no-sender-figures", NOT_WAITED_FOR);
         Ok(None)
     });
-    counted.record(
-        negotiated,
-        plan,
-        outcome.as_ref().ok().and_then(Option::as_ref),
-        control.idle_round_trip(),
-        builder,
-    );
+    counted.record(negotiated, plan, outcome.as_ref().ok().and_then(Option::as_ref), builder);
     match outcome {
         Ok(results) => {
             let used = results.as_ref().and_then(|results| results.congestion.as_ref());

@@ -3,7 +3,10 @@
 use super::errors;
 use engine::{ByteStream, Cancel, Notify};
 use model::Role;
-use os::options::{Keepalive, SocketOptions};
+use os::{
+    options::{Keepalive, SocketOptions},
+    tcp_info::TcpInfo,
+};
 use session::{Error, ErrorCode};
 use std::{
     io,
@@ -27,6 +30,10 @@ pub(super) struct Control {
     pub timeout: Duration,
     /// Whether waits end with this; once data has flowed, an interrupt must still get results.
     pub cancel: Option<Cancel>,
+    /// When this end first spoke, and how long the answer took.
+    first_sent: Option<Instant>,
+    first_answer: Option<Duration>,
+    marked: Option<TcpInfo>,
 }
 
 impl Control {
@@ -56,6 +63,9 @@ impl Control {
             peer: role.other(),
             timeout,
             cancel: Some(cancel.clone()),
+            first_sent: None,
+            first_answer: None,
+            marked: None,
         })
     }
 
@@ -65,15 +75,35 @@ impl Control {
 
     /// The round trip with empty queues, which is how the test's start signal travelled.
     pub fn idle_round_trip(&self) -> Duration {
-        self.stream
-            .tcp_socket()
-            .and_then(os::tcp_info::read)
-            .and_then(|info| info.min_rtt)
-            .unwrap_or_default()
+        self.tcp_info().and_then(|info| info.min_rtt).unwrap_or_default()
     }
 
-    pub fn retransmits(&self) -> u64 {
-        self.stream.tcp_socket().and_then(os::tcp_info::read).map_or(0, |info| info.retransmits)
+    fn tcp_info(&self) -> Option<TcpInfo> {
+        self.stream.tcp_socket().and_then(os::tcp_info::read)
+    }
+
+    /// Whether TCP may end short of the peer: on this host, as at `ssh -L`, or at something that
+    /// acknowledges much sooner than the peer answers.
+    pub fn may_be_proxied(&self) -> bool {
+        const TIME_TO_ANSWER: Duration = Duration::from_millis(20);
+        let remote = self.stream.tcp_socket().and_then(os::remote_address);
+        let prompt = self.idle_round_trip().mul_f64(1.5) + TIME_TO_ANSWER;
+        remote.is_none_or(|address| address.ip().is_loopback())
+            || self.first_answer.is_none_or(|answer| answer > prompt)
+    }
+
+    /// Call it before the message that [`Self::queueing_since_mark`] is to time.
+    pub fn mark(&mut self) {
+        self.marked = self.tcp_info();
+    }
+
+    /// How much longer than on an idle path the one message since the mark took to be acknowledged,
+    /// from the sending that got through. TCP's estimate moves an eighth of the way to each sample
+    /// (RFC 6298), and not at all where it has none.
+    pub fn queueing_since_mark(&self) -> Option<Duration> {
+        let (before, after) = (self.marked?, self.tcp_info()?);
+        let sample = (8 * after.rtt).saturating_sub(7 * before.rtt);
+        Some(sample.saturating_sub(after.min_rtt?)).filter(|_| after.rtt != before.rtt)
     }
 
     pub fn mss_bytes(&self) -> Option<u32> {
@@ -101,6 +131,7 @@ impl Control {
     /// One deadline for the whole message, so that a peer that reads slowly cannot hold a session.
     pub fn send_bytes(&mut self, mut bytes: &[u8]) -> Result<(), Error> {
         let deadline = Instant::now() + self.timeout;
+        self.first_sent.get_or_insert_with(Instant::now);
         while !bytes.is_empty() {
             let source = match self.stream.send(bytes) {
                 Ok(sent) => {
@@ -146,7 +177,11 @@ impl Control {
                 Some(Message::Note(Note::Refused { reason })) => {
                     return Err(Error::denied(reason));
                 }
-                Some(message) => return Ok(Some(message)),
+                Some(message) => {
+                    self.first_answer =
+                        self.first_answer.or(self.first_sent.map(|at| at.elapsed()));
+                    return Ok(Some(message));
+                }
                 None => {}
             }
             if let Some(end) = end {

@@ -6,6 +6,7 @@ use super::{
     errors,
     negotiated::{Negotiated, jobs},
     probe::Probe,
+    receiver_count::Timing,
     report::Counted,
     streams::Stream,
 };
@@ -114,8 +115,13 @@ impl<'a> DataPhase<'a> {
         let Self { control, ending, mut counted, .. } = phase;
         control.set_keepalive(None);
         control.timeout = ending.timeout;
-        counted.gave_grace = ending.gave_grace();
-        counted.waited_to_receive = ending.waited_to_receive;
+        counted.timing = Timing {
+            idle_round_trip: control.idle_round_trip(),
+            may_be_proxied: control.may_be_proxied(),
+            gave_grace: ending.gave_grace(),
+            waited_to_receive: ending.waited_to_receive,
+            end_signal_queued: None,
+        };
         driver.builder.run.cut_short |= ending.stopped_by.is_some() || result.is_err();
         let stopped_by_peer = ending.stopped_by.filter(|role| *role != negotiated.role);
         let verdict = stopped_by_peer.map_or(Ok(()), |role| Err(errors::terminated(role)));
@@ -164,7 +170,10 @@ impl Peer for DataPhase<'_> {
 
     fn send(&mut self, output: Output) -> Result<(), Error> {
         match output {
-            Output::Message(message) => self.control.send(message)?,
+            Output::Message(message) => {
+                self.control.mark();
+                self.control.send(message)?
+            }
             Output::CloseStreams => self.sending_bytes.iter().for_each(|one| one.finish_sending()),
             Output::Keepalive(limit) => self.control.set_keepalive(limit),
         }

@@ -9,6 +9,7 @@ mod errors;
 mod intervals;
 mod negotiated;
 mod probe;
+mod receiver_count;
 pub(crate) mod relay;
 mod report;
 mod server;

@@ -217,7 +217,7 @@ impl Session<'_> {
             extended: self.extended,
             shares_intervals,
             shows_receiver: false,
-            as_iperf3: true,
+            as_iperf3: false,
         };
         let mut watcher = self.context.watch();
         let mut builder = self.begin_run(&parameters, &mut *watcher);
@@ -318,13 +318,7 @@ impl Session<'_> {
                 _ => Err(control.silent(STEP)),
             }
         });
-        counted.record(
-            negotiated,
-            plan,
-            theirs.as_deref().ok(),
-            control.idle_round_trip(),
-            builder,
-        );
+        counted.record(negotiated, plan, theirs.as_deref().ok(), builder);
         // The client has this end's count, and need not wait for its own messages to get through.
         if theirs.is_err()
             && counted.can_do_without_results()

@@ -36,8 +36,8 @@ pub struct Counted {
 
 fn job(control: &Control, params: &Params, plan: &Plan) -> Job {
     if control.role.sends() != params.direction {
-        let origin = if params.udp { Origin::FirstData } else { Origin::Start };
-        return Job { origin, ..Job::receiving(params.direction, plan) };
+        let job = Job::receiving(params.direction, plan);
+        return Job { origin: if params.udp { Origin::FirstData } else { job.origin }, ..job };
     }
     // nuttcp also finishes the buffer that it has begun, and waits out that buffer's time.
     let whole_turns = plan.rate_bits_per_second.is_some()

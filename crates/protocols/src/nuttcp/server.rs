@@ -127,6 +127,10 @@ impl Session<'_> {
             &mut *watcher,
         );
         builder.run.client.program = Some(format!("nuttcp {}", self.version));
+        // The client's clock may start as soon as its streams are open.
+        if self.params.direction == Direction::Down {
+            engine::payload::prepare(&self.plan, self.plan.amount_bytes());
+        }
         control.send(&acceptance(&self.params));
         let result = self.measure(control, listeners, &mut builder);
         if let Err(failure) = summary::ignore_interruption(result, &mut builder.run) {

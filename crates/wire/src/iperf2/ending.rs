@@ -37,6 +37,7 @@ pub struct Ending {
     /// The measured time when the data was found to have stopped, silence included.
     stalled_after: Option<Duration>,
     stopped: [bool; 2],
+    next_repeat: Option<Instant>,
     /// Set once the test is being broken off.
     deadline: Option<Instant>,
 }
@@ -54,6 +55,7 @@ impl Ending {
             ended_after: None,
             stalled_after: None,
             stopped: [false; 2],
+            next_repeat: None,
             deadline: None,
         }
     }
@@ -91,6 +93,26 @@ impl Ending {
         has_all || overdue || final_lost
     }
 
+    /// The stream whose final datagram is due. The streams end together, so their first ones may
+    /// overflow a short queue. The repeats go at half the test's rate, within 50 ms a round.
+    fn take_final(&mut self, now: Instant) -> Option<usize> {
+        let may_repeat = self.next_repeat.is_none_or(|at| now >= at);
+        let (stream, is_repeat) =
+            self.handshakes.iter_mut().enumerate().find_map(|(at, one)| {
+                let is_repeat = one.has_sent_final();
+                ((may_repeat || !is_repeat) && one.take_final(now)).then_some((at, is_repeat))
+            })?;
+        if is_repeat {
+            let (bits, rate) =
+                (8.0 * f64::from(self.plan.block_bytes()), self.plan.rate_bits_per_second);
+            let seconds = rate.map_or(0.0, |rate| 2.0 * bits / rate.max(1) as f64);
+            let gap = Duration::from_secs_f64(seconds.min(0.05 / self.handshakes.len() as f64));
+            let due = self.next_repeat.filter(|at| now - *at <= HANDSHAKE_POLL).unwrap_or(now);
+            self.next_repeat = Some(due + gap);
+        }
+        Some(stream)
+    }
+
     fn unanswered(&self) -> String {
         match self.plan.is_udp() {
             true => format!(
@@ -118,7 +140,7 @@ impl ending::Ending for Ending {
                 return Action::Stop(work);
             }
         }
-        if let Some(stream) = self.handshakes.iter_mut().position(|one| one.take_final(now)) {
+        if let Some(stream) = self.take_final(now) {
             return Action::Send(Final(stream));
         }
         let pending_for = self.handshakes.iter().filter_map(|one| one.pending_for(now)).max();

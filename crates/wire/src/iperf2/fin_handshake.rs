@@ -83,6 +83,10 @@ impl FinHandshake {
         self.began.filter(|_| !self.is_over()).map(|began| now - began)
     }
 
+    pub(super) fn has_sent_final(&self) -> bool {
+        self.finals_sent > 0
+    }
+
     /// Whether a final datagram is to be sent now.
     pub(super) fn take_final(&mut self, now: Instant) -> bool {
         let due = self.udp

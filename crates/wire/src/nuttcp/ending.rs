@@ -29,6 +29,7 @@ pub struct Markers {
 pub struct Ending {
     udp: bool,
     sends: bool,
+    paced: bool,
     /// The time asked for, if the test has no amount.
     time: Option<Duration>,
     omit: Duration,
@@ -55,6 +56,7 @@ impl Ending {
         Self {
             udp: params.udp,
             sends: role.sends() == params.direction,
+            paced: params.plan().rate_bits_per_second.is_some(),
             time: params.time.filter(|_| params.buffers.is_none()),
             omit,
             markers: Markers::default(),
@@ -136,9 +138,12 @@ impl ending::Ending for Ending {
     }
 
     fn sent_for(&self, snapshot: &Snapshot) -> Duration {
+        let elapsed = snapshot.receiving.and_then(|progress| progress.elapsed);
         let time = match self.udp && !self.stalled {
             true => self.markers.span.or(self.time.filter(|_| self.complete && !self.stopped)),
-            false => snapshot.receiving.and_then(|progress| progress.elapsed),
+            // An unpaced sender closes a round trip after its last data.
+            false if self.complete && !self.stopped && !self.paced => elapsed.min(self.time),
+            false => elapsed,
         };
         time.unwrap_or_default().saturating_sub(self.omit)
     }

@@ -43,8 +43,10 @@ pub(super) fn check(
         figure,
         lag_share: 2.0 * lag_seconds / figure.seconds.max(f64::EPSILON),
     };
-    claim.check_capacity(findings);
-    claim.check_rate(findings);
+    if figure.has_rate {
+        claim.check_capacity(findings);
+        claim.check_rate(findings);
+    }
     claim.check_bytes(findings);
     claim.check_loss(findings);
 }
@@ -126,8 +128,10 @@ impl Claim<'_> {
             );
         }
         // Acknowledgments lag behind delivery by the way back, which only a one-way test leaves free.
-        let keeps_up =
-            trial.case.plan.directions().len() == 1 && trial.scenario.tunnel != Some(Tunnel::Ssh);
+        // An outage takes the last of them.
+        let keeps_up = trial.case.plan.directions().len() == 1
+            && trial.scenario.tunnel != Some(Tunnel::Ssh)
+            && trial.scenario.up.outage.is_none();
         let Some((mean, _)) =
             intervals.filter(|(_, of)| *of == basis || (*of == Basis::Acknowledged && keeps_up))
         else {

@@ -118,7 +118,8 @@ fn judged_reports(trial: &Trial) -> impl Iterator<Item = (Role, &Report)> {
     // The nuttcp drop-in's server prints nothing, but its count is what the client shows.
     let Trial { case, .. } = trial;
     let relayed = (case.ends.protocol, case.ends.server) == (Protocol::Nuttcp, Program::DropIn)
-        && case.plan.directions() == [Role::Server.receives()];
+        && case.plan.directions() == [Role::Server.receives()]
+        && !case.ends_early();
     reports(trial).filter(move |(role, _)| is_judged(trial, *role) || relayed)
 }
 
