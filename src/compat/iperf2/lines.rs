@@ -135,7 +135,9 @@ impl Line {
     pub fn sum(rows: &[Row]) -> Option<Self> {
         let mut extra = ExtraCounts::default();
         rows.iter().for_each(|row| extra.merge(&row.extra));
-        let interval = protocols::iperf2::sum_of(rows.iter().map(|row| &row.interval))?;
+        let mut interval = protocols::iperf2::sum_of(rows.iter().map(|row| &row.interval))?;
+        interval.end = interval.end.max(rows.first()?.sum_end);
+        interval.bits_per_second = rate_of(interval.bytes, interval.end - interval.start);
         Some(Self::new(interval, extra, true))
     }
 

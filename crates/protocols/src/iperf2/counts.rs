@@ -83,7 +83,7 @@ pub(super) fn record(
     let total = |(count, stream): (&StreamCount, &Stream)| {
         let sent = theirs.iter().flat_map(|side| &side.streams).find(|sent| sent.id == count.id);
         let interval = whole_interval(job, count, sent, stream);
-        Row { stream: stream.info.clone(), interval, extra: stream.extra }
+        Row { stream: stream.info.clone(), interval, sum_end: own.seconds, extra: stream.extra }
     };
     builder.watcher.detail(&Detail::Total(own.streams.iter().zip(streams).map(total).collect()));
     for (stream, handshake) in streams.iter().zip(handshakes) {

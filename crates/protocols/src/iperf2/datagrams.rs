@@ -40,7 +40,13 @@ impl Writer {
     }
 
     pub fn headerless() -> Self {
-        Self { layout: Layout::Wide, front: Vec::new(), now: Stamp::default(), frame_counts: None, ended: None }
+        Self {
+            layout: Layout::Wide,
+            front: Vec::new(),
+            now: Stamp::default(),
+            frame_counts: None,
+            ended: None,
+        }
     }
 
     fn fill(&self, datagram: &mut [u8], prefix: Prefix) {

@@ -89,6 +89,8 @@ pub struct StreamInfo {
 pub struct Row {
     pub stream: Arc<StreamInfo>,
     pub interval: Interval,
+    /// Where the sum of all streams ends. That is later where they did not begin together.
+    pub sum_end: f64,
     pub extra: ExtraCounts,
 }
 

@@ -138,7 +138,12 @@ impl OneWay {
                 stream.extra.merge(&extra);
             }
             stream.tcp = interval.tcp;
-            rows.push(Row { stream: stream.info.clone(), interval: interval.clone(), extra });
+            rows.push(Row {
+                stream: stream.info.clone(),
+                interval: interval.clone(),
+                sum_end: interval.end,
+                extra,
+            });
         }
         watcher.detail(&if event.omitted { Detail::Omitted(rows) } else { Detail::Interval(rows) });
         for stream in &mut self.streams {
