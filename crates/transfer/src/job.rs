@@ -221,6 +221,11 @@ impl Stopwatch {
         self.lap(Instant::now(), |startup| &mut startup.login_seconds);
     }
 
+    /// Connections that opened side by side cannot be timed step by step, so their last step has it all.
+    pub fn opened(&mut self, with_tls: bool) {
+        if with_tls { self.logged_in() } else { self.connected() }
+    }
+
     /// Time spent asking for the file, up to `now`.
     pub fn asked(&mut self, now: Instant) {
         self.lap(now, |startup| &mut startup.first_byte_seconds);

@@ -89,11 +89,7 @@ pub fn prepare(job: &mut Job, client: &Arc<Client>) -> Result<Vec<Box<dyn Channe
         drop(connection);
         job.stopwatch.asked(Instant::now());
         let links = open_connections(shares.len(), false, || client.connect(&url, None))?;
-        if url.is_secure() {
-            job.stopwatch.logged_in()
-        } else {
-            job.stopwatch.connected()
-        }
+        job.stopwatch.opened(url.is_secure());
         links
     } else {
         vec![connection]

@@ -55,11 +55,7 @@ pub fn prepare(job: &mut Job, client: &Arc<Client>) -> Result<Vec<Box<dyn Channe
     job.stopwatch.skip();
     let first = client.connect(&url, Some(&mut job.stopwatch))?;
     let others = open_connections(shares.len() - 1, false, || client.connect(&url, None))?;
-    if url.is_secure() {
-        job.stopwatch.logged_in()
-    } else {
-        job.stopwatch.connected()
-    }
+    job.stopwatch.opened(url.is_secure());
     let stream = |(connection, share)| -> Result<Box<dyn Channel>, Error> {
         Ok(Box::new(Upload {
             client: client.clone(),
