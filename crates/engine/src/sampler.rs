@@ -10,11 +10,14 @@ use crate::{
 use model::{
     Basis, DatagramsReceived, DatagramsSent, Interval, StreamCount, StreamEnds, UdpSample,
 };
-use os::Socket;
+use os::{Socket, tcp_info::TcpInfo};
 use std::{
     sync::{Arc, atomic::Ordering},
     time::Duration,
 };
+
+/// More than any protocol sends on a stream ahead of its data.
+const MAX_HEADER_BYTES: u64 = 512;
 
 /// What a stream runs on.
 pub(crate) enum StreamKind {
@@ -61,6 +64,8 @@ pub(crate) struct Sampler {
     /// The round trip before the load, and samples of it during the measured period.
     pub idle_rtt: Option<Duration>,
     pub loaded_rtts: Downsampled,
+    /// Where data was waiting when the stream was added, the longest that it can have been coming.
+    pub head_start: Option<Duration>,
     /// Where the measured period began, and where the current interval did.
     base: Reading,
     previous: Reading,
@@ -88,7 +93,10 @@ impl Sampler {
             receive_buffer_bytes: socket.and_then(|s| s.recv_buffer_size().ok()).map(|n| n as u64),
             mss_bytes: socket.and_then(os::options::mss),
         };
-        let idle_rtt = socket.and_then(os::tcp_info::read).and_then(|info| info.min_rtt);
+        let info = socket.and_then(os::tcp_info::read);
+        let idle_rtt = info.and_then(|info| info.min_rtt);
+        let has_data = |info: &TcpInfo| info.bytes_received > Some(MAX_HEADER_BYTES);
+        let head_start = info.filter(has_data).and_then(|info| info.since_data_sent);
         let (slot, tcp, loaded_rtts, base, previous) = Default::default();
         let mut sampler = Self {
             counts_segments: matches!(kind, StreamKind::Bytes(_))
@@ -102,6 +110,7 @@ impl Sampler {
             basis,
             tcp,
             idle_rtt,
+            head_start,
             loaded_rtts,
             base,
             previous,
@@ -116,7 +125,7 @@ impl Sampler {
         matches!(self.kind, StreamKind::Datagrams(_))
     }
 
-    fn tcp_info(&self) -> Option<os::tcp_info::TcpInfo> {
+    fn tcp_info(&self) -> Option<TcpInfo> {
         let sends_tcp = self.work == Work::Send && !self.is_datagrams();
         self.kind.socket().filter(|_| sends_tcp).and_then(os::tcp_info::read)
     }

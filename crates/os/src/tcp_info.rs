@@ -27,6 +27,8 @@ pub struct TcpInfo {
     pub reorder_events: Option<u64>,
     /// Segments that arrived after a gap.
     pub received_out_of_order: Option<u64>,
+    /// Since this end last sent data, or else since the handshake.
+    pub since_data_sent: Option<Duration>,
     /// The size of the peer's segments, as they have been arriving.
     pub receive_mss_bytes: Option<u32>,
     /// Duplicates included. It wraps.
@@ -85,6 +87,7 @@ mod system {
             reorder_events: u32_at(info, 220).map(u64::from),
             received_out_of_order: u32_at(info, 224).map(u64::from),
             receive_window_bytes: u32_at(info, 228).map(u64::from),
+            since_data_sent: u32_at(info, 44).map(|millis| Duration::from_millis(millis.into())),
             receive_mss_bytes: u32_at(info, 20),
             data_segments_received: u32_at(info, 152),
             segments_delivered: u32_at(info, 192),

@@ -1,5 +1,6 @@
 //! The streams of one direction at one end, from their threads to their final count.
 
+mod first_data;
 mod progress;
 mod streams;
 
@@ -12,7 +13,7 @@ use crate::{
     tail::{self, Tail},
     tcp_monitor,
     timeline::{Timeline, keep_interval},
-    worker::{FIRST_BURST_NANOS, Shared, ThreadReport},
+    worker::{Shared, ThreadReport},
 };
 use model::{Interval, IntervalEvent, StreamEnds, UdpSample};
 use std::{
@@ -25,8 +26,6 @@ use std::{
 
 /// A receiver's clock waits this long for the first data before it starts without it.
 const FIRST_DATA_WAIT: u64 = 1_000_000_000;
-/// What a sender may take to get going.
-const MAX_START_DELAY: u64 = 150_000_000;
 /// TCP's gauges are sampled this often, and at first more often, so that short tests have some.
 const SAMPLE_NANOS: std::ops::RangeInclusive<u64> = 5_000_000..=100_000_000;
 
@@ -179,39 +178,6 @@ impl Group {
         (now.saturating_sub(zero), each.map(|(stream, one)| stream.measured_delivery(one)).sum())
     }
 
-    /// A clock that starts with the first data misses the time that this data took. That matters
-    /// where it comes in a lump, as from a tunnel. It is timed at the rate of the rest, but cannot
-    /// have begun before the streams were open. Data that came far later than the round trip
-    /// explains, or that waited for a retransmit, was on its way all that time.
-    fn add_first_burst(&self, end: u64, readings: &[Reading], reports: &[ThreadReport]) -> u64 {
-        let job = self.job();
-        let (nanos, bytes) = self.measured(end, readings);
-        let is_bytes =
-            self.streams.iter().all(|stream| matches!(stream.kind, StreamKind::Bytes(_)));
-        if job.origin != Origin::FirstData || !job.omit.is_zero() || !is_bytes {
-            return end;
-        }
-        let zero = end - nanos;
-        let in_burst = |stream: &Sampler| {
-            stream.slot.counts.read().first_at.is_some_and(|at| at <= zero + FIRST_BURST_NANOS)
-        };
-        let each = || self.streams.iter().zip(reports).filter(|(stream, _)| in_burst(stream));
-        let burst: u64 = each().map(|(_, report)| report.first_burst_bytes).sum();
-        let took = nanos as f64 * burst as f64 / bytes.saturating_sub(burst).max(1) as f64;
-        let round_trip = self
-            .streams
-            .iter()
-            .filter_map(|stream| stream.idle_rtt)
-            .max()
-            .unwrap_or_default()
-            .as_nanos() as u64;
-        let late =
-            zero.saturating_sub(self.shared.started.get().copied().unwrap_or(zero) + round_trip);
-        let was_lost = burst > 0 && each().all(|(_, report)| report.began_with_gap);
-        let late = if was_lost || late > round_trip + MAX_START_DELAY { late } else { 0 };
-        end + (took as u64).saturating_sub(2 * FIRST_BURST_NANOS).min(zero).max(late)
-    }
-
     /// The far end has been told to stop sending, so what still comes is a tail.
     pub fn expect_end(&mut self) {
         self.ending_early = true;
@@ -327,7 +293,8 @@ impl Group {
         let cut = self.tail.take().and_then(|(tail, _)| tail.cut(at, bytes));
         let tail_cut = cut.is_some();
         let (end, readings) = cut.map_or((last, readings), |cut| (zero + cut.at, cut.readings));
-        let end = self.add_first_burst(data_end.min(end), &readings, &report).max(end);
+        let counted_until = data_end.min(end);
+        let end = end.max(counted_until + self.missed_time(counted_until, &readings, &report));
         ends.iter_mut().for_each(|own| *own = if *own == last { end } else { end.min(*own) });
         self.sample_tcp(last);
         self.close_interval(end, readings, on_interval);

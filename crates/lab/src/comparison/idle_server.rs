@@ -63,7 +63,10 @@ pub(super) fn residue(
 ) -> Option<String> {
     // Only iperf2's UDP has no connection that the kernel closes for a client that was killed.
     let is_killed = case.has_mishap(MishapKind::Kill, Role::Client);
-    let vanished = is_killed && case.plan.udp && case.ends.protocol == Protocol::Iperf2;
+    // After a long outage, TCP waits about as long again before it tries.
+    let backs_off = case.scenario().up.outage.is_some_and(|outage| outage.length.as_secs() > 3);
+    let vanished =
+        backs_off || is_killed && case.plan.udp && case.ends.protocol == Protocol::Iperf2;
     // A suspended client's test runs to its end, and then has its timeout and the time to drain.
     let suspended = case.has_mishap(MishapKind::Suspend, Role::Client);
     let rest = case.plan.seconds.filter(|_| suspended).map_or(0, |all| all + SHORT_TIMEOUT_SECONDS);

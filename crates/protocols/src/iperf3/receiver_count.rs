@@ -39,7 +39,10 @@ impl Sender<'_> {
     pub fn correct(&self, mut receiver: Side, run: &mut Run) -> Option<Side> {
         let reported_seconds = receiver.seconds;
         if self.timing.gave_grace {
-            receiver.seconds = self.seconds_before_grace(&receiver);
+            // After a warm-up, data is arriving also in the round trip that its time holds.
+            let in_flight = self.timing.idle_round_trip.as_secs_f64();
+            let in_flight = if self.plan.omit.is_zero() { 0.0 } else { in_flight };
+            receiver.seconds = self.seconds_before_grace(&receiver) + in_flight;
         }
         let acknowledged = self.own.streams.iter().map(|stream| stream.acknowledged_bytes).sum();
         let kept = match acknowledged {
@@ -94,21 +97,21 @@ impl Sender<'_> {
             received.bytes -= excess.min(sent.early_bytes);
         }
         let (received, acknowledged) = (receiver.bytes() as f64, acknowledged as f64);
-        let mut doubt = None;
-        if !timing.may_be_proxied {
-            // Its time runs on after the last data, while the end signal is lost or not yet due.
-            let seconds = own.seconds * (received / acknowledged).max(1.0);
-            let differs = seconds < (1.0 - TOLERANCE) * receiver.seconds;
+        // Its time runs on after the last data, while the end signal is lost or not yet due.
+        let seconds = own.seconds * (received / acknowledged).max(1.0);
+        let waited = self.plan.direction == Directions::Duplex
+            && seconds < (1.0 - TOLERANCE) * receiver.seconds;
+        let mut doubt = if timing.may_be_proxied {
+            (waited && received >= acknowledged && self.plan.amount_bytes().is_some()).then_some(
+                "iperf3's time runs on until both directions have ended, so the rate may be low",
+            )
+        } else {
             receiver.seconds = receiver.seconds.min(seconds);
-            doubt = (differs && self.plan.direction == Directions::Duplex).then_some(
+            waited.then_some(
                 "iperf3's time runs on until both directions have ended, so this one is timed by \
                  its acknowledgements, which the other may have delayed",
-            );
-        } else if timing.waited_to_receive > READING_GRACE && received >= acknowledged {
-            doubt = Some(
-                "iperf3's time runs on until both directions have ended, so the rate may be low",
-            );
-        }
+            )
+        };
         let share = receiver.seconds / own.seconds;
         // A block that began in the warm-up is counted whole after it.
         let excess = if self.plan.omit.is_zero() { 0.0 } else { received - acknowledged * share };

@@ -70,6 +70,8 @@ pub struct Ending {
     pub waited_to_receive: Duration,
     /// Whether the end signal has been sent or received.
     ended: bool,
+    /// When the client sent it.
+    signalled_at: Option<Instant>,
     /// At the client, whether the server has asked for the results.
     pub results_due: bool,
     /// Which end stopped the test early.
@@ -111,6 +113,7 @@ impl Ending {
             sent_at: None,
             waited_to_receive: Duration::ZERO,
             ended: false,
+            signalled_at: None,
             results_due: false,
             stopped_by: None,
         }
@@ -198,7 +201,10 @@ impl Ending {
         let max_silence =
             if snapshot.others_waiting { self.plan.timeout } else { self.plan.max_outage() };
         let awaits_heartbeat = self.role == Role::Server && snapshot.sending.is_some();
+        // An iperf3 server answers the end signal at once, behind whatever data is on its way.
+        let unanswered = self.signalled_at.filter(|_| !self.extended && !self.results_due);
         allowed.is_some_and(|allowed| now - self.since > allowed)
+            || unanswered.is_some_and(|at| snapshot.receive_idle.min(now - at) > max_silence)
             || (done && now - *self.done_at.get_or_insert(now) > slack)
             || self
                 .heartbeat
@@ -252,7 +258,7 @@ impl Ending {
         {
             return Action::Wait(self.grace_ends);
         }
-        self.ended = true;
+        (self.ended, self.signalled_at) = (true, Some(now));
         send(State::TestEnd)
     }
 }
