@@ -2,6 +2,7 @@
 
 use engine::Bins;
 use protocols::iperf2::{Delays, Timed};
+use std::time::Duration;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct HistogramStyle {
@@ -10,6 +11,13 @@ pub struct HistogramStyle {
     pub in_micros: bool,
     /// Shown beside 99.7.
     pub percentiles: [f64; 2],
+}
+
+impl Default for HistogramStyle {
+    fn default() -> Self {
+        let bins = Bins { width: Duration::from_micros(100), count: 10_000 };
+        Self { bins, in_micros: true, percentiles: [5.0, 95.0] }
+    }
 }
 
 impl HistogramStyle {
@@ -63,16 +71,14 @@ impl HistogramStyle {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use std::time::Duration;
     use wire::iperf2::Stamp;
 
     #[test]
     fn the_line_is_that_of_iperf_2_1_8() {
-        let bins = Bins { width: Duration::from_micros(100), count: 10_000 };
-        let mut histogram = engine::Histogram::new(bins);
+        let style = HistogramStyle::default();
+        let mut histogram = engine::Histogram::new(style.bins);
         [74e-6, 110e-6, 150e-6, 442e-6, 724e-6].into_iter().for_each(|time| histogram.record(time));
         let worst = (724e-6, Stamp { seconds: 1_798_513_934, micros: 658_029 });
-        let style = HistogramStyle { bins, in_micros: true, percentiles: [5.0, 95.0] };
         assert_eq!(
             style.line(&Delays { timed: Timed::Frame, histogram, worst }, true),
             "F8(f)-PDF: bin(w=100us):cnt(5)=1:1,2:2,5:1,8:1 \

@@ -185,7 +185,8 @@ impl Line {
             Columns::UdpWrites => self.udp_writes(),
             Columns::UdpFramesSent => format!("{}  {:>7}", self.udp_writes(), self.frames_sent()),
             Columns::UdpDelay | Columns::UdpFrames if self.is_sum => {
-                format!("{}  {:.0} pps", self.loss(), self.per_second(self.udp().datagrams))
+                let (lost, total, _) = self.lost();
+                format!("  {lost}/{total} {:8.0} pps", self.per_second(self.udp().datagrams))
             }
             Columns::UdpDelay | Columns::UdpFrames => {
                 let ExtraCounts { delay, frames, missed_frames, frame_delay, .. } = &self.extra;

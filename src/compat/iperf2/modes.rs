@@ -92,7 +92,10 @@ impl Flags {
 
     pub fn histograms(&self) -> Read<HistogramStyle> {
         let read = |text: &str| {
-            let mut parts = if text.is_empty() { "100u" } else { text }.split(',');
+            let (usual, mut parts) = (HistogramStyle::default(), text.split(','));
+            if text.is_empty() {
+                return Some(usual);
+            }
             let (width, unit) = leading_number(parts.next()?)?;
             let micros = match unit {
                 "u" | "us" => width,
@@ -101,13 +104,13 @@ impl Flags {
             };
             let width =
                 (1.0..=1e8).contains(&micros).then(|| Duration::from_micros(micros as u64))?;
-            let count = parts.next().map_or(Some(10_000), values::amount)?;
+            let count = parts.next().map_or(Some(usual.bins.count.into()), values::amount)?;
             let count = (1..=1_000_000).contains(&count).then_some(count as u32)?;
             let mut percent = |usual: f64| {
                 let percent = parts.next().map_or(Ok(usual), str::parse).ok();
                 percent.filter(|percent| (0.0..=100.0).contains(percent))
             };
-            let percentiles = [percent(5.0)?, percent(95.0)?];
+            let percentiles = [percent(usual.percentiles[0])?, percent(usual.percentiles[1])?];
             Some(HistogramStyle {
                 bins: Bins { width, count },
                 in_micros: unit.starts_with('u'),
@@ -127,7 +130,8 @@ impl Flags {
         let after = |text: &str| seconds(text).filter(|delay| *delay <= MAX_WAIT).map(Start::After);
         let expected = "a Unix time at most an hour from now";
         let at = self.get(Key::StartTime, |given| given.read(expected, at))?;
-        Ok(at.or(self.get(Key::StartDelay, |given| given.read("0 to 3600 seconds", after))?))
+        let after = self.get(Key::StartDelay, |given| given.read("0 to 3600 seconds", after))?;
+        Ok(at.or(after.filter(|start| *start != Start::After(Duration::ZERO))))
     }
 
     /// iperf 2.1 is given a count, and 2.2 a time.

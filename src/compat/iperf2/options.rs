@@ -58,27 +58,31 @@ pub struct Server {
 
 /// `warnings` are to be printed also if the line is refused.
 pub fn parse(args: &[OsString], warnings: &mut Vec<String>) -> Result<Command, UsageError> {
-    let mut flags = Flags(rules::split(args, warnings)?);
+    let parsed = rules::split(args, warnings)?;
+    let mut flags = Flags { enhanced: rules::implies_enhanced(&parsed), parsed };
     if flags.has(Key::Help) {
         return Ok(Command::Help);
     } else if flags.has(Key::Version) {
         return Ok(Command::Version);
     }
-    let command = rules::apply(&mut flags.0).and_then(|role| match role {
+    let command = rules::apply(&mut flags.parsed).and_then(|role| match role {
         Role::Client => flags.client().map(Box::new).map(Command::Client),
         Role::Server => flags.server().map(Box::new).map(Command::Server),
     });
-    warnings.append(&mut flags.0.warnings);
+    warnings.append(&mut flags.parsed.warnings);
     command
 }
 
-pub(super) struct Flags(Parsed<Key>);
+pub(super) struct Flags {
+    parsed: Parsed<Key>,
+    enhanced: bool,
+}
 
 pub(super) type Read<T> = Result<Option<T>, UsageError>;
 
 impl Flags {
     pub fn has(&self, key: Key) -> bool {
-        self.0.has(key)
+        self.parsed.has(key)
     }
 
     pub fn get<T>(
@@ -86,7 +90,7 @@ impl Flags {
         key: Key,
         read: impl Fn(&ParsedFlag<Key>) -> Result<T, UsageError>,
     ) -> Read<T> {
-        self.0.last(key).map(read).transpose()
+        self.parsed.last(key).map(read).transpose()
     }
 
     /// For a value that iperf goes on without.
@@ -98,7 +102,7 @@ impl Flags {
     }
 
     fn warn(&mut self, warning: String) {
-        self.0.warnings.push(warning);
+        self.parsed.warnings.push(warning);
     }
 
     pub fn size(&self, key: Key, range: RangeInclusive<u32>) -> Read<u32> {
@@ -170,7 +174,8 @@ impl Flags {
 
     fn interval(&mut self) -> Read<Duration> {
         // `-i f` asks for a line for each burst, which a receiver prints anyway.
-        self.0.ignore(|given| given.key == Key::Interval && matches!(given.text(), Ok("f" | "F")));
+        self.parsed
+            .ignore(|given| given.key == Key::Interval && matches!(given.text(), Ok("f" | "F")));
         let interval = self.time_or_none(Key::Interval)?.flatten();
         let min = if self.has(Key::Bluetooth) { Plan::MIN_INTERVAL } else { MIN_INTERVAL };
         if interval.is_some_and(|time| time < min) {
@@ -219,7 +224,7 @@ impl Flags {
         let units = self.get(Format, |given| given.read("one of bkmgaBKMGA", letter));
         let csv = self
             .get(Csv, |given| given.read("C", |text| text.starts_with(['c', 'C']).then_some(())));
-        let excluded = self.0.flags.iter().filter(|given| given.key == Exclude);
+        let excluded = self.parsed.flags.iter().filter(|given| given.key == Exclude);
         let excluded: String = excluded.filter_map(|given| given.text().ok()).collect();
         let excluded = excluded.to_ascii_uppercase();
         if excluded.contains(|letter| !"CDMSV".contains(letter)) {
@@ -227,10 +232,9 @@ impl Flags {
         }
         let any = |keys: &[Key]| keys.iter().any(|key| self.has(*key));
         let receives = any(&[Reverse, FullDuplex]);
-        let enhanced =
-            any(&[Enhanced, Histograms, Isochronous, BurstSize, BurstPeriod, Bounceback])
-                || any(&[StartTime, Prefetch, WriteTimes, WorkingLoad])
-                || (any(&[TripTimes]) && (receives || any(&[Dual, Tradeoff])));
+        let enhanced = self.enhanced
+            || any(&[BurstSize, BurstPeriod, WriteTimes])
+            || (any(&[TripTimes]) && (receives || any(&[Dual, Tradeoff])));
         let times_writes = any(&[Histograms]) && !receives && !any(&[Udp, Server, Bounceback]);
         Ok(Style {
             enhanced,
@@ -342,7 +346,8 @@ impl Flags {
             unsent_limit_bytes: self.size(Key::Prefetch, 0..=i32::MAX as u32)?.filter(|n| *n != 0),
             instruments: Instruments {
                 detailed: style.enhanced || (quick_ack && mode != Mode::Upload),
-                histograms: style.histograms.map(|it| it.bins),
+                histograms: (style.histograms.or(self.has(Key::Bounceback).then(Default::default)))
+                    .map(|it| it.bins),
                 write_times: style.write_times,
                 quick_ack,
                 read_bits_per_second: None,
@@ -391,11 +396,11 @@ impl Flags {
         if group.is_some() && !plan.is_udp() {
             return Err(UsageError("-B with a multicast group needs -u".into()));
         }
-        self.0.warn("it needs -B with a multicast group", |it| {
+        self.parsed.warn("it needs -B with a multicast group", |it| {
             it.key == Key::Source && group.is_none()
         });
         // Reading datagrams slowly would only lose them, and iperf does not either.
-        self.0.ignore(|given| given.key == Key::Rate && !plan.is_tcp());
+        self.parsed.ignore(|given| given.key == Key::Rate && !plan.is_tcp());
         let rate = self.get(Key::Rate, |given| given.read("a rate such as 10M", values::amount))?;
         plan.rate_bits_per_second = rate.filter(|rate| *rate != 0);
         let ports = self.server_ports(plan.local_port)?;

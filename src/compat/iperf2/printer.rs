@@ -100,8 +100,12 @@ struct State {
 impl State {
     /// Adds the heading, unless the line before has the same.
     fn head(&mut self, lines: &mut Vec<String>, label: &str, columns: Columns) {
-        let id = if label.starts_with("[SUM-") { "[SUM-cnt]" } else { "[ ID]" };
-        let heading = Some(format!("{id}{}", columns.heading()));
+        let names = columns.heading();
+        let heading = Some(match label.starts_with("[SUM-") && columns != Columns::Bounceback {
+            // Of TCP's state, only the retransmits add up.
+            true => format!("[SUM-cnt]{}", names.split("     Cwnd").next().unwrap_or_default()),
+            false => format!("[ ID]{names}"),
+        });
         if self.heading != heading {
             lines.extend(heading.clone());
             self.heading = heading;
@@ -188,13 +192,18 @@ impl Printer {
         let now = SystemTime::now();
         let start = self.style.date(until, "%Y-%m-%d %H:%M:%S");
         let today = self.style.date(now, "%Y-%m-%d %H:%M:%S (%Z)");
-        let Ok(left) = until.duration_since(now) else {
-            return print_stderr(format!("WARNING: the start, {start}, is before now, {today}"));
+        let number = self.announced.first().unwrap_or(&1);
+        let line = match until.duration_since(now).map(|left| left.as_secs_f64().ceil()) {
+            Ok(seconds) => format!(
+                "[{number:3}] Client traffic to start in {seconds} seconds at {start} current time is {today}"
+            ),
+            Err(_) => {
+                let epoch = self.style.date(until, "%s%.6f");
+                format!(
+                    "[{number:3}] WARNING: --txstart-time ({epoch}) {start} is before now {today}"
+                )
+            }
         };
-        let (number, seconds) = (self.announced.first().unwrap_or(&1), left.as_secs_f64().ceil());
-        let line = format!(
-            "[{number:3}] Client traffic to start in {seconds} seconds at {start} current time is {today}"
-        );
         self.print(|_, lines| lines.extend(self.shows_connections().then_some(line)));
     }
 
@@ -285,9 +294,9 @@ impl Printer {
     }
 
     fn delays(&self, stream: &StreamInfo, delays: &Delays) {
-        let Some(((span, is_total), style)) = self.shown.as_ref().zip(self.style.histograms) else {
-            return;
-        };
+        let Some((span, is_total)) = &self.shown else { return };
+        // A bounceback test has a histogram unasked.
+        let style = self.style.histograms.unwrap_or_default();
         let line = format!("{} {span} {}", label(stream), style.line(delays, *is_total));
         self.print(|_, lines| lines.extend((!self.style.csv).then_some(line)));
     }

@@ -4,9 +4,12 @@ use super::{
     table::{Key, Key::*, TABLE},
     values,
 };
-use crate::compat::flags::{Parsed, ParsedFlag, UsageError};
+use crate::compat::{
+    flags::{Parsed, ParsedFlag, UsageError},
+    values::seconds,
+};
 use model::{Role, bluetooth};
-use std::ffi::OsString;
+use std::{ffi::OsString, time::Duration};
 
 /// Flags that cannot be used with any of the flags after them.
 const CONFLICTS: &[(Key, &[Key])] = &[
@@ -43,11 +46,7 @@ const OVERRULED: &[(Key, &[Key])] = &[
 
 /// Without the first flag, those after it change nothing.
 const DEPENDENT: &[(Key, &[Key], &str)] = &[
-    (
-        Bounceback,
-        &[BounceHold, BouncePeriod, BounceNoQuickAck, BounceBytes],
-        "it needs --bounceback",
-    ),
+    (Bounceback, &[BounceHold, BounceNoQuickAck, BounceBytes], "it needs --bounceback"),
     (WorkingLoad, &[LoadCongestion], "it needs --working-load"),
 ];
 
@@ -86,14 +85,18 @@ pub fn apply(flags: &mut Parsed<Key>) -> Result<Role, UsageError> {
             .warnings
             .push(format!("'{operand}' is ignored: it is no option, nor the value of one"));
     }
-    let means_bluetooth = names_bluetooth(flags);
+    let (means_bluetooth, bounces) = (names_bluetooth(flags), flags.has(Bounceback));
     for given in &mut flags.flags {
         given.key = match given.key {
             RealtimeOrBluetooth if means_bluetooth => Bluetooth,
             SingleUdp => Udp,
+            BouncePeriod if !bounces => BurstPeriod,
             key => key,
         };
     }
+    flags.ignore(|given| {
+        given.key == BurstPeriod && given.text().ok().and_then(seconds) == Some(Duration::ZERO)
+    });
     for pair in ALTERNATIVES {
         let last = flags.flags.iter().rev().map(|given| given.key).find(|key| pair.contains(key));
         flags.ignore(|given| pair.contains(&given.key) && Some(given.key) != last);
@@ -113,6 +116,12 @@ pub fn apply(flags: &mut Parsed<Key>) -> Result<Role, UsageError> {
         flags.warn(reason, |given| lacks && others.contains(&given.key));
     }
     check_conflicts(flags).map(|()| role)
+}
+
+/// These turn `-e` on, also where they are dropped.
+pub fn implies_enhanced(flags: &Parsed<Key>) -> bool {
+    let keys = [Enhanced, Histograms, Isochronous, Bounceback, StartTime, Prefetch, WorkingLoad];
+    keys.into_iter().any(|key| flags.has(key))
 }
 
 /// Whether `-z` is Bluetooth, and not iperf's `--realtime`.

@@ -138,7 +138,7 @@ const FLAGS: &[Flag<Key>] = &[
     Flag::new(Key::TripTimes, "--trip-times", "Have the receiver show one-way delay; the two clocks must agree").client(),
     Flag::new(Key::Bounceback, "--bounceback[=N]", "Time N requests of -l bytes each period [default: 10 of 100]").client(),
     Flag::new(Key::BounceHold, "--bounceback-hold=MS", "Have the server wait this long before each reply").client(),
-    Flag::new(Key::BouncePeriod, "--bounceback-period=SECONDS", "Time between bursts of requests; 0 for no pause [default: 1]").client(),
+    Flag::new(Key::BouncePeriod, "--bounceback-period=SECONDS", "Time between bursts of requests; 0 for no pause [default: 1]. Without --bounceback it is --burst-period").client(),
     Flag::new(Key::BounceNoQuickAck, "--bounceback-no-quickack", "Do not ask the server for TCP_QUICKACK").client(),
     Flag::new(Key::BounceBytes, "--bounceback-request=SIZE", "The size of requests and replies, in place of -l").client(),
     Flag::new(Key::Isochronous, "--isochronous[=FPS:MEAN,DEVIATION]", "Send frames, as video does, whose sizes are log-normal around a mean rate [default: 60:20m,0]").client(),
@@ -160,7 +160,7 @@ const FLAGS: &[Flag<Key>] = &[
     Flag::new(Key::QuickAck, "--tcp-quickack", "Have the receiver delay no acknowledgement").client(),
 
     Flag::ignored("--realtime", "goodput needs no real-time scheduling; chrt gives it"),
-    Flag::ignored("--incr-srcport", "with -B ADDR:PORT each further stream takes the next port anyway"),
+    Flag::warned("--incr-srcport", "with -B ADDR:PORT each further stream takes the next port anyway"),
     Flag::ignored("--no-connect-sync", "streams always start together"),
     Flag::ignored("--skip-rx-copy", "without -e, received data is not copied anyway"),
     Flag::ignored("--NUM_REPORT_STRUCTS=N", "goodput has no report queue to size"),
@@ -199,7 +199,8 @@ pub const TABLE: Table<Key> = Table {
         "A failure exits 1, says why in goodput's words, and prints no settings. iperf exits 0 \
          even when the connection is refused.",
         "`--help` and `--version` print goodput's own text to standard output, and exit 0.",
-        "Warnings have goodput's words, and there is one for most flags that do not apply.",
+        "Warnings have goodput's words, and there is one for most flags that do not apply, \
+         whose settings are then not printed. They go to standard error, also with `-o`.",
         "A value that is no number, or is out of range, is refused. iperf reads it as 0 or as \
          whatever is in memory.",
         "Some lines that iperf refuses run, such as `-t 1s`, `-C -e`, or a TCP `-b` below \
@@ -232,6 +233,13 @@ pub const TABLE: Table<Key> = Table {
          2.0. A UDP sender's rows have no loss columns.",
         "`[SUM]` adds the streams of one direction of one test, never the two directions, and \
          there is no `[FD]` line.",
+        "A sum has the columns of its streams, and no heading of its own.",
+        "Every TCP connection shows `icwnd/mss/irtt`, and with `-X` the server's version. A \
+         connect-back shows only the marks of its own socket, and an IPv4 address never has \
+         `::ffff:`.",
+        "`-x D` leaves out a server's figures too, and `--tcp-write-times` implies `-e`.",
+        "A UDP receiver has histograms without `--trip-times` too, and a receiving client the \
+         columns for frames.",
         "`(sock=N)`, `(kalman adjust)` and `Rx/inP` are left out, and a figure that was not \
          measured is `-`.",
         "`-m` prints each stream's segment size, as in 2.0. 2.1.8 prints that of a socket that \

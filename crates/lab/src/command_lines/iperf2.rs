@@ -12,7 +12,7 @@ use model::Role;
 pub(super) const PROGRAM: Program = Program {
     name: "iperf",
     version_flag: "-v",
-    more_help: "Client/Server:\n -4, --v4\nClient:\n --burst-size\n --burst-period\n --histograms\n",
+    more_help: "Client/Server:\n -4\nClient:\n --burst-size\n --burst-period\n --histograms\n",
     values: VALUES,
     optional_values: &[
         "--permit-key",
@@ -102,7 +102,10 @@ fn client_for(line: &Line, listener: Listener, random: &mut Random) -> String {
 
 fn normalise(line: &Line, fact: &str) -> Option<String> {
     let is_compared = !fact.starts_with("peer ") || line.role == Role::Server;
-    is_compared.then(|| without_prefixes(&without_numbers(fact), line.has("-f")))
+    let is_fixed = line.values("-f").last().is_some_and(|unit| !unit.starts_with(['a', 'A', 'x']));
+    let shape = without_prefixes(&without_numbers(fact), is_fixed && !fact.starts_with("peer "));
+    // How many of a histogram's bins are filled is a figure too.
+    is_compared.then(|| shape.replace("#:#,", "").replace("= #", "=#"))
 }
 
 fn is_message(fact: &str) -> bool {
@@ -147,14 +150,109 @@ const DIFFERENCES: &[Difference] = &[
         excuse: |pair| {
             if pair.drop_in.has("stderr: ") {
                 pair.allow_either(is_message);
+                let unused =
+                    ["MSS req size", "congestion control set", "Bursting: ", "Event based"];
+                let is_warned = pair.drop_in.printed(" is ignored");
+                pair.allow_missing(|fact| is_warned && holds(fact, &unused));
+            }
+            pair.allow_missing(|fact| fact.contains("will be redirected to file"));
+            pair.allow_missing(|fact| holds(fact, &["log: WARN", "log: ERROR"]));
+        },
+    },
+    Difference {
+        listed: "Rx/inP are left out",
+        excuse: |pair| {
+            leave_out(pair, &[" (sock=#)", " (kalman adjust)", " Rx/inP", " #/#(#) pkts"]);
+            pair.rewrite(|fact| fact.replace("(peer goodput)", "(peer #)"));
+        },
+    },
+    Difference {
+        listed: "a figure that was not measured is -",
+        excuse: |pair| {
+            pair.rewrite(|fact| fact.replace("-/-/-/-", "#/#/#/#").replace(" - ms", " # ms"));
+            pair.rewrite(|fact| fact.replace(" NAN", " #").replace(" OBL", " #"));
+            pair.rewrite(|fact| {
+                fact.strip_suffix(" -").map_or(fact.into(), |it| format!("{it} #"))
+            });
+        },
+    },
+    Difference {
+        listed: "Every TCP connection shows",
+        excuse: |pair| {
+            leave_out(pair, &["::ffff:"]);
+            if pair.line.has("-X") {
+                leave_out(pair, &[" (peer #)"]);
+            }
+            if pair.line.has("-d -r -C") {
+                leave_out(pair, &[" (icwnd/mss/irtt=#/#/#)", " (epoch-start)", " (tos rx=#x#)"]);
             }
         },
     },
     Difference {
-        listed: "are left out, and a figure",
+        listed: "A sum has the columns of its streams",
         excuse: |pair| {
-            leave_out(pair, &[" (sock=#)", " (kalman adjust)", " Rx/inP", " #/#(#) pkts"]);
-            pair.rewrite(|fact| fact.replace("(peer goodput)", "(peer #)"));
+            if pair.original.printed("[SUM") {
+                pair.allow_missing(|fact| fact.contains("[ ID] "));
+            }
+            if pair.line.has("--bounceback --sum-only") && pair.original.printed("[SUM") {
+                pair.rewrite(|fact| match fact.contains("[SUM") {
+                    true => fact.split_inclusive(['/', 'B']).take(2).collect(),
+                    false => fact.to_owned(),
+                });
+            }
+        },
+    },
+    Difference {
+        listed: "leaves out a server's figures too",
+        excuse: |pair| {
+            if pair.line.values("-x").iter().any(|letters| letters.contains('D')) {
+                pair.allow_missing(|fact| {
+                    !fact.starts_with("peer") && holds(fact, &[" sec ", "Interval", ",#-#,"])
+                });
+            }
+            if pair.line.has("--tcp-write-times") && !pair.line.has("-e -u") {
+                pair.allow_either(|fact| fact.starts_with("stdout: "));
+            }
+        },
+    },
+    Difference {
+        listed: "A UDP receiver has histograms",
+        excuse: |pair| {
+            pair.allow_extra(|fact| fact.contains(" T#"));
+            if pair.line.has("--isochronous") && pair.line.has("-R --full-duplex") {
+                pair.allow_either(|fact| {
+                    holds(fact, &[" pps ", " PPS "]) && fact.contains("/#/# ms")
+                        || fact.contains("Latency")
+                });
+            }
+        },
+    },
+    Difference {
+        listed: "Bursts have a line each only with",
+        excuse: |pair| {
+            if pair.line.has("--burst-size --burst-period --bounceback-period") {
+                let receives = pair.line.has("-R --full-duplex") && !pair.line.has("--trip-times");
+                pair.allow_either(|fact| receives && holds(fact, &["[ *#]", "Reads=Dist"]));
+                pair.allow_missing(|fact| fact.contains("byte datagrams, IPG"));
+            }
+        },
+    },
+    Difference {
+        listed: "also for one stream",
+        excuse: |pair| {
+            let connects = pair.line.has("--connect-only");
+            pair.allow_extra(|fact| connects && fact.contains("[ CT]"));
+        },
+    },
+    Difference {
+        listed: "Accepted and ignored:",
+        // The original's server gives up at once if it has a timeout and no key.
+        excuse: |pair| {
+            pair.excuse_all_if(
+                pair.line.has("--permit-key-timeout")
+                    && !pair.original.has("listens")
+                    && pair.line.role == Role::Server,
+            )
         },
     },
     Difference {

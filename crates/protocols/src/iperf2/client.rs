@@ -114,7 +114,9 @@ impl Client<'_, '_> {
             header.trip_start = header.trip_start.map(|now| header.scheduled_start.unwrap_or(now));
         }
         let scheduled = matches!(extras.start, Some(Start::At(_)));
-        data_sockets.iter_mut().for_each(|data_socket| data_socket.info.scheduled = scheduled);
+        for DataSocket { info, .. } in &mut data_sockets {
+            (info.scheduled, info.unsent_limit_bytes) = (scheduled, extras.unsent_limit_bytes);
+        }
         Ok((header, data_sockets))
     }
 

@@ -112,7 +112,7 @@ pub fn sum_of<'a>(intervals: impl Iterator<Item = &'a Interval> + Clone) -> Opti
 pub struct ExtraCounts {
     /// Reads or writes, by their size in eighths of the block length.
     pub calls: [u64; 8],
-    /// Writes that timed out, or datagrams that this host dropped.
+    /// Writes that failed, or datagrams that this host dropped.
     pub refused: u64,
     /// One-way delay of datagrams or blocks, the time of writes, or the round trips of a bounceback
     /// test.

@@ -109,7 +109,10 @@ impl ByteStream for InstrumentedTcp {
             state.write_began.get_or_insert_with(Instant::now);
         }
         let sent = self.send_stamped(state, data);
-        let sent = sent.inspect_err(|_| lock(&self.stats.extra).refused += 1)?;
+        // A timeout only lets the thread look whether to stop, and is no failure.
+        let failed =
+            |error: &io::Error| lock(&self.stats.extra).refused += u64::from(!os::is_retry(error));
+        let sent = sent.inspect_err(failed)?;
         self.count(state, sent);
         if let Some(began) = state.write_began.take_if(|_| sent == data.len()) {
             self.stats.add_delay(Timed::Write, began.elapsed().as_secs_f64());
