@@ -10,6 +10,11 @@ fn iperf3_differs_only_as_listed() {
 }
 
 #[test]
+fn iperf_differs_only_as_listed() {
+    check(&lab::goodput!(), "iperf", 0..16);
+}
+
+#[test]
 fn nuttcp_differs_only_as_listed() {
     check(&lab::goodput!(), "nuttcp", 0..16);
 }

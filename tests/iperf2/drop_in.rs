@@ -206,6 +206,13 @@ fn a_daemon_serves_from_the_background_and_a_server_s_life_can_be_limited() {
 }
 
 #[test]
+fn a_server_lets_a_test_finish_that_began_within_its_time() {
+    let server = Iperf::DropIn.serve(&Host::local(), "-u -t 2");
+    assert!(client(&server, "-u -t 2").stdout.contains("Server Report"));
+    assert!(!server.process.wait().success().stderr.contains("cut short"));
+}
+
+#[test]
 fn a_refused_connection_exits_1() {
     let flags = format!("-c 127.0.0.1 -p {}", lab::free_port());
     let output = Iperf::DropIn.run(&Host::local(), &flags).expect_code(1);

@@ -155,7 +155,7 @@ impl Banner {
             }
         };
         place.into_iter().for_each(|line| banner.0.insert(1, line));
-        if server.one_at_a_time {
+        if server.one_at_a_time && !plan.is_udp() {
             banner
                 .0
                 .push("Server set to single client traffic mode (serialize traffic tests)".into());

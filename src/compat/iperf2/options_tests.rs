@@ -56,7 +56,7 @@ fn a_typed_flag_beats_the_environment() {
 fn what_iperf_goes_on_without_is_dropped_with_a_warning() {
     let plain = client("-c nas -u");
     for extra in [
-        "-m",
+        "--bounceback-congest",
         "-N",
         "-M 999",
         "-Z reno",
@@ -68,7 +68,6 @@ fn what_iperf_goes_on_without_is_dropped_with_a_warning() {
         "-y x",
         "-q",
         "--nonsense",
-        "--tcp",
         "word",
         "--bounceback-hold 1",
         "-W",
@@ -134,6 +133,7 @@ fn what_cannot_be_measured_as_asked_is_refused_by_name() {
         ("-c nas -u -l 100 --isochronous", "needs an -l of 128"),
         ("-c nas --txstart-time 99999999999", "at most an hour"),
         ("-s --histograms=0u", "is not WIDTH"),
+        ("-c nas --fq-rat 1m", "is ambiguous"),
         ("-c nas -uq", "unknown option '-q'"),
     ] {
         let error =

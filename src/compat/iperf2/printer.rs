@@ -295,8 +295,8 @@ impl Printer {
 
     fn delays(&self, stream: &StreamInfo, delays: &Delays) {
         let Some((span, is_total)) = &self.shown else { return };
-        // A bounceback test has a histogram unasked.
-        let style = self.style.histograms.unwrap_or_default();
+        // A bounceback test has one histogram unasked.
+        let Some(style) = self.style.histograms.or(is_total.then(Default::default)) else { return };
         let line = format!("{} {span} {}", label(stream), style.line(delays, *is_total));
         self.print(|_, lines| lines.extend((!self.style.csv).then_some(line)));
     }

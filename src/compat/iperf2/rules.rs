@@ -34,7 +34,7 @@ const CONFLICTS: &[(Key, &[Key])] = &[
 
 /// Beside the first flag, those after it change nothing.
 const OVERRULED: &[(Key, &[Key])] = &[
-    (Udp, &[Mss, NoDelay, Congestion, PrintMss, WriteTimes]),
+    (Udp, &[Mss, NoDelay, Congestion, WriteTimes]),
     (Udp, &[Prefetch, QuickAck, Retries, RetryTime]),
     (Reverse, &[File, Stdin, WriteTimes]),
     (Compatible, &[PeerDetect]),
@@ -46,7 +46,7 @@ const OVERRULED: &[(Key, &[Key])] = &[
 
 /// Without the first flag, those after it change nothing.
 const DEPENDENT: &[(Key, &[Key], &str)] = &[
-    (Bounceback, &[BounceHold, BounceNoQuickAck, BounceBytes], "it needs --bounceback"),
+    (Bounceback, &[BounceHold, BounceLoad, BounceNoQuickAck, BounceBytes], "it needs --bounceback"),
     (WorkingLoad, &[LoadCongestion], "it needs --working-load"),
 ];
 
@@ -62,7 +62,7 @@ pub fn split(args: &[OsString], warnings: &mut Vec<String>) -> Result<Parsed<Key
         let stands_alone = arg.len() == 2 || arg.as_encoded_bytes().starts_with(b"--");
         if let Err(UsageError(error)) = TABLE.parse(&known)
             && stands_alone
-            && (error.starts_with("unknown option") || error.contains("' is ambiguous"))
+            && error.starts_with("unknown option")
         {
             warnings.push(format!("{error}; it is ignored"));
             known.pop();
@@ -90,6 +90,7 @@ pub fn apply(flags: &mut Parsed<Key>) -> Result<Role, UsageError> {
         given.key = match given.key {
             RealtimeOrBluetooth if means_bluetooth => Bluetooth,
             SingleUdp => Udp,
+            BounceLoad if bounces => WorkingLoad,
             BouncePeriod if !bounces => BurstPeriod,
             key => key,
         };

@@ -16,9 +16,10 @@ use session::Watcher;
 use std::{
     process::ExitCode,
     sync::{
-        Arc,
+        Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicU32, Ordering},
     },
+    thread,
     time::{Duration, Instant},
 };
 
@@ -42,12 +43,19 @@ pub fn run(
         os::daemon::detach(announce).map_err(|error| os::describe(&error))?;
     }
     let signal = (environment.interrupt)();
-    let cancel = signal.child_until(options.lifetime.map(|time| Instant::now() + time));
+    let cancel = signal.child();
     let _queue = LogQueue::start(&signal);
     let printer = Printer::new(&options.style, &options.plan, output, &cancel);
     printer.listening(Banner::of_server(options), server.buffer_bytes());
     let streams_left = options.streams_to_serve.map(|count| Arc::new(count.into()));
-    let log = Arc::new(Log { printer, streams_left, cancel: cancel.clone() });
+    let log =
+        Arc::new(Log { printer, streams_left, cancel: cancel.clone(), tests: Arc::default() });
+    if let Some(lifetime) = options.lifetime {
+        let log = log.clone();
+        thread::Builder::new()
+            .spawn(move || log.end_after(lifetime))
+            .map_err(|error| os::describe(&error))?;
+    }
     server.run(log, &cancel).map_err(|error| os::describe(&error))?;
     Ok(ExitCode::SUCCESS)
 }
@@ -101,10 +109,36 @@ struct Log {
     /// Of `-P`.
     streams_left: Option<Arc<AtomicU32>>,
     cancel: Cancel,
+    tests: Arc<Mutex<Tests>>,
+}
+
+#[derive(Default)]
+struct Tests {
+    running: usize,
+    last_began: Option<Instant>,
+}
+
+impl Log {
+    fn tests(&self) -> MutexGuard<'_, Tests> {
+        self.tests.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// As in iperf, a test that began in time may itself run for that long.
+    fn end_after(&self, lifetime: Duration) {
+        // For a client with the same `-t` to finish and get its report.
+        const GRACE: Duration = Duration::from_secs(1);
+        self.cancel.sleep(lifetime);
+        let end = self.tests().last_began.map(|began| began + lifetime + GRACE);
+        let is_awaited = || self.tests().running > 0 && end > Some(Instant::now());
+        while is_awaited() && self.cancel.sleep(Cancel::CHECK_EVERY) {}
+        self.cancel.cancel();
+    }
 }
 
 impl Observer for Log {
     fn watch(&self) -> Box<dyn Watcher + Send> {
+        let mut tests = self.tests();
+        *tests = Tests { running: tests.running + 1, last_began: Some(Instant::now()) };
         Box::new(TestLog { log: self.clone(), channel: None })
     }
 
@@ -117,6 +151,12 @@ impl Observer for Log {
 struct TestLog {
     log: Log,
     channel: Option<ChannelPrinter>,
+}
+
+impl Drop for TestLog {
+    fn drop(&mut self) {
+        self.log.tests().running -= 1;
+    }
 }
 
 impl Watcher for TestLog {

@@ -65,6 +65,7 @@ pub enum Key {
     BurstSize,
     BurstPeriod,
     WorkingLoad,
+    BounceLoad,
     LoadCongestion,
     StartTime,
     StartDelay,
@@ -89,7 +90,7 @@ const FLAGS: &[Flag<Key>] = &[
     Flag::new(Key::SingleUdp, "-U --single_udp", "The same as -u: each stream has its own thread anyway"),
     Flag::new(Key::Bluetooth, "--bluetooth", "Use Bluetooth RFCOMM: -p is the channel [default: 1], and -c an address, a part of one, or 0 to discover").native("rfcomm://ADDRESS/CHANNEL, serve --rfcomm"),
     Flag::new(Key::RealtimeOrBluetooth, "-z", "--bluetooth, if -c is such an address or a server's -p is from 1 to 30; otherwise --realtime"),
-    Flag::new(Key::Time, "-t --time=SECONDS", "Client: time to send, 0 or less for ever [default: 10]. Server: time to run").native("--time"),
+    Flag::new(Key::Time, "-t --time=SECONDS", "Client: time to send, 0 or less for ever [default: 10]. Server: time to wait for tests, and for each to run").native("--time"),
     Flag::new(Key::Parallel, "-P --parallel=N", "Client: streams, up to 1024. Server: exit after this many streams").native("--streams"),
     Flag::new(Key::Rate, "-b --bandwidth=RATE", "Rate of each stream in bit/s, or as 100pps; 0 is unlimited [default: UDP 1M]. A TCP server reads no faster").native("--rate"),
     Flag::new(Key::Length, "-l --len=SIZE", "Size of a read, write or datagram [default: TCP 128K, UDP 1470, IPv6 1450]").native("--length"),
@@ -112,7 +113,7 @@ const FLAGS: &[Flag<Key>] = &[
     Flag::new(Key::SumOnly, "--sum-only", "Print only the sums over the streams"),
     Flag::new(Key::Histograms, "--histograms --udp-histogram --udp-histograms[=WIDTH,BINS[,LOW,HIGH]]", "Print histograms of delay at a receiver, of write times at a TCP sender, and of bounceback's round trips [default: 100u,10000,5,95]"),
     Flag::new(Key::Omit, "--omit=SECONDS", "Leave a warm-up out of this end's totals; a client adds it to -t").native("--omit"),
-    Flag::new(Key::WorkingLoad, "--working-load --bounceback-congest[=WAY[,N]]", "Client: run N TCP streams beside the test, up, down or bidir [default: bidir,1]. UDP server: take them"),
+    Flag::new(Key::WorkingLoad, "--working-load[=WAY[,N]]", "Client: run N TCP streams beside the test, up, down or bidir [default: bidir,1]. UDP server: take them"),
     Flag::new(Key::HideIps, "--hide-ips", "Print only the last part of each address"),
     Flag::new(Key::Utc, "--utc", "Print dates in UTC"),
 
@@ -140,6 +141,7 @@ const FLAGS: &[Flag<Key>] = &[
     Flag::new(Key::BounceHold, "--bounceback-hold=MS", "Have the server wait this long before each reply").client(),
     Flag::new(Key::BouncePeriod, "--bounceback-period=SECONDS", "Time between bursts of requests; 0 for no pause [default: 1]. Without --bounceback it is --burst-period").client(),
     Flag::new(Key::BounceNoQuickAck, "--bounceback-no-quickack", "Do not ask the server for TCP_QUICKACK").client(),
+    Flag::new(Key::BounceLoad, "--bounceback-congest[=WAY[,N]]", "With --bounceback, the same as --working-load").client(),
     Flag::new(Key::BounceBytes, "--bounceback-request=SIZE", "The size of requests and replies, in place of -l").client(),
     Flag::new(Key::Isochronous, "--isochronous[=FPS:MEAN,DEVIATION]", "Send frames, as video does, whose sizes are log-normal around a mean rate [default: 60:20m,0]").client(),
     Flag::new(Key::Gap, "--ipg=TIME", "Gap between datagrams: milliseconds within a frame or burst, and otherwise seconds, in place of -b").client(),
@@ -203,6 +205,10 @@ pub const TABLE: Table<Key> = Table {
          whose settings are then not printed. They go to standard error, also with `-o`.",
         "A value that is no number, or is out of range, is refused. iperf reads it as 0 or as \
          whatever is in memory.",
+        "An abbreviation that fits several flags, 2.2's included, is refused.",
+        "iperf's own faults are not copied: its hangs and crashes, its garbled `-o` files, the \
+         datagrams that its server reorders as streams start, and a UDP server that outlives \
+         `-t`.",
         "Some lines that iperf refuses run, such as `-t 1s`, `-C -e`, or a TCP `-b` below \
          `-l`. `-d`, `-r`, `-F`, `-I` and `-L` count before `-c` too.",
         "Flags that ask for two kinds of test at once are refused, such as `--bounceback` with \

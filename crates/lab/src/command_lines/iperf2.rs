@@ -105,7 +105,7 @@ fn normalise(line: &Line, fact: &str) -> Option<String> {
     let is_fixed = line.values("-f").last().is_some_and(|unit| !unit.starts_with(['a', 'A', 'x']));
     let shape = without_prefixes(&without_numbers(fact), is_fixed && !fact.starts_with("peer "));
     // How many of a histogram's bins are filled is a figure too.
-    is_compared.then(|| shape.replace("#:#,", "").replace("= #", "=#"))
+    is_compared.then(|| shape.replace("#:#,", "").replace("= #", "=#").replace("BB#(f)", "BB#"))
 }
 
 fn is_message(fact: &str) -> bool {
@@ -131,6 +131,42 @@ const DIFFERENCES: &[Difference] = &[
         excuse: |pair| pair.excuse_refusal("' is not "),
     },
     Difference {
+        listed: "An abbreviation that fits",
+        excuse: |pair| pair.excuse_refusal("' is ambiguous"),
+    },
+    Difference {
+        listed: "iperf's own faults are not copied",
+        excuse: |pair| {
+            let (line, original) = (pair.line, &pair.original);
+            let hangs = line.role == Role::Client && original.has("goes on");
+            let outlives = line.role == Role::Server && line.has("-t") && line.has("-u -U");
+            let faults =
+                ["double free", "Program error", "Barrier timeout", "expected reverse connect"];
+            let crashed = faults.iter().any(|words| original.printed(words));
+            let reordered = original.printed("out-of-order");
+            let lacks_report =
+                reordered && original.has("peer stderr: [#] WARNING: did not receive ack");
+            pair.excuse_all_if(
+                (hangs && pair.drop_in.has("exit 0")) || outlives || crashed || lacks_report,
+            );
+            pair.allow_missing(|fact| fact.contains("out-of-order"));
+            // A message overwrites the start of the file.
+            if pair.original.has("log: ") && !pair.original.has("log: Client") {
+                pair.allow_missing(|fact| fact.starts_with("log: ") && !fact.starts_with("log: ["));
+                pair.allow_extra(|fact| fact.starts_with("log: Client connecting"));
+            }
+        },
+    },
+    Difference {
+        listed: "a client the device of",
+        excuse: |pair| {
+            if pair.line.role == Role::Client && pair.line.values("-B").contains(&"$OWN%eth0") {
+                leave_out(pair, &[" with pid #", " via eth#", " (# flows)"]);
+                pair.allow_missing(|fact| fact.contains("cannot set bind device"));
+            }
+        },
+    },
+    Difference {
         listed: "Flags that ask for two kinds of test",
         excuse: |pair| pair.excuse_refusal(" cannot be used with "),
     },
@@ -154,9 +190,12 @@ const DIFFERENCES: &[Difference] = &[
                     ["MSS req size", "congestion control set", "Bursting: ", "Event based"];
                 let is_warned = pair.drop_in.printed(" is ignored");
                 pair.allow_missing(|fact| is_warned && holds(fact, &unused));
+                if is_warned {
+                    leave_out(pair, &[" (qack)", " (epoch-start)"]);
+                }
             }
             pair.allow_missing(|fact| fact.contains("will be redirected to file"));
-            pair.allow_missing(|fact| holds(fact, &["log: WARN", "log: ERROR"]));
+            pair.allow_missing(|fact| holds(fact, &["log: WARN", "log: ERROR", "stdout: WARN: "]));
         },
     },
     Difference {
@@ -170,6 +209,9 @@ const DIFFERENCES: &[Difference] = &[
         listed: "a figure that was not measured is -",
         excuse: |pair| {
             pair.rewrite(|fact| fact.replace("-/-/-/-", "#/#/#/#").replace(" - ms", " # ms"));
+            pair.rewrite(|fact| {
+                if fact.contains("-PDF") { fact.replace("/-", "/#") } else { fact.into() }
+            });
             pair.rewrite(|fact| fact.replace(" NAN", " #").replace(" OBL", " #"));
             pair.rewrite(|fact| {
                 fact.strip_suffix(" -").map_or(fact.into(), |it| format!("{it} #"))

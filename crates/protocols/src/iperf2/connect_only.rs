@@ -19,7 +19,8 @@ pub fn time_connects(
 ) -> Transit {
     let (mut times, mut due) = (Transit::default(), Instant::now());
     let end = plan.time.map(|time| due + time);
-    let header = Header { tos: plan.tos, ..Header::default() };
+    let header =
+        Header { tos: plan.tos, quick_ack: extras.instruments.quick_ack, ..Header::default() };
     for _ in 0..rounds {
         let pause = due.saturating_duration_since(Instant::now());
         if end.is_some_and(|end| due >= end) || !cancel.sleep(pause) {

@@ -27,12 +27,20 @@ pub struct Instruments {
 
 /// The wall clock, which iperf2 stamps on the wire.
 pub(super) fn stamp_now() -> Stamp {
-    stamp_of(Instant::now())
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().into()
 }
 
 pub(super) fn stamp_of(past: Instant) -> Stamp {
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-    now.saturating_sub(past.elapsed()).into()
+    // A thread that is held up between reading the two clocks would be wrong by that long.
+    let mut tries_left = 3;
+    loop {
+        let before = Instant::now();
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        tries_left -= 1;
+        if tries_left == 0 || before.elapsed() < Duration::from_micros(5) {
+            return now.saturating_sub(before.saturating_duration_since(past)).into();
+        }
+    }
 }
 
 #[derive(Default)]

@@ -6,8 +6,9 @@ use super::{
 };
 use std::time::Duration;
 
-/// Where a datagram's frame fields begin.
+/// Where a datagram's frame fields begin, in 2.1.8 and goodput, and in 2.2.
 const MARK_AT: usize = 76;
+const LATER_MARK_AT: usize = 80;
 
 /// The figures are 0 where the header leaves them out, as it may if the server does not send.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -86,10 +87,15 @@ pub struct FrameMark {
 
 impl FrameMark {
     pub fn read(datagram: &[u8]) -> Option<Self> {
-        let field = |index: usize| word(datagram, MARK_AT + 4 * index);
+        Self::read_at(datagram, MARK_AT).or_else(|| Self::read_at(datagram, LATER_MARK_AT))
+    }
+
+    /// Read a word too early, the start has its seconds for microseconds.
+    fn read_at(datagram: &[u8], at: usize) -> Option<Self> {
+        let field = |index: usize| word(datagram, at + 4 * index);
         Some(Self {
-            period_micros: field(0)?,
-            start: Stamp::read(datagram, MARK_AT + 4)?,
+            period_micros: field(0).filter(|micros| *micros != 0)?,
+            start: Stamp::read(datagram, at + 4).filter(|start| start.micros < 1_000_000)?,
             previous_id: field(3)?,
             id: field(4).filter(|id| *id != 0)?,
             bytes: field(5)?,
@@ -143,6 +149,25 @@ impl FrameReader {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_mark_is_found_in_the_layouts_of_2_1_8_and_2_2() {
+        let start = Stamp { seconds: 1_800_000_000, micros: 5 };
+        let mark = FrameMark {
+            period_micros: 50_000,
+            start,
+            previous_id: 1,
+            id: 2,
+            bytes: 9,
+            remaining_bytes: 9,
+        };
+        let mut datagram = [0; 128];
+        mark.write(&mut datagram);
+        assert_eq!(FrameMark::read(&datagram), Some(mark));
+        datagram.rotate_right(4);
+        datagram[79] = 7;
+        assert_eq!(FrameMark::read(&datagram), Some(mark));
+    }
 
     #[test]
     fn a_frame_that_lacks_a_datagram_is_lost_but_a_skipped_period_is_not() {
