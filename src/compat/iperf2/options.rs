@@ -286,6 +286,12 @@ impl Flags {
         if target.is_multicast() && (!plan.is_udp() || mode != Mode::Upload) {
             return Err(UsageError("-c with a multicast group needs -u, and goes one way".into()));
         }
+        if plan.is_udp() && !plan.omit.is_zero() && mode != Mode::Reverse && !target.is_multicast()
+        {
+            let reason =
+                "--omit cannot be used when sending UDP: the server reports on the whole test";
+            return Err(UsageError(reason.into()));
+        }
         let style = self.style()?;
         let usual_length = match plan.is_udp() {
             true => Some(default_datagram_bytes(self.has(Key::Ipv6) || target.host.contains(':'))),

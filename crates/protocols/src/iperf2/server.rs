@@ -104,7 +104,13 @@ fn await_scheduled_start(
     };
     let uploads = header.mode != Mode::Reverse;
     let margin = context.config.local.timeout * uploads.into();
-    let wait = Duration::from_secs_f64(ahead.max(0.0)).min(context.config.limits.duration);
+    // The test holds a place meanwhile, which a queue cannot spare, nor a forged datagram claim.
+    let (config, first) = (&context.config, &arrived[0]);
+    let unverified = matches!(first.kind, Kind::Udp { .. })
+        && config.limits.check_unverified(first.remote.ip()).is_err();
+    let longest =
+        if config.queue || unverified { config.local.timeout } else { config.limits.duration };
+    let wait = Duration::from_secs_f64(ahead.max(0.0)).min(longest);
     let deadline = Instant::now() + wait + margin;
     while let Some(left) = deadline.checked_duration_since(Instant::now()) {
         arrived.extend(arriving.take().0);
