@@ -199,11 +199,13 @@ impl Peer for DataPhase {
         let direction = self.directions[work as usize].take();
         let Some(direction) = direction.filter(|one| !one.streams.is_empty()) else { return };
         self.reporter = self.reporter.or(handshakes.iter().find_map(|one| one.reporter));
-        // A frame's last datagram is shorter, so the receiver's bytes do not follow from a count.
-        let counts = outcome.side.streams.iter_mut().filter_map(|stream| stream.sent.as_mut());
-        counts
-            .filter(|_| direction.job.frames.is_some())
-            .for_each(|sent| sent.datagram_bytes = None);
+        if direction.job.frames.is_some() {
+            // Their sizes vary, so a rate below the mean is no shortfall.
+            outcome.side.pacing = None;
+            // A frame's last datagram is shorter, so the receiver's bytes do not follow from a count.
+            let counts = outcome.side.streams.iter_mut().filter_map(|stream| stream.sent.as_mut());
+            counts.for_each(|sent| sent.datagram_bytes = None);
+        }
         self.fell_short |= counts::record(&direction, outcome.side, &handshakes, builder);
         direction.report_delays(builder.watcher);
     }

@@ -22,6 +22,7 @@ mod stream_matching;
 mod udp_demux;
 
 mod peek;
+mod scheduled_start;
 mod server;
 mod session;
 mod stream_stats;
