@@ -75,6 +75,18 @@ impl Columns {
         }
     }
 
+    /// What follows "[SUM-cnt]": the columns that add up.
+    pub fn sum_heading(self) -> String {
+        let rest = match self {
+            Self::Loss => "       Lost/Total",
+            Self::UdpDelay | Self::UdpFrames => "       Lost/Total    PPS",
+            Self::TcpWrites | Self::TcpWriteTimes | Self::TcpFramesSent => "       Write/Err  Rtry",
+            Self::TcpDelay | Self::Bursts => return Self::TcpReads.heading(),
+            _ => return self.heading(),
+        };
+        format!("{WIDE}{rest}")
+    }
+
     /// What follows "[ ID]".
     pub fn heading(self) -> String {
         let (start, rest) = match self {

@@ -33,6 +33,7 @@ pub enum Command {
 pub struct Client {
     pub request: Request,
     pub extras: Extras,
+    pub daemon: bool,
     /// `--connect-only`, and how many times.
     pub connects: Option<u64>,
     pub load: Option<(Request, Extras)>,
@@ -194,6 +195,10 @@ impl Flags {
         let dscp =
             self.get(Key::Dscp, |given| given.read("a DSCP from 0 to 63, or a name", dscp))?;
         let mss = self.size(Key::Mss, 88..=32_767);
+        let window_bytes = self.size(Key::Window, 0..=Plan::MAX_WINDOW_BYTES)?.filter(|n| *n != 0);
+        if let Some(bytes @ ..2048) = window_bytes {
+            self.warn(format!("a window of {bytes} bytes is too small for a good rate"));
+        }
         Ok(Plan {
             transport: match (self.has(Key::Udp), self.has(Key::Bluetooth)) {
                 (true, _) => Transport::Udp,
@@ -201,7 +206,7 @@ impl Flags {
                 _ => Transport::Tcp,
             },
             length_bytes: self.length()?,
-            window_bytes: self.size(Key::Window, 0..=Plan::MAX_WINDOW_BYTES)?.filter(|n| *n != 0),
+            window_bytes,
             mss_bytes: self.or_warn(mss),
             no_delay: self.has(Key::NoDelay) || self.has(Key::Bounceback),
             congestion: self.name(Key::Congestion)?,
@@ -314,6 +319,7 @@ impl Flags {
         let ttl = ttl.filter(|ttl| *ttl > 0 && !target.is_multicast());
         let request = Request::new(target, plan);
         Ok(Client {
+            daemon: self.has(Key::Daemon),
             connects: self.connect_only(&request.plan)?,
             load: self.working_load(&request)?,
             output: self.get(Key::Output, ParsedFlag::path)?,

@@ -60,7 +60,7 @@ fn what_iperf_goes_on_without_is_dropped_with_a_warning() {
         "-N",
         "-M 999",
         "-Z reno",
-        "-D",
+        "-1",
         "-s",
         "-4 -6",
         "-S x",
@@ -134,6 +134,8 @@ fn what_cannot_be_measured_as_asked_is_refused_by_name() {
         ("-c nas --txstart-time 99999999999", "at most an hour"),
         ("-s --histograms=0u", "is not WIDTH"),
         ("-c nas --fq-rat 1m", "is ambiguous"),
+        ("-s --nonsense", "unknown option '--nonsense'"),
+        ("-c -u", "'-u' is not an address"),
         ("-c nas -uq", "unknown option '-q'"),
     ] {
         let error =

@@ -100,11 +100,9 @@ struct State {
 impl State {
     /// Adds the heading, unless the line before has the same.
     fn head(&mut self, lines: &mut Vec<String>, label: &str, columns: Columns) {
-        let names = columns.heading();
-        let heading = Some(match label.starts_with("[SUM-") && columns != Columns::Bounceback {
-            // Of TCP's state, only the retransmits add up.
-            true => format!("[SUM-cnt]{}", names.split("     Cwnd").next().unwrap_or_default()),
-            false => format!("[ ID]{names}"),
+        let heading = Some(match label.starts_with("[SUM-") {
+            true => format!("[SUM-cnt]{}", columns.sum_heading()),
+            false => format!("[ ID]{}", columns.heading()),
         });
         if self.heading != heading {
             lines.extend(heading.clone());

@@ -53,9 +53,9 @@ const DEPENDENT: &[(Key, &[Key], &str)] = &[
 /// Of each pair, the flag that is given last counts.
 const ALTERNATIVES: [[Key; 2]; 4] = [[Time, Bytes], [Dual, Tradeoff], [File, Stdin], [Tos, Dscp]];
 
-/// As iperf does, goes on without an option that it does not know.
+/// As in iperf, a client goes on without an option that it does not know.
 pub fn split(args: &[OsString], warnings: &mut Vec<String>) -> Result<Parsed<Key>, UsageError> {
-    let mut known = Vec::new();
+    let (mut known, mut unknown) = (Vec::new(), Vec::new());
     for arg in args {
         known.push(arg.clone());
         // Leaving out a group such as `-uq` would lose its other flags.
@@ -64,11 +64,17 @@ pub fn split(args: &[OsString], warnings: &mut Vec<String>) -> Result<Parsed<Key
             && stands_alone
             && error.starts_with("unknown option")
         {
-            warnings.push(format!("{error}; it is ignored"));
+            unknown.push(error);
             known.pop();
         }
     }
-    TABLE.parse(&known)
+    let parsed = TABLE.parse(&known);
+    let serves = parsed.as_ref().is_ok_and(|flags| flags.has(Server) && !flags.has(Client));
+    if serves && !unknown.is_empty() {
+        return Err(UsageError(unknown.remove(0)));
+    }
+    warnings.extend(unknown.into_iter().map(|error| error + "; it is ignored"));
+    parsed
 }
 
 /// Leaves the flags that count, and returns the role.

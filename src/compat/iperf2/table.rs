@@ -115,10 +115,10 @@ const FLAGS: &[Flag<Key>] = &[
     Flag::new(Key::Omit, "--omit=SECONDS", "Leave a warm-up out of this end's totals; a client adds it to -t").native("--omit"),
     Flag::new(Key::WorkingLoad, "--working-load[=WAY[,N]]", "Client: run N TCP streams beside the test, up, down or bidir [default: bidir,1]. UDP server: take them"),
     Flag::new(Key::HideIps, "--hide-ips", "Print only the last part of each address"),
+    Flag::new(Key::Daemon, "-D --daemon", "Go on in the background"),
     Flag::new(Key::Utc, "--utc", "Print dates in UTC"),
 
     Flag::new(Key::Server, "-s --server", "Run as a server").server().native("serve"),
-    Flag::new(Key::Daemon, "-D --daemon", "Go on in the background").server(),
     Flag::new(Key::SingleClient, "-1 --singleclient", "Run one test at a time").server().native("--queue"),
     Flag::new(Key::Source, "-H --ssm-host=ADDR", "Take the group named by -B from this source only").server().native("--source"),
 
@@ -205,7 +205,8 @@ pub const TABLE: Table<Key> = Table {
          whose settings are then not printed. They go to standard error, also with `-o`.",
         "A value that is no number, or is out of range, is refused. iperf reads it as 0 or as \
          whatever is in memory.",
-        "An abbreviation that fits several flags, 2.2's included, is refused.",
+        "An abbreviation that fits several flags, 2.2's included, is refused. So is an unknown \
+         option on a server, where nobody may see a warning, or in a group such as `-uq`.",
         "iperf's own faults are not copied: its hangs and crashes, its garbled `-o` files, the \
          datagrams that its server reorders as streams start, and a UDP server that outlives \
          `-t`.",
@@ -218,7 +219,9 @@ pub const TABLE: Table<Key> = Table {
         "A TCP sender's lines show the bytes that the far end acknowledged, not those written \
          to the socket.",
         "An interval's line shows the times at which it really began and ended.",
-        "A server with `-1` refuses a second client, whose figures waiting would falsify.",
+        "A server with `-1` takes all the streams of one test, and refuses a second client, whose \
+         figures waiting would falsify.",
+        "A server's `-t` gives a test a second more, so that a client with the same `-t` finishes.",
         "A server takes the port of `-B ADDR:PORT`, and a client the device of `-B ADDR%DEVICE`. \
          iperf ignores both.",
         "`Sent N datagrams` equals the server's total. In 2.1 it is one more.",

@@ -92,7 +92,7 @@ pub fn endpoint(text: &str) -> Option<Endpoint> {
     };
     let port = port.map(str::parse).transpose().ok()?.filter(|port| *port != 0);
     let usable = |name: &str| !name.is_empty() && !name.contains(char::is_control);
-    if !usable(host) || !device.is_none_or(usable) {
+    if !usable(host) || host.starts_with('-') || !device.is_none_or(usable) {
         return None;
     }
     // A link-local address means nothing without its zone.

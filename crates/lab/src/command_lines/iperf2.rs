@@ -140,20 +140,20 @@ const DIFFERENCES: &[Difference] = &[
             let (line, original) = (pair.line, &pair.original);
             let hangs = line.role == Role::Client && original.has("goes on");
             let outlives = line.role == Role::Server && line.has("-t") && line.has("-u -U");
-            let faults =
-                ["double free", "Program error", "Barrier timeout", "expected reverse connect"];
-            let crashed = faults.iter().any(|words| original.printed(words));
+            let faults = ["Program error", "Barrier timeout", "expected reverse", "written fatal"];
+            let crashed =
+                original.facts.iter().any(|fact| !fact.starts_with("peer") && holds(fact, &faults));
             let reordered = original.printed("out-of-order");
             let lacks_report =
                 reordered && original.has("peer stderr: [#] WARNING: did not receive ack");
             pair.excuse_all_if(
                 (hangs && pair.drop_in.has("exit 0")) || outlives || crashed || lacks_report,
             );
-            pair.allow_missing(|fact| fact.contains("out-of-order"));
+            pair.allow_missing(|fact| holds(fact, &["out-of-order", "double free"]));
             // A message overwrites the start of the file.
-            if pair.original.has("log: ") && !pair.original.has("log: Client") {
-                pair.allow_missing(|fact| fact.starts_with("log: ") && !fact.starts_with("log: ["));
-                pair.allow_extra(|fact| fact.starts_with("log: Client connecting"));
+            let is_garbled = pair.original.has("log: ") && !pair.original.has("log: Client");
+            if is_garbled && pair.line.role == Role::Client {
+                pair.allow_either(|fact| fact.starts_with("log: ") && !fact.starts_with("log: ["));
             }
         },
     },
@@ -163,6 +163,24 @@ const DIFFERENCES: &[Difference] = &[
             if pair.line.role == Role::Client && pair.line.values("-B").contains(&"$OWN%eth0") {
                 leave_out(pair, &[" with pid #", " via eth#", " (# flows)"]);
                 pair.allow_missing(|fact| fact.contains("cannot set bind device"));
+            }
+            if pair.line.role == Role::Server && pair.line.values("-B").contains(&"$OWN:5400") {
+                pair.allow_either(|fact| holds(fact, &["listens: ", "port # ignored"]));
+            }
+        },
+    },
+    Difference {
+        listed: "gives a test a second more",
+        excuse: |pair| {
+            let was_cut = pair.original.has("peer stderr: ") && !pair.drop_in.has("peer stderr: ");
+            pair.excuse_all_if(pair.line.role == Role::Server && pair.line.has("-t") && was_cut);
+        },
+    },
+    Difference {
+        listed: "takes all the streams of one test",
+        excuse: |pair| {
+            if pair.line.role == Role::Server && pair.line.has("-1 -U") {
+                pair.allow_either(|fact| holds(fact, &["[SUM", "did not receive ack"]));
             }
         },
     },
@@ -192,6 +210,18 @@ const DIFFERENCES: &[Difference] = &[
                 pair.allow_missing(|fact| is_warned && holds(fact, &unused));
                 if is_warned {
                     leave_out(pair, &[" (qack)", " (epoch-start)"]);
+                }
+                if is_warned && pair.line.role == Role::Server {
+                    leave_out(
+                        pair,
+                        &[
+                            " (reverse)",
+                            " (full-duplex)",
+                            " (trip-times)",
+                            " (isoch)",
+                            " (no-udp-fin)",
+                        ],
+                    );
                 }
             }
             pair.allow_missing(|fact| fact.contains("will be redirected to file"));
@@ -226,7 +256,16 @@ const DIFFERENCES: &[Difference] = &[
                 leave_out(pair, &[" (peer #)"]);
             }
             if pair.line.has("-d -r -C") {
-                leave_out(pair, &[" (icwnd/mss/irtt=#/#/#)", " (epoch-start)", " (tos rx=#x#)"]);
+                leave_out(
+                    pair,
+                    &[
+                        " (icwnd/mss/irtt=#/#/#)",
+                        " (epoch-start)",
+                        " (tos rx=#x#)",
+                        " (tos rx=#xb#)",
+                        " (prefetch=#)",
+                    ],
+                );
             }
         },
     },

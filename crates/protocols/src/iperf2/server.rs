@@ -322,7 +322,7 @@ impl Test<'_, '_> {
         options.apply(&socket).map_err(io::Error::other)?;
         let mut data_socket = DataSocket::new(socket, self.plan.is_udp(), &header)
             .map_err(|source| errors::broken(Role::Client, &source))?;
-        (data_socket.info.peer_version, data_socket.info.tos) = (header.version, self.plan.tos);
+        data_socket.info.peer_version = header.version;
         let reverse = mode.answers_on_same_socket().then(|| data_socket.reverse());
         self.streams += 1;
         // Most clients do not say how many streams will come.
