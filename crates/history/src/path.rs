@@ -45,8 +45,11 @@ impl NetworkPath {
 
 impl fmt::Display for NetworkPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let link: Vec<_> =
-            [&self.interface, &self.network].into_iter().filter_map(Option::as_deref).collect();
+        let link: Vec<_> = [&self.interface, &self.network]
+            .into_iter()
+            .filter_map(Option::as_deref)
+            .filter(|part| *part != self.source)
+            .collect();
         f.write_str(&self.source)?;
         if !link.is_empty() {
             write!(f, " ({})", link.join(", "))?;

@@ -22,11 +22,8 @@ fn seeds() -> Vec<Vec<u8>> {
 fn check(input: &[u8]) {
     let Ok(text) = import::read_text(input) else { return };
     let hints = Hints {
-        zone: TimeZone::UTC,
-        written: Timestamp::UNIX_EPOCH,
-        server_port: None,
-        direction: None,
         separate: input.len().is_multiple_of(2),
+        ..Hints::new(TimeZone::UTC, Timestamp::UNIX_EPOCH)
     };
     import::parse(&text, &hints, &mut |found| {
         if let Found::Run(run) = found {

@@ -25,9 +25,11 @@ use std::{
 
 /// Runs to a transaction: few enough that a test which ends meanwhile soon gets its turn.
 const BATCH_RUNS: usize = 1000;
+/// Long runs fill a transaction sooner, so that few are in memory at once.
+const BATCH_INTERVALS: usize = 20_000;
 /// Of each file's notes, and of its errors, only so many are kept and shown.
 const MAX_MESSAGES: usize = 20;
-const IPERF2: &str = "What iperf's CSV does not record";
+const UNSAID: &str = "What a file may leave unsaid";
 
 #[derive(Debug, clap::Args)]
 pub struct ImportArgs {
@@ -40,17 +42,20 @@ pub struct ImportArgs {
     /// Give the imported runs this tag; may be repeated
     #[arg(long = "tag", value_name = "K=V")]
     tags: Vec<String>,
-    /// Which port is the server's [default: 5001, else the one below 32768]
-    #[arg(long, value_name = "N", help_heading = IPERF2)]
+    /// The server of tests that name none, such as nuttcp's
+    #[arg(long, value_name = "HOST[:PORT]", help_heading = UNSAID)]
+    server: Option<Target>,
+    /// Which port is the server's [default: the program's usual one, else the one below 32768]
+    #[arg(long, value_name = "N", help_heading = UNSAID)]
     server_port: Option<u16>,
-    /// Rows that name the server first are a 2.0 server's log
-    #[arg(long, conflicts_with = "down", help_heading = IPERF2)]
+    /// Tests that show no direction went to the server (iperf's CSV: it is a 2.0 server's log)
+    #[arg(long, conflicts_with = "down", help_heading = UNSAID)]
     up: bool,
-    /// Rows that name the server first are reverse tests
-    #[arg(long, help_heading = IPERF2)]
+    /// Tests that show no direction came from the server (iperf's CSV: rows that name it first)
+    #[arg(long, help_heading = UNSAID)]
     down: bool,
-    /// Each connection was a test of its own, not one of parallel streams
-    #[arg(long, help_heading = IPERF2)]
+    /// Each iperf2 connection was a test of its own, not one of parallel streams
+    #[arg(long, help_heading = UNSAID)]
     separate: bool,
 }
 
@@ -114,19 +119,22 @@ fn import_file(
     let hints = Hints {
         zone: TimeZone::system(),
         written,
+        server: args.server.clone(),
         server_port: args.server_port,
         direction: args.up.then_some(Direction::Up).or(args.down.then_some(Direction::Down)),
         separate: args.separate,
     };
-    let (mut batch, mut stored) = (Vec::new(), Ok(()));
+    let (mut batch, mut batch_intervals, mut stored) = (Vec::new(), 0, Ok(()));
     let (mut runs, mut notes, mut errors) = (0, 0, 0);
     let recognised = parse(&text, &hints, &mut |found| match found {
         Found::Run(mut run) => {
             runs += 1;
             run.label = names.label.clone().or(run.label);
             run.tags.extend(names.tags.clone());
+            batch_intervals += run.flows().map(|(_, flow)| flow.intervals.len()).sum::<usize>();
             batch.extend(stored.is_ok().then_some(*run));
-            if batch.len() == BATCH_RUNS {
+            if batch.len() == BATCH_RUNS || batch_intervals >= BATCH_INTERVALS {
+                batch_intervals = 0;
                 stored = summary.store(store, &mem::take(&mut batch));
             }
         }
@@ -153,10 +161,16 @@ fn import_file(
     });
     stored?;
     summary.store(store, &batch)?;
-    if runs + errors + notes == 0 && !recognised {
+    let more = |count: usize, what| {
+        let more = count.checked_sub(MAX_MESSAGES).filter(|more| *more > 0)?;
+        Some(format!("{name}: {} not shown", counted(more as u64, what)))
+    };
+    summary.notes.extend(more(notes, "further note"));
+    summary.errors.extend(more(errors, "further error"));
+    if runs + errors == 0 && !recognised {
         summary.fail(format!(
-            "{name} holds no result that goodput can read; it reads its own exports, iperf3's -J \
-             and --json-stream, and iperf's -y C"
+            "{name} holds no result that goodput can read; it reads its own exports, and the \
+             text, JSON and CSV that iperf3, iperf and nuttcp write"
         ));
     }
     Ok(())

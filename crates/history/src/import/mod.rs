@@ -1,8 +1,11 @@
 //! Reads runs from files as people really saved them. The format is told from the content.
 
+mod builder;
 mod documents;
-mod iperf2;
-mod iperf3;
+mod findings;
+mod iperf2_csv;
+mod iperf3_json;
+mod log;
 mod own_csv;
 mod table;
 mod text;
@@ -10,9 +13,11 @@ mod tree_size;
 
 pub use text::{ReadError, read_text};
 
+use findings::Findings;
 use jiff::{Timestamp, tz::TimeZone};
-use model::{Direction, Run, diagnosis::Diagnosis};
+use model::{Direction, Run, Scheme, Target, diagnosis::Diagnosis};
 use sha2::{Digest, Sha256};
+use std::net::IpAddr;
 
 /// What a file may leave unsaid.
 #[derive(Debug, Clone)]
@@ -21,17 +26,35 @@ pub struct Hints {
     pub zone: TimeZone,
     /// For runs without a time: when the file was written.
     pub written: Timestamp,
-    /// iperf2's CSV: the server's port, the direction, and that no connections ran in parallel.
+    /// For tests that name no server.
+    pub server: Option<Target>,
+    /// Tells a connection's server from its client.
     pub server_port: Option<u16>,
+    /// For tests that do not show which way the data went.
     pub direction: Option<Direction>,
+    /// No iperf2 connections ran in parallel.
     pub separate: bool,
+}
+
+impl Hints {
+    pub fn new(zone: TimeZone, written: Timestamp) -> Self {
+        Self { zone, written, server: None, server_port: None, direction: None, separate: false }
+    }
+
+    /// Orders the two ends of a connection: the greater is more likely the server.
+    fn server_likeness(&self, port: u16, scheme: Scheme) -> [bool; 4] {
+        /// Most systems take clients' ports from here up.
+        const FIRST_EPHEMERAL_PORT: u16 = 32_768;
+        let (named, usual) = (Some(port) == self.server_port, port == scheme.default_port());
+        [port != 0, named, usual, port < FIRST_EPHEMERAL_PORT]
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Found {
     Run(Box<Run>),
     Diagnosis(Box<Diagnosis>),
-    /// Something that the reader assumed or left out, at no loss of a result.
+    /// Something that the reader assumed or left out.
     Note {
         line: usize,
         message: String,
@@ -45,15 +68,17 @@ pub enum Found {
 
 type Sink<'a> = &'a mut dyn FnMut(Found);
 
-/// Hands `sink` everything in `text`. Text of no known format yields nothing. True for
-/// goodput's own CSV, which is known by its heading even when it has no rows.
+/// Hands `sink` everything in `text`. True if the format is known even without a result:
+/// goodput's own CSV by its heading, or a log of tests that never began.
 pub fn parse(text: &str, hints: &Hints, sink: Sink) -> bool {
-    let is_own_csv = own_csv::parse(text, hints, sink);
+    let mut findings = Findings::new(sink);
+    let is_own_csv = own_csv::parse(text, hints, &mut findings);
     if !is_own_csv {
-        documents::parse(text, sink);
-        iperf2::parse(text, hints, sink);
+        let documents = documents::parse(text, &mut findings);
+        iperf2_csv::parse(text, hints, &mut findings);
+        log::parse(text, &documents, hints, &mut findings);
     }
-    is_own_csv
+    findings.finish() || is_own_csv
 }
 
 /// An id that the same test gets at every import, from the text that identifies it.
@@ -69,33 +94,14 @@ fn is_id(id: &str) -> bool {
     (1..=64).contains(&id.len()) && id.chars().all(allowed) && id != "last"
 }
 
-/// JSON has no infinity, which sums and quotients of a file's figures can reach.
-fn round_trips(run: &Run) -> bool {
-    let record = serde_json::to_string(run).unwrap_or_default();
-    serde_json::from_str(&record).is_ok_and(|read: Run| read == *run)
+/// An address as iperf prints it, perhaps with `%` and an interface.
+fn ip_address(text: &str) -> Option<IpAddr> {
+    text.split('%').next()?.parse().ok().map(|ip: IpAddr| ip.to_canonical())
 }
 
-/// A run as a finding, unless it holds what no measurement can yield.
-fn checked(line: usize, run: Result<Run, String>) -> Found {
-    let sound = |figure: f64| figure.is_finite() && figure >= 0.0;
-    let fault = |run: &Run| {
-        if !is_id(&run.id) {
-            Some(NO_ID)
-        } else if run
-            .flows()
-            .any(|(_, f)| !sound(f.total.bits_per_second) || !sound(f.total.seconds))
-        {
-            Some("it has a negative or endless rate or time")
-        } else if !(0..i64::MAX.into()).contains(&run.time.as_nanosecond()) {
-            Some("its time is not from 1970 to 2262")
-        } else if run.imported_from.is_some() && !round_trips(run) {
-            Some("it has a figure too large to keep")
-        } else {
-            None
-        }
-    };
-    match run.and_then(|run| fault(&run).map_or(Ok(run), |fault| Err(fault.into()))) {
-        Ok(run) => Found::Run(Box::new(run)),
-        Err(message) => Found::Unreadable { line, message },
-    }
+/// Reading the target back proves that the stored record will open.
+fn target(scheme: Scheme, host: &str, port: u16) -> Option<Target> {
+    let mut target = Target::new(scheme, host, port);
+    target.port.take_if(|port| [0, scheme.default_port()].contains(port));
+    target.to_string().parse().ok()
 }

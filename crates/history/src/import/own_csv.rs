@@ -1,6 +1,6 @@
 //! goodput's own CSV: the totals of one run in each row.
 
-use super::{Hints, Sink, checked, table};
+use super::{Findings, Hints, table};
 use crate::columns::{CSV_FORMAT, Column, Kind, columns};
 use jiff::{Timestamp, civil::DateTime};
 use model::{Direction, Run, text::printable};
@@ -20,12 +20,12 @@ fn is_header<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
 }
 
 /// False if `text` has no heading of this format.
-pub(super) fn parse(text: &str, hints: &Hints, sink: Sink) -> bool {
+pub(super) fn parse(text: &str, hints: &Hints, findings: &mut Findings) -> bool {
     let mut offset = 0;
     for (above, line) in text.split_inclusive('\n').take(MAX_HEADER_LINE).enumerate() {
         let mut delimiters = table::DELIMITERS.into_iter();
         if let Some(delimiter) = delimiters.find(|d| is_header(line.split(*d))) {
-            read_rows(&text[offset..], above, delimiter, hints, sink);
+            read_rows(&text[offset..], above, delimiter, hints, findings);
             return true;
         }
         offset += line.len();
@@ -33,7 +33,13 @@ pub(super) fn parse(text: &str, hints: &Hints, sink: Sink) -> bool {
     false
 }
 
-fn read_rows(text: &str, lines_above: usize, delimiter: char, hints: &Hints, sink: Sink) {
+fn read_rows(
+    text: &str,
+    lines_above: usize,
+    delimiter: char,
+    hints: &Hints,
+    findings: &mut Findings,
+) {
     let columns = columns();
     // Where each column stands. Joined exports repeat the heading, perhaps in another order.
     let (mut places, mut width): (Vec<(&Column, usize)>, _) = (Vec::new(), 0);
@@ -43,7 +49,7 @@ fn read_rows(text: &str, lines_above: usize, delimiter: char, hints: &Hints, sin
     for (line, cells) in table::rows(text, delimiter) {
         let mut cells = match cells {
             Ok(cells) => cells,
-            Err(message) => return sink(checked(lines_above + line, Err(message))),
+            Err(message) => return findings.unreadable(lines_above + line, message),
         };
         if padded {
             cells.iter_mut().for_each(|cell| *cell = cell.trim().to_owned());
@@ -52,12 +58,15 @@ fn read_rows(text: &str, lines_above: usize, delimiter: char, hints: &Hints, sin
             let place = |column: &Column| cells.iter().position(|c| name_of(c) == column.name);
             places = columns.iter().filter_map(|column| Some((column, place(column)?))).collect();
             width = cells.len();
+            if cells.iter().filter(|cell| !cell.trim().is_empty()).count() > places.len() {
+                findings.leave_out(lines_above + line, "columns that goodput's export lacks");
+            }
         } else if cells.iter().filter(|cell| !cell.trim().is_empty()).count() > 1 {
             let run = match cells.iter().skip(width).all(|cell| cell.trim().is_empty()) {
                 true => read_run(&places, &cells, delimiter, hints),
                 false => Err("it has more cells than the heading; quote text with commas".into()),
             };
-            sink(checked(lines_above + line, run));
+            findings.run(lines_above + line, run);
         }
     }
 }

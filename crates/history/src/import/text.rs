@@ -5,6 +5,8 @@ use std::io::{self, Read};
 /// A file is read whole, so its size is limited.
 const MAX_BYTES: u64 = 2 << 30;
 const HEAD_BYTES: u64 = 512;
+/// Escape, bell and backspace, which a recorded terminal session holds.
+const TERMINAL_CONTROLS: &str = "\x1b\x07\x08";
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -20,8 +22,9 @@ pub enum ReadError {
 pub fn read_text(mut input: impl Read) -> Result<String, ReadError> {
     let mut bytes = Vec::new();
     input.by_ref().take(HEAD_BYTES).read_to_end(&mut bytes)?;
-    let binary = |c: &char| c.is_ascii_control() && !c.is_whitespace() && *c != '\x1b';
-    let head = normalized(&bytes);
+    let binary =
+        |c: &char| c.is_ascii_control() && !c.is_whitespace() && !TERMINAL_CONTROLS.contains(*c);
+    let head = normalized(model::text::decode(&bytes));
     if head.chars().filter(binary).count() > 2 || (head.is_empty() && bytes.len() > 4) {
         return Err(ReadError::NotText);
     }
@@ -29,19 +32,22 @@ pub fn read_text(mut input: impl Read) -> Result<String, ReadError> {
     if bytes.len() as u64 > MAX_BYTES {
         return Err(ReadError::TooLarge);
     }
-    Ok(normalized(&bytes))
+    let text = model::text::decode(&bytes);
+    drop(bytes);
+    Ok(normalized(text))
 }
 
-fn normalized(bytes: &[u8]) -> String {
-    let mut text = model::text::decode(bytes);
+fn normalized(mut text: String) -> String {
     // Joined files have marks inside, and PowerShell's `>>` appends UTF-16 to any file.
     if text.contains('\0') || text.contains('\u{feff}') {
         text.retain(|c| c != '\0' && c != '\u{feff}');
     }
-    match text.contains('\r') {
-        true => text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n"),
-        false => text,
+    for line_end in ["\r\r\n", "\r\n", "\r"] {
+        if text.contains(line_end) {
+            text = text.replace(line_end, "\n");
+        }
     }
+    text
 }
 
 #[cfg(test)]

@@ -4,28 +4,43 @@
 //! under one key. iperf3 writes 0 for a count that it never got: a server lacks the client's,
 //! and an interrupted test has only its own intervals.
 
-use super::{address, count, flows_in, items};
+use super::{Document, address, count, flows_in, given, interval, items};
+use crate::import::builder::warn_of_tail;
 use model::{
-    Basis, Direction, Flow, Interval, Measure, Role, Run, Side, StreamCount, TcpSample, TcpStats,
-    UdpSample, UdpStats, text::counted, text::printable, units::rate_of,
+    Basis, Direction, Flow, Measure, Role, Run, Side, StreamCount, TcpStats, UdpStats,
+    text::printable, units::rate_of,
 };
 use serde_json::Value;
 
-pub(super) fn add(run: &mut Run, document: &Value, direction: Direction, finished: bool) {
-    let intervals = intervals(run, document, direction);
+/// True if the bytes received had to be worked out from the datagrams.
+pub(super) fn add(
+    run: &mut Run,
+    document: &Document,
+    direction: Direction,
+    finished: bool,
+) -> bool {
+    let (intervals, of_intervals) = interval::all(run, &document.intervals, direction);
+    let is_counted = of_intervals.as_ref().is_some_and(|total| total.basis == Basis::Receiver);
     let flow = match finished {
         true if run.plan.is_udp() => datagram_flow(run, document, direction),
         true => byte_flow(run, document, direction),
-        false => from_intervals(&intervals),
+        false => of_intervals.map(|total| Flow { total, ..Flow::default() }),
     };
-    let Some(flow) = flow else { return };
-    let unaccounted = |udp: &UdpStats| udp.sent?.checked_sub(udp.received?)?.checked_sub(udp.lost?);
-    if let Some(tail @ 1..) = flow.total.udp.as_ref().and_then(unaccounted) {
-        let (tail, way) = (counted(tail, "datagram"), direction.name());
-        let message = format!("iperf3 counted the last {tail} {way} as neither received nor lost");
-        run.warn("import-tail-unknown", message);
+    let Some(mut flow) = flow else { return false };
+    let (own, buffer) = match run.role.sends() == direction {
+        true => (&mut flow.sender, "sndbuf_actual"),
+        false => (&mut flow.receiver, "rcvbuf_actual"),
+    };
+    own.buffer_bytes = given(&document.start[buffer]);
+    if let Some(tcp) = &mut flow.total.tcp {
+        tcp.mss_bytes = given(&document.start["tcp_mss_default"]).or(run.plan.mss_bytes);
     }
+    let lacks_sum = receivers_sum(run, document, direction).is_null();
+    let is_derived =
+        finished && run.plan.is_udp() && flow.total.basis == Basis::Receiver && lacks_sum;
     *run.flow_mut(direction) = Some(Flow { intervals, ..flow });
+    warn_of_tail(run, direction);
+    is_derived && !is_counted
 }
 
 fn sum(streams: &[&Value], name: &str) -> Option<u64> {
@@ -46,68 +61,24 @@ fn seconds(figures: &Value) -> Option<f64> {
     }
 }
 
-fn intervals(run: &Run, document: &Value, direction: Direction) -> Vec<Interval> {
-    let basis = if run.role.sends() == direction { Basis::Sender } else { Basis::Receiver };
-    let interval = |report: &Value| {
-        let streams: Vec<_> = (items(&report["streams"]).iter())
-            .filter(|stream| flows_in(run, stream, direction) && stream["omitted"] != true)
-            .collect();
-        let first = streams.first()?;
-        let (start, end) = (first["start"].as_f64()?, first["end"].as_f64()?);
-        let tcp = || {
-            Some(TcpSample {
-                retransmits: sum(&streams, "retransmits")?,
-                rtt_seconds: mean(&streams, "rtt")? / 1e6,
-                rtt_variation_seconds: mean(&streams, "rttvar").map(|micros| micros / 1e6),
-                congestion_window_bytes: sum(&streams, "snd_cwnd")?,
-                receive_window_bytes: sum(&streams, "snd_wnd"),
-                path_mtu: count(&first["pmtu"]).and_then(|mtu| mtu.try_into().ok()),
-                reorder_events: None,
-            })
-        };
-        let lost = sum(&streams, "lost_packets");
-        let udp = sum(&streams, "packets").map(|packets| UdpSample {
-            datagrams: packets.saturating_sub(lost.unwrap_or(0)),
-            lost,
-            jitter_seconds: mean(&streams, "jitter_ms").map(|ms| ms / 1e3),
-            ..UdpSample::default()
-        });
-        let interval = Interval::new(start, end, sum(&streams, "bytes")?, basis);
-        (end > start).then(|| Interval { tcp: tcp(), udp, ..interval })
-    };
-    let mut intervals: Vec<_> = items(&document["intervals"]).iter().filter_map(interval).collect();
-    // A server whose client was interrupted reports its last interval twice.
-    intervals.dedup_by(|later, earlier| later.end <= earlier.end);
-    intervals
-}
-
-fn from_intervals(intervals: &[Interval]) -> Option<Flow> {
-    let whole = intervals.iter().cloned().reduce(|whole, next| whole.joined(&next))?;
-    let bytes = |basis| (whole.basis == basis).then_some(whole.bytes);
-    let total = Measure {
-        bits_per_second: whole.bits_per_second,
-        basis: whole.basis,
-        sent_bytes: bytes(Basis::Sender),
-        received_bytes: bytes(Basis::Receiver),
-        seconds: whole.end - whole.start,
-        ..Measure::default()
-    };
-    Some(Flow { total, ..Flow::default() })
-}
-
 /// Whether the document holds the count of the end that has `role`.
 fn knows(run: &Run, role: Role) -> bool {
     run.role == Role::Client || role == Role::Server
 }
 
 /// Each stream's final figures under `key`, for the streams that flow in `direction`.
-fn final_figures<'a>(run: &Run, document: &'a Value, key: &str, way: Direction) -> Vec<&'a Value> {
-    let streams = items(&document["end"]["streams"]).iter().map(|stream| &stream[key]);
-    streams.filter(|figures| flows_in(run, figures, way)).collect()
+fn final_figures<'a>(
+    run: &Run,
+    document: &'a Document,
+    key: &str,
+    way: Direction,
+) -> Vec<&'a Value> {
+    let streams = items(&document.end["streams"]).iter().map(|stream| &stream[key]);
+    streams.filter(|figures| flows_in(run, figures["sender"].as_bool(), way)).collect()
 }
 
-fn stream_count(document: &Value, index: usize, figures: &Value) -> Option<StreamCount> {
-    let connections = items(&document["start"]["connected"]);
+fn stream_count(document: &Document, index: usize, figures: &Value) -> Option<StreamCount> {
+    let connections = items(&document.start["connected"]);
     let connection = connections.iter().find(|c| c["socket"] == figures["socket"]);
     Some(StreamCount {
         id: index as u32 + 1,
@@ -119,11 +90,11 @@ fn stream_count(document: &Value, index: usize, figures: &Value) -> Option<Strea
     })
 }
 
-fn byte_flow(run: &Run, document: &Value, direction: Direction) -> Option<Flow> {
+fn byte_flow(run: &Run, document: &Document, direction: Direction) -> Option<Flow> {
     let side = |key: &str, role: Role| {
         let figures = final_figures(run, document, key, direction);
         let streams = figures.into_iter().enumerate().map(|(index, figures)| {
-            let tcp = tcp_stats(figures, &document["end"]);
+            let tcp = tcp_stats(figures, &document.end);
             Some(StreamCount { tcp, ..stream_count(document, index, figures)? })
         });
         let streams: Vec<_> = streams.collect::<Option<_>>()?;
@@ -150,19 +121,23 @@ fn tcp_stats(sender: &Value, end: &Value) -> Option<TcpStats> {
     })
 }
 
-fn datagram_flow(run: &Run, document: &Value, direction: Direction) -> Option<Flow> {
-    let streams = final_figures(run, document, "udp", direction);
+fn receivers_sum<'a>(run: &Run, document: &'a Document, direction: Direction) -> &'a Value {
     let reverse_of_two = run.plan.direction.each().len() == 2 && direction == Direction::Down;
-    let key = if reverse_of_two { "sum_received_bidir_reverse" } else { "sum_received" };
+    &document.end[if reverse_of_two { "sum_received_bidir_reverse" } else { "sum_received" }]
+}
+
+fn datagram_flow(run: &Run, document: &Document, direction: Direction) -> Option<Flow> {
+    let streams = final_figures(run, document, "udp", direction);
+    let receivers_sum = receivers_sum(run, document, direction);
     let each = streams.iter().enumerate().map(|(index, figures)| {
         let StreamCount { id, local_address, remote_address, .. } =
             stream_count(document, index, figures)?;
-        let receiver = if streams.len() == 1 { &document["end"][key] } else { &Value::Null };
+        let receiver = if streams.len() == 1 { receivers_sum } else { &Value::Null };
         let measure = datagram_measure(run, direction, &[figures], receiver)?;
         Some(model::StreamResult { id, local_address, remote_address, measure })
     });
     Some(Flow {
-        total: datagram_measure(run, direction, &streams, &document["end"][key])?,
+        total: datagram_measure(run, direction, &streams, receivers_sum)?,
         streams: each.collect::<Option<_>>()?,
         ..Flow::default()
     })

@@ -1,15 +1,39 @@
 //! One `iperf3 -J` document, from a client or a server, as a run.
 
 mod flow;
+mod interval;
 
-use super::{Found, checked, derived_id};
+pub(super) use interval::Report;
+
+use super::{Findings, derived_id, findings::Assumption, ip_address};
 use jiff::Timestamp;
 use model::{
     Cpu, Direction, Directions, Plan, Request, Role, Run, Scheme, Target, Transport,
     text::printable, units::time_from_seconds,
 };
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 use std::{net::SocketAddr, time::Duration};
+
+/// The intervals, which are most of a document, are never held as a tree.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Document {
+    pub start: Value,
+    pub intervals: Vec<Report>,
+    pub end: Value,
+    pub error: Value,
+    title: Value,
+    extra_data: Value,
+    server_output_text: Option<IgnoredAny>,
+    server_output_json: Option<IgnoredAny>,
+}
+
+impl Document {
+    pub fn starting_with(start: Value) -> Self {
+        Self { start, ..Self::default() }
+    }
+}
 
 /// Old versions print large counts as floats.
 fn count(value: &Value) -> Option<u64> {
@@ -28,25 +52,27 @@ fn items(value: &Value) -> &[Value] {
 /// The `local` or `remote` end of one of `start.connected`.
 fn address(connection: &Value, end: &str) -> Option<SocketAddr> {
     let host = connection[format!("{end}_host")].as_str()?;
-    let ip: std::net::IpAddr = host.split('%').next()?.parse().ok()?;
-    Some((ip.to_canonical(), given(&connection[format!("{end}_port")])?).into())
+    Some((ip_address(host)?, given(&connection[format!("{end}_port")])?).into())
 }
 
-pub(super) fn read(line: usize, document: &Value) -> Found {
-    let start = &document["start"];
-    match document["error"].as_str() {
-        Some(error) if !start["test_start"].is_object() => {
-            let message = format!("left out a test that never began: {}", printable(error, 200));
-            Found::Note { line, message }
-        }
-        _ => {
-            checked(line, run(document).map_err(|what| format!("this iperf3 result lacks {what}")))
+pub(super) fn read(line: usize, document: &Document, findings: &mut Findings) {
+    if let Some(error) =
+        document.error.as_str().filter(|_| !document.start["test_start"].is_object())
+    {
+        return findings.not_begun(line, error);
+    }
+    let run = run(line, document, findings);
+    if run.is_ok() {
+        interval::name_unused(line, &document.intervals, findings);
+        if document.server_output_text.or(document.server_output_json).is_some() {
+            findings.leave_out(line, "the server's output inside a client's JSON");
         }
     }
+    findings.run(line, run.map_err(|what| format!("this iperf3 result lacks {what}")));
 }
 
-fn run(document: &Value) -> Result<Run, &'static str> {
-    let start = &document["start"];
+fn run(line: usize, document: &Document, findings: &mut Findings) -> Result<Run, &'static str> {
+    let start = &document.start;
     let role = if start["accepted_connection"].is_object() { Role::Server } else { Role::Client };
     let connection = &start["connected"][0];
     let (local, remote) = (address(connection, "local"), address(connection, "remote"));
@@ -64,8 +90,8 @@ fn run(document: &Value) -> Result<Run, &'static str> {
 
     let mut request = Request::new(target(start, server).ok_or("its server")?, plan(document)?);
     let text = |value: &Value| value.as_str().map(|text| printable(text, 200));
-    request.label = text(&document["title"]);
-    request.tags.extend(text(&document["extra_data"]).map(|data| ("extra-data".into(), data)));
+    request.label = text(&document.title);
+    request.tags.extend(text(&document.extra_data).map(|data| ("extra-data".into(), data)));
     // Both ends know the cookie, and each makes its own record.
     let (cookie, port) = (text(&start["cookie"]), client.map(|client| client.port()));
     let (cookie, port) = (cookie.unwrap_or_default(), port.unwrap_or_default());
@@ -76,17 +102,19 @@ fn run(document: &Value) -> Result<Run, &'static str> {
     run.client.address = client;
     run.end_mut(Role::Server).address = server;
     run.end_mut(role).program = text(&start["version"]).map(|v| v.replacen("iperf ", "iperf3 ", 1));
-    run.error = text(&document["error"]);
-    let finished = run.error.is_none() && !items(&document["end"]["streams"]).is_empty();
+    run.error = text(&document.error);
+    let finished = run.error.is_none() && !items(&document.end["streams"]).is_empty();
     for &direction in request.plan.direction.each() {
-        flow::add(&mut run, document, direction, finished);
+        if flow::add(&mut run, document, direction, finished) {
+            findings.assume(line, &mut run, Assumption::ReceivedBytes);
+        }
     }
     let measured = run.flows().next().is_some();
     if !measured && run.error.is_none() {
         return Err("its figures");
     }
     run.cut_short = measured && !finished;
-    let usage = &document["end"]["cpu_utilization_percent"];
+    let usage = &document.end["cpu_utilization_percent"];
     run.end_mut(role).cpu = cpu(usage, "host");
     run.end_mut(role.other()).cpu = cpu(usage, "remote");
     Ok(run)
@@ -96,16 +124,11 @@ fn target(start: &Value, server: Option<SocketAddr>) -> Option<Target> {
     let asked = &start["connecting_to"];
     let port = given(&asked["port"]).or(server.map(|server| server.port()))?;
     let names = [asked["host"].as_str().map(String::from), server.map(|s| s.ip().to_string())];
-    // Reading the target back proves that the stored record will open.
-    names.into_iter().flatten().find_map(|host| {
-        let mut target = Target::new(Scheme::Iperf3, host, port);
-        target.port.take_if(|port| *port == Scheme::Iperf3.default_port());
-        target.to_string().parse().ok()
-    })
+    names.iter().flatten().find_map(|host| super::target(Scheme::Iperf3, host, port))
 }
 
-fn plan(document: &Value) -> Result<Plan, &'static str> {
-    let (start, test) = (&document["start"], &document["start"]["test_start"]);
+fn plan(document: &Document) -> Result<Plan, &'static str> {
+    let (start, test) = (&document.start, &document.start["test_start"]);
     let transport = match test["protocol"].as_str() {
         Some("TCP") => Transport::Tcp,
         Some("UDP") => Transport::Udp,
@@ -160,8 +183,7 @@ fn cpu(usage: &Value, end: &str) -> Option<Cpu> {
     })
 }
 
-/// Whether `figures` are of a stream that flows in `direction`. Only a two-way test has others.
-fn flows_in(run: &Run, figures: &Value, direction: Direction) -> bool {
-    run.plan.direction != Directions::Duplex
-        || figures["sender"].as_bool() == Some(run.role.sends() == direction)
+/// Whether a stream that this end `sends`, or not, flows in `direction`. Only a two-way test has others.
+fn flows_in(run: &Run, sends: Option<bool>, direction: Direction) -> bool {
+    run.plan.direction != Directions::Duplex || sends == Some(run.role.sends() == direction)
 }
