@@ -49,9 +49,6 @@ pub fn main(args: Vec<OsString>, environment: Environment) -> ExitCode {
         }
         Ok(Command::Version) => print(format!("iperf version 2.1.8 ({})\n", model::PROGRAM)),
         Ok(Command::Client(client)) => with_output(client.output.as_deref(), |output| {
-            if client.daemon {
-                os::daemon::detach(|_| Ok(())).map_err(|error| os::describe(&error))?;
-            }
             Ok(client::run(&client, output, environment))
         }),
         Ok(Command::Server(server)) => with_output(server.output.as_deref(), |output| {

@@ -33,7 +33,6 @@ pub enum Command {
 pub struct Client {
     pub request: Request,
     pub extras: Extras,
-    pub daemon: bool,
     /// `--connect-only`, and how many times.
     pub connects: Option<u64>,
     pub load: Option<(Request, Extras)>,
@@ -319,7 +318,6 @@ impl Flags {
         let ttl = ttl.filter(|ttl| *ttl > 0 && !target.is_multicast());
         let request = Request::new(target, plan);
         Ok(Client {
-            daemon: self.has(Key::Daemon),
             connects: self.connect_only(&request.plan)?,
             load: self.working_load(&request)?,
             output: self.get(Key::Output, ParsedFlag::path)?,

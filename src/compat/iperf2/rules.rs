@@ -39,7 +39,7 @@ const OVERRULED: &[(Key, &[Key])] = &[
     (Reverse, &[File, Stdin, WriteTimes]),
     (Compatible, &[PeerDetect]),
     (Bounceback, &[File, Stdin, Rate, PeerDetect, BurstSize, BurstPeriod, WriteTimes, Prefetch]),
-    (ConnectOnly, &[WorkingLoad]),
+    (ConnectOnly, &[WorkingLoad, Dual, Tradeoff, Reverse, FullDuplex]),
     (BurstSize, &[Rate]),
     (BurstPeriod, &[Rate]),
 ];

@@ -115,10 +115,10 @@ const FLAGS: &[Flag<Key>] = &[
     Flag::new(Key::Omit, "--omit=SECONDS", "Leave a warm-up out of this end's totals; a client adds it to -t").native("--omit"),
     Flag::new(Key::WorkingLoad, "--working-load[=WAY[,N]]", "Client: run N TCP streams beside the test, up, down or bidir [default: bidir,1]. UDP server: take them"),
     Flag::new(Key::HideIps, "--hide-ips", "Print only the last part of each address"),
-    Flag::new(Key::Daemon, "-D --daemon", "Go on in the background"),
     Flag::new(Key::Utc, "--utc", "Print dates in UTC"),
 
     Flag::new(Key::Server, "-s --server", "Run as a server").server().native("serve"),
+    Flag::new(Key::Daemon, "-D --daemon", "Go on in the background").server(),
     Flag::new(Key::SingleClient, "-1 --singleclient", "Run one test at a time").server().native("--queue"),
     Flag::new(Key::Source, "-H --ssm-host=ADDR", "Take the group named by -B from this source only").server().native("--source"),
 

@@ -140,7 +140,13 @@ const DIFFERENCES: &[Difference] = &[
             let (line, original) = (pair.line, &pair.original);
             let hangs = line.role == Role::Client && original.has("goes on");
             let outlives = line.role == Role::Server && line.has("-t") && line.has("-u -U");
-            let faults = ["Program error", "Barrier timeout", "expected reverse", "written fatal"];
+            let faults = [
+                "Program error",
+                "Barrier timeout",
+                "expected reverse",
+                "written fatal",
+                "Cannot assign",
+            ];
             let crashed =
                 original.facts.iter().any(|fact| !fact.starts_with("peer") && holds(fact, &faults));
             let reordered = original.printed("out-of-order");
@@ -190,7 +196,11 @@ const DIFFERENCES: &[Difference] = &[
     },
     Difference {
         listed: "Some lines that iperf refuses run",
-        excuse: |pair| pair.excuse_all_if(pair.original.failed() && !pair.drop_in.failed()),
+        excuse: |pair| {
+            let refused =
+                pair.original.failed() || pair.original.printed("cannot be run as a daemon");
+            pair.excuse_all_if(refused && !pair.drop_in.failed());
+        },
     },
     Difference {
         listed: "A failure exits 1",
@@ -211,7 +221,8 @@ const DIFFERENCES: &[Difference] = &[
                 if is_warned {
                     leave_out(pair, &[" (qack)", " (epoch-start)"]);
                 }
-                if is_warned && pair.line.role == Role::Server {
+                if is_warned && (pair.line.role == Role::Server || pair.line.has("--connect-only"))
+                {
                     leave_out(
                         pair,
                         &[
@@ -331,7 +342,8 @@ const DIFFERENCES: &[Difference] = &[
         excuse: |pair| {
             pair.excuse_all_if(
                 pair.line.has("--permit-key-timeout")
-                    && !pair.original.has("listens")
+                    && pair.original.has("exit 0")
+                    && pair.drop_in.has("goes on")
                     && pair.line.role == Role::Server,
             )
         },
