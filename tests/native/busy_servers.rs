@@ -33,6 +33,18 @@ fn a_range_passes_closed_and_busy_ports_and_the_history_names_the_one_that_ran()
 }
 
 #[test]
+fn the_second_direction_takes_another_port_if_it_must() {
+    let first = free_ports(2);
+    let one_off = Host::local().spawn(format!("iperf3 -s -1 -p {first}"));
+    one_off.wait_for_tcp(first);
+    let _next = iperf3(first + 1);
+    let line = format!("test 127.0.0.1:{first}-{} --both -n 64K -J", first + 1);
+    let run = lab::goodput!().run(line).success().json();
+    assert_eq!(run["target"], format!("iperf3://127.0.0.1:{first}"));
+    assert!(run["down"].is_object() && run["warnings"].to_string().contains("other-port"), "{run}");
+}
+
+#[test]
 fn a_range_works_for_iperf2_and_nuttcp() {
     let (goodput, first) = (lab::goodput!(), free_ports(3));
     let (port, data) = (first + 1, first + 2);

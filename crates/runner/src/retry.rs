@@ -46,7 +46,7 @@ pub(crate) fn run(
         let mut hopeful = Vec::new();
         for port in ports {
             builder.run = before.clone();
-            if earlier.is_none() && before.flows().next().is_none() {
+            if before.flows().next().is_none() {
                 builder.run.time = jiff::Timestamp::now();
             }
             if target.last_port.is_some() {
@@ -59,7 +59,11 @@ pub(crate) fn run(
             match result {
                 Err(error) if !has_measured && is_of_port(error.code()) => {
                     hopeful.extend(may_pass(error.code()).then_some(port));
-                    if best.as_ref().is_none_or(|(_, best)| rank(&error) > rank(best)) {
+                    let is_final = !may_pass(error.code());
+                    let is_better = |(at, best): &(u16, Error)| {
+                        rank(&error) > rank(best) || (is_final && *at == port)
+                    };
+                    if best.as_ref().is_none_or(is_better) {
                         best = Some((port, error));
                     }
                 }
@@ -71,7 +75,7 @@ pub(crate) fn run(
                 }
             }
             if cancel.is_cancelled() {
-                return Err(Error::interrupted());
+                return interrupted(builder);
             }
         }
         let Some((port, error)) = &best else { return Ok(()) };
@@ -93,10 +97,16 @@ pub(crate) fn run(
             builder.emit(&Event::Retrying(Retry { error, error_code, seconds_left }));
         }
         if !cancel.sleep(left.min(PAUSE)) {
-            return Err(Error::interrupted());
+            return interrupted(builder);
         }
         ports = hopeful;
     }
+}
+
+/// As elsewhere, what was measured before an interruption is a result.
+fn interrupted(builder: &mut RunBuilder) -> Result<(), Error> {
+    builder.run.cut_short = builder.run.flows().next().is_some();
+    if builder.run.cut_short { Ok(()) } else { Err(Error::interrupted()) }
 }
 
 fn note_other_port(builder: &mut RunBuilder, target: &Target, first: u16, second: u16) {

@@ -173,7 +173,8 @@ pub const TABLE: Table<Key> = Table {
     ],
     differences: &[
         "Results have the columns of nuttcp 6.1.2. `-fcwnd`, which is goodput's own, adds the \
-         congestion window as nuttcp 8 prints it; pScheduler's parser needs that for TCP.",
+         congestion window as nuttcp 8 prints it; pScheduler's parser needs that for TCP. The server \
+         claims 6.1.2 too, so a real nuttcp 8 client gets neither the window nor jitter from it.",
         "The version reads `nuttcp-6.1.2 (goodput VERSION)`. The help is goodput's own, and \
          exits 0. `-h` and `-V` check no other option's value.",
         "Errors and warnings are in goodput's words, and go to standard error. There are more \
