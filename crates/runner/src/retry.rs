@@ -105,8 +105,9 @@ pub(crate) fn run(
 
 /// As elsewhere, what was measured before an interruption is a result.
 fn interrupted(builder: &mut RunBuilder) -> Result<(), Error> {
-    builder.run.cut_short = builder.run.flows().next().is_some();
-    if builder.run.cut_short { Ok(()) } else { Err(Error::interrupted()) }
+    let has_result = builder.run.flows().next().is_some();
+    builder.run.cut_short = has_result;
+    if has_result { Ok(()) } else { Err(Error::interrupted()) }
 }
 
 fn note_other_port(builder: &mut RunBuilder, target: &Target, first: u16, second: u16) {

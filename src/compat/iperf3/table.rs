@@ -170,6 +170,7 @@ pub const TABLE: Table<Key> = Table {
         "A failed or interrupted test always exits 1, also with `-J` and at a `-1` server. A \
          server that is stopped while idle exits 0 and prints nothing.",
         "A test that moves no data fails, except for UDP that was sent and all lost.",
+        "A server's `-F` is ignored in a UDP test, and fails a `--bidir` test, which overwrites the file.",
         "With `-F`, the server is not asked for `-Z` or `--skip-rx-copy`, which would corrupt the file.",
         "A server whose output is not read goes on serving. It drops lines, and says how many.",
         "`-D` returns once the server listens, and fails if it cannot.",
@@ -207,7 +208,7 @@ pub const TABLE: Table<Key> = Table {
          which would otherwise count only each full 128K.",
         "A figure that could not be measured, such as the jitter where nothing arrived, is `Unknown` or `null`.",
         "These run, though iperf3 refuses them: `--dscp le`, a `--cntl-ka` whose probes outlast \
-         its idle time, `-L` over IPv4, and `--pacing-timer` with any value or on a server.",
+         its idle time, and `--pacing-timer` with any value or on a server.",
         "`--use-pkcs1-padding` works at the client too, for servers up to 3.16. The server accepts both paddings, with or without it.",
         "`--server-bitrate-limit` applies to each direction of a test. `--server-max-duration` \
          lets a test by `-n` or `-k` begin, and stops it at the limit.",

@@ -180,10 +180,10 @@ pub const TABLE: Table<Key> = Table {
         "Errors and warnings are in goodput's words, and go to standard error. There are more \
          warnings, and none of what a short buffer keeps from being counted.",
         "These run, though nuttcp 6.1.2 refuses them: options after the host, long options cut short \
-         or with `=`, ports from 1024, bursts, `-u -M`, `-r -u` with a short `-i`, and a server \
+         or with `=`, ports from 1024, `-u -M`, a count after a size in `-n`, `-r -u` with a short `-i`, and a server \
          with any value of a client's option.",
         "A size keeps its fraction, as in `-w1.5m`, and switches may be joined, as in `-rF`. \
-         nuttcp drops both.",
+         nuttcp drops both. `-Ri RATE/N` is read as nuttcp 8 reads it.",
         "Third-party tests (two hosts), separate control and data addresses (`A/B`), source \
          ports (`-p A:B`), `-Ris`, `-xt`, `-xcs`, and `-j` with other letters than `x` are not supported. The \
          server refuses third-party, traceroute and multicast requests.",

@@ -180,7 +180,8 @@ const DIFFERENCES: &[Difference] = &[
     Difference {
         listed: "The help is goodput's own",
         excuse: |pair| {
-            let helps = pair.line.has("-h -v") && pair.drop_in.has("exit 0");
+            let asks = pair.line.has("-h -v") || pair.line.words.contains(&"--version".into());
+            let helps = asks && pair.drop_in.has("exit 0");
             let refused = pair.original.failed();
             pair.allow_either(|fact| helps && (refused || is_output(fact)));
         },
@@ -212,12 +213,28 @@ const DIFFERENCES: &[Difference] = &[
         },
     },
     Difference {
+        listed: "A server's -F is ignored in a UDP test",
+        excuse: |pair| {
+            let is_odd =
+                pair.original.printed("--bidir") || pair.original.printed("file using UDP");
+            pair.excuse_all_if(pair.line.role == Role::Server && pair.line.has("-F") && is_odd);
+        },
+    },
+    Difference {
+        listed: "A test that moves no data fails",
+        excuse: |pair| {
+            pair.excuse_all_if(
+                pair.line.values("-F").contains(&"/dev/null")
+                    && pair.drop_in.printed("no data was delivered"),
+            )
+        },
+    },
+    Difference {
         listed: "These run, though iperf3 refuses them",
         excuse: |pair| {
             let (line, said) = (pair.line, |words| pair.original.printed(words));
             let refused = (line.values("--dscp").contains(&"le") && said("bad DSCP"))
                 || said("eepalive")
-                || said("unable to set IPv6 flow label") && !said("parameter error")
                 || line.has("--pacing-timer") && said("parameter error");
             pair.excuse_all_if(refused && !pair.drop_in.failed());
         },
@@ -249,11 +266,16 @@ const DIFFERENCES: &[Difference] = &[
             let attached = |word: &String| word.starts_with("-d") && word.len() > 2;
             pair.excuse_all_if(pair.line.words.iter().any(attached));
             let debugs = pair.line.has("-d");
-            pair.allow_missing(|fact| debugs && is_output(fact));
+            pair.allow_missing(|fact| {
+                debugs && fact.contains("stdout: ") && !fact.contains("[ ID]")
+            });
+            pair.allow_missing(|fact| debugs && is_output(fact) && !fact.contains("[ ID]"));
             pair.allow_extra(|fact| debugs && fact.starts_with("stderr: "));
             let json = pair.line.has("-J --json-stream");
             pair.allow_missing(|fact| {
-                json && (fact.contains("connection MSS") || fact.contains("Setting UDP"))
+                json && (fact.contains("connection MSS")
+                    || fact.contains("Setting UDP")
+                    || fact.contains("_tcp_congestion ") && !fact.contains(" = "))
             });
         },
     },
@@ -264,7 +286,7 @@ const DIFFERENCES: &[Difference] = &[
             let keeps_json = |fact: &str| fact.contains(".error") && !fact.starts_with("peer");
             let is_client = pair.line.role == Role::Client;
             let is_kept = |fact: &str| {
-                fact.starts_with("exit") || !is_client && fact.starts_with("peer exit")
+                fact.starts_with("exit") || !is_client && fact.starts_with("peer exit 0")
             };
             pair.allow_missing(|fact| failed && !keeps_json(fact) && !is_kept(fact));
             pair.allow_extra(|fact| failed && !is_kept(fact));
@@ -356,7 +378,16 @@ const DIFFERENCES: &[Difference] = &[
             };
             let interrupted = pair.line.role == Role::Client && pair.original.has("goes on");
             pair.allow_either(|fact| interrupted && is_summary(fact));
-            let skips = pair.line.has("--skip-rx-copy");
+            let is_brief = pair.line.has("-n -k");
+            pair.rewrite(|fact| {
+                match is_brief && (fact.contains("cpu_util") || fact.contains("jitter_ms")) {
+                    true => fact.replace("= null", "= #"),
+                    false => fact
+                        .replace("sender unknown", "sender #% (#%u/#%s)")
+                        .replace("receiver unknown", "receiver #% (#%u/#%s)"),
+                }
+            });
+            let skips = pair.line.has("--skip-rx-copy -n -k");
             pair.rewrite(|fact| match skips {
                 true => {
                     fact.replace("Unknown ms", "# ms").replace("jitter_ms = null", "jitter_ms = #")

@@ -112,6 +112,7 @@ const DIFFERENCES: &[Difference] = &[
             let refused = line.words.iter().any(|word| word != "--nofork" && is_unknown(word))
                 || said("port = 2000")
                 || said("port = 5000")
+                || line.values("-n").len() > 1 && said("error from server")
                 || line.has("-M") && line.has("-u -uu")
                 || line.has("-r") && line.has("-i") && said("not receiving data")
                 || line.role == Role::Server
@@ -124,6 +125,8 @@ const DIFFERENCES: &[Difference] = &[
         excuse: |pair| {
             let failed = pair.line.role == Role::Client && pair.original.has("peer exit 1");
             pair.excuse_all_if(failed && pair.drop_in.has("exit 1"));
+            let interrupted = pair.line.role == Role::Client && pair.original.has("goes on");
+            pair.allow_either(|fact| interrupted && (is_output(fact) || fact.starts_with("peer")));
         },
     },
     Difference {
@@ -156,6 +159,14 @@ const DIFFERENCES: &[Difference] = &[
             pair.allow_either(|fact| {
                 has_fraction && (fact.contains("buflen=") || fact.contains("pps"))
             });
+        },
+    },
+    Difference {
+        listed: "-Ri RATE/N is read as nuttcp 8 reads it",
+        excuse: |pair| {
+            let has_burst =
+                ["-R", "-Ri"].iter().any(|flag| pair.line.values(flag).contains(&"5m/4"));
+            pair.excuse_all_if(has_burst && !pair.drop_in.failed());
         },
     },
     Difference {

@@ -89,6 +89,9 @@ impl LineFormatter {
             lines.extend(params.time.map(|time| duration(time, "time limit =", "time_limit")));
         }
         lines.extend(self.rate_and_tos(params));
+        if self.sends && params.no_delay {
+            lines += &self.line(&format!("v{}: nodelay", Version::CLAIMED));
+        }
         if let (false, Some(interval)) = (self.sends, params.interval) {
             lines += &duration(interval, "interval reporting every", "reporting_interval");
         }

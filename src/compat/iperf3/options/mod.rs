@@ -162,6 +162,13 @@ fn drop_unused(flags: &mut Flags) {
             |given: &ParsedFlag<Key>| transports.contains(&given.key) && Some(given.key) != last;
         flags.warn("a later flag names another transport", is_replaced);
     }
+    let is_ipv6 = |host: &ParsedFlag<Key>| host.text().is_ok_and(|host| host.contains(':'));
+    if last == Some(Key::Udp)
+        && !flags.has(Key::Ipv6)
+        && !flags.last(Key::Client).is_some_and(is_ipv6)
+    {
+        flags.warn("with -u it needs -6 or an IPv6 address", |given| given.key == Key::FlowLabel);
+    }
 }
 
 /// How to report a command line that [`parse`] refused, and which may not even split into flags.
@@ -336,7 +343,8 @@ fn local_plan(flags: &Flags) -> Outcome<Plan> {
 
 fn server(flags: &Flags) -> Outcome<Server> {
     let local = local_plan(flags)?;
-    if local.server_affinity.is_some() {
+    let names_two = |given: &ParsedFlag<Key>| given.text().is_ok_and(|text| text.contains(','));
+    if flags.flags.iter().any(|given| given.key == Key::Affinity && names_two(given)) {
         return Err(UsageError("-A with a second CPU is for the client only".into()));
     }
     let skew = value(flags, Key::Skew, |given| whole_seconds(given, 1..=i32::MAX as u64))?;

@@ -43,7 +43,7 @@ fn a_number_is_read_as_far_as_c_reads_it_and_a_loss_is_warned_about() {
         ("-t abc -i x -M 1K", "-t 0 -i 0 -M 1", 3),
         ("-t 1e1 -i 5e-1 -S 0x10z -A 2/2 -b 1M/2x", "-t 1 -i .5 -S 16 -A 2 -b 1M/2", 4),
         ("-b 0x400 -k 2.9 -O 2s -P +3", "-b 1024 -k 2 -O 2 -P 3", 0),
-        ("-m -u stray", "-u", 2),
+        ("-m -u -L1 stray", "-u", 3),
     ] {
         let Ok(Command::Client(common, client)) = parse(&words(&format!("-c host {typed}"))) else {
             panic!("{typed} is refused");
