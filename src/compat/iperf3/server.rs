@@ -16,7 +16,7 @@ use protocols::{
     iperf3::ServerOutput,
     server::{Config, Limits, Observer},
 };
-use session::Watcher;
+use session::{Error, Watcher};
 use std::{
     process::ExitCode,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -30,6 +30,9 @@ pub(super) fn run(
     environment: Environment,
 ) -> Result<ExitCode, Failure> {
     let config = config(common, &options)?;
+    if let Some(cpu) = options.local.affinity.first() {
+        os::cpu::pin_thread(*cpu).map_err(Error::cannot(format_args!("run on CPU {cpu}"))).map_err(Failure::error)?;
+    }
     let pid_file =
         common.pid_file.as_deref().map(PidFile::create).transpose().map_err(Failure::error)?;
     let server = runner::start_server(config).map_err(|cause| {

@@ -142,7 +142,7 @@ const FLAGS: &[Flag<Key>] = &[
     Flag::new(Key::Omit, "-O --omit=SECONDS", "Warm up for this long before measuring.").client().native("--omit"),
     Flag::new(Key::Title, "-T --title=TEXT", "Begin each line with this text.").client().native("--label"),
     Flag::new(Key::ExtraData, "--extra-data=TEXT", "Text for the JSON of both ends.").client().native("--tag"),
-    Flag::new(Key::ClientPort, "--cport=PORT", "Source port of the first stream; the others count up from it.").client(),
+    Flag::new(Key::ClientPort, "--cport=PORT", "Source port of the first stream; the others count up from it. A server ignores it."),
     Flag::new(Key::ConnectTimeout, "--connect-timeout=MS", "Give up connecting after this long.").client().native("--timeout"),
     Flag::new(Key::ServerOutput, "--get-server-output", "Print the server's report too.").client(),
     Flag::new(Key::Counters64, "--udp-counters-64bit", "Number datagrams with 64 bits.").client(),
@@ -185,6 +185,7 @@ pub const TABLE: Table<Key> = Table {
         "`-d` prints goodput's events, and takes a level also as `-d3`. Neither it nor `-V` puts \
          text among JSON.",
         "A receiver's intervals have no empty `Retr` and `Cwnd` headings.",
+        "`--timestamps` also knows `%Q`, the time zone's name, and `%f` and `%N`, parts of a second.",
         "`gso` and `gro` are 1 in the JSON of every UDP test, since batching is always allowed.",
         "The number in `[  5]` and `socket` counts streams (5, 7, 9) and is no descriptor.",
         "`-n` and `-k` send the amount asked for, without overshooting.",
@@ -207,8 +208,8 @@ pub const TABLE: Table<Key> = Table {
         "With `-b` and no `-l`, a TCP client writes in small pieces and names a block of 10 ms to the server, \
          which would otherwise count only each full 128K.",
         "A figure that could not be measured, such as the jitter where nothing arrived, is `Unknown` or `null`.",
-        "These run, though iperf3 refuses them: `--dscp le`, a `--cntl-ka` whose probes outlast \
-         its idle time, and `--pacing-timer` with any value or on a server.",
+        "These run, though iperf3 refuses them or hangs: `--dscp le`, a `--cntl-ka` whose probes outlast \
+         its idle time, `-i 0` with `-n` or `-k`, where it never ends, and `--pacing-timer` with any value or on a server.",
         "`--use-pkcs1-padding` works at the client too, for servers up to 3.16. The server accepts both paddings, with or without it.",
         "`--server-bitrate-limit` applies to each direction of a test. `--server-max-duration` \
          lets a test by `-n` or `-k` begin, and stops it at the limit.",

@@ -347,6 +347,7 @@ fn server(flags: &Flags) -> Outcome<Server> {
     if flags.flags.iter().any(|given| given.key == Key::Affinity && names_two(given)) {
         return Err(UsageError("-A with a second CPU is for the client only".into()));
     }
+    value(flags, Key::ClientPort, |given| given.number(1..=u16::MAX))?;
     let skew = value(flags, Key::Skew, |given| whole_seconds(given, 1..=i32::MAX as u64))?;
     let login = match (
         value(flags, Key::PrivatePem, ParsedFlag::path)?,
