@@ -31,7 +31,9 @@ pub(super) fn run(
 ) -> Result<ExitCode, Failure> {
     let config = config(common, &options)?;
     if let Some(cpu) = options.local.affinity.first() {
-        os::cpu::pin_thread(*cpu).map_err(Error::cannot(format_args!("run on CPU {cpu}"))).map_err(Failure::error)?;
+        os::cpu::pin_thread(*cpu)
+            .map_err(Error::cannot(format_args!("run on CPU {cpu}")))
+            .map_err(Failure::error)?;
     }
     let pid_file =
         common.pid_file.as_deref().map(PidFile::create).transpose().map_err(Failure::error)?;

@@ -44,7 +44,16 @@ pub fn run(client: &Client, output: &Output, environment: Environment) -> ExitCo
     let detail = Detail { params: client.params(None), ..Detail::default() };
     let mut printer = Printer { renderer: Renderer::new(client), detail, output, cancel };
     let options = protocols::nuttcp::ClientOptions {
-        describe: &|server| client.params(server.mss_bytes),
+        describe: &|server| {
+            let params = client.params(server.mss_bytes);
+            // UDP's header is 12 bytes shorter than TCP's.
+            if params.udp && server.mss_bytes.is_some_and(|mss| params.buffer_bytes > mss + 12) {
+                print_notice(
+                    "-l is above the path's segment size, so datagrams may be fragmented or dropped",
+                );
+            }
+            params
+        },
         retry_for: if client.retry { RETRY_TIME } else { Duration::ZERO },
     };
     let run = runner::measure_with(&client.request(), &options, cancel, &mut printer).run;

@@ -197,7 +197,7 @@ pub const TABLE: Table<Key> = Table {
          nuttcp carries inside the data. A transmitting `goodput nuttcp` adds its own count. The \
          result line always has it, also with `-N`, and has the round-trip time of any TCP test.",
         "The payload is random, because some links compress.",
-        "`-v` leaves out goodput's I/O call count, available window, memory figures and rate per CPU second.",
+        "`-v` leaves out goodput's I/O call count, available window, memory figures, priority and rate per CPU second.",
         "`-i` is raised to 0.1 seconds. `-j` judges each stream's gaps by themselves.",
         "A UDP test ends as soon as the receiver has reported, not 2 seconds after the data.",
         "The server runs tests side by side on one data port, within the limits of \

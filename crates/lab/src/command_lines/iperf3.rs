@@ -234,7 +234,10 @@ const DIFFERENCES: &[Difference] = &[
         excuse: |pair| {
             let (line, said) = (pair.line, |words| pair.original.printed(words));
             let refused = (line.values("--dscp").contains(&"le") && said("bad DSCP"))
-                || line.has("-i") && line.has("-n -k") && pair.original.has("goes on") && pair.drop_in.has("exit 0")
+                || line.has("-i")
+                    && line.has("-n -k")
+                    && pair.original.has("goes on")
+                    && pair.drop_in.has("exit 0")
                 || said("eepalive")
                 || line.has("--pacing-timer") && said("parameter error");
             pair.excuse_all_if(refused && !pair.drop_in.failed());
@@ -267,9 +270,7 @@ const DIFFERENCES: &[Difference] = &[
             let attached = |word: &String| word.starts_with("-d") && word.len() > 2;
             pair.excuse_all_if(pair.line.words.iter().any(attached));
             let (debugs, is_server) = (pair.line.has("-d"), pair.line.role == Role::Server);
-            pair.allow_missing(|fact| {
-                debugs && is_server && fact.starts_with("peer stdout: ")
-            });
+            pair.allow_missing(|fact| debugs && is_server && fact.starts_with("peer stdout: "));
             pair.allow_missing(|fact| debugs && is_output(fact) && !fact.contains("[ ID]"));
             pair.allow_extra(|fact| debugs && fact.starts_with("stderr: "));
             let json = pair.line.has("-J --json-stream");

@@ -179,6 +179,7 @@ const DIFFERENCES: &[Difference] = &[
                 "window_avail",
                 "KB/cpu",
                 "cpu_seconds",
+                "priority",
             ];
             pair.allow_missing(|fact| left_out.iter().any(|words| fact.contains(words)));
             pair.rewrite(|fact| {
@@ -206,6 +207,10 @@ const DIFFERENCES: &[Difference] = &[
     Difference {
         listed: "The result line always has it",
         excuse: |pair| {
+            let has_streams = pair.line.has("-N") || pair.original.printed(" -N2 ");
+            pair.allow_extra(|fact| {
+                has_streams && (fact.ends_with(": retrans = #") || fact.ends_with(": retrans=#"))
+            });
             for (name, key) in [("retrans", "retrans"), ("msRTT", "rtt_ms")] {
                 let lacks = !pair
                     .original

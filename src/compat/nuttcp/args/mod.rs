@@ -95,6 +95,9 @@ fn port(parsed: &Parsed<Key>, key: Key, default: u16) -> Result<u16, UsageError>
 
 fn idle_time(parsed: &Parsed<Key>) -> Result<Option<Duration>, UsageError> {
     let middle = |text: &str| match text.split('/').collect::<Vec<_>>()[..] {
+        [min, _, max] if values::time(min, Duration::ZERO) > values::time(max, Duration::ZERO) => {
+            None
+        }
         [time] | [_, time, _] => values::time(time, Duration::ZERO).filter(|time| !time.is_zero()),
         _ => None,
     };
