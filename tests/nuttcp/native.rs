@@ -60,6 +60,14 @@ fn every_plan_agrees_with_goodput() {
 }
 
 #[test]
+fn a_real_server_that_is_deaf_for_a_moment_still_runs_both_directions() {
+    let (goodput, server) = (lab::goodput!(), Host::local().nuttcp_server(""));
+    let line = format!("test nuttcp://127.0.0.1:{} --json --duplex --bytes 1M", server.port);
+    let run = goodput.run(line).success().json();
+    assert_eq!([&run["up"]["received_bytes"], &run["down"]["received_bytes"]], [1 << 20; 2]);
+}
+
+#[test]
 fn what_the_protocol_cannot_do_is_refused_or_warned_of() {
     let (goodput, server) = (lab::goodput!(), Host::local().nuttcp_server(""));
     let test = |settings| {

@@ -33,6 +33,7 @@ pub fn add_host_warnings(run: &mut Run) {
             late_acknowledgements(run, direction, flow)
                 .map(|message| ("approximate-count", message)),
         );
+        found.extend(idle_tail(run, direction, flow).map(|message| ("idle-tail", message)));
         found.extend(below_rate(direction, flow).map(|message| ("rate-not-reached", message)));
         found.extend(
             receiver_drops(flow, sender.other()).map(|message| ("receiver-drops", message)),
@@ -100,6 +101,25 @@ fn late_acknowledgements(run: &Run, direction: Direction, flow: &Flow) -> Option
         "{}: this rate may be low: it counts acknowledgements, which {cause}",
         direction.name()
     ))
+}
+
+/// An amount has arrived only with its last stream, which may wait long to retransmit.
+fn idle_tail(run: &Run, direction: Direction, flow: &Flow) -> Option<String> {
+    let lossy = flow.total.tcp.as_ref()?.retransmits? > 0;
+    let applies = lossy && run.plan.streams > 1 && run.plan.amount_bytes().is_some();
+    let (last, earlier) = flow.intervals.split_last().filter(|_| applies)?;
+    let first = earlier.first()?;
+    let is_idle = last.bits_per_second < 0.5 * first.bits_per_second
+        && flow.total.bits_per_second < 0.9 * first.bits_per_second;
+    is_idle.then(|| {
+        format!(
+            "{}: the rate fell from {} to {}, as it does when the last streams wait to \
+             retransmit; for the path's rate, test by --time",
+            direction.name(),
+            format_rate(first.bits_per_second),
+            format_rate(last.bits_per_second)
+        )
+    })
 }
 
 fn small_buffer(run: &Run, role: Role, path: &DataPath, setting: &str) -> Option<String> {
@@ -256,6 +276,21 @@ mod tests {
     #[test]
     fn a_healthy_run_has_no_warning() {
         assert!(codes_after(|_, flow| flow.sender.busiest_thread_percent = Some(60)).is_empty());
+    }
+
+    #[test]
+    fn an_amount_that_ends_on_an_idle_link_says_so() {
+        let codes = |last_bytes| {
+            codes_after(|run, flow| {
+                (run.plan.streams, run.plan.bytes) = (8, Some(1000 + last_bytes));
+                let interval =
+                    |at, bytes| model::Interval::new(at, at + 1.0, bytes, Basis::Receiver);
+                flow.intervals = vec![interval(0.0, 1000), interval(1.0, last_bytes)];
+                flow.total.bits_per_second = 4.0 * (1000 + last_bytes) as f64;
+                flow.total.tcp = Some(TcpStats { retransmits: Some(9), ..TcpStats::default() });
+            })
+        };
+        assert_eq!((codes(100), codes(900)), (vec!["idle-tail".into()], vec![]));
     }
 
     #[test]

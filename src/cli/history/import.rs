@@ -11,7 +11,7 @@ use history::{
 };
 use jiff::{Timestamp, tz::TimeZone};
 use model::{
-    Direction, Request, Run, Target,
+    Direction, ErrorCode, Request, Run, Target,
     settings::Settings,
     text::{counted, printable},
     units::format_count,
@@ -65,6 +65,9 @@ struct ImportSummary {
     already_stored: u64,
     /// Results, or whole files, that could not be read.
     unreadable: u64,
+    /// The first of `errors`.
+    error: Option<String>,
+    error_code: Option<ErrorCode>,
     errors: Vec<String>,
     notes: Vec<String>,
 }
@@ -86,6 +89,8 @@ pub fn run(args: &ImportArgs, json: bool) -> Result<Exit, Failure> {
     {
         summary.fail("none of these tests began, so there is nothing to import".into());
     }
+    summary.error = summary.errors.first().cloned();
+    summary.error_code = summary.error_code.or(summary.error.as_ref().map(|_| ErrorCode::NoData));
     summary.notes.iter().for_each(|text| note(format_args!("note: {text}")));
     summary.errors.iter().for_each(|text| note(format_args!("goodput: {text}")));
     print(json, &summary, &summary.text());
@@ -112,6 +117,8 @@ fn import_file(
     let (text, written) = match read(file) {
         Ok(read) => read,
         Err(error) => {
+            summary.error_code =
+                summary.error_code.or(summary.errors.is_empty().then_some(ErrorCode::Local));
             summary.fail(format!("cannot read {name}: {error}"));
             return Ok(());
         }

@@ -116,6 +116,7 @@ fn config(common: &Common, options: &options::Server) -> Result<Config, Failure>
             ..local.clone()
         },
         fixed_interval: true,
+        as_iperf3: true,
         keepalive: common.keepalive,
         ..Config::default()
     })

@@ -42,6 +42,30 @@ fn case_27_at_the_defaults_a_test_outlasts_an_outage_and_its_intervals_show_it()
 }
 
 #[test]
+fn iperf2_datagrams_that_stop_halfway_give_half_the_rate() {
+    in_parallel([(Down, false), (Down, true), (Up, false), (Up, true)], |(direction, real)| {
+        let lab = Lab::new("");
+        // Of 170, and then the final ones: all of a server's, and a client's for two seconds.
+        lab.drop_datagrams(direction, 85..if direction == Up { 183 } else { 10_000 });
+        let (pair, iperf) = (Pair::in_lab(&lab, ""), lab.server.iperf2_server("-u"));
+        let port = if real { iperf.port } else { pair.server.iperf2_port };
+        let client = pair.client.spawn(format!(
+            "test iperf2://{}:{port} --json-stream --udp --rate 1M --time 2 --max-loss 1% --{}",
+            pair.address,
+            direction.name()
+        ));
+        let run = finished(&client.wait().expect_code(3));
+        let total = &flow(&run, direction).total;
+        // Without -e, a real server does not report the delays that would show its wait.
+        match (direction, real) {
+            (Up, true) => assert!(warning(&run, "approximate-count").is_some(), "{total:?}"),
+            _ => assert!((1.9..2.6).contains(&total.seconds), "{direction:?}: {total:?}"),
+        }
+        assert_eq!(warning(&run, "loss-unknown").is_some(), direction == Down);
+    });
+}
+
+#[test]
 fn case_27_a_file_transfer_outlasts_an_outage() {
     let lab = Lab::new("rate = '2M' \n outage = {at = '500ms', length = '11s'}");
     let server = lab::file_servers::FileServer::start(model::Scheme::Http, &lab.server, "");

@@ -239,8 +239,17 @@ const DIFFERENCES: &[Difference] = &[
                     && pair.original.has("goes on")
                     && pair.drop_in.has("exit 0")
                 || said("eepalive")
+                || line.values("--server-bitrate-limit").contains(&"1G/0") && said("total")
                 || line.has("--pacing-timer") && said("parameter error");
             pair.excuse_all_if(refused && !pair.drop_in.failed());
+        },
+    },
+    Difference {
+        listed: "--fq-rate fails where the kernel cannot pace",
+        excuse: |pair| {
+            pair.excuse_all_if(
+                pair.line.has("-m") && pair.line.has("--fq-rate") && pair.drop_in.failed(),
+            )
         },
     },
     Difference {

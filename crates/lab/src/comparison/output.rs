@@ -185,7 +185,8 @@ fn iperf2(case: &Case, role: Role, stdout: &str) -> Option<Report> {
         let seconds = shown.iter().map(|line| line.seconds).fold(0.0, f64::max);
         // Streams that each send an amount end at different times, so their rates do not add up.
         let adds_up = shown.len() == 1 || !plan.udp || plan.seconds.is_some();
-        let rate = shown.iter().map(|line| line.bits_per_second).sum();
+        let bits: f64 = shown.iter().map(|line| line.bits_per_second * line.seconds).sum();
+        let rate = bits / seconds.max(f64::EPSILON);
         let lost_datagrams = streams.iter().map(|line| line.lost).sum();
         Some(Figure {
             lost_datagrams,

@@ -8,11 +8,14 @@ use crate::lock;
 use engine::{Job, StreamProgress};
 use model::{
     Basis, DatagramsReceived, DatagramsSent, Flow, Interval, Side, StreamCount, TcpSample,
-    UdpSample, Work, text::counted, units::rate_of,
+    UdpSample, UdpStats, Work, text::counted, units::rate_of,
 };
 use session::RunBuilder;
 use std::time::Duration;
 use wire::iperf2::{FinHandshake, Report, Version};
+
+/// How long after the data the first final datagram may arrive.
+const MAX_FINAL_GAP_SECONDS: f64 = 0.05;
 
 pub(super) fn add_bytes(interval: &mut Interval, bytes: u64) {
     interval.bytes += bytes;
@@ -77,7 +80,15 @@ pub(super) fn record(
         }
         Work::Receive => {
             let theirs = sender_side(own, streams, &mut warn);
-            (Flow::from_sides(theirs.as_ref(), Some(own)), theirs)
+            let mut flow = Flow::from_sides(theirs.as_ref(), Some(own));
+            let udp = flow.as_mut().and_then(|flow| flow.total.udp.as_mut());
+            if let Some(udp) = udp.filter(|udp| udp.sent.is_none() && lacks_much(job, own, udp)) {
+                (udp.lost, udp.lost_in_path) = (None, None);
+                let message = "the datagrams stopped well before the end, and iperf2 does not say \
+                               whether they were sent, so the loss is not known";
+                warn("loss-unknown", message.into());
+            }
+            (flow, theirs)
         }
     };
     let total = |(count, stream): (&StreamCount, &Stream)| {
@@ -105,6 +116,15 @@ pub(super) fn record(
     // A test that ended in its warm-up measured nothing.
     *run.flow_mut(job.direction) = flow.filter(|_| own.seconds > 0.0);
     job.work == Work::Receive && fell_short(job, own, streams)
+}
+
+/// Whether the datagrams that are accounted for are far fewer than the agreed rate gives.
+fn lacks_much(job: &Job, own: &Side, udp: &UdpStats) -> bool {
+    let (received, lost) = (udp.received.unwrap_or(0) as f64, udp.lost.unwrap_or(0) as f64);
+    let accounted = own.bytes() as f64 * (received + lost + own.streams.len() as f64) / received;
+    let by_time = job.rate_bits_per_second.map(|rate| rate as f64 / 8.0 * own.seconds);
+    let due = job.amount_bytes.map(|bytes| bytes as f64).or(by_time);
+    due.is_some_and(|due| accounted < 0.9 * due)
 }
 
 /// iperf2 has no word for an interrupted test: its streams just end.
@@ -152,6 +172,17 @@ fn reported_side(
         };
         // One datagram has no duration at the receiver.
         let seconds = if datagrams > 1 { report.duration.as_secs_f64() } else { sent.seconds };
+        // Its time ends with a final datagram, which may be a late repeat. No data came later than
+        // the longest delay explains.
+        let queued = report.transit.map(|transit| transit.max - transit.min);
+        let latest = queued.filter(|queued| *queued >= 0.0).map(|queued| sent.seconds + queued);
+        let is_late = |latest: &f64| seconds > latest + MAX_FINAL_GAP_SECONDS;
+        if latest.is_none() && report.lost > 0 && seconds > 1.1 * sent.seconds + 0.25 {
+            let message = "the server's time ran on until a final datagram arrived; unless a \
+                           queue held the data that long, the rate is too low";
+            warn("approximate-count", message.into());
+        }
+        let seconds = latest.filter(is_late).unwrap_or(seconds);
         Some(StreamCount {
             id: sent.id,
             bytes,

@@ -9,7 +9,7 @@ use std::{
     io,
     time::{Duration, Instant},
 };
-use wire::iperf2::{Ending, FinHandshake, Final, Reply, Reporter, Version};
+use wire::iperf2::{DatagramId, Ending, FinHandshake, Final, Reply, Reporter, Version};
 
 pub(super) struct DataPhase {
     role: Role,
@@ -143,12 +143,13 @@ impl Peer for DataPhase {
     }
 
     fn send(&mut self, Final(index): Final) -> Result<(), Error> {
-        if let Some(sender) = &mut self.directions[Work::Send as usize]
-            && let Some(stream) = sender.streams.get_mut(index)
-            && let Some(writer) = &mut stream.writer
+        if let Some(sender) = &self.directions[Work::Send as usize]
+            && let Some(stream) = sender.streams.get(index)
+            && let Some(writer) = &stream.writer
         {
+            // The id stays the same: a receiver would count each step as one more loss.
             let length = sender.job.length_bytes.unwrap_or(0) as usize;
-            let last = writer.last(stream.datagrams, length);
+            let last = writer.single(DatagramId::Final(stream.datagrams), length);
             // A send that fails is one more lost datagram, and is repeated like one.
             let _: io::Result<usize> = stream.socket.send(&last);
         }

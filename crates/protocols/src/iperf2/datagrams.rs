@@ -26,7 +26,6 @@ pub(super) struct Writer {
     now: Stamp,
     /// Where an isochronous stream's frames are counted.
     pub frame_counts: Option<Arc<StreamStats>>,
-    ended: Option<Stamp>,
 }
 
 impl Writer {
@@ -36,17 +35,11 @@ impl Writer {
             Layout::Wide => header.write_to_datagram(&mut front),
             Layout::Narrow => header.write_to_narrow_datagram(&mut front),
         }
-        Self { layout, front, now: Stamp::default(), frame_counts: None, ended: None }
+        Self { layout, front, now: Stamp::default(), frame_counts: None }
     }
 
     pub fn headerless() -> Self {
-        Self {
-            layout: Layout::Wide,
-            front: Vec::new(),
-            now: Stamp::default(),
-            frame_counts: None,
-            ended: None,
-        }
+        Self { layout: Layout::Wide, front: Vec::new(), now: Stamp::default(), frame_counts: None }
     }
 
     fn fill(&self, datagram: &mut [u8], prefix: Prefix) {
@@ -55,18 +48,11 @@ impl Writer {
         self.layout.write(datagram, prefix);
     }
 
-    /// One datagram outside the stream, such as a request.
+    /// One datagram outside the stream, such as a request or a final one.
     pub fn single(&self, id: DatagramId, length: usize) -> Vec<u8> {
         let mut datagram = wire::iperf2::filler(length);
-        self.fill(&mut datagram, Prefix { id, sent: self.ended.unwrap_or_else(stamp_now) });
+        self.fill(&mut datagram, Prefix { id, sent: stamp_now() });
         datagram
-    }
-
-    /// Every repeat is the same. A receiver would count each step of the id as one more loss, and
-    /// each step of the time as more time.
-    pub fn last(&mut self, datagrams: u64, length: usize) -> Vec<u8> {
-        self.ended.get_or_insert_with(stamp_now);
-        self.single(DatagramId::Final(datagrams), length)
     }
 }
 
@@ -204,7 +190,7 @@ impl DatagramReader for Reader {
             }
             DatagramId::Final(id) => {
                 let total = id.saturating_sub(missed);
-                let due = self.stats.first.get().and_then(|first| first.due(sent));
+                let due = self.stats.first.get().and_then(|first| first.end_of(total, sent));
                 // It may be a repeat, and the wait for that is no part of the test.
                 let arrival =
                     due.zip(next).map_or(arrival, |(due, next)| arrival.min(due.max(next)));

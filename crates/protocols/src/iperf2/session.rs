@@ -207,7 +207,9 @@ impl<'a, 'w> Session<'a, 'w> {
                 group.add_datagram_receiver(id, socket, reader, early.datagrams)
             },
         )?;
+        let owes_report = report_sender.is_some() && !stream.info.local.ip().is_multicast();
         stream.report_sender = report_sender;
+        self.phase.ending.owes_report |= owes_report;
         Ok(())
     }
 

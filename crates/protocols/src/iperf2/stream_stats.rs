@@ -101,10 +101,14 @@ impl FirstDatagram {
         }
     }
 
-    /// When a datagram that was `sent` then would arrive, if it took as long as the first.
-    pub fn due(&self, sent: Stamp) -> Option<Instant> {
-        let later = model::units::time_from_seconds(sent.seconds_since(self.opening.prefix.sent))?;
-        self.true_arrival().checked_add(later)
+    /// When a stream of `datagrams` would end with no queue on the way: by its final datagram's
+    /// stamp, or sooner by its rate, since a repeat may be stamped anew.
+    pub fn end_of(&self, datagrams: u64, sent: Stamp) -> Option<Instant> {
+        let rate = self.opening.header.as_ref().and_then(|header| header.rate_bits_per_second);
+        let bits = 8.0 * datagrams as f64 * self.length as f64;
+        let by_rate = rate.map_or(f64::MAX, |rate| bits / rate as f64);
+        let seconds = sent.seconds_since(self.opening.prefix.sent).min(by_rate);
+        self.true_arrival().checked_add(model::units::time_from_seconds(seconds)?)
     }
 
     pub fn true_arrival(&self) -> Instant {

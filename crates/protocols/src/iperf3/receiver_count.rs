@@ -115,16 +115,24 @@ impl Sender<'_> {
         let share = receiver.seconds / own.seconds;
         // A block that began in the warm-up is counted whole after it.
         let excess = if self.plan.omit.is_zero() { 0.0 } else { received - acknowledged * share };
-        let error = excess.max(acknowledged * share.min(1.0) - received);
+        let missing = acknowledged * share.min(1.0) - received;
+        let error = excess.max(missing);
         let uncounted = (block * receiver.streams.len() as u64) as f64;
-        if whole_blocks && error.min(uncounted) > TOLERANCE * received {
+        let matters = |bytes: f64| bytes > TOLERANCE * received;
+        // In an outage, more may have arrived than was ever acknowledged.
+        let stalled = own.intervals.last().is_some_and(|last| last.bytes == 0);
+        let unconfirmed = if stalled { own.bytes() as f64 - received } else { 0.0 };
+        if whole_blocks && matters(error.max(unconfirmed).min(uncounted)) {
             // A larger difference is a proxy's.
-            if error < uncounted && !self.needs_receiver {
+            if matters(error) && error < uncounted && !self.needs_receiver {
                 return false;
             }
             doubt = Some(
                 "iperf3 counted only whole blocks, so the rate is approximate; use a smaller length",
             );
+        } else if !timing.may_be_proxied && matters(missing / 2.0) {
+            doubt =
+                Some("iperf3 had not read all that its host received, so the path may be faster");
         }
         if let Some(doubt) = doubt {
             run.warn("approximate-count", format!("{}: {doubt}", run.role.sends().name()));

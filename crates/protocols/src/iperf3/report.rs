@@ -107,7 +107,7 @@ impl Counted {
                 .or(early),
             role.sends(),
         );
-        let sender = with_intervals(
+        let mut sender = with_intervals(
             own_received.zip(theirs).and_then(|(own, theirs)| theirs.sender_side(own, plan)),
             role.receives(),
         );
@@ -117,6 +117,13 @@ impl Counted {
             if let Some(receiver) = receiver.as_mut().filter(|_| role == Role::Server) {
                 sender.exclude_tail(receiver, theirs, &mut builder.run);
             }
+        }
+        // A newer iperf3 counts a block as sent only once all of it is.
+        let is_coarse =
+            !as_iperf3 && !plan.is_udp() && theirs.is_some_and(|it| it.report.is_none());
+        if let (Some(sender), Some(own), true) = (&mut sender, own_received, is_coarse) {
+            let each = sender.streams.iter_mut().zip(&own.streams);
+            each.for_each(|(sent, received)| sent.bytes = sent.bytes.max(received.bytes));
         }
         let probed = self.latency.or(theirs.and_then(|theirs| theirs.report.as_ref()?.latency));
         let run = &mut builder.run;

@@ -217,7 +217,7 @@ impl Session<'_> {
             extended: self.extended,
             shares_intervals,
             shows_receiver: false,
-            as_iperf3: false,
+            as_iperf3: config.as_iperf3,
         };
         let mut watcher = self.context.watch();
         let mut builder = self.begin_run(&parameters, &mut *watcher);

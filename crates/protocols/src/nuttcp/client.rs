@@ -177,13 +177,19 @@ impl Client<'_> {
             intervals.observe(control, None, &mut emit)
         });
         let reported_in = closed.and_then(|()| {
-            match control.report.rounded.is_some() && control.report.error.is_none() {
+            let has_report = control.report.rounded.is_some() || counted.left_sender;
+            match has_report && control.report.error.is_none() {
                 true => Ok(()),
                 false => Err(control.failure("its report")),
             }
         });
         intervals.finish(control, &mut counted, &mut emit);
         summary::record(&mut builder.run, control, params, &counted);
+        if counted.left_sender {
+            let message = "the server reports only once its buffers are empty, which was not \
+                           waited for; the rate is the receiver's own count";
+            builder.run.warn("no-sender-figures", message);
+        }
         builder.watcher.detail(&Detail {
             own: Some(own),
             server: control.report.clone(),

@@ -29,6 +29,8 @@ pub struct Counted {
     pub failure: Option<Error>,
     /// This end stopped counting before the sender stopped, so the two counts do not compare.
     pub left_early: bool,
+    /// Whether the sender's report is not to be waited for.
+    pub left_sender: bool,
     pub max_jitter_seconds: Option<f64>,
     /// Where a UDP sender puts its last markers.
     marked: Vec<Arc<Socket>>,
@@ -141,6 +143,7 @@ impl<'a> DataStreams<'a> {
             failure: driver.take_stop_reason().or(by_peer).or(result.err()),
             left_early: streams.work == Work::Receive && !ending.complete,
             max_jitter_seconds: streams.jitter.total(),
+            left_sender: ending.left_sender,
             marked: streams.marked,
         }
     }
@@ -212,6 +215,9 @@ impl Counted {
         observe: &mut dyn FnMut(&mut Control),
     ) -> Result<(), Error> {
         const POLL: Duration = Duration::from_millis(5);
+        if self.left_sender {
+            return Ok(());
+        }
         let (marks, failed) = (!self.marked.is_empty(), self.failure.is_some());
         let (role, goodput, timeout) = (control.role, control.peer_is_goodput, control.timeout);
         let mut closing = Closing::new(role, marks, goodput, failed, timeout, Instant::now());

@@ -7,7 +7,16 @@ use model::{
     units::{format_count, format_rate},
 };
 use session::{Error, ErrorCode, RunBuilder};
-use std::{ops::Range, panic::resume_unwind, sync::mpsc, thread, time::Duration};
+use std::{
+    ops::Range,
+    panic::resume_unwind,
+    sync::{
+        atomic::{AtomicBool, Ordering},
+        mpsc,
+    },
+    thread,
+    time::{Duration, Instant},
+};
 use wire::nuttcp::{Format, Params, STAMPED_BYTES};
 
 /// Above the ports that Linux gives to outgoing connections, with room for 128 streams.
@@ -189,16 +198,37 @@ fn one_way(
 
 /// Two tests at once, since one nuttcp test goes one way.
 fn duplex(request: &Request, builder: &mut RunBuilder, cancel: &Cancel) -> Result<(), Error> {
+    const FIRST_PAUSE: Duration = Duration::from_millis(10);
+    const FORK_TIME: Duration = Duration::from_millis(500);
     let (events, received) = mpsc::channel();
-    let id = builder.run.id.clone();
+    let (id, plan, began) = (builder.run.id.clone(), &request.plan, Instant::now());
+    let has_started = [false; 2].map(AtomicBool::new);
     let test = |direction: Direction, events: mpsc::Sender<Event>| {
-        // The listener outlives both threads.
-        let mut forward = |event: &Event| drop(events.send(event.clone()));
-        let mut part = RunBuilder::at_client(request, &mut forward);
-        part.run.id = id.clone();
-        let result =
-            one_way(&mut part, direction, direction as u16 * request.plan.streams as u16, cancel);
-        (part.run, result)
+        let [own, other] = [direction as usize, 1 - direction as usize].map(|at| &has_started[at]);
+        let mut forward = |event: &Event| {
+            own.fetch_or(matches!(event, Event::Started(_)), Ordering::Relaxed);
+            // The listener outlives both threads.
+            drop(events.send(event.clone()))
+        };
+        let (port_offset, mut pause) = (direction as u16 * plan.streams as u16, FIRST_PAUSE);
+        loop {
+            let mut part = RunBuilder::at_client(request, &mut forward);
+            part.run.id = id.clone();
+            let result = one_way(&mut part, direction, port_offset, cancel);
+            // nuttcp does not listen while it forks for the other direction, or runs it itself.
+            let was_deaf = !own.load(Ordering::Relaxed)
+                && result.as_ref().is_err_and(|error| {
+                    matches!(error.code(), ErrorCode::Refused | ErrorCode::Closed)
+                });
+            let patience = match other.load(Ordering::Relaxed) {
+                true => plan.omit + plan.time.unwrap_or(plan.max_outage()) + plan.timeout,
+                false => FORK_TIME,
+            };
+            if !was_deaf || began.elapsed() > patience || !cancel.sleep(pause) {
+                return (part.run, result);
+            }
+            pause = FORK_TIME.min(2 * pause);
+        }
     };
     let (parts, together) = thread::scope(|scope| {
         let threads = [(Direction::Up, events.clone()), (Direction::Down, events)].map(

@@ -33,6 +33,8 @@ pub struct Config {
     pub local: Plan,
     /// Keep `local.interval` even where a client names its own.
     pub fixed_interval: bool,
+    /// Give an iperf3 client's own count of a download, also where it is coarse.
+    pub as_iperf3: bool,
     /// Fill in the [`crate::iperf2::Tally`] of each iperf2 stream, at some cost in speed.
     pub detailed: bool,
     /// Keep histograms of iperf2's delays.

@@ -28,6 +28,8 @@ pub struct Ending {
     pub handshakes: Vec<FinHandshake>,
     /// Set where the senders pause by design, and time out by themselves.
     pub ignores_stalls: bool,
+    /// Set where a sender repeats its final datagram until this end reports.
+    pub owes_report: bool,
     /// Where the receiver stops counting, if it does.
     pub receive_limit_bytes: Option<u64>,
     /// From the first datagram of any stream to the last final one.
@@ -50,6 +52,7 @@ impl Ending {
             expecting: [false; 2],
             handshakes: Vec::new(),
             ignores_stalls: false,
+            owes_report: false,
             receive_limit_bytes: None,
             datagram_span: None,
             ended_after: None,
@@ -74,6 +77,11 @@ impl Ending {
         progress.done && (awaits_nothing || self.handshakes.iter().all(FinHandshake::is_over))
     }
 
+    fn is_past_end(&self, progress: &Progress) -> bool {
+        let times = progress.measured.zip(self.plan.time);
+        times.is_some_and(|(measured, time)| measured > time + FINAL_WAIT)
+    }
+
     /// Whether to stop receiving although the sender has not said that it is done.
     fn has_received_enough(&self, snapshot: &Snapshot) -> bool {
         let (plan, quiet) = (&self.plan, snapshot.receive_idle);
@@ -89,7 +97,9 @@ impl Ending {
         let by_amount = (plan.amount_bytes().zip(plan.rate_bits_per_second))
             .map(|(bytes, rate)| Duration::from_secs(bytes.saturating_mul(8) / rate.max(1)));
         let near_end = planned.or(by_amount).is_some_and(|time| ran + FINAL_WAIT > time + quiet);
-        let final_lost = udp && progress.bytes > 0 && near_end && quiet > FINAL_WAIT;
+        let wait = if self.owes_report { plan.timeout } else { FINAL_WAIT };
+        let is_past_end = self.role == Role::Client && self.is_past_end(&progress);
+        let final_lost = udp && progress.bytes > 0 && (near_end || is_past_end) && quiet > wait;
         has_all || overdue || final_lost
     }
 
@@ -176,9 +186,14 @@ impl ending::Ending for Ending {
     }
 
     /// The pause after a paced sender's last block is part of its time, and ends with its close.
-    fn sent_for(&self, _: &Snapshot) -> Duration {
+    fn sent_for(&self, snapshot: &Snapshot) -> Duration {
+        // With no word of its end, a server is taken to have sent until now, or for the time agreed.
+        let measured = snapshot.receiving.and_then(|progress| progress.measured);
+        let agreed = self.plan.time.min(measured).filter(|_| self.role == Role::Client);
         let sent_for = match (self.plan.is_udp(), self.plan.amount_bytes()) {
-            (true, _) => self.datagram_span.map(|span| span.saturating_sub(self.plan.omit)),
+            (true, _) => {
+                self.datagram_span.map(|span| span.saturating_sub(self.plan.omit)).or(agreed)
+            }
             (false, None) => self.ended_after,
             (false, Some(_)) => None,
         };

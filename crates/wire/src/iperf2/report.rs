@@ -54,7 +54,10 @@ impl Transit {
             min: figure(40)?,
             max: figure(48)?,
             mean: figure(64)?,
-            squares: Stamp::read(bytes, 72)?.duration().as_secs_f64() / 1e12,
+            squares: match word(bytes, 72)? {
+                u32::MAX => f32::from_bits(word(bytes, 80)?).into(),
+                _ => Stamp::read(bytes, 72)?.duration().as_secs_f64() / 1e12,
+            },
         };
         (transit.count > 0).then_some(transit)
     }
@@ -65,13 +68,12 @@ impl Transit {
             put_word(bytes, at, figure as i32 as u32);
             put_word(bytes, at + 4, (figure.fract() * 1e6).round() as i32 as u32);
         }
-        put_word(bytes, 72, (self.squares * 1e12) as u32);
+        // A queue's worth of delay overflows this field. iperf shows no loss in a report without
+        // delays, so it gets the largest value, and goodput the true one in a field that is unused.
+        let squares = (self.squares * 1e12) as u32;
+        put_word(bytes, 72, squares);
+        put_word(bytes, 80, if squares == u32::MAX { (self.squares as f32).to_bits() } else { 0 });
         put_word(bytes, 88, self.count as u32);
-    }
-
-    /// Whether a report can carry these figures; its field for the squares is only 32 bits wide.
-    fn fits(&self) -> bool {
-        self.count <= u32::MAX.into() && self.squares * 1e12 <= u32::MAX.into()
     }
 }
 
@@ -151,7 +153,8 @@ impl Report {
         put_word(bytes, 96, 1);
         if layout == Layout::Wide {
             flags |= HAS_HIGH_WORDS;
-            if let Some(transit) = self.transit.filter(|t| t.count > 0 && t.fits()) {
+            if let Some(transit) = self.transit.filter(|t| (1..=u32::MAX.into()).contains(&t.count))
+            {
                 flags |= HAS_TRANSIT;
                 transit.write(bytes);
             }
@@ -159,4 +162,12 @@ impl Report {
         put_word(bytes, 0, flags);
         datagram
     }
+}
+
+#[cfg(test)]
+#[test]
+fn delays_whose_squares_overflow_their_field_are_still_reported() {
+    let transit = Transit { count: 1000, min: 0.0, max: 0.25, mean: 0.125, squares: 0.5 };
+    let report = Report { transit: Some(transit), ..Report::default() };
+    assert_eq!(Report::decode(&report.encode(Layout::Wide)).unwrap().0, report);
 }

@@ -13,6 +13,9 @@ const STOP_GRACE: Duration = Duration::from_secs(1);
 /// How long datagrams may still be under way when their sender has said that it is done.
 const DRAIN_TIME: Duration = Duration::from_millis(500);
 
+/// How long past its time a client waits for a sender that reports only once its buffers are empty.
+const MAX_REPORT_WAIT: Duration = Duration::from_secs(10);
+
 /// Tell the peer that the test ends early, and why.
 #[derive(Debug, PartialEq)]
 pub struct Stop(pub Cause, pub String);
@@ -49,6 +52,9 @@ pub struct Ending {
     pub stopped_by_peer: bool,
     /// Whether the data came to its proper end, so that the two ends' counts compare.
     pub complete: bool,
+    /// Whether the client left a sender that still had data, and so has not reported.
+    pub left_sender: bool,
+    role: Role,
 }
 
 impl Ending {
@@ -70,6 +76,8 @@ impl Ending {
             stalled: false,
             stopped_by_peer: false,
             complete: false,
+            left_sender: false,
+            role,
         }
     }
 
@@ -89,6 +97,13 @@ impl Ending {
         abandoned || self.markers.finished || snapshot.each().all(|progress| progress.done)
     }
 
+    fn is_report_overdue(&self, snapshot: &Snapshot) -> bool {
+        let measured = snapshot.receiving.filter(|progress| progress.tail_over);
+        let elapsed = measured.and_then(|progress| progress.elapsed).zip(self.time);
+        self.role == Role::Client
+            && elapsed.is_some_and(|(elapsed, time)| elapsed > time + MAX_REPORT_WAIT)
+    }
+
     /// Ends the test early in a way that lets both ends count the same data.
     fn wind_down(&mut self, now: Instant) {
         (self.stopped, self.leave_at) = (true, Some(now + STOP_GRACE));
@@ -101,7 +116,8 @@ impl ending::Ending for Ending {
 
     fn poll(&mut self, snapshot: &Snapshot) -> Action<Stop> {
         let now = snapshot.now;
-        if self.is_data_over(snapshot) {
+        self.left_sender = !self.is_data_over(snapshot) && self.is_report_overdue(snapshot);
+        if self.left_sender || self.is_data_over(snapshot) {
             self.complete = true;
             return Action::End;
         } else if self.peer_failed && !self.stopped {
