@@ -52,7 +52,9 @@ fn answers() -> Vec<Vec<u8>> {
             greeting() + &acceptance(&params),
             Span::default().line_for(&span, params.format, 32) + "\nDONE\n",
             server.connection([0; 4].into(), Some(1448), params.interval) + &server.windows(1, 2),
-            server.transfer(transfer) + &server.retransmits(1, None) + &server.cpu(&Cpu::default(), 1.0),
+            server.transfer(transfer)
+                + &server.retransmits(1, None)
+                + &server.cpu(&Cpu::default(), 1.0),
             server.exact(transfer, Some(1), Some(1)) + &server.warning("w") + &server.error("e"),
         ]
         .concat()
