@@ -18,6 +18,9 @@ use tempfile::TempDir;
 const FLAGS: &str = "--headless --remote-debugging-pipe --disable-gpu --disable-quic \
                      --no-first-run --disable-background-networking --disable-component-update \
                      --disable-sync --disable-dev-shm-usage --no-proxy-server --hide-scrollbars";
+/// Even with those flags Chromium looks up its maker's hosts. Only loopback and a lab resolve.
+const HOST_RULES: &str = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, \
+                          EXCLUDE 127.0.0.1, EXCLUDE 10.77.*";
 
 /// One tab. Dropping it ends the browser.
 pub struct Browser {
@@ -37,7 +40,7 @@ impl Browser {
         let mut command = Command::new(program("sh"));
         // Chromium reads commands from descriptor 3 and answers on 4.
         command.args(["-c", r#"exec "$@" 3<&0 4<&0 </dev/null"#, "sh"]).arg(program("chromium"));
-        command.args(FLAGS.split_whitespace()).env("HOME", folder.path());
+        command.args(FLAGS.split_whitespace()).arg(HOST_RULES).env("HOME", folder.path());
         command.arg(format!("--user-data-dir={}", folder.path().join("profile").display()));
         // Its sandbox refuses root, which everyone is in a lab's namespace.
         let is_root = folder.path().metadata().is_ok_and(|made| made.uid() == 0);
