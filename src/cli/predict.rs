@@ -23,7 +23,7 @@ pub struct PredictArgs {
     /// Where the transfer goes to or comes from, as for 'goodput test'
     target: String,
     /// How much it moves (500G, 1.5TiB, 700MB)
-    #[arg(long, value_parser = size)]
+    #[arg(long, alias = "bytes", value_parser = size)]
     size: u64,
     /// To the far end (default for a test server)
     #[arg(long, conflicts_with = "down")]

@@ -77,7 +77,8 @@ fn headline(run: &Run, direction: Direction, flow: &Flow) -> String {
     let total = &flow.total;
     let sender = Role::sender_of(direction);
     let name = |role: Role| {
-        if role == run.role { "this host".into() } else { format!("the {}", role.name()) }
+        let is_here = role == run.role && run.imported_from.is_none();
+        if is_here { "this host".into() } else { format!("the {}", role.name()) }
     };
     let (who, verb, bytes) = match total.basis {
         Basis::Receiver => (sender.other(), "received", total.received_bytes),

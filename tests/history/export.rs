@@ -16,6 +16,7 @@ fn varied_runs() -> Vec<Run> {
     });
     let mut runs: Vec<_> = labelled.collect();
     (runs[0].up, runs[0].error) = (None, Some("refused\nby the server".into()));
+    runs[0].error_code = Some(model::ErrorCode::Refused);
     (runs[1].down, runs[1].cut_short) = (runs[1].up.clone(), true);
     runs[2].plan.transport = Transport::Udp;
     runs[2].up.as_mut().unwrap().total.udp = Some(UdpStats { lost: Some(0), ..Default::default() });

@@ -70,6 +70,7 @@ const TRAILING: &[Spec] = &[
     ("server_network", "/server/link/network", Text),
     ("server_gateway", "/server/link/gateway", Text),
     ("plan", "/plan", Object),
+    ("error_code", "/error_code", Text),
 ];
 
 pub(crate) fn columns() -> Vec<Column> {

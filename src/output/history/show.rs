@@ -32,11 +32,7 @@ pub fn text(run: &Run) -> String {
     let facts = labelled(facts.into_iter().chain(warnings));
     let mut blocks = vec![format!("Run {} at {}{by}\n{facts}", run.id, local_time(run.time))];
     blocks.extend(run.flows().filter_map(|(direction, flow)| intervals(direction, flow)));
-    let mut summary = output::summary(run);
-    if run.imported_from.is_some() {
-        summary = summary.replace("(this host ", &format!("(the {} ", run.role.name()));
-    }
-    blocks.push(summary.lines().map(sanitized).collect::<Vec<_>>().join("\n"));
+    blocks.push(output::summary(run).lines().map(sanitized).collect::<Vec<_>>().join("\n"));
     blocks.join("\n\n").trim_end().to_owned()
 }
 

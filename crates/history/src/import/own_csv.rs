@@ -118,7 +118,8 @@ fn read_cell(column: &Column, cell: &str, delimiter: char, hints: &Hints) -> Res
         }
         Kind::Text if ["label", "error"].contains(&name) => Column::unescaped(cell).into(),
         Kind::Text
-            if ["transport", "direction", "role"].contains(&name) || name.ends_with("basis") =>
+            if ["transport", "direction", "role", "error_code"].contains(&name)
+                || name.ends_with("basis") =>
         {
             cell.trim().to_lowercase().into()
         }
