@@ -77,9 +77,9 @@ fn a_good_port_or_radio_that_is_not_the_limit_is_no_fault() {
 
 #[test]
 fn an_interface_name_from_the_far_end_stays_one_word_in_a_command() {
-    let link = Link { interface: "x'; reboot #".into(), ..port(100, 1000) };
+    let link = Link { interface: "x'; echo y #".into(), ..port(100, 1000) };
     let finding = with_link(FAST_ETHERNET, Role::Server, link).findings.remove(0);
-    assert_eq!(finding.commands[0].command, r"ethtool -s 'x'\''; reboot #' autoneg on");
+    assert_eq!(finding.commands[0].command, r"ethtool -s 'x'\''; echo y #' autoneg on");
 }
 
 fn scale_via(experiment: &mut Experiment, factor: f64) {

@@ -72,7 +72,8 @@ fn the_table_names_each_hop_and_errors_are_clear() {
     let lab = Lab::new("");
     let table = trace(&lab, "127.0.0.1 --probes 1").success().stdout;
     assert!(table.contains("localhost") && table.contains("Path MTU"), "{table}");
-    let unroutable = trace(&lab, "192.0.2.1 --json").expect_code(1);
+    lab.client.run("ip route flush table main").success();
+    let unroutable = trace(&lab, &format!("{} --json", lab.server.ipv4())).expect_code(1);
     assert!(unroutable.json()["error"].as_str().unwrap().contains("unreachable"));
     trace(&lab, "127.0.0.1 --probes 0").expect_code(2);
     trace(&lab, "::1 -4").expect_code(1);

@@ -209,7 +209,9 @@ pub const TABLE: Table<Key> = Table {
          which would otherwise count only each full 128K.",
         "A figure that could not be measured, such as the jitter where nothing arrived, is `Unknown` or `null`.",
         "These run, though iperf3 refuses them or hangs: `--dscp le`, a `--cntl-ka` whose probes outlast \
-         its idle time, `-i 0` with `-n` or `-k`, where it never ends, and `--pacing-timer` with any value or on a server.",
+         its idle time, `-i 0` with `-n` or `-k`, where it never ends, `--pacing-timer` with any value or \
+         on a server, and any test within a `--server-bitrate-limit` that is averaged over 0 seconds.",
+        "`--fq-rate` fails where the kernel cannot pace, as with `-m`. iperf3 warns and sends unpaced.",
         "`--use-pkcs1-padding` works at the client too, for servers up to 3.16. The server accepts both paddings, with or without it.",
         "`--server-bitrate-limit` applies to each direction of a test. `--server-max-duration` \
          lets a test by `-n` or `-k` begin, and stops it at the limit.",
