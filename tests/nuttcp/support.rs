@@ -101,7 +101,11 @@ pub fn assert_totals_agree(out: &str, (flags, megabytes): (&str, Option<f64>)) {
     };
     let result = before(out, " MB /");
     assert!(result > 0.0 && megabytes.is_none_or(|expected| expected == result), "{out}");
-    assert_eq!((account("nuttcp-t"), account("nuttcp-r")), (result, result), "{out}");
+    assert_eq!(account("nuttcp-r"), result, "{out}");
+    // After loss, a timed test at full speed may leave its last 256 KiB out of the measured period.
+    let may_cut = flags.contains("-T") && !flags.contains("-R");
+    let left_out = account("nuttcp-t") - result;
+    assert!((0.0..=if may_cut { 0.25 } else { 0.0 }).contains(&left_out), "{out}");
     assert!(before(out, " %TX") >= 0.0 && before(out, " %RX") >= 0.0);
     match flags.contains("-u") {
         true => assert_eq!(drops(out).0, 0, "{out}"),

@@ -252,7 +252,11 @@ impl Sampler {
             }
             .saturating_sub(omitted_bytes),
             omitted_bytes: Some(omitted_bytes),
-            early_bytes: self.previous.early,
+            // `early` alone falls short if the stream waits for a retransmit at the end too.
+            early_bytes: self
+                .previous
+                .early
+                .max(self.base.segments.map_or(0, Segments::waiting_bytes)),
             seconds: measured.as_secs_f64(),
             acknowledged_bytes: (self.basis == Basis::Acknowledged)
                 .then(|| self.previous.delivered - self.base.delivered),

@@ -40,7 +40,7 @@ pub struct StreamCount {
     pub bytes: u64,
     /// Bytes of the warm-up. `None` where the peer does not say.
     pub omitted_bytes: Option<u64>,
-    /// Of those, the bytes that waited behind a lost segment until after the warm-up.
+    /// At most how many bytes waited behind a lost segment until after the warm-up.
     #[serde(skip)]
     pub early_bytes: u64,
     pub seconds: f64,

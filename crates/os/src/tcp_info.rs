@@ -35,6 +35,8 @@ pub struct TcpInfo {
     pub data_segments_received: Option<u32>,
     /// Acknowledged in order or selectively. It wraps.
     pub segments_delivered: Option<u32>,
+    /// Acknowledged only selectively, since they wait behind a lost one.
+    pub segments_sacked: Option<u32>,
 }
 
 #[cfg(linux_kernel)]
@@ -91,6 +93,7 @@ mod system {
             receive_mss_bytes: u32_at(info, 20),
             data_segments_received: u32_at(info, 152),
             segments_delivered: u32_at(info, 192),
+            segments_sacked: u32_at(info, 28),
         })
     }
 

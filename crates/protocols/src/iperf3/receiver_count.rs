@@ -92,6 +92,7 @@ impl Sender<'_> {
         let (own, timing, block) = (self.own, self.timing, u64::from(self.plan.block_bytes()));
         let whole_blocks = receiver.streams.iter().all(|one| one.bytes.is_multiple_of(block));
         // It counts what had arrived in the warm-up, but behind a lost segment, as measured.
+        let reported = receiver.bytes() as f64;
         for (received, sent) in receiver.streams.iter_mut().zip(&own.streams) {
             let excess = received.bytes.saturating_sub(sent.acknowledged_bytes.unwrap_or(0));
             received.bytes -= excess.min(sent.early_bytes);
@@ -133,6 +134,11 @@ impl Sender<'_> {
         } else if !timing.may_be_proxied && matters(missing / 2.0) {
             doubt =
                 Some("iperf3 had not read all that its host received, so the path may be faster");
+        } else if matters((reported - received) / 2.0) {
+            doubt = Some(
+                "iperf3 counted data that had arrived in the warm-up behind a lost segment. That is \
+                 left out, so the rate may be low; use a longer time",
+            );
         }
         if let Some(doubt) = doubt {
             run.warn("approximate-count", format!("{}: {doubt}", run.role.sends().name()));
@@ -222,6 +228,22 @@ mod tests {
             Flow::from_sides(Some(&own), Some(&receiver)).unwrap().total.udp.unwrap().lost,
             Some(3)
         );
+    }
+
+    #[test]
+    fn what_waited_from_the_warm_up_is_taken_off_and_much_of_it_is_a_warning() {
+        let plan = Plan { omit: Duration::from_secs(1), ..Plan::default() };
+        for (early_bytes, warns) in [(10_000, false), (100_000, true)] {
+            let acknowledged_bytes = Some(500_000);
+            let own =
+                side(2.0, StreamCount { acknowledged_bytes, early_bytes, ..Default::default() });
+            let receiver = side(2.5, StreamCount { bytes: 700_000, ..Default::default() });
+            let sender =
+                Sender { own: &own, plan: &plan, timing: Timing::default(), needs_receiver: false };
+            let mut run = run();
+            assert_eq!(sender.correct(receiver, &mut run).unwrap().bytes(), 700_000 - early_bytes);
+            assert_eq!(!run.warnings.is_empty(), warns);
+        }
     }
 
     #[test]
