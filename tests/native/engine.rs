@@ -191,3 +191,13 @@ fn a_path_that_passes_no_data_is_total_loss_and_not_an_error() {
         (0.0, Some(100.0), None)
     );
 }
+
+#[test]
+fn an_unknown_congestion_control_is_refused_over_mptcp_too() {
+    let pair = Pair::local("");
+    for transport in ["", "--mptcp"] {
+        let line = format!("test 127.0.0.1:{} --congestion CUBIC {transport}", pair.server.port);
+        let stderr = pair.client.run(line).expect_code(1).stderr;
+        assert!(stderr.contains("CUBIC"), "{stderr}");
+    }
+}

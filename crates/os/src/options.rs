@@ -217,6 +217,9 @@ mod system {
             .get_mut(..name.len())
             .ok_or(io::ErrorKind::NotFound)?
             .copy_from_slice(name.as_bytes());
+        // An MPTCP socket takes any name before it has a subflow, and then uses the default.
+        let plain = Socket::new(socket2::Domain::IPV4, socket2::Type::STREAM, None)?;
+        sys::set_option(&plain, libc::IPPROTO_TCP, libc::TCP_CONGESTION, padded)?;
         sys::set_option(socket, libc::IPPROTO_TCP, libc::TCP_CONGESTION, padded)
     }
 
