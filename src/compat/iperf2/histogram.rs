@@ -55,8 +55,9 @@ impl HistogramStyle {
             histogram.filled().filter(|(bin, _)| fence.is_some_and(|fence| *bin > fence + 1));
         let outliers: u64 = beyond.map(|(_, count)| count).sum();
         let mut line = format!(
-            "{name}{}-PDF: bin(w={width}):cnt({total})={} ({percentiles},Outliers={outliers},obl/obu={}/{})",
+            "{name}{}-PDF: bin(w={width}):cnt({total}){}{} ({percentiles},Outliers={outliers},obl/obu={}/{})",
             if is_total { "(f)" } else { "" },
+            if filled.is_empty() { "" } else { "=" },
             filled.join(","),
             histogram.below,
             histogram.above,
@@ -84,5 +85,8 @@ mod tests {
             "F8(f)-PDF: bin(w=100us):cnt(5)=1:1,2:2,5:1,8:1 \
              (5.00/95.00/99.7%=1/8/8,Outliers=0,obl/obu=0/0) (0.724 ms/1798513934.658029)"
         );
+        let histogram = engine::Histogram::new(style.bins);
+        let empty = style.line(&Delays { timed: Timed::Write, histogram, worst }, false);
+        assert!(empty.starts_with("W8-PDF: bin(w=100us):cnt(0) (5.00/"), "{empty}");
     }
 }

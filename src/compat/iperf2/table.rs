@@ -259,5 +259,10 @@ pub const TABLE: Table<Key> = Table {
          with `-i` too.",
         "Bursts have a line each only with `--trip-times`, without which iperf's times are wrong. \
          As in 2.2, UDP is sent in bursts too.",
+        "A burst period of 0 is ignored, and so does not imply `-e`.",
+        "`--hide-ips` hides IPv6 addresses too.",
+        "A sender's write histogram covers isochronous writes too, and is left out if nothing \
+         was written.",
+        "A server ignores `--trip-times` and `--connect-only`, which change the lines of iperf's.",
     ],
 };

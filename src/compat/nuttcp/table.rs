@@ -188,7 +188,9 @@ pub const TABLE: Table<Key> = Table {
          ports (`-p A:B`), `-Ris`, `-xt`, `-xcs`, and `-j` with other letters than `x` are not supported. The \
          server refuses third-party, traceroute and multicast requests.",
         "An `-l` above 1m is refused, as are an `-n` of less than one buffer and an `-R` between 0 \
-         and 1, which nuttcp makes unlimited.",
+         and 1, which nuttcp makes unlimited. So are an `-M` above 65535, and `-Ri RATE/N` with `-r`.",
+        "A paced test sends at least one buffer and waits out its time, which at a few kbit/s \
+         outlasts `-T`. With `-Ri`, nuttcp sends nothing then.",
         "There is no classic mode: a refused control connection is an error, not a reason to \
          send to the data port. The server does not run under inetd.",
         "goodput's sender sleeps between paced buffers instead of spinning, so `%TX` stays low \

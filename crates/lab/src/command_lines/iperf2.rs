@@ -330,6 +330,40 @@ const DIFFERENCES: &[Difference] = &[
         },
     },
     Difference {
+        listed: "A burst period of 0 is ignored",
+        excuse: |pair| {
+            let is_zero = |flag| pair.line.values(flag).contains(&"0");
+            let ignored = is_zero("--burst-period")
+                || is_zero("--bounceback-period") && !pair.line.has("--bounceback");
+            pair.allow_either(|fact| ignored && fact.starts_with("stdout: "));
+        },
+    },
+    Difference {
+        listed: "hides IPv6 addresses too",
+        excuse: |pair| {
+            if pair.line.has("--hide-ips") {
+                pair.rewrite(|fact| fact.replace("fd#::#", "*:#"));
+            }
+        },
+    },
+    Difference {
+        listed: "write histogram covers isochronous writes",
+        excuse: |pair| {
+            let isochronous = pair.line.has("--isochronous");
+            pair.allow_extra(|fact| isochronous && fact.contains(" W#"));
+            let wrote_nothing = pair.original.printed("(f)-PDF") && pair.original.printed("cnt(0)");
+            pair.allow_missing(|fact| wrote_nothing && fact.contains(" W#(f)"));
+        },
+    },
+    Difference {
+        listed: "A server ignores --trip-times",
+        excuse: |pair| {
+            if pair.line.role == Role::Server && pair.line.has("--trip-times --connect-only") {
+                pair.allow_either(|fact| holds(fact, &["stdout: ", "peer stderr: "]));
+            }
+        },
+    },
+    Difference {
         listed: "also for one stream",
         excuse: |pair| {
             let connects = pair.line.has("--connect-only");

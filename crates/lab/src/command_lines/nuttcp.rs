@@ -132,9 +132,22 @@ const DIFFERENCES: &[Difference] = &[
     Difference {
         listed: "An -l above 1m is refused",
         excuse: |pair| {
-            for words in ["-l: '2m'", "less than one buffer", "0.4' is not a rate"] {
+            for words in [
+                "-l: '2m'",
+                "less than one buffer",
+                "0.4' is not a rate",
+                "-M: '70000'",
+                "a packet burst",
+            ] {
                 pair.excuse_refusal(words);
             }
+        },
+    },
+    Difference {
+        listed: "A paced test sends at least one buffer",
+        excuse: |pair| {
+            let is_slow = pair.line.values("-Ri").contains(&"5Mbps");
+            pair.excuse_all_if(is_slow && pair.drop_in.has("goes on"));
         },
     },
     Difference {
