@@ -67,7 +67,7 @@ enum Action {
         #[arg(long)]
         no_save: bool,
     },
-    /// Add results from goodput's exports, iperf3's -J or --json-stream, or iperf's -y C
+    /// Add results from goodput's exports, or the text, JSON or CSV of iperf3, iperf and nuttcp
     Import(ImportArgs),
     /// Write runs as JSON Lines or CSV, oldest first
     Export(ExportArgs),

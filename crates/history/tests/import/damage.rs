@@ -84,6 +84,18 @@ proptest! {
     }
 }
 
+#[test]
+fn a_cut_line_adds_no_run() {
+    let count = |text: &str| read_with(text, &hints()).runs.len();
+    for sample in [IPERF3, IPERF2, NUTTCP] {
+        for length in (0..sample.len()).step_by(3) {
+            let line_end = length + sample[length..].find('\n').unwrap();
+            let cut = &sample[..length];
+            assert!(count(cut) <= count(&sample[..=line_end]), "{cut}");
+        }
+    }
+}
+
 /// A cut may leave only the sender's rate, or only some of the test, and the run then says so.
 #[test]
 fn a_log_cut_anywhere_yields_no_whole_run_with_a_wrong_received_rate() {

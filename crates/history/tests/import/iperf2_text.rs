@@ -114,3 +114,26 @@ fn the_connections_count_for_more_than_the_command_line() {
     ));
     assert_eq!(outlines(&import), ["client TCP x1 up 8.39 sent"]);
 }
+
+#[test]
+fn a_connection_printed_before_the_banner_is_one_of_the_tests_streams() {
+    let test = "[  2] local 192.0.2.1 port 40002 connected with 192.0.2.2 port 5001
+         Client connecting to nas, UDP port 5001
+         Sending 1000 byte datagrams
+         [  1] local 192.0.2.1 port 40004 connected with 192.0.2.2 port 5001
+         [  1]  0.0-10.0 sec  11.9 MBytes  10.0 Mbits/sec
+         [  2]  0.0-10.0 sec  11.9 MBytes  10.0 Mbits/sec\n";
+    let import = read(&[test, &test.replace("4000", "4100")].concat());
+    assert_eq!(outlines(&import), ["client UDP x2 up 20 sent"; 2]);
+    let run = &import.runs[0];
+    assert_eq!((&*run.target.host, run.plan.length_bytes), ("nas", Some(1000)));
+}
+
+#[test]
+fn a_lone_sum_may_name_its_streams() {
+    let import = read(
+        "Client connecting to nas, TCP port 5001
+         [SUM-4] 0.0000-10.0000 sec  100 MBytes  83.9 Mbits/sec",
+    );
+    assert_eq!(outlines(&import), ["client TCP x4 up 83.9 sent"]);
+}

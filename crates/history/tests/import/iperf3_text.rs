@@ -130,3 +130,33 @@ fn a_total_whose_figures_contradict_each_other_is_refused() {
     assert_says(&import.errors, "3: this total was left out");
     assert_eq!(import.runs, []);
 }
+
+#[test]
+fn a_two_way_tests_second_totals_follow_the_servers_output() {
+    let import = read(
+        "Connecting to host nas, port 5201
+         [  5][TX-C]   0.00-1.00   sec  10.0 MBytes  83.9 Mbits/sec    0    100 KBytes
+         [  7][RX-C]   0.00-1.00   sec  20.0 MBytes   168 Mbits/sec
+         - - - - - - - - - - - - - - - - - - - - - - - - -
+         [  5][TX-C]   0.00-1.00   sec  10.0 MBytes  83.9 Mbits/sec    0             sender
+         [  5][TX-C]   0.00-1.00   sec  9.00 MBytes  75.5 Mbits/sec                  receiver
+         Server output:
+         [  5][RX-S]   0.00-1.00   sec  9.00 MBytes  75.5 Mbits/sec
+         [  8][TX-S]   0.00-1.00   sec  21.0 MBytes   176 Mbits/sec    0    100 KBytes
+         [  7][RX-C]   0.00-1.00   sec  21.0 MBytes   176 Mbits/sec    0             sender
+         [  7][RX-C]   0.00-1.00   sec  20.0 MBytes   168 Mbits/sec                  receiver
+         iperf Done.",
+    );
+    assert_eq!(outlines(&import), ["client TCP x1 up 75.5 received down 168 received"]);
+}
+
+#[test]
+fn the_first_interval_after_a_warm_up_starts_at_zero() {
+    let import = read(
+        "Connecting to host nas, port 5201
+         [  5]   0.00-0.70   sec  2.50 MBytes  30.0 Mbits/sec                  (omitted)
+         [  5]   0.30-0.70   sec  2.50 MBytes  21.0 Mbits/sec",
+    );
+    let first = &import.runs[0].up.as_ref().unwrap().intervals[0];
+    assert_eq!((first.start, (first.bits_per_second / 1e6).round()), (0.0, 30.0));
+}

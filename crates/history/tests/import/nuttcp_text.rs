@@ -56,3 +56,28 @@ fn two_named_tests_on_one_command_line_each_get_their_own() {
     let tcp = import.runs[0].down.as_ref().unwrap().total.tcp.as_ref();
     assert_eq!(tcp.unwrap().retransmits, Some(3));
 }
+
+#[test]
+fn a_short_line_belongs_to_the_account_above_only_if_it_repeats_it() {
+    let same = " 100.0000 MB /  12.50 sec =   67.1089 Mbps 10 %TX 5 %RX";
+    assert_eq!(outlines(&read(&[NUTTCP, same].concat())), outlines(&read(NUTTCP)));
+    let other = "  10.0000 MB /  10.00 sec =    8.3886 Mbps 5 %TX 5 %RX";
+    assert_eq!(
+        outlines(&read(&[NUTTCP, other].concat()))[2..],
+        ["client TCP x2 up 67.11 received", "client TCP x1 up 8.39 received"]
+    );
+}
+
+#[test]
+fn a_percentage_of_loss_alone_shows_udp() {
+    let import = read("  10.0000 MB /  10.00 sec =    8.3886 Mbps 99 %TX 2 %RX 0.33 %loss");
+    assert_eq!(outlines(&import), ["client UDP x1 up 8.39 received"]);
+    assert_says(&import.notes, "nuttcp's loss");
+}
+
+#[test]
+fn only_the_interrupted_test_is_cut_short() {
+    let total = "  10.0000 MB /  10.00 sec =    8.3886 Mbps 5 %TX 5 %RX\n";
+    let import = read(&[total, "^C\n*** transfer interrupted ***\n\n", total, total].concat());
+    assert_eq!(Vec::from_iter(import.runs.iter().map(|run| run.cut_short)), [false, true, false]);
+}

@@ -19,7 +19,8 @@ pub(super) struct Command {
 }
 
 pub(super) fn has_prompt(line: &str) -> bool {
-    let words = || line.split_whitespace().take(6);
+    // A logger's date, host and name may come first.
+    let words = || line.split_whitespace().take(12);
     let ends_prompt = |word: &str| word.ends_with(['$', '#', '%']);
     let names_user = words().any(|word| word.contains('@')) && words().any(ends_prompt);
     let is_windows = words().any(|word| word.get(1..3) == Some(":\\")) && line.contains('>');

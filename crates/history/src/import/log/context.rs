@@ -2,6 +2,7 @@
 
 use super::{
     command::Command,
+    lines::unquoted,
     rounded::Agreement,
     time::{self, Stamp},
 };
@@ -40,7 +41,13 @@ impl<'a> Line<'a> {
     /// The name with a colon that tells the lines of tests apart that ran at once.
     pub fn title(&self) -> &'a str {
         let Some(prefix) = self.prefix.trim_end().strip_suffix(':') else { return "" };
-        time::after(prefix.trim_start_matches("^C"))
+        let title = unquoted(time::after(prefix.trim_start_matches("^C")));
+        title.split_once("]: ").map_or(title, |(_logger, title)| title.trim())
+    }
+
+    /// False also for a logger's name with its process number, which only tells writers apart.
+    pub fn has_own_title(&self) -> bool {
+        !self.title().is_empty() && !self.title().ends_with(']')
     }
 }
 
@@ -114,12 +121,21 @@ pub(super) struct Context<'a, 'b> {
     /// The latest command line, and the latest date on a line of its own.
     pub commands: Vec<Command>,
     pub date: Option<Stamp>,
+    /// The file ends in this line, without a line break.
+    pub may_be_cut: bool,
     digest: Sha256,
 }
 
 impl<'a, 'b> Context<'a, 'b> {
     pub fn new(hints: &'a Hints, findings: &'a mut Findings<'b>) -> Self {
-        Self { hints, findings, commands: Vec::new(), date: None, digest: Sha256::new() }
+        Self {
+            hints,
+            findings,
+            commands: Vec::new(),
+            date: None,
+            may_be_cut: false,
+            digest: Sha256::new(),
+        }
     }
 
     pub fn pass(&mut self, line: Line) {
@@ -140,9 +156,7 @@ impl<'a, 'b> Context<'a, 'b> {
             digest: Sha256::new(),
             digest_above: self.digest.clone(),
         };
-        // A logger's name with its process number is no title.
-        let title = Some(line.title()).filter(|title| !title.is_empty() && !title.ends_with(']'));
-        draft.test.label = title.map(|title| printable(title, 200));
+        draft.test.label = line.has_own_title().then(|| printable(line.title(), 200));
         match time::of_prefix(line.prefix, &self.hints.zone) {
             Some(stamp) => {
                 let elapsed = SignedDuration::try_from_secs_f64(elapsed).unwrap_or_default();

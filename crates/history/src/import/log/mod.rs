@@ -5,6 +5,7 @@ mod command;
 mod context;
 mod iperf2;
 mod iperf3;
+mod lines;
 mod nuttcp;
 mod report;
 mod rounded;
@@ -14,12 +15,11 @@ pub(super) use context::{BOUNCEBACK, MORE_COLUMNS, OMITTED};
 
 use super::{Findings, Hints};
 use context::{Context, Line};
+use lines::{MAX_LINE_BYTES, has_rate};
 use model::Scheme;
 use report::Body;
 use std::{borrow::Cow, ops::Range};
 
-/// No program writes a longer line of figures, and each word of one takes memory.
-const MAX_LINE_BYTES: usize = 4096;
 /// How the lines begin whose date is that of a kernel's build or an earlier login.
 const NOT_DATES: [&str; 8] =
     ["Linux", "Darwin", "FreeBSD", "OpenBSD", "NetBSD", "SunOS", "CYGWIN", "Last login"];
@@ -31,6 +31,8 @@ struct Readers {
     nuttcp: nuttcp::Reader,
     /// Which iperf wrote the latest line that only one of them writes.
     iperf: Option<Scheme>,
+    /// The stream whose next figures are those of iperf2's `Server Report:`.
+    awaited_report: Option<u32>,
 }
 
 /// Reads all of `text` but the `documents`, which are in order.
@@ -43,6 +45,8 @@ pub(super) fn parse(
     let (mut readers, mut context) = (Readers::default(), Context::new(hints, findings));
     let mut documents = documents.iter().peekable();
     let mut end = 0;
+    // The latest line, its number and its end. It waits in case the next one continues it.
+    let mut held: (Cow<str>, usize, usize) = Default::default();
     for (number, line) in (1..).zip(text.split_inclusive('\n')) {
         let start = end;
         end += line.len();
@@ -51,36 +55,25 @@ pub(super) fn parse(
             continue;
         }
         // Ansible and scripts log a program's whole output as one quoted string.
-        for part in line.split(if has_rate(line) { "\\n" } else { "\n" }) {
+        for part in line.trim_end().split(if has_rate(line) { "\\n" } else { "\n" }) {
             if part.len() <= MAX_LINE_BYTES {
-                let plain = without_escapes(part.trim_end());
+                let plain = lines::without_escapes(part.trim_end());
+                if let Some(rest) = lines::continuation(&held.0, &plain) {
+                    held = (format!("{} {rest}", held.0).into(), held.1, end);
+                    continue;
+                }
+                let (plain, number, end) = std::mem::replace(&mut held, (plain, number, end));
                 readers.read(Line { number, prefix: "", text: &plain }, &text[end..], &mut context);
             } else if has_rate(part) {
                 context.not_understood(number);
             }
         }
     }
+    context.may_be_cut = !text.ends_with('\n');
+    readers.read(Line { number: held.1, prefix: "", text: &held.0 }, "", &mut context);
     readers.iperf3.finish_all(&mut context);
     readers.iperf2.finish_all(&mut context);
     readers.nuttcp.finish_all(&mut context);
-}
-
-fn has_rate(line: &str) -> bool {
-    let has = |unit: &str| line.contains(unit);
-    (has("its/sec") || has("ytes/sec") || has("rate_Mbps=") || has(" MB /"))
-        && line.contains(|c: char| c.is_ascii_digit())
-}
-
-/// Without a terminal's colours, and with plain spaces for tabs and those of web pages.
-fn without_escapes(line: &str) -> Cow<'_, str> {
-    if !line.contains(['\x1b', '\t', '\u{a0}']) {
-        return line.into();
-    }
-    let mut parts = line.split("\x1b[");
-    let first = parts.next().unwrap_or_default();
-    let rest =
-        parts.map(|part| part.split_once(|c: char| c.is_ascii_alphabetic()).map_or("", |p| p.1));
-    (first.to_owned() + &rest.collect::<String>()).replace(['\t', '\u{a0}'], " ").into()
 }
 
 impl Readers {
@@ -90,7 +83,13 @@ impl Readers {
         }
         if let Some((prefix, tag, body)) = report::parse(line.text) {
             let line = Line { prefix, text: &line.text[prefix.len()..], ..line };
-            self.iperf = program_of(tag, &body).or(self.iperf);
+            if self.lacks_reported_columns(line, tag, &body) {
+                return context.not_understood(line.number);
+            }
+            // Cut after one more number, a line of iperf2's has the columns of iperf3's.
+            let is_unsure = context.may_be_cut
+                && matches!(&body, Body::Report(report) if report.label.is_none());
+            self.iperf = self.iperf.filter(|_| is_unsure).or(program_of(tag, &body)).or(self.iperf);
             if self.iperf.is_none() && !matches!(body, Body::Heading(_)) {
                 self.iperf = Some(program_below(below));
             }
@@ -108,6 +107,17 @@ impl Readers {
         context.pass(line);
     }
 
+    /// A server's report that was cut before its loss would pass for another test's total.
+    fn lacks_reported_columns(&mut self, line: Line, tag: report::Tag, body: &Body) -> bool {
+        let Body::Report(report) = body else {
+            self.awaited_report =
+                tag.id.filter(|_| line.text.ends_with("Server Report:")).or(self.awaited_report);
+            return false;
+        };
+        self.awaited_report.take().is_some_and(|id| tag.id == Some(id))
+            && report.sample.loss.is_none()
+    }
+
     fn read_other(&mut self, line: Line, context: &mut Context) {
         let commands = command::all_in(line.text);
         if let Some(command) = commands.first() {
@@ -121,7 +131,9 @@ impl Readers {
         } else if has_rate(line.text) || is_cut_report(line.text) {
             context.not_understood(line.number);
         }
-        if line.text.contains(':') && !NOT_DATES.iter().any(|start| line.text.contains(start)) {
+        if line.text.contains([':', '-', '_', 'T'])
+            && !NOT_DATES.iter().any(|start| line.text.contains(start))
+        {
             context.date = time::find(line.text, &context.hints.zone).or(context.date);
         }
     }

@@ -14,6 +14,8 @@ use wire::nuttcp::Report;
 const MAX_OPEN_TESTS: usize = 256;
 /// Short lines name no length, and must compare with verbose ones.
 const DEFAULT_BUFFER_BYTES: u32 = 65_536;
+/// Rates have four decimals of a megabit.
+const LAST_DIGIT_BITS: f64 = 100.0;
 /// Words of the figures that a run has no place for.
 const OTHER_FIGURES: [(&str, &str); 5] = [
     ("itter", "nuttcp's jitter, which is not the smoothed one of iperf"),
@@ -44,6 +46,8 @@ struct OpenTest {
 pub(super) struct Reader {
     /// By the name that `-I` gave.
     open: BTreeMap<String, OpenTest>,
+    /// nuttcp says so above the result, and without the test's name.
+    is_interrupted: bool,
 }
 
 /// The words of a line, which has figures before their labels or, with `-fparse`, after their keys.
@@ -100,6 +104,7 @@ fn figures_in(line: Line) -> Option<Line> {
 
 impl Reader {
     pub fn finish_all(&mut self, context: &mut Context) {
+        self.is_interrupted = false;
         std::mem::take(&mut self.open).into_values().for_each(|test| test.finish(context));
     }
 
@@ -125,6 +130,7 @@ impl Reader {
             first_to_speak: None,
         });
         test.draft.absorb(line);
+        test.draft.test.cut_short |= std::mem::take(&mut self.is_interrupted);
         for (_, figures) in OTHER_FIGURES.iter().filter(|(word, _)| line.text.contains(word)) {
             context.findings.leave_out(line.number, figures);
         }
@@ -133,6 +139,10 @@ impl Reader {
 
     /// False if the line is not nuttcp's.
     pub fn read(&mut self, line: Line, context: &mut Context) -> bool {
+        if line.text.contains("*** transfer interrupted ***") {
+            self.is_interrupted = true;
+            return true;
+        }
         for (opening, basis) in [("nuttcp-t", Basis::Sender), ("nuttcp-r", Basis::Receiver)] {
             let Some((line, rest)) = line.at(opening) else { continue };
             let Some((name, _)) = rest.split_once(": ").filter(|(name, _)| !name.contains(' '))
@@ -140,7 +150,7 @@ impl Reader {
                 continue;
             };
             let title = name.strip_prefix('-').map(|name| format!("{name}:")).unwrap_or_default();
-            let prefix = format!("{} {title}", line.prefix.trim_end().trim_end_matches(':'));
+            let prefix = format!("{} {title}", line.prefix.trim_end());
             self.read_account(Line { prefix: &prefix, ..line }, basis, context);
             return true;
         }
@@ -157,15 +167,26 @@ impl Reader {
         sample.window_bytes = fields.get("KB-cwnd", "cwnd").map(|kb: u32| kb.saturating_mul(1024));
         let cpu: [Option<f64>; 2] = [fields.get("%TX", "tx_cpu"), fields.get("%RX", "rx_cpu")];
         let is_total = cpu != [None, None] || text.contains("real_seconds=");
+        let outlasts_intervals = |test: &OpenTest| {
+            let first = test.stream.receiver.intervals.first();
+            !is_total && first.is_some_and(|first| sample.end > 1.5 * first.seconds)
+        };
+        if context.may_be_cut && self.open.get(line.title()).is_some_and(outlasts_intervals) {
+            return None;
+        }
         let has_ended = |test: &OpenTest| {
-            let count = &test.stream.receiver;
-            let is_longer = |first: &Sample| !is_total && sample.end > 1.5 * first.seconds;
-            test.has_total() && (test.first_to_speak.is_none() || !is_total)
-                || count.intervals.first().is_some_and(is_longer)
+            test.has_total() && !(is_total && test.is_summarised_by(&sample))
+                || outlasts_intervals(test)
         };
         let test = self.test(line, sample.end, has_ended, context);
-        if sample.loss.is_some() {
+        let has_percent_lost = text.contains("%loss") || text.contains("data_loss=");
+        if sample.loss.is_some() || has_percent_lost {
             test.draft.test.plan.transport = Transport::Udp;
+        }
+        if sample.loss.is_none() && has_percent_lost {
+            context
+                .findings
+                .leave_out(line.number, "nuttcp's loss, where it has no count of datagrams");
         }
         if !is_total {
             let intervals = &mut test.stream.receiver.intervals;
@@ -227,6 +248,16 @@ impl Reader {
 impl OpenTest {
     fn has_total(&self) -> bool {
         self.stream.sender.total.or(self.stream.receiver.total).is_some()
+    }
+
+    /// With `-v -b`, a short line repeats the figures of the account above it.
+    fn is_summarised_by(&self, short: &Sample) -> bool {
+        let is_same = |total: &Sample| {
+            total.end == short.end
+                && (total.bits_per_second - short.bits_per_second).abs() <= LAST_DIGIT_BITS
+        };
+        let totals = [self.stream.sender.total, self.stream.receiver.total];
+        self.first_to_speak.is_some() && totals.iter().flatten().any(is_same)
     }
 
     fn read_settings(&mut self, fields: &Fields) {

@@ -13,6 +13,8 @@ use std::net::SocketAddr;
 pub(super) struct Tag {
     /// `None` for a sum.
     pub id: Option<u32>,
+    /// How many streams iperf2 says that a sum has.
+    pub summed: Option<u16>,
     /// iperf2's star, for data towards the client.
     pub is_reverse: bool,
     /// In iperf3's two-way test: which end wrote the line, and whether it sent.
@@ -62,6 +64,7 @@ pub(super) fn parse(line: &str) -> Option<(&str, Tag, Body<'_>)> {
         let (name, mut rest) = line[at + 1..].split_once(']')?;
         let mut tag = Tag { is_reverse: name.contains('*'), ..Tag::default() };
         let name = name.trim().trim_start_matches('*');
+        tag.summed = name.strip_prefix("SUM-").and_then(|count| count.parse().ok());
         let role = rest.strip_prefix('[').and_then(|rest| rest.split_once(']'));
         if let Some((role, after)) = role {
             let basis = if role.starts_with("TX") { Basis::Sender } else { Basis::Receiver };

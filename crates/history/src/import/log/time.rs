@@ -7,8 +7,8 @@ use jiff::{
     tz::{Offset, TimeZone},
 };
 
-const MONTHS: [&str; 12] =
-    ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+const MONTHS: &str =
+    "january february march april may june july august september october november december";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) struct Stamp {
@@ -30,6 +30,15 @@ fn clock(word: &str) -> Option<(Time, &str)> {
     Some((format!("{}{digits}", &"0"[hour_digits - 1..]).parse().ok()?, rest))
 }
 
+/// `-143005` or `_14-30-05` right after a date, as in a file's name, and what follows it.
+fn joined_clock(text: &str) -> Option<(Time, &str)> {
+    let text = text.strip_prefix(['T', '_', '-'])?;
+    [(8, "%H-%M-%S"), (6, "%H%M%S")].into_iter().find_map(|(length, format)| {
+        let (digits, rest) = text.split_at_checked(length)?;
+        Some((Time::strptime(format, digits).ok()?, rest))
+    })
+}
+
 pub(super) fn has_clock(text: &str) -> bool {
     words(text).into_iter().any(|word| clock(word).is_some())
 }
@@ -38,9 +47,14 @@ fn offset(word: &str) -> Option<Offset> {
     if ["Z", "UTC", "GMT"].contains(&word) {
         return Some(Offset::UTC);
     }
+    let named = word.strip_prefix("UTC").or(word.strip_prefix("GMT"));
+    let word = named.unwrap_or(word);
     let digits = word.strip_prefix(['+', '-'])?.replace(':', "");
-    let number: i32 =
-        format!("{digits:0<4}").parse().ok().filter(|_| [2, 4].contains(&digits.len()))?;
+    let number = match (digits.len(), named) {
+        (2, _) | (1, Some(_)) => digits.parse::<i32>().ok()? * 100,
+        (4, _) | (3, Some(_)) => digits.parse().ok()?,
+        _ => return None,
+    };
     let seconds = number / 100 * 3600 + number % 100 * 60;
     Offset::from_seconds(if word.starts_with('-') { -seconds } else { seconds }).ok()
 }
@@ -54,7 +68,11 @@ fn numeric_date(word: &str) -> Option<(Date, &str)> {
 }
 
 fn named_date(words: &[&str]) -> Option<Date> {
-    let month_of = |word: &str| MONTHS.iter().position(|month| word.eq_ignore_ascii_case(month));
+    let month_of = |word: &str| {
+        let is_it = |month: &str| [month, &month[..3]].iter().any(|m| word.eq_ignore_ascii_case(m));
+        MONTHS.split(' ').position(is_it)
+    };
+    let words: Vec<_> = words.iter().flat_map(|word| word.split(['-', '/'])).collect();
     let (at, month) = words.iter().enumerate().find_map(|(at, w)| Some((at, month_of(w)?)))?;
     let day =
         [at + 1, at.wrapping_sub(1)].into_iter().find_map(|at| words.get(at)?.parse().ok())?;
@@ -68,6 +86,7 @@ fn named_date(words: &[&str]) -> Option<Date> {
 pub(super) fn find(text: &str, zone: &TimeZone) -> Option<Stamp> {
     let mut words = words(text);
     let numeric = words.iter().enumerate().find_map(|(at, word)| Some((at, numeric_date(word)?)));
+    let joined = numeric.and_then(|(_, (_, rest))| joined_clock(rest));
     let date = match numeric {
         Some((at, (date, rest))) => {
             words.drain(..at);
@@ -76,8 +95,8 @@ pub(super) fn find(text: &str, zone: &TimeZone) -> Option<Stamp> {
         }
         None => named_date(&words)?,
     };
-    let (at, (mut time, rest)) =
-        words.iter().enumerate().find_map(|(at, word)| Some((at, clock(word)?)))?;
+    let separate = || words.iter().enumerate().find_map(|(at, word)| Some((at, clock(word)?)));
+    let (at, (mut time, rest)) = joined.map(|clock| (0, clock)).or_else(separate)?;
     let mut after = words[at + 1..].iter().copied().peekable();
     if let Some(half) = after.next_if(|word| ["AM", "PM"].contains(word)) {
         time =
@@ -138,6 +157,13 @@ mod tests {
             ("2026-03-01 12:30:05 (UTC)", false),
             ("20260301-14:30:05", true),
             ("1772368205.25 ", false),
+            ("Sunday, March 1, 2026 2:30:05 PM", true),
+            ("01-Mar-2026 14:30:05", true),
+            ("20260301-143005", true),
+            ("2026-03-01_14-30-05", true),
+            ("20260301T123005Z", false),
+            ("Sun Mar  1 15:30:05 GMT+3 2026", false),
+            ("Sun Mar 01 2026 18:00:05 GMT+0530", false),
         ] {
             let time = "2026-03-01T12:30:05Z".parse().unwrap();
             assert_eq!(of_prefix(text, &zone), Some(Stamp { time, is_local }), "{text}");

@@ -114,7 +114,7 @@ impl Banners {
         test.plan.window_bytes = settings.window_bytes;
         // A server names the size of its buffer, not that of the datagrams.
         test.plan.length_bytes = settings.length_bytes.filter(|_| role == Role::Client);
-        test.buffer_bytes.extend(settings.buffer_bytes.map(|bytes| (role, bytes)));
+        test.buffer_bytes = Vec::from_iter(settings.buffer_bytes.map(|bytes| (role, bytes)));
         (test.host, test.port) = match role {
             Role::Client => self.connecting.clone().unzip(),
             Role::Server => (None, self.listening.first().map(|ports| *ports.start())),

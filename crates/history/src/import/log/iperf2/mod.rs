@@ -34,6 +34,8 @@ pub(super) struct Reader {
     tests_by_id: HashMap<u32, u64>,
     /// The test that the latest line was about. A sum names no other.
     latest: Option<u64>,
+    /// A client's test that began without a banner. With `-P`, one thread may print before it.
+    before_banner: Option<u64>,
 }
 
 impl Reader {
@@ -44,6 +46,7 @@ impl Reader {
     /// A new command was typed. A server in the background may still report on its connections.
     pub fn end_session(&mut self) {
         (self.first_joinable, self.latest, self.banners) = (self.begun, None, Banners::default());
+        self.before_banner = None;
     }
 
     /// Reads a line that has no stream's number. False if it is not iperf2's.
@@ -55,11 +58,19 @@ impl Reader {
             match role {
                 Some(Role::Client) if self.joinable().any(|(_, test)| is_server(test)) => {}
                 Some(Role::Client) => {
-                    (self.first_joinable, self.latest) = (self.begun, None);
+                    let port = self.banners.connecting.as_ref().map(|(_, port)| *port);
+                    let port_of = |key: &u64| Some(self.open.get(key)?.draft.test.server?.port());
+                    self.before_banner = self.before_banner.filter(|key| port_of(key) == port);
+                    self.latest = self.before_banner;
+                    self.first_joinable = self.before_banner.unwrap_or(self.begun);
                     self.banners.is_new_client = true;
                 }
                 Some(Role::Server) => self.latest = None,
                 None => {}
+            }
+            let early = self.before_banner.filter(|_| self.banners.is_new_client);
+            if let Some(test) = early.and_then(|key| self.open.get_mut(&key)) {
+                self.banners.describe(&mut test.draft);
             }
         } else if let Some((line, _)) = line.at("connect failed") {
             context.findings.not_begun(line.number, line.text);
@@ -142,6 +153,7 @@ impl Reader {
         let joined = self.joinable().find(|(_, test)| test.is_joined_by(&connection, separate));
         let key = joined.map(|(key, _)| *key).unwrap_or_else(|| {
             let is_client = !is_accepted || self.banners.is_new_client_of(ends[1].ip());
+            self.before_banner = (is_client && !self.banners.is_new_client).then_some(self.begun);
             self.begin(line, if is_client { Role::Client } else { Role::Server }, 0.0, context)
         });
         self.banners.is_new_client = false;
@@ -157,6 +169,7 @@ impl Reader {
         report: &Report,
         context: &mut Context,
     ) -> Option<u64> {
+        self.before_banner = None;
         if report.omitted {
             context.findings.leave_out(line.number, OMITTED);
             return None;

@@ -232,6 +232,9 @@ impl OpenTest {
         self.has_figures = true;
         let basis = self.basis(self.draft.test.streams[at].direction, report);
         let test = &mut self.draft.test;
+        if let Some(summed) = tag.summed.filter(|_| self.forward == 0) {
+            test.plan.streams = test.plan.streams.max(summed.into());
+        }
         if report.sample.loss.is_some() {
             test.plan.transport = Transport::Udp;
         }

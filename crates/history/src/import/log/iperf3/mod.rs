@@ -66,7 +66,7 @@ impl Reader {
     }
 
     fn title_of(&self, line: Line) -> String {
-        self.quoting.clone().filter(|_| line.title().is_empty()).unwrap_or(line.title().into())
+        self.quoting.clone().filter(|_| !line.has_own_title()).unwrap_or(line.title().into())
     }
 
     fn begin(&mut self, line: Line, elapsed: f64, context: &mut Context) -> &mut OpenTest {
@@ -225,7 +225,9 @@ impl Reader {
 
 impl OpenTest {
     fn add(&mut self, line: Line, tag: Tag, report: Report, context: &mut Context) -> Outcome {
-        let sockets = self.server_output.as_mut().unwrap_or(&mut self.own);
+        // In a two-way test, the client's totals of the second direction follow the server's output.
+        let is_clients = tag.writer.is_some_and(|(role, _)| role == Role::Client);
+        let sockets = self.server_output.as_mut().filter(|_| !is_clients).unwrap_or(&mut self.own);
         let outcome = sockets.place_of(tag, &report);
         match outcome {
             Outcome::OfAnotherTest => return outcome,

@@ -5,6 +5,7 @@ use crate::import::{
     log::{
         context::MAX_STREAMS,
         report::{Report, Tag},
+        rounded::Agreement,
     },
 };
 use model::Basis;
@@ -131,8 +132,10 @@ impl Sockets {
             (Outcome::Total, Some(_)) => socket.receiver = Some(sample),
             (Outcome::Total, None) => socket.count.total = Some(sample),
             (Outcome::Interval, _) => {
-                // After a warm-up, some versions give the first interval a start at its end.
-                if socket.count.is_empty() && sample.start >= sample.end && sample.end > 0.0 {
+                // After a warm-up, some versions give the first interval a wrong start.
+                let is_wrong = sample.start >= sample.end
+                    || (sample.start > 0.0 && report.agreement == Agreement::None);
+                if socket.count.is_empty() && is_wrong && sample.end > 0.0 {
                     (sample.start, sample.seconds) = (0.0, sample.end);
                     sample.bits_per_second = model::units::rate_of(sample.bytes, sample.end);
                 }
