@@ -250,7 +250,7 @@ impl OpenTest {
         self.stream.sender.total.or(self.stream.receiver.total).is_some()
     }
 
-    /// With `-v -b`, a short line repeats the figures of the account above it.
+    /// A short line is part of the account above it only if it repeats that account's figures.
     fn is_summarised_by(&self, short: &Sample) -> bool {
         let is_same = |total: &Sample| {
             total.end == short.end
