@@ -83,13 +83,15 @@ impl Readers {
         }
         if let Some((prefix, tag, body)) = report::parse(line.text) {
             let line = Line { prefix, text: &line.text[prefix.len()..], ..line };
-            if self.lacks_reported_columns(line, tag, &body) {
+            if self.lacks_reported_columns(tag, &body) {
                 return context.not_understood(line.number);
             }
             // Cut after one more number, a line of iperf2's has the columns of iperf3's.
             let is_unsure = context.may_be_cut
                 && matches!(&body, Body::Report(report) if report.label.is_none());
-            self.iperf = self.iperf.filter(|_| is_unsure).or(program_of(tag, &body)).or(self.iperf);
+            if !is_unsure || self.iperf.is_none() {
+                self.iperf = program_of(tag, &body).or(self.iperf);
+            }
             if self.iperf.is_none() && !matches!(body, Body::Heading(_)) {
                 self.iperf = Some(program_below(below));
             }
@@ -108,14 +110,18 @@ impl Readers {
     }
 
     /// A server's report that was cut before its loss would pass for another test's total.
-    fn lacks_reported_columns(&mut self, line: Line, tag: report::Tag, body: &Body) -> bool {
-        let Body::Report(report) = body else {
-            self.awaited_report =
-                tag.id.filter(|_| line.text.ends_with("Server Report:")).or(self.awaited_report);
-            return false;
-        };
-        self.awaited_report.take().is_some_and(|id| tag.id == Some(id))
-            && report.sample.loss.is_none()
+    fn lacks_reported_columns(&mut self, tag: report::Tag, body: &Body) -> bool {
+        match body {
+            Body::ServerReport => {
+                self.awaited_report = tag.id.or(self.awaited_report);
+                false
+            }
+            Body::Report(report) => {
+                let is_awaited = self.awaited_report.take().is_some_and(|id| tag.id == Some(id));
+                is_awaited && report.sample.loss.is_none()
+            }
+            _ => false,
+        }
     }
 
     fn read_other(&mut self, line: Line, context: &mut Context) {
@@ -131,9 +137,7 @@ impl Readers {
         } else if has_rate(line.text) || is_cut_report(line.text) {
             context.not_understood(line.number);
         }
-        if line.text.contains([':', '-', '_', 'T'])
-            && !NOT_DATES.iter().any(|start| line.text.contains(start))
-        {
+        if !NOT_DATES.iter().any(|start| line.text.contains(start)) {
             context.date = time::find(line.text, &context.hints.zone).or(context.date);
         }
     }

@@ -52,6 +52,8 @@ pub(super) enum Body<'a> {
     },
     Sent(u64),
     Mss(u32),
+    /// iperf2's heading above the figures that the server sent back.
+    ServerReport,
     /// It holds no figure.
     Remark,
     /// A histogram or the like.
@@ -99,7 +101,8 @@ fn body(text: &str) -> Option<Body<'_>> {
         }
         ["Sent", count, "datagrams"] => Body::Sent(count.parse().ok()?),
         ["MSS", "size", bytes, "bytes", ..] => Body::Mss(bytes.parse().ok()?),
-        ["Server", "Report:"] | [_, "statistics", "not", "available)"] => Body::Remark,
+        ["Server", "Report:"] => Body::ServerReport,
+        [_, "statistics", "not", "available)"] => Body::Remark,
         _ => {
             let at = words.iter().take(4).position(|word| *word == "sec")?;
             let span = words[..at].concat();

@@ -193,7 +193,7 @@ impl Reader {
             }
             (Body::Report(report), _) => return self.read_report(line, tag, *report, context),
             (Body::Reordered { count, .. }, Some(sockets)) => sockets.add_reordered(count),
-            (Body::Sent(_) | Body::Remark, _) => {}
+            (Body::Sent(_) | Body::ServerReport | Body::Remark, _) => {}
             _ => return context.not_understood(line.number),
         }
         self.open.get_mut(&title).into_iter().for_each(|test| test.draft.absorb(line));
