@@ -3,14 +3,16 @@
 mod browser;
 mod files;
 mod gap;
+mod latency;
 mod links;
 mod loss;
 mod rate;
+mod watch;
 
 use lab::bench::{Options, Report, Tool};
 use std::process::ExitCode;
 
-const CASES: [&str; 15] = [
+const CASES: [&str; 21] = [
     "tcp-slow",
     "tcp-100M",
     "tcp-1G",
@@ -21,6 +23,12 @@ const CASES: [&str; 15] = [
     "loss-100M",
     "loss-1G",
     "gap",
+    "latency-requests",
+    "latency-queue",
+    "latency-variation",
+    "latency-bursts",
+    "watch-events",
+    "watch-clean",
     "browser",
     "files-100M",
     "files-1G",
@@ -42,6 +50,8 @@ fn main() -> ExitCode {
     if options.wants("browser") {
         browser::run(&options, &goodput, &mut report);
     }
+    latency::run(&options, &goodput, &mut report);
+    watch::run(&options, &goodput, &mut report);
     files::run(&options, &goodput, &mut report);
     report.finish()
 }

@@ -32,6 +32,8 @@ mod test;
 mod trace;
 #[cfg(feature = "web")]
 mod ui;
+#[cfg(feature = "history")]
+mod watch;
 
 use outcome::{Exit, Failure, Outcome};
 use plan_args::{OutputArgs, PlanArgs};
@@ -50,6 +52,7 @@ Examples:
   goodput serve                       On the far host: answer iperf3, iperf2 and nuttcp
   goodput test HOST --both            Measure up, then down
   goodput diagnose HOST               Find out why it is not faster
+  goodput watch HOST                  Catch trouble that comes and goes
   goodput test sftp://me@HOST         Measure where nothing can be installed
   goodput -c HOST -R                  iperf3's own flags work too
 
@@ -75,6 +78,9 @@ enum Command {
     Diagnose(Box<diagnose::DiagnoseArgs>),
     /// Find the highest UDP rate without loss, and how much of it is free
     Capacity(Box<capacity::CapacityArgs>),
+    /// Watch paths for outages, loss, delay and falls in rate, for days and without filling them
+    #[cfg(feature = "history")]
+    Watch(Box<watch::WatchArgs>),
     /// Vary settings, and name the best and the cheapest
     Sweep(Box<sweep::SweepArgs>),
     /// Measure several targets in turn, and tell real differences from noise
@@ -131,6 +137,8 @@ impl Command {
             Self::Test(args) => args.run(),
             Self::Diagnose(args) => args.run(),
             Self::Capacity(args) => args.run(),
+            #[cfg(feature = "history")]
+            Self::Watch(args) => args.run(),
             Self::Sweep(args) => args.run(),
             Self::Compare(args) => args.run(),
             #[cfg(feature = "history")]

@@ -32,6 +32,8 @@ const SHARED: [&str; 17] = [
 pub trait Flags {
     const COMMAND: &str;
     const OWN: &[(&str, Option<&str>)];
+    /// Those of the shared flags that it has no use for.
+    const NOT_SHARED: &[&str] = &[];
 }
 
 #[derive(Debug, Clone)]
@@ -42,7 +44,8 @@ pub struct PathArgs<F> {
 
 impl<F: Flags> PathArgs<F> {
     fn applies(name: &str) -> bool {
-        SHARED.contains(&name) || F::OWN.iter().any(|(own, _)| *own == name)
+        (SHARED.contains(&name) && !F::NOT_SHARED.contains(&name))
+            || F::OWN.iter().any(|(own, _)| *own == name)
     }
 
     /// The other flags are known to the parser, so that they can be refused with a reason.

@@ -3,15 +3,11 @@
 use super::{Exit, Failure, Outcome, history::FilterArgs, storage::HISTORY};
 use crate::output::{
     self, Unit,
-    report::{
-        Selection, csv, html, markdown,
-        section::{self, Plot},
-        sections, to_svg,
-    },
+    report::{Selection, csv, html, markdown, section::Plot, sections, sections_by_tags, to_svg},
 };
 use analysis::study::{MISSING, group};
 use clap::ValueEnum;
-use model::{Run, series::Series, text::printable};
+use model::{Metric, Run, series::Series, text::printable};
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
@@ -27,13 +23,13 @@ enum Format {
     /// The tables and findings
     #[value(alias = "md")]
     Markdown,
-    /// One table of all figures, in bit/s
+    /// One table of all figures, in bit/s and seconds
     Csv,
 }
 
 #[derive(Debug, clap::Args)]
 pub struct ReportArgs {
-    /// Studies, runs or diagnoses, by id, the start of one, or 'last' [default: all that the filters match]
+    /// Studies, runs, diagnoses or watches, by id, the start of one, or 'last' [default: all that the filters match]
     #[arg(value_name = "ID")]
     ids: Vec<String>,
     /// The file to write, ending in .html, .svg, .md or .csv [default: standard output]
@@ -48,6 +44,9 @@ pub struct ReportArgs {
     /// Draw only these plots
     #[arg(long, value_name = "KIND,KIND", value_delimiter = ',', ignore_case = true)]
     plot: Vec<Plot>,
+    /// What to compare by: rate, latency, loss, retransmits or transactions [default: what the runs were made for]
+    #[arg(long)]
+    metric: Option<Metric>,
     /// Show rates in this unit, such as MB/s or Gbit/s
     #[arg(long)]
     unit: Option<Unit>,
@@ -61,8 +60,8 @@ pub struct ReportArgs {
     filter: FilterArgs,
 }
 
-fn alone(run: Run) -> Series {
-    Series { id: run.id.clone(), ..group(vec![run], &[]) }
+fn alone(run: Run, metric: Metric) -> Series {
+    Series { id: run.id.clone(), ..group(vec![run], &[], metric) }
 }
 
 fn is_history(file: &Path) -> bool {
@@ -99,7 +98,7 @@ impl ReportArgs {
     }
 
     /// Leaves out the runs that have none of the tags: they were made for another purpose.
-    fn by_tags(&self, runs: Vec<Run>) -> Result<Series, Failure> {
+    fn by_tags(&self, runs: Vec<Run>, metric: Metric) -> Result<Series, Failure> {
         let mut tags: Vec<String> = Vec::new();
         for tag in self.by.iter().map(|tag| tag.trim().to_owned()) {
             tags.extend(Some(tag).filter(|tag| !tags.contains(tag)));
@@ -115,25 +114,34 @@ impl ReportArgs {
             return Err(Failure::failed(format!("no chosen run has the tag '{absent}'; {advice}")));
         }
         let tagged = runs.into_iter().filter(|run| tags.iter().any(|tag| has(run, tag)));
-        Ok(group(tagged.collect(), &tags))
+        Ok(group(tagged.collect(), &tags, metric))
     }
 
-    fn render(&self, format: Format, selection: Selection) -> Result<String, Failure> {
+    fn render(&self, format: Format, mut selection: Selection) -> Result<String, Failure> {
+        let metric = self.metric.unwrap_or(selection.shared_metric());
+        if self.metric.is_some() || format == Format::Csv {
+            selection.use_metric(metric);
+        }
         let mut sections = match (format, &self.by[..]) {
             (Format::Csv, []) => {
-                let all =
-                    selection.studies.into_iter().chain(selection.runs.into_iter().map(alone));
-                return csv::table(&all.collect::<Vec<_>>(), "varied_").map_err(Failure::failed);
+                let runs = selection.runs.into_iter().map(|run| alone(run, metric));
+                let all = selection.studies.into_iter().chain(runs);
+                return csv::table(&all.collect::<Vec<_>>(), metric, "varied_")
+                    .map_err(Failure::failed);
             }
             (Format::Csv, _) => {
-                let series = self.by_tags(selection.into_runs())?;
-                return csv::table(&[series], "tag_").map_err(Failure::failed);
+                let series = self.by_tags(selection.into_runs(), metric)?;
+                return csv::table(&[series], metric, "tag_").map_err(Failure::failed);
             }
             (_, []) => {
                 let wanted = self.ids.is_empty() || self.plot.contains(&Plot::History);
-                sections(&selection, if wanted { 1 } else { 2 }, self.unit)
+                sections(&selection, if wanted { 1 } else { 2 }, self.metric, self.unit)
             }
-            _ => vec![section::conditions(&self.by_tags(selection.into_runs())?, self.unit)],
+            _ => sections_by_tags(
+                &self.by_tags(selection.into_runs(), metric)?,
+                self.metric,
+                self.unit,
+            ),
         };
         for section in &mut sections {
             section.figures.retain(|(kind, _)| self.plot.is_empty() || self.plot.contains(kind));
@@ -144,7 +152,8 @@ impl ReportArgs {
             Format::Svg if figures.is_empty() => {
                 return Err(Failure::failed(
                     "the chosen runs give no such plot: a curve needs a sweep of an amount, a heat \
-                     map a sweep of two settings, a spread repeats, and any plot a measured run",
+                     map a sweep of two settings, a spread repeats, a before-after two runs or two \
+                     labels, and any plot a measured run",
                 ));
             }
             Format::Svg => to_svg(figures),
@@ -167,12 +176,32 @@ impl ReportArgs {
         }
         let selection = self.select().map_err(Failure::failed)?;
         let is_prose = matches!(format, Format::Html | Format::Markdown) && self.by.is_empty();
-        if !selection.has_runs() && !selection.diagnoses.is_empty() && !is_prose {
+        if !selection.has_runs()
+            && selection.watches.is_empty()
+            && !selection.diagnoses.is_empty()
+            && !is_prose
+        {
             return Err(Failure::usage(
                 "a diagnosis is reported as HTML or Markdown, without --by",
             ));
         }
-        if !selection.has_runs() && selection.diagnoses.is_empty() {
+        let is_tabular = format == Format::Csv || !self.by.is_empty();
+        if !selection.has_runs() && !selection.watches.is_empty() && is_tabular {
+            return Err(Failure::usage(
+                "a watch is reported as HTML, SVG or Markdown, without --by; 'goodput history show \
+                 ID --json' has its figures",
+            ));
+        }
+        if let Some(metric) =
+            self.metric.filter(|metric| selection.has_runs() && !selection.measures(*metric))
+        {
+            let message = format!(
+                "none of the chosen runs measured {}; choose another --metric",
+                metric.name()
+            );
+            return Err(Failure::failed(message).with_code(model::ErrorCode::NoData));
+        }
+        if !selection.has_runs() && selection.diagnoses.is_empty() && selection.watches.is_empty() {
             return Err(Failure::failed("no stored run matches; see 'goodput history list'")
                 .with_code(model::ErrorCode::NoData));
         }

@@ -76,7 +76,7 @@ pub fn run_request(mut request: Request, output: &OutputArgs) -> Outcome {
         output::say(output::json_line(&Event::Finished(Box::new(run.clone()))));
     } else if output.json {
         output::print_json(&run);
-    } else if run.flows().next().is_some() {
+    } else if run.has_figures() {
         output::say(format_args!("\n{}", output::summary(&run)));
     }
     output::warn_all(run.warnings.iter().filter(|warning| !request.warnings.contains(warning)));

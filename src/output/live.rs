@@ -2,7 +2,8 @@
 
 use super::{note, progress_bar::Bar, say};
 use model::{
-    Basis, Directions, ErrorCode, Event, IntervalEvent, Retry, Started,
+    Basis, Directions, ErrorCode, Event, Interval, IntervalEvent, LatencySource, Metric, Retry,
+    Started, Workload,
     text::counted,
     units::{format_percent, format_rate, format_size, format_time},
 };
@@ -69,7 +70,10 @@ pub fn retry_line(retry: &Retry) -> String {
 
 pub fn headline(started: &Started) -> String {
     let plan = &started.plan;
+    let [request, response] = plan.transaction_bytes().map(|bytes| format_size(bytes.into()));
     let way = match plan.direction {
+        _ if plan.workload == Workload::Crr => "requests, each on a new connection, to",
+        _ if plan.has_transactions() => "requests to",
         Directions::Up => "up to",
         Directions::Down => "down from",
         Directions::Both | Directions::Duplex => "up and down with",
@@ -83,6 +87,14 @@ pub fn headline(started: &Started) -> String {
         (None, None) => "until it ends or Ctrl-C".into(),
     };
     let mut parts = vec![counted(plan.streams.into(), "stream"), length];
+    parts.extend(plan.has_transactions().then(|| format!("{request} out and {response} back")));
+    parts.extend(plan.per_second.map(|number| format!("{number} a second")));
+    parts.extend(plan.load.map(|load| {
+        format!(
+            "under a load {}",
+            if load == Directions::Duplex { "both ways" } else { load.name() }
+        )
+    }));
     parts.extend(plan.rate_bits_per_second.map(|rate| format!("at {}", format_rate(rate as f64))));
     parts.extend(
         plan.length_bytes.filter(|_| plan.is_udp()).map(|bytes| format!("{bytes}-byte datagrams")),
@@ -90,16 +102,30 @@ pub fn headline(started: &Started) -> String {
     format!("Testing {} {way} {}: {}", plan.transport.name(), started.target, parts.join(", "))
 }
 
+/// In transactions a second where it has those.
+pub fn interval_rate(interval: &Interval) -> String {
+    match interval.transactions_per_second() {
+        Some(per_second) => Metric::Transactions.format(per_second),
+        None => format_rate(interval.bits_per_second),
+    }
+}
+
+/// An interval's round trip, and whose figure it is unless goodput timed it.
+pub fn round_trip(interval: &Interval) -> Option<String> {
+    let (source, seconds) = interval.round_trip()?;
+    let label = if source == LatencySource::Probe { "" } else { " (TCP's estimate)" };
+    Some(format!("{}{label}", format_time(seconds)))
+}
+
 pub fn interval_line(event: &IntervalEvent) -> String {
     let interval = &event.total;
     let mut details = Vec::new();
-    if let Some(tcp) = &interval.tcp {
-        details.push(format!(
-            "{}, round trip {}",
-            counted(tcp.retransmits, "retransmit"),
-            format_time(tcp.rtt_seconds)
-        ));
-    }
+    details.extend(round_trip(interval).map(|time| format!("round trip {time}")));
+    let longest = interval.latency.filter(|_| interval.transactions.is_some());
+    details.extend(longest.map(|latency| format!("longest {}", format_time(latency.max_seconds))));
+    // Only the requests' are known.
+    let tcp = interval.tcp.filter(|tcp| interval.transactions.is_none() || tcp.retransmits > 0);
+    details.extend(tcp.map(|tcp| counted(tcp.retransmits, "retransmit")));
     if let Some(udp) = &interval.udp {
         details
             .extend(udp.loss_percent().map(|percent| format!("{} lost", format_percent(percent))));
@@ -109,6 +135,9 @@ pub fn interval_line(event: &IntervalEvent) -> String {
     details.extend(event.omitted.then(|| "warm-up, left out".to_owned()));
     let decimals = if interval.end - interval.start < 0.05 { 3 } else { 1 };
     let span = format!("{:.decimals$}-{:.decimals$} s", interval.start, interval.end);
-    let (direction, rate) = (event.direction.name(), format_rate(interval.bits_per_second));
+    let (direction, rate) = (
+        if interval.transactions.is_some() { "rr" } else { event.direction.name() },
+        interval_rate(interval),
+    );
     format!("{span:>13}  {direction:<4} {rate:>12}  {}", details.join(", ")).trim_end().to_owned()
 }

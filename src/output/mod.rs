@@ -20,6 +20,8 @@ pub mod study;
 mod summary;
 mod table;
 mod unit;
+#[cfg(feature = "history")]
+pub mod watch;
 
 pub use console::{has_failed, has_printed, json_line, note, print_json, say, warn, warn_all};
 pub use destination::Output;

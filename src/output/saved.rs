@@ -2,16 +2,21 @@
 
 use analysis::predict::Comparison;
 use model::{
-    Direction,
+    Direction, Metric,
     text::counted,
-    units::{format_percent, format_rate},
+    units::{format_percent, three_digits},
 };
 use runner::storage::Saved;
 
 pub fn saved_line(saved: &Saved) -> String {
-    let sentence = |(direction, comparison): &(Direction, Comparison)| {
-        let name = if *direction == Direction::Up { "Up" } else { "Down" };
-        format!(" {name}: {}.", describe(comparison))
+    let sentence = |(direction, metric, comparison): &(Direction, Metric, Comparison)| {
+        let name = match (metric, direction) {
+            (Metric::Latency, _) => "Round trip",
+            (Metric::Transactions, _) => "Transactions",
+            (_, Direction::Up) => "Up",
+            (_, Direction::Down) => "Down",
+        };
+        format!(" {name}: {}.", describe(comparison, *metric))
     };
     let comparison: String = match saved.comparisons.as_deref() {
         Some([]) => " It is the first run of its kind on this path.".into(),
@@ -20,31 +25,39 @@ pub fn saved_line(saved: &Saved) -> String {
     format!("Saved as {}.{comparison}", saved.id)
 }
 
-fn describe(comparison: &Comparison) -> String {
-    let past = match comparison.runs {
-        1 => "the one earlier run on this path".into(),
-        runs => format!("the median of {} on this path", counted(runs as u64, "earlier run")),
+fn describe(comparison: &Comparison, metric: Metric) -> String {
+    // The sentence before has said which runs.
+    let past = match (comparison.runs, metric) {
+        (1, Metric::Latency) => "the earlier one".into(),
+        (_, Metric::Latency) => "the earlier median".into(),
+        (1, _) => "the one earlier run on this path".into(),
+        (runs, _) => format!("the median of {} on this path", counted(runs as u64, "earlier run")),
     };
     let change = match comparison.change_percent {
         percent if percent.abs() < 0.05 => "the same as".into(),
+        percent if percent >= 200.0 => format!("{} times", three_digits(1.0 + percent / 100.0)),
         percent if percent > 0.0 => format!("{} above", format_percent(percent)),
         percent => format!("{} below", format_percent(-percent)),
     };
-    let (verdict, caveat) = match comparison.unusual {
-        Some(true) if comparison.change_percent < 0.0 => ("unusually slow, ", ""),
-        Some(true) => ("unusually fast, ", ""),
-        Some(false) if comparison.is_small() => ("as usual, ", ""),
-        Some(false) => ("", ", which vary too much to call that unusual"),
-        None => ("", ""),
+    let (verdict, caveat) = match (comparison.unusual, comparison.change_percent < 0.0) {
+        (Some(true), true) if metric == Metric::Latency => ("unusually short, ", ""),
+        (Some(true), false) if metric == Metric::Latency => ("unusually long, ", ""),
+        (Some(true), true) => ("unusually slow, ", ""),
+        (Some(true), false) => ("unusually fast, ", ""),
+        (Some(false), _) if comparison.is_small() => ("as usual, ", ""),
+        (Some(false), _) if metric == Metric::Latency => ("", ", within their spread"),
+        (Some(false), _) => ("", ", which vary too much to call that unusual"),
+        (None, _) => ("", ""),
     };
-    let median = format_rate(comparison.median_bits_per_second);
-    format!("{verdict}{change} {past} ({median}){caveat}")
+    format!("{verdict}{change} {past} ({}){caveat}", metric.format(comparison.median))
 }
 
 #[cfg(test)]
 #[test]
 fn case_56_only_a_rate_near_the_median_is_as_usual() {
-    let said = |rate| describe(&Comparison::of(rate, &[70.0, 100.0, 130.0, 85.0, 115.0]).unwrap());
+    let said = |rate| {
+        describe(&Comparison::of(rate, &[70.0, 100.0, 130.0, 85.0, 115.0]).unwrap(), Metric::Rate)
+    };
     assert!(said(102.0).starts_with("as usual, 2.00% above"), "{}", said(102.0));
     assert!(said(132.9).starts_with("32.9% above") && said(132.9).contains("vary too much"));
 }

@@ -1,7 +1,8 @@
 //! A finished run in words, the receiver's figure first.
 
 use model::{
-    Basis, Check, CheckKind, Direction, Flow, LatencySource, Role, Run, TcpStats, UdpStats,
+    Basis, Check, Direction, Flow, Latency, LatencySource, Metric, Plan, Role, Run, TcpStats,
+    Transactions, UdpStats,
     text::counted,
     units::{format_count, format_percent, format_rate, format_size, format_time},
 };
@@ -9,9 +10,18 @@ use model::{
 /// Several lines, without a final line break. Empty if nothing was measured.
 pub fn summary(run: &Run) -> String {
     let mut lines = Vec::new();
+    let indented =
+        |rows: Rows| rows.into_iter().map(|(label, text)| format!("  {label:<12}{text}"));
+    if let Some(transactions) = &run.transactions {
+        lines.push(transactions_headline(transactions));
+        lines.extend(indented(transaction_rows(transactions, &run.plan)));
+    }
+    let mut shown = None;
     for (direction, flow) in run.flows() {
         lines.push(headline(run, direction, flow));
-        lines.extend(details(flow).into_iter().map(|(label, text)| format!("  {label:<12}{text}")));
+        // Directions that ran at once share one round trip.
+        let latency = flow.latency.filter(|latency| shown.replace(*latency) != Some(*latency));
+        lines.extend(indented(details(run, flow, latency)));
     }
     if lines.is_empty() {
         return String::new();
@@ -63,7 +73,8 @@ pub fn one_line(run: &Run) -> String {
         }
         text + if total.basis == Basis::Sender { ", as sent)" } else { ")" }
     };
-    let mut parts: Vec<_> = run.flows().map(flow).collect();
+    let mut parts = Vec::from_iter(run.transactions.iter().map(transactions_in_brief));
+    parts.extend(run.flows().map(flow));
     parts.extend(run.cut_short.then(|| "cut short".to_owned()));
     parts.extend(run.error.as_ref().map(|error| format!("failed: {error}")));
     let mut codes: Vec<_> = run.warnings.iter().map(|warning| warning.code.as_str()).collect();
@@ -106,7 +117,71 @@ fn row<const N: usize>(rows: &mut Rows, label: &'static str, parts: [Option<Stri
     }
 }
 
-fn details(flow: &Flow) -> Rows {
+pub fn transactions_in_brief(all: &Transactions) -> String {
+    let median = all.median_seconds.map(|median| format!(", median {}", format_time(median)));
+    format!(
+        "transactions {}{}",
+        Metric::Transactions.format(all.per_second),
+        median.unwrap_or_default()
+    )
+}
+
+fn transactions_headline(all: &Transactions) -> String {
+    let (rate, time) = (Metric::Transactions.format(all.per_second), format_time(all.seconds));
+    format!("Transactions: {rate}  ({} answered in {time})", counted(all.count, "request"))
+}
+
+fn transaction_rows(all: &Transactions, plan: &Plan) -> Rows {
+    let mut rows = Rows::new();
+    let time = |name, seconds: Option<f64>| Some(format!("{name} {}", format_time(seconds?)));
+    let times = [
+        time("median", all.median_seconds),
+        time("90th percentile", all.p90_seconds),
+        time("99th", all.p99_seconds),
+        time("longest", all.max_seconds),
+    ];
+    row(&mut rows, "Round trip", times);
+    let timed = [
+        plan.per_second.map(|_| "from when each was due".into()),
+        (plan.workload == model::Workload::Crr).then(|| "with its handshake".into()),
+    ];
+    row(&mut rows, "Timed", timed.map(|words| words.filter(|_| all.median_seconds.is_some())));
+    let lost = all.lost.filter(|lost| *lost > 0 || plan.is_udp()).zip(all.loss_percent());
+    let lost = lost.map(|(lost, percent)| {
+        let due = format_count(lost.saturating_add(all.count));
+        format!("{} of {due} ({})", format_count(lost), format_percent(percent))
+    });
+    row(&mut rows, if plan.is_udp() { "Lost" } else { "Unanswered" }, [lost]);
+    rows
+}
+
+/// Beside transactions, theirs is the round trip under load.
+fn latency_rows(rows: &mut Rows, latency: Latency, has_transactions: bool) {
+    let loaded = latency.loaded.filter(|_| !has_transactions).map(|loaded| {
+        let [median, p99] = [loaded.median_seconds, loaded.p99_seconds].map(format_time);
+        format!("{median} under load (99th percentile {p99})")
+    });
+    // One look cannot prove a path idle: a queue that never drains looks like distance.
+    let before = latency.before().map(|before| {
+        let state =
+            if latency.congested.is_some() { ", when it was already congested" } else { "" };
+        format!("{} before the test{state}", format_time(before.median_seconds))
+    });
+    let source = (latency.source != LatencySource::Probe).then(|| "as TCP estimates it".to_owned());
+    match has_transactions {
+        true => {
+            row(rows, "Path", [before.map(|before| format!("a round trip of {before}")), source])
+        }
+        false => row(rows, "Round trip", [loaded, before, source]),
+    }
+    let added = latency.added.map(|added| {
+        let [up, down] = [added.up_seconds, added.down_seconds].map(format_time);
+        format!("the load added {up} on the way up and {down} on the way down")
+    });
+    row(rows, "Queueing", [added]);
+}
+
+fn details(run: &Run, flow: &Flow, latency: Option<Latency>) -> Rows {
     let (mut rows, total) = (Rows::new(), &flow.total);
     let sent = [
         total.sent_bytes.filter(|_| total.basis != Basis::Sender).map(format_size),
@@ -118,21 +193,14 @@ fn details(flow: &Flow) -> Rows {
             .map(|count| counted(count, "retransmit")),
     ];
     row(&mut rows, "Sent", sent);
-    if let Some(latency) = flow.latency {
-        let idle = latency.idle.map(|idle| format!("{} idle", format_time(idle.median_seconds)));
-        let loaded = latency.loaded.map(|loaded| {
-            let [median, p99] = [loaded.median_seconds, loaded.p99_seconds].map(format_time);
-            format!("{median} under load (99th percentile {p99})")
-        });
-        let source =
-            (latency.source != LatencySource::Probe).then(|| "as TCP estimates it".to_owned());
-        row(&mut rows, "Round trip", [idle, loaded, source]);
+    if let Some(latency) = latency {
+        latency_rows(&mut rows, latency, run.transactions.is_some());
     }
     if let Some(tcp) = &total.tcp {
         tcp_rows(&mut rows, tcp, total.sender_seconds.unwrap_or(total.seconds));
     }
     if let Some(udp) = &total.udp {
-        udp_rows(&mut rows, udp);
+        udp_rows(&mut rows, flow, udp);
     }
     if let Some(pacing) = flow.pacing {
         let [achieved, asked] =
@@ -199,7 +267,7 @@ fn lost(udp: &UdpStats) -> Option<String> {
     ))
 }
 
-fn udp_rows(rows: &mut Rows, udp: &UdpStats) {
+fn udp_rows(rows: &mut Rows, flow: &Flow, udp: &UdpStats) {
     let some = |count: Option<u64>, what| {
         count.filter(|count| *count > 0).map(|count| format!("{} {what}", format_count(count)))
     };
@@ -210,6 +278,18 @@ fn udp_rows(rows: &mut Rows, udp: &UdpStats) {
         some(udp.dropped_by_receiver, "in the receiving host"),
     ];
     row(rows, "Lost", places);
+    if udp.lost > Some(0) {
+        let bursts = udp.loss_bursts.map(|bursts| {
+            format!(
+                "{}, the longest of {}",
+                format_count(bursts.count),
+                counted(bursts.longest, "datagram")
+            )
+        });
+        row(rows, "Loss bursts", [bursts]);
+        row(rows, "Worst", [worst_interval(flow)]);
+        row(rows, "By stream", [loss_by_stream(flow)]);
+    }
     row(
         rows,
         "Sequence",
@@ -217,15 +297,53 @@ fn udp_rows(rows: &mut Rows, udp: &UdpStats) {
     );
     let batches =
         udp.batch_jitter_seconds.map(|jitter| format!("{} between batches", format_time(jitter)));
-    row(rows, "Jitter", [udp.jitter_seconds.map(format_time), batches]);
+    let last = udp.jitter_seconds.or(udp.batch_jitter_seconds).map(format_time);
+    let worst =
+        flow.max_jitter_seconds().map(format_time).filter(|worst| Some(worst) != last.as_ref());
+    let worst = worst.map(|worst| format!("{worst} in the worst interval"));
+    row(rows, "Jitter", [udp.jitter_seconds.map(format_time), batches, worst]);
+    let variation = udp.delay_variation.map(|delay| {
+        let [median, p99, max] =
+            [delay.median_seconds, delay.p99_seconds, delay.max_seconds].map(format_time);
+        format!("one-way, above the least: median {median}, 99th percentile {p99}, longest {max}")
+    });
+    row(rows, "Delay", [variation]);
 }
 
-fn check_line(check: &Check) -> String {
-    let (flag, show): (_, fn(f64) -> String) = match check.name {
-        CheckKind::MinRate => ("--min-rate", format_rate),
-        CheckKind::MaxLoss => ("--max-loss", format_percent),
-        CheckKind::MaxLatency => ("--max-latency", format_time),
-    };
+fn worst_interval(flow: &Flow) -> Option<String> {
+    let losses = flow.loss_by_interval().into_iter().rev().filter(|_| flow.intervals.len() > 1);
+    let (worst, percent) =
+        losses.max_by(|one, other| one.1.total_cmp(&other.1)).filter(|worst| worst.1 > 0.0)?;
+    Some(format!(
+        "{} lost in the interval {:.1}-{:.1} s",
+        format_percent(percent),
+        worst.start,
+        worst.end
+    ))
+}
+
+/// Of many streams, the worst.
+fn loss_by_stream(flow: &Flow) -> Option<String> {
+    const MAX_NAMED: usize = 8;
+    let each = flow.streams.iter().zip(1..);
+    let mut losses = Vec::from_iter(
+        each.filter_map(|(one, n)| Some((n, one.measure.udp.as_ref()?.loss_percent()?))),
+    );
+    if losses.len() > MAX_NAMED {
+        losses.sort_by(|one, other| other.1.total_cmp(&one.1));
+    }
+    let rest = losses
+        .get(MAX_NAMED)
+        .map(|(_, most)| format!("the others at most {}", format_percent(*most)));
+    let named = losses
+        .iter()
+        .take(MAX_NAMED)
+        .map(|(n, percent)| format!("#{n} {}", format_percent(*percent)));
+    (losses.len() > 1).then(|| named.chain(rest).collect::<Vec<_>>().join(", "))
+}
+
+pub fn check_line(check: &Check) -> String {
+    let (flag, show) = (check.name.flag(), |value| check.name.metric().format(value));
     format!(
         "Check {}: {flag} {}, {} {}",
         if check.passed { "passed" } else { "FAILED" },

@@ -1,16 +1,18 @@
-//! The one unit in which a table or plot shows all its rates.
+//! The one unit in which a table or plot shows all its figures of one metric.
 
-use model::units::parse_rate;
+use model::{Metric, units::parse_rate};
 use std::str::FromStr;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Unit {
     pub name: &'static str,
-    bits_per_second: f64,
+    pub metric: Metric,
+    /// In the metric's own unit.
+    size: f64,
 }
 
-const fn unit(name: &'static str, bits_per_second: f64) -> Unit {
-    Unit { name, bits_per_second }
+const fn unit(name: &'static str, size: f64) -> Unit {
+    Unit { name, metric: Metric::Rate, size }
 }
 
 const BITS: [Unit; 4] =
@@ -26,27 +28,58 @@ const BYTES: [Unit; 7] = [
 ];
 
 impl Unit {
-    /// The largest unit of bits in which the highest of `rates` is at least 1.
-    pub fn for_rates(rates: impl IntoIterator<Item = f64>) -> Self {
-        let highest = rates.into_iter().reduce(f64::max).unwrap_or(1e6);
-        BITS.into_iter().rfind(|unit| unit.bits_per_second <= highest).unwrap_or(BITS[0])
+    /// The unit that was `asked` for if it is one of `metric`, or else one that suits `values`.
+    pub fn choose(
+        metric: Metric,
+        asked: Option<Self>,
+        values: impl IntoIterator<Item = f64>,
+    ) -> Self {
+        let highest = values.into_iter().reduce(f64::max);
+        let fits = |unit: &Self| unit.size <= highest.unwrap_or(1e6);
+        let (name, size) = match metric {
+            Metric::Rate => return asked.or(BITS.into_iter().rfind(fits)).unwrap_or(BITS[0]),
+            Metric::Latency if highest.is_some_and(|seconds| seconds < 1e-3) => ("µs", 1e-6),
+            Metric::Latency => ("ms", 1e-3),
+            Metric::Loss => ("%", 1.0),
+            Metric::Retransmits => ("segments", 1.0),
+            Metric::Transactions => ("per second", 1.0),
+        };
+        Self { name, metric, size }
     }
 
-    pub fn scale(self, bits_per_second: f64) -> f64 {
-        bits_per_second / self.bits_per_second
+    /// What a sentence calls the metric.
+    pub fn noun(self) -> &'static str {
+        if self.metric == Metric::Latency { "round trip" } else { self.metric.name() }
     }
 
-    /// `bits_per_second` in this unit, to the decimals that give `like` four significant digits.
-    pub fn number_like(self, bits_per_second: f64, like: f64) -> String {
+    /// The same to begin a sentence with.
+    pub fn subject(self) -> String {
+        let (first, rest) = self.noun().split_at(1);
+        first.to_uppercase() + rest
+    }
+
+    /// "Rate up in Mbit/s".
+    pub fn caption(self, subject: &str) -> String {
+        let link = if self.metric == Metric::Transactions { "" } else { "in " };
+        format!("{subject} {link}{}", self.name)
+    }
+
+    pub fn scale(self, value: f64) -> f64 {
+        value / self.size
+    }
+
+    /// `value` in this unit, to the decimals that give `like` four significant digits.
+    pub fn number_like(self, value: f64, like: f64) -> String {
+        let max_decimals = if self.metric == Metric::Retransmits { 1.0 } else { 9.0 };
         let decimals = match self.scale(like) {
             0.0 => 0,
-            like => (3.0 - like.abs().log10().floor()).clamp(0.0, 9.0) as usize,
+            like => (3.0 - like.abs().log10().floor()).clamp(0.0, max_decimals) as usize,
         };
-        format!("{:.decimals$}", self.scale(bits_per_second))
+        format!("{:.decimals$}", self.scale(value))
     }
 
-    pub fn number(self, bits_per_second: f64) -> String {
-        self.number_like(bits_per_second, bits_per_second)
+    pub fn number(self, value: f64) -> String {
+        self.number_like(value, value)
     }
 
     /// "94.13 ± 0.21", or only the mean of a single run.
@@ -60,8 +93,9 @@ impl Unit {
     }
 
     /// "11.77 MB/s".
-    pub fn rate(self, bits_per_second: f64) -> String {
-        format!("{} {}", self.number(bits_per_second), self.name)
+    pub fn text(self, value: f64) -> String {
+        let space = if self.metric == Metric::Loss { "" } else { " " };
+        format!("{}{space}{}", self.number(value), self.name)
     }
 }
 
@@ -72,7 +106,7 @@ impl FromStr for Unit {
         let all = || BITS.into_iter().chain(BYTES);
         let is_word = text.trim().starts_with(char::is_alphabetic);
         let size = parse_rate(&format!("1{text}")).ok().filter(|_| is_word);
-        all().find(|unit| Some(unit.bits_per_second as u64) == size).ok_or_else(|| {
+        all().find(|unit| Some(unit.size as u64) == size).ok_or_else(|| {
             format!("choose one of {}", all().map(|unit| unit.name).collect::<Vec<_>>().join(", "))
         })
     }
@@ -84,7 +118,7 @@ mod tests {
 
     #[test]
     fn bits_decimal_bytes_and_binary_bytes_differ() {
-        let shown = |unit: &str| unit.parse::<Unit>().map(|unit| unit.rate(94_128_000.0));
+        let shown = |unit: &str| unit.parse::<Unit>().map(|unit| unit.text(94_128_000.0));
         assert_eq!(shown("Mbps").unwrap(), "94.13 Mbit/s");
         assert_eq!(shown("MB/s").unwrap(), "11.77 MB/s");
         assert_eq!(shown("MiB/s").unwrap(), "11.22 MiB/s");

@@ -4,8 +4,10 @@
 
 pub mod capacity;
 pub mod diagnosis;
+pub mod events;
 pub mod predict;
 pub mod reading;
 pub mod stats;
 pub mod study;
+pub mod symptoms;
 pub mod warnings;

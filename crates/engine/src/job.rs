@@ -1,8 +1,8 @@
 //! What one end does in one direction.
 
-use crate::Frames;
+use crate::{Frames, RoundTrips};
 use model::{Direction, Payload, Plan, Work};
-use std::{path::PathBuf, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 /// Where a group's clock starts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -63,6 +63,10 @@ pub struct Job {
     pub affinity: Vec<usize>,
     /// A file that each stream sends to its end, or that receives.
     pub file: Option<PathBuf>,
+    /// Where a probe or the streams put the round trips that they time, for the intervals.
+    pub round_trips: Option<Arc<RoundTrips>>,
+    /// Whether each of those is a transaction of the streams.
+    pub transactions: bool,
 }
 
 impl Job {
@@ -96,6 +100,17 @@ impl Job {
             refusal_grace: Duration::ZERO,
             affinity: plan.affinity.clone(),
             file: plan.input.clone(),
+            round_trips: None,
+            transactions: false,
+        }
+    }
+
+    /// For the client's loops of [`crate::transactions`].
+    pub fn requesting(plan: &Plan) -> Self {
+        Self {
+            round_trips: Some(Arc::default()),
+            transactions: true,
+            ..Self::sending(Direction::Up, plan)
         }
     }
 

@@ -1,6 +1,7 @@
 //! Tells new, late and duplicate datagrams apart by their sequence numbers.
 
 use crate::Sequence;
+use model::LossBursts;
 
 /// How far back duplicates are recognised, in datagrams.
 const WINDOW: u64 = 1 << 16;
@@ -19,11 +20,46 @@ pub(crate) struct LossMeter {
     seen: Box<[u64; WINDOW as usize / 64]>,
     /// Numbers up to `highest` that have not arrived.
     gaps: u64,
+    /// The bursts among the numbers up to `tallied`, and the length of one that is still open there.
+    bursts: LossBursts,
+    tallied: u64,
+    open_burst: u64,
 }
 
 impl LossMeter {
     pub fn new() -> Self {
-        Self { highest: 0, seen: Box::new([0; WINDOW as usize / 64]), gaps: 0 }
+        let (seen, bursts) = (Box::new([0; WINDOW as usize / 64]), LossBursts::default());
+        Self { highest: 0, seen, gaps: 0, bursts, tallied: 0, open_burst: 0 }
+    }
+
+    /// Leaves the numbers up to `last` out of the bursts.
+    pub fn omit_up_to(&mut self, last: u64) {
+        (self.bursts, self.open_burst) = Default::default();
+        self.tallied = self.tallied.max(last);
+    }
+
+    /// The bursts below the highest number.
+    pub fn finish(mut self) -> LossBursts {
+        self.tally(self.highest);
+        self.bursts
+    }
+
+    /// Takes the numbers up to `last` as arrived or lost for good.
+    fn tally(&mut self, last: u64) {
+        while self.tallied < last.min(self.highest) {
+            let next = self.tallied + 1;
+            let word = self.seen[(next % WINDOW / 64) as usize] >> (next % 64);
+            let arrived = word & 1 == 1;
+            let run = u64::from(if arrived { word.trailing_ones() } else { word.trailing_zeros() });
+            let run = run.min(64 - next % 64).min(last.min(self.highest) - self.tallied);
+            match arrived {
+                true => self.bursts = self.bursts.with(std::mem::take(&mut self.open_burst)),
+                false => self.open_burst += run,
+            }
+            self.tallied += run;
+        }
+        self.open_burst += last.saturating_sub(self.tallied);
+        self.tallied = self.tallied.max(last);
     }
 
     pub fn highest(&self) -> u64 {
@@ -59,6 +95,10 @@ impl LossMeter {
     /// Forgets the old numbers whose bits the skipped numbers now own.
     #[inline]
     fn skip_to(&mut self, number: u64) {
+        if number.saturating_sub(self.tallied) > WINDOW {
+            // A word at a time, so that most datagrams skip this.
+            self.tally(number - WINDOW + 63);
+        }
         let skipped = number - self.highest - 1;
         if skipped >= WINDOW {
             self.seen.fill(0);
@@ -118,7 +158,7 @@ mod tests {
             start in prop_oneof![Just(0u64), (1u64 << 32) - 500..1 << 32],
             steps in prop::collection::vec(prop_oneof![8 => -20i64..20, 1 => 0i64..200_000], 1..400),
         ) {
-            let mut meter = LossMeter { highest: start, ..LossMeter::new() };
+            let mut meter = LossMeter { highest: start, tallied: start, ..LossMeter::new() };
             let (mut seen, mut highest) = (HashSet::new(), start);
             for step in steps {
                 let number = highest.saturating_add_signed(step).max(start + 1);
@@ -131,6 +171,10 @@ mod tests {
                 prop_assert_eq!(meter.record(Sequence::Narrow(number as u32)), expected);
                 prop_assert_eq!(meter.gaps, highest - start - seen.len() as u64);
             }
+            let mut arrived = Vec::from_iter(seen.into_iter().chain([start]));
+            arrived.sort_unstable();
+            let gaps = arrived.windows(2).map(|pair| pair[1] - pair[0] - 1);
+            prop_assert_eq!(meter.finish(), gaps.fold(LossBursts::default(), LossBursts::with));
         }
 
         #[test]

@@ -1,9 +1,7 @@
 //! What a finished group counted, and the CPU that it took.
 
 use crate::{Job, Work, sampler::Sampler, worker::ThreadReport};
-use model::{
-    Cpu, DataPath, Interval, Latency, LatencySource, Pacing, Quantiles, Side, units::rate_of,
-};
+use model::{Cpu, DataPath, Interval, Latency, Pacing, Quantiles, Side, units::rate_of};
 use os::cpu::CpuTime;
 use std::time::Duration;
 
@@ -85,7 +83,8 @@ pub(crate) fn assemble(
             waiting_percent: report().filter_map(|report| report.waited).max().and_then(share),
         },
         pacing: None,
-        latency: latency(job, streams),
+        latency: latency(streams),
+        transactions: None,
     };
     if let (Work::Send, Some(asked)) = (job.work, job.rate_bits_per_second) {
         let errors =
@@ -106,22 +105,9 @@ pub(crate) fn assemble(
 }
 
 /// What TCP's own estimates say of the round trip.
-fn latency(job: &Job, streams: &[(&Sampler, &ThreadReport, Duration)]) -> Option<Latency> {
-    // A receiver times its acknowledgement to the next data, so it would time a pacer's gaps.
-    if job.work == Work::Receive && job.rate_bits_per_second.is_some() {
-        return None;
-    }
-    let loaded =
-        Quantiles::of(streams.iter().flat_map(|(stream, ..)| stream.loaded_rtts.values()))?;
-    Some(Latency {
-        source: if job.work == Work::Send {
-            LatencySource::Tcp
-        } else {
-            LatencySource::TcpReceiver
-        },
-        idle: Quantiles::of(
-            streams.iter().filter_map(|(stream, ..)| Some(stream.idle_rtt?.as_secs_f64())),
-        ),
-        loaded: Some(loaded),
-    })
+fn latency(streams: &[(&Sampler, &ThreadReport, Duration)]) -> Option<Latency> {
+    let each = || streams.iter().map(|(stream, ..)| *stream);
+    let loaded = Quantiles::of(each().flat_map(|stream| stream.loaded_rtts.seconds()))?;
+    let before = Quantiles::of(each().filter_map(|stream| Some(stream.idle_rtt?.as_secs_f64())));
+    Some(Latency::new(each().next()?.rtt_source?, before, Some(loaded)))
 }

@@ -43,11 +43,13 @@ pub(crate) fn run(
     let pause = pause_between_reads(job, socket);
     worker.report.knows_drops = !receiver.is_coalescing();
     worker.set_method(if receiver.is_coalescing() { "gro" } else { "copy" });
+    let delay = Box::new(DelayMeter::new(worker.job().streams));
     let mut meters = Meters {
         reader,
         loss: LossMeter::new(),
         jitter: JitterMeter::default(),
-        delay: Box::default(),
+        delay,
+        omitted_up_to: 0,
         ended: false,
     };
     for data in &earlier {
@@ -79,11 +81,13 @@ pub(crate) fn run(
             receiver.messages().for_each(|message| meters.take(worker, message, true));
         }
     }
+    meters.follow_warm_up(worker);
     worker.report.delay = Some(meters.delay);
+    worker.report.loss_bursts = Some(meters.loss.finish());
     Ok(())
 }
 
-fn is_icmp(error: &io::Error) -> bool {
+pub(crate) fn is_icmp(error: &io::Error) -> bool {
     use io::ErrorKind::{ConnectionRefused, ConnectionReset, HostUnreachable, NetworkUnreachable};
     matches!(
         error.kind(),
@@ -104,11 +108,24 @@ struct Meters<R> {
     loss: LossMeter,
     jitter: JitterMeter,
     delay: Box<DelayMeter>,
+    /// The last number of the warm-up, once that is over.
+    omitted_up_to: u64,
     ended: bool,
 }
 
 impl<R: DatagramReader> Meters<R> {
+    #[inline]
+    fn follow_warm_up(&mut self, worker: &Worker) {
+        let last = worker.slot.omitted_up_to.load(Ordering::Relaxed);
+        if last != self.omitted_up_to {
+            self.omitted_up_to = last;
+            self.loss.omit_up_to(last);
+            *self.delay = DelayMeter::new(worker.job().streams);
+        }
+    }
+
     fn take(&mut self, worker: &mut Worker, message: Message, mut timed: bool) {
+        self.follow_warm_up(worker);
         let arrived_at = worker.shared.nanos(message.arrival);
         let counts = &mut worker.counts;
         let mut counted = false;
@@ -131,11 +148,7 @@ impl<R: DatagramReader> Meters<R> {
             counted = true;
             match self.loss.record(sequence) {
                 Arrival::InOrder => {}
-                Arrival::Late(number)
-                    if number <= worker.slot.omitted_up_to.load(Ordering::Relaxed) =>
-                {
-                    continue;
-                }
+                Arrival::Late(number) if number <= self.omitted_up_to => continue,
                 Arrival::Late(_) => counts.reordered += 1,
                 Arrival::Duplicate => {
                     counts.duplicated += 1;

@@ -8,7 +8,8 @@ use crate::{
     worker::{Slot, ThreadReport},
 };
 use model::{
-    Basis, DatagramsReceived, DatagramsSent, Interval, StreamCount, StreamEnds, UdpSample,
+    Basis, DatagramsReceived, DatagramsSent, Interval, LatencySource, StreamCount, StreamEnds,
+    UdpSample,
 };
 use os::{Socket, tcp_info::TcpInfo};
 use std::{
@@ -64,6 +65,10 @@ pub(crate) struct Sampler {
     /// The round trip before the load, and samples of it during the measured period.
     pub idle_rtt: Option<Duration>,
     pub loaded_rtts: Downsampled,
+    /// The samples of the current interval.
+    pub recent_rtts: Downsampled,
+    /// Whose estimate those are. `None` where TCP has none that is true.
+    pub rtt_source: Option<LatencySource>,
     /// Where data was waiting when the stream was added, the longest that it can have been coming.
     pub head_start: Option<Duration>,
     /// Where the measured period began, and where the current interval did.
@@ -97,7 +102,13 @@ impl Sampler {
         let idle_rtt = info.and_then(|info| info.min_rtt);
         let has_data = |info: &TcpInfo| info.bytes_received > Some(MAX_HEADER_BYTES);
         let head_start = info.filter(has_data).and_then(|info| info.since_data_sent);
-        let (slot, tcp, loaded_rtts, base, previous) = Default::default();
+        let rtt_source = match (&kind, job.work) {
+            (StreamKind::Datagrams(_), _) => None,
+            (_, Work::Send) => Some(LatencySource::Tcp),
+            // A receiver times its acknowledgement to the next data, so it would time a pacer's gaps.
+            _ => job.rate_bits_per_second.is_none().then_some(LatencySource::TcpReceiver),
+        };
+        let (slot, tcp, loaded_rtts, recent_rtts, base, previous) = Default::default();
         let mut sampler = Self {
             counts_segments: matches!(kind, StreamKind::Bytes(_))
                 && !job.omit.is_zero()
@@ -112,6 +123,8 @@ impl Sampler {
             idle_rtt,
             head_start,
             loaded_rtts,
+            recent_rtts,
+            rtt_source,
             base,
             previous,
         };
@@ -137,7 +150,7 @@ impl Sampler {
             }
             Some(info) => {
                 self.tcp.sample(info, since_start);
-                self.loaded_rtts.push(info.rtt.as_secs_f64());
+                self.add_rtt(info.rtt);
             }
             None if self.is_datagrams() || self.slot.done.load(Ordering::Relaxed) => {}
             None => {
@@ -147,10 +160,15 @@ impl Sampler {
                     .and_then(os::tcp_info::read)
                     .and_then(|info| info.receiver_rtt)
                 {
-                    self.loaded_rtts.push(rtt.as_secs_f64());
+                    self.add_rtt(rtt);
                 }
             }
         }
+    }
+
+    fn add_rtt(&mut self, rtt: Duration) {
+        self.loaded_rtts.push(rtt.as_secs_f32());
+        self.recent_rtts.push(rtt.as_secs_f32());
     }
 
     /// The bytes that have got as far as this end can see, warm-up included.
@@ -292,6 +310,8 @@ impl Sampler {
             queue_delay_seconds: report.delay.as_ref().and_then(|delay| delay.queue_seconds()),
             jitter_seconds,
             batch_jitter_seconds,
+            delay_variation: report.delay.as_ref().and_then(|delay| delay.variation()),
+            loss_bursts: report.loss_bursts.filter(|_| numbered || end.datagrams == 0),
         }
     }
 }

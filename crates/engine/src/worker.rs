@@ -66,6 +66,9 @@ pub(crate) struct ThreadReport {
     /// Whether drops at this host were counted, each as one datagram.
     pub knows_drops: bool,
     pub delay: Option<Box<DelayMeter>>,
+    pub loss_bursts: Option<model::LossBursts>,
+    /// Requests that were never answered.
+    pub unanswered: u64,
     /// The bytes that came within [`FIRST_BURST_NANOS`] of the first.
     pub first_burst_bytes: u64,
     /// Whether those waited for a segment that was lost.
@@ -81,7 +84,7 @@ pub struct Worker {
     pub(crate) slot: Arc<Slot>,
     pub(crate) counts: Counts,
     pub(crate) report: ThreadReport,
-    index: u32,
+    pub(crate) index: u32,
     /// What is left of this stream's part of a split amount.
     own_budget: Option<AtomicU64>,
     pacer: Option<Pacer>,

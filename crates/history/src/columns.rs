@@ -71,6 +71,20 @@ const TRAILING: &[Spec] = &[
     ("server_gateway", "/server/link/gateway", Text),
     ("plan", "/plan", Object),
     ("error_code", "/error_code", Text),
+    ("transactions", "/transactions/count", Number),
+    ("transactions_per_second", "/transactions/per_second", Number),
+    ("transactions_seconds", "/transactions/seconds", Number),
+    ("transactions_lost", "/transactions/lost", Number),
+    ("transactions_median_seconds", "/transactions/median_seconds", Number),
+    ("transactions_p99_seconds", "/transactions/p99_seconds", Number),
+];
+
+/// After all the others, so that those keep their places.
+const LATENCY: &[Spec] = &[
+    ("latency_source", "/latency/source", Text),
+    ("latency_median_seconds", "/latency/loaded/median_seconds", Number),
+    ("latency_p99_seconds", "/latency/loaded/p99_seconds", Number),
+    ("latency_samples", "/latency/loaded/samples", Number),
 ];
 
 pub(crate) fn columns() -> Vec<Column> {
@@ -80,12 +94,15 @@ pub(crate) fn columns() -> Vec<Column> {
         Column { name, pointer, kind, default }
     };
     let plain = |&(name, pointer, kind): &Spec| column(name.into(), pointer.into(), kind);
-    let directed = Direction::ALL.map(Direction::name).into_iter().flat_map(|way| {
-        (PER_DIRECTION.iter()).map(move |&(name, pointer, kind)| {
-            column(format!("{way}_{name}"), format!("/{way}{pointer}"), kind)
+    let directed = |specs: &'static [Spec]| {
+        Direction::ALL.map(Direction::name).into_iter().flat_map(move |way| {
+            specs.iter().map(move |&(name, pointer, kind)| {
+                column(format!("{way}_{name}"), format!("/{way}{pointer}"), kind)
+            })
         })
-    });
-    LEADING.iter().map(plain).chain(directed).chain(TRAILING.iter().map(plain)).collect()
+    };
+    let trailing = TRAILING.iter().map(plain).chain(directed(LATENCY));
+    LEADING.iter().map(plain).chain(directed(PER_DIRECTION)).chain(trailing).collect()
 }
 
 /// Whether a spreadsheet would take the cell for a formula. An apostrophe in front prevents

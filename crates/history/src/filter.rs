@@ -31,7 +31,8 @@ pub enum Kinds {
     #[default]
     Runs,
     Diagnoses,
-    Both,
+    Watches,
+    All,
 }
 
 /// A target of which only the parts that were typed must match: `nas` is every run to that name
@@ -69,7 +70,8 @@ impl Filter {
         match self.kinds {
             Kinds::Runs => require("kind = 'run'", &[]),
             Kinds::Diagnoses => require("kind = 'diagnosis'", &[]),
-            Kinds::Both => {}
+            Kinds::Watches => require("kind = 'watch'", &[]),
+            Kinds::All => {}
         }
         if let Some(TargetFilter { scheme, target }) = &self.target {
             require("? IN (host, address)", &[host_key(&target.host).into()]);

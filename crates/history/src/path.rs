@@ -1,6 +1,6 @@
 //! What makes two runs comparable: the same path, measured with the same setup.
 
-use model::{Direction, Directions, End, Link, Plan, Role, Run, Scheme, Transport};
+use model::{Direction, Directions, End, Link, Plan, Role, Run, Scheme, Transport, Workload};
 use serde::Serialize;
 use std::{collections::BTreeMap, fmt};
 
@@ -104,6 +104,12 @@ impl Setup {
             ("udp", switch(plan.is_udp())),
             ("mptcp", switch(plan.transport == Transport::Mptcp)),
             ("sctp", switch(plan.is_sctp())),
+            ("rr", switch(plan.workload == Workload::Rr)),
+            ("crr", switch(plan.workload == Workload::Crr)),
+            ("request", text(plan.request_bytes)),
+            ("response", text(plan.response_bytes)),
+            ("per-second", text(plan.per_second)),
+            ("load", text(plan.load.map(Directions::name))),
             ("duplex", switch(plan.direction == Directions::Duplex)),
             ("streams", text(Some(plan.streams).filter(|streams| *streams != 1))),
             ("rate", text(plan.rate_bits_per_second)),

@@ -61,7 +61,10 @@ fn format_1_keeps_its_tags_its_study_and_its_paths_past() {
     let mut new = study.cells[0].runs[1].clone();
     (new.id, new.time) = ("new".into(), jiff::Timestamp::MAX);
     assert!(store.save(&new).unwrap());
-    assert_eq!(store.earlier_rates(&new, Direction::Up, 50).unwrap().len(), 2);
+    assert_eq!(
+        store.earlier_figures(&new, Direction::Up, model::Metric::Rate, 50).unwrap().len(),
+        2
+    );
 }
 
 #[test]

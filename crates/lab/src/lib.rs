@@ -27,7 +27,7 @@ pub use host::Host;
 pub use model::Direction;
 pub use network::{
     Arrival, BurstLoss, Capture, Counter, DATAGRAMS, Ecn, Lab, Outage, Queue, Reorder,
-    SETUP_DATAGRAMS, Scenario, Shape, Tunnel, VaryingRate,
+    SETUP_DATAGRAMS, Scenario, Shape, Trouble, Tunnel, VaryingRate,
 };
 pub use peers::{Goodput, GoodputServer, Server};
 pub use ports::{free_port, free_ports, wait_for_tcp, wait_for_udp};

@@ -25,6 +25,8 @@ pub enum Capability {
     Ip,
     /// iperf3's session, with its login, its warm-up and a goodput server's queue.
     Iperf3Session,
+    /// It answers requests, for `--rr`.
+    Transactions,
     /// The data goes to ports of its own.
     DataPorts,
     /// Its datagrams need no control connection, so they can go to a group.
@@ -78,7 +80,7 @@ const KINDS: &[Kind] = &[
         name: "iperf3",
         port: 5201,
         transports: &[Tcp, Udp, Mptcp, Sctp],
-        can: &[TestServer, Ip, Iperf3Session],
+        can: &[TestServer, Ip, Iperf3Session, Transactions],
         server: Some(ServerCommand {
             port_flag: "port",
             port_help: "Port for iperf3 and goodput; 0 takes any free one",
@@ -95,7 +97,7 @@ const KINDS: &[Kind] = &[
         name: "iperf2",
         port: 5001,
         transports: &[Tcp, Udp],
-        can: &[TestServer, Ip, Multicast],
+        can: &[TestServer, Ip, Multicast, Transactions],
         server: Some(ServerCommand {
             port_flag: "iperf2-port",
             port_help: "Port for iperf2",

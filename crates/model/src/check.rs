@@ -1,6 +1,6 @@
 //! The pass-or-fail limits of a plan, applied to measured figures.
 
-use crate::{Direction, Plan, Run};
+use crate::{Direction, Metric, Plan, Run};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -10,18 +10,40 @@ pub enum CheckKind {
     MinRate,
     /// In percent.
     MaxLoss,
-    /// In seconds: the 99th percentile under load.
+    /// In seconds: the 99th percentile under load, or of the transactions.
     MaxLatency,
+    /// In seconds: the highest of any interval.
+    MaxJitter,
 }
 
 impl CheckKind {
+    pub fn flag(self) -> &'static str {
+        match self {
+            Self::MinRate => "--min-rate",
+            Self::MaxLoss => "--max-loss",
+            Self::MaxLatency => "--max-latency",
+            Self::MaxJitter => "--max-jitter",
+        }
+    }
+
+    /// The metric that has its unit and its directions.
+    pub fn metric(self) -> Metric {
+        match self {
+            Self::MinRate => Metric::Rate,
+            Self::MaxLoss => Metric::Loss,
+            Self::MaxLatency | Self::MaxJitter => Metric::Latency,
+        }
+    }
+
     /// The figure that this check judges, if `run` measured it.
     pub fn figure(self, run: &Run, direction: Direction) -> Option<f64> {
-        let flow = run.flow(direction)?;
         match self {
-            Self::MinRate => Some(flow.total.bits_per_second),
-            Self::MaxLoss => flow.total.udp.as_ref()?.loss_percent(),
-            Self::MaxLatency => Some(flow.latency?.loaded?.p99_seconds),
+            Self::MinRate | Self::MaxLoss => self.metric().of(run, direction),
+            Self::MaxLatency if run.plan.has_transactions() => {
+                run.transactions.as_ref()?.p99_seconds
+            }
+            Self::MaxLatency => Some(run.flow(direction)?.latency?.loaded?.p99_seconds),
+            Self::MaxJitter => run.flow(direction)?.max_jitter_seconds(),
         }
     }
 }
@@ -42,15 +64,17 @@ impl Check {
             (CheckKind::MinRate, plan.min_rate_bits_per_second.map(|rate| rate as f64)),
             (CheckKind::MaxLoss, plan.max_loss_percent),
             (CheckKind::MaxLatency, plan.max_latency.map(|time| time.as_secs_f64())),
+            (CheckKind::MaxJitter, plan.max_jitter.map(|time| time.as_secs_f64())),
         ];
         let mut checks = Vec::new();
-        for &direction in plan.direction.each() {
+        for direction in Direction::ALL {
             for (name, limit) in limits {
-                let Some(limit) = limit else { continue };
+                let applies = name.metric().directions(plan).contains(&direction);
+                let Some(limit) = limit.filter(|_| applies) else { continue };
                 let measured = figure(name, direction);
                 let passed = measured.is_some_and(|measured| match name {
                     CheckKind::MinRate => measured >= limit,
-                    CheckKind::MaxLoss | CheckKind::MaxLatency => measured <= limit,
+                    _ => measured <= limit,
                 });
                 checks.push(Self { name, direction, limit, measured, passed });
             }

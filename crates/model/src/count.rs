@@ -1,8 +1,8 @@
 //! What one end counted in one direction, and how two ends' counts become a [`Flow`].
 
 use crate::{
-    Basis, DataPath, Flow, Interval, Latency, Measure, Pacing, StreamResult, TcpStats, UdpStats,
-    units::rate_of,
+    Basis, DataPath, DelayVariation, Flow, Interval, Latency, LossBursts, Measure, Pacing,
+    StreamResult, TcpStats, UdpStats, units::rate_of,
 };
 use serde::{Deserialize, Serialize};
 use std::net::SocketAddr;
@@ -20,6 +20,8 @@ pub struct Side {
     pub path: DataPath,
     pub pacing: Option<Pacing>,
     pub latency: Option<Latency>,
+    #[serde(skip)]
+    pub transactions: Option<crate::Transactions>,
 }
 
 impl Side {
@@ -84,6 +86,9 @@ pub struct DatagramsReceived {
     pub queue_delay_seconds: Option<f64>,
     pub jitter_seconds: Option<f64>,
     pub batch_jitter_seconds: Option<f64>,
+    pub delay_variation: Option<DelayVariation>,
+    /// Among the `missing`.
+    pub loss_bursts: Option<LossBursts>,
 }
 
 impl Flow {
@@ -123,7 +128,8 @@ impl Flow {
     }
 }
 
-/// The receiver's intervals where there are any, each with the sender's TCP state of that time.
+/// The receiver's intervals where there are any, each with the sender's TCP state of that time
+/// and the better round trip of the two.
 fn intervals(sender: Option<&Side>, receiver: Option<&Side>) -> Vec<Interval> {
     let sent = sender.map_or(&[][..], |side| &side.intervals);
     let mut received = receiver.map(|side| side.intervals.clone()).unwrap_or_default();
@@ -133,6 +139,8 @@ fn intervals(sender: Option<&Side>, receiver: Option<&Side>) -> Vec<Interval> {
     for (interval, sent) in received.iter_mut().zip(sent) {
         if (interval.start - sent.start).abs() < (sent.end - sent.start) / 2.0 {
             interval.tcp = sent.tcp;
+            interval.latency =
+                interval.latency.into_iter().chain(sent.latency).min_by_key(|one| one.source);
         }
     }
     received
@@ -235,6 +243,11 @@ fn udp_stats(sent: Option<DatagramsSent>, received: Option<DatagramsReceived>) -
         queue_delay_seconds: received.and_then(|received| received.queue_delay_seconds),
         receiver_overflowed: received.and_then(|received| received.overflowed),
         datagram_bytes: sent.and_then(|sent| sent.datagram_bytes),
+        delay_variation: received.and_then(|received| received.delay_variation),
+        // What is lost beyond the gaps was lost at the end, in one burst.
+        loss_bursts: received.and_then(|received| {
+            Some(received.loss_bursts?.with(lost?.saturating_sub(received.missing.unwrap_or(0))))
+        }),
     })
 }
 
@@ -307,6 +320,10 @@ fn total_udp(streams: &[&UdpStats]) -> Option<UdpStats> {
         delay_rise_seconds: mean(streams, |s| s.delay_rise_seconds),
         queue_delay_seconds: mean(streams, |s| s.queue_delay_seconds),
         receiver_overflowed: streams.iter().filter_map(|s| s.receiver_overflowed).max(),
+        delay_variation: (streams.iter().filter_map(|s| s.delay_variation))
+            .reduce(DelayVariation::worst),
+        loss_bursts: (streams.iter())
+            .try_fold(LossBursts::default(), |sum, s| Some(sum.plus(s.loss_bursts?))),
     })
 }
 

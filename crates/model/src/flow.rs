@@ -1,6 +1,6 @@
 //! What was measured in one direction. `count` builds it from what each end counted.
 
-use crate::{Latency, count::mean, units::rate_of};
+use crate::{Latency, LatencySample, LatencySource, count::mean, units::rate_of};
 use serde::{Deserialize, Serialize};
 use std::net::SocketAddr;
 
@@ -30,6 +30,37 @@ pub struct Flow {
     pub startup: Option<Startup>,
     /// File transfers only: whether the far end's disk is in the figure.
     pub far_disk: Option<bool>,
+}
+
+impl Flow {
+    /// The highest jitter at the end of any interval, or of the test.
+    pub fn max_jitter_seconds(&self) -> Option<f64> {
+        let udp = self.total.udp.as_ref()?;
+        let samples = self.intervals.iter().filter_map(|interval| interval.udp);
+        let earlier = samples.filter_map(|udp| udp.jitter_seconds.or(udp.batch_jitter_seconds));
+        Some(earlier.fold(udp.jitter_seconds.or(udp.batch_jitter_seconds)?, f64::max))
+    }
+
+    /// Each interval whose loss is known, with that in percent. A gap shows only when the next
+    /// datagram comes, so an interval with none before such a gap lost all.
+    pub fn loss_by_interval(&self) -> Vec<(&Interval, f64)> {
+        let sample =
+            |interval: &Interval| interval.udp.filter(|_| interval.basis == Basis::Receiver);
+        let seen =
+            self.intervals.iter().filter_map(|one| sample(one)?.lost).fold(0, u64::saturating_add);
+        let mut gap_follows = self.total.udp.as_ref().is_some_and(|udp| udp.lost > Some(seen));
+        let loss = |interval| {
+            let udp = sample(interval)?;
+            if udp.datagrams == 0 {
+                return gap_follows.then_some((interval, 100.0));
+            }
+            gap_follows = udp.lost > Some(0);
+            Some((interval, udp.loss_percent()?))
+        };
+        let mut losses: Vec<_> = self.intervals.iter().rev().filter_map(loss).collect();
+        losses.reverse();
+        losses
+    }
 }
 
 /// The figures of one stream, or of all streams together.
@@ -149,9 +180,49 @@ pub struct UdpStats {
     /// Whether the receiver's socket overflowed; known even where GRO hides by how much.
     pub receiver_overflowed: Option<bool>,
     pub datagram_bytes: Option<u32>,
+    pub delay_variation: Option<DelayVariation>,
+    pub loss_bursts: Option<LossBursts>,
 }
 
-fn loss_percent(lost: u64, received: u64) -> Option<f64> {
+/// One-way delay above the least (RFC 5481). Over several streams, each figure is the worst.
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
+pub struct DelayVariation {
+    pub median_seconds: f64,
+    pub p99_seconds: f64,
+    pub max_seconds: f64,
+}
+
+impl DelayVariation {
+    pub(crate) fn worst(self, other: Self) -> Self {
+        Self {
+            median_seconds: self.median_seconds.max(other.median_seconds),
+            p99_seconds: self.p99_seconds.max(other.p99_seconds),
+            max_seconds: self.max_seconds.max(other.max_seconds),
+        }
+    }
+}
+
+/// Runs of a stream's datagrams that were all lost, a single one included.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+pub struct LossBursts {
+    pub count: u64,
+    /// In datagrams.
+    pub longest: u64,
+}
+
+impl LossBursts {
+    /// With one more burst, unless that is empty.
+    pub fn with(self, datagrams: u64) -> Self {
+        self.plus(Self { count: u64::from(datagrams > 0), longest: datagrams })
+    }
+
+    pub(crate) fn plus(self, other: Self) -> Self {
+        let count = self.count.saturating_add(other.count);
+        Self { count, longest: self.longest.max(other.longest) }
+    }
+}
+
+pub(crate) fn loss_percent(lost: u64, received: u64) -> Option<f64> {
     let expected = lost as f64 + received as f64;
     (expected > 0.0).then(|| 100.0 * lost as f64 / expected)
 }
@@ -173,12 +244,28 @@ pub struct Interval {
     pub basis: Basis,
     pub tcp: Option<TcpSample>,
     pub udp: Option<UdpSample>,
+    pub latency: Option<LatencySample>,
+    /// In a request/response test, how many ended in it. `bytes` are then their requests.
+    pub transactions: Option<u64>,
 }
 
 impl Interval {
     pub fn new(start: f64, end: f64, bytes: u64, basis: Basis) -> Self {
         let bits_per_second = rate_of(bytes, end - start);
-        Self { start, end, bytes, bits_per_second, basis, tcp: None, udp: None }
+        Self { start, end, bytes, bits_per_second, basis, ..Self::default() }
+    }
+
+    pub fn transactions_per_second(&self) -> Option<f64> {
+        Some(self.transactions.filter(|_| self.end > self.start)? as f64 / (self.end - self.start))
+    }
+
+    /// The median round trip. Imported and older runs have only TCP's estimate at the interval's end.
+    pub fn round_trip(&self) -> Option<(LatencySource, f64)> {
+        let is_fresh = |tcp: &TcpSample| {
+            self.bytes > 0 && self.transactions.is_none() && tcp.rtt_seconds > 0.0
+        };
+        let estimate = self.tcp.filter(is_fresh).map(|tcp| (LatencySource::Tcp, tcp.rtt_seconds));
+        self.latency.map(|latency| (latency.source, latency.median_seconds)).or(estimate)
     }
 
     /// This interval and the one after it, as one.
@@ -194,6 +281,9 @@ impl Interval {
             batch_jitter_seconds: udp.batch_jitter_seconds,
             ..udp.plus(&self.udp.unwrap_or_default())
         });
+        joined.latency = self.latency.into_iter().chain(next.latency).reduce(LatencySample::joined);
+        joined.transactions =
+            self.transactions.into_iter().chain(next.transactions).reduce(u64::saturating_add);
         joined
     }
 }

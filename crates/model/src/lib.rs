@@ -11,6 +11,7 @@ mod error_code;
 mod event;
 mod flow;
 mod latency;
+mod metric;
 mod plan;
 mod progress;
 mod run;
@@ -19,7 +20,9 @@ pub mod series;
 pub mod settings;
 mod target;
 pub mod text;
+mod transactions;
 pub mod units;
+pub mod watch;
 
 pub use capabilities::{Capability, Scheme, ServerCommand};
 pub use check::{Check, CheckKind};
@@ -27,15 +30,17 @@ pub use count::{DatagramsReceived, DatagramsSent, Side, StreamCount};
 pub use error_code::ErrorCode;
 pub use event::{Event, IntervalEvent, Retry, Started, StreamEnds};
 pub use flow::{
-    Basis, DataPath, Flow, Interval, Measure, Pacing, Startup, StreamResult, TcpSample, TcpStats,
-    UdpSample, UdpStats,
+    Basis, DataPath, DelayVariation, Flow, Interval, LossBursts, Measure, Pacing, Startup,
+    StreamResult, TcpSample, TcpStats, UdpSample, UdpStats,
 };
-pub use latency::{Latency, LatencySource, Quantiles};
-pub use plan::{Direction, Directions, IpVersion, Payload, Plan, Request, Transport};
+pub use latency::{AddedDelay, Latency, LatencySample, LatencySource, Quantiles};
+pub use metric::Metric;
+pub use plan::{Direction, Directions, IpVersion, Payload, Plan, Request, Transport, Workload};
 pub use progress::{Progress, Work};
 pub use run::{Cpu, End, Hop, Link, Role, Route, Run, Warning, Wifi};
 pub use secret::{Credentials, Secret};
 pub use target::{Target, TargetError};
+pub use transactions::Transactions;
 
 /// How goodput names itself in results and to its peers.
 pub const PROGRAM: &str = concat!("goodput ", env!("CARGO_PKG_VERSION"));

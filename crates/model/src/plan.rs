@@ -93,6 +93,28 @@ pub enum IpVersion {
     Ipv6,
 }
 
+/// What the streams do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Workload {
+    #[default]
+    Bulk,
+    /// Requests and responses on streams that stay open.
+    Rr,
+    /// The same with a new connection for each request.
+    Crr,
+}
+
+impl Workload {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Bulk => "bulk",
+            Self::Rr => "rr",
+            Self::Crr => "crr",
+        }
+    }
+}
+
 /// What fills the stream.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -111,6 +133,16 @@ pub enum Payload {
 pub struct Plan {
     pub transport: Transport,
     pub direction: Directions,
+    pub workload: Workload,
+    pub request_bytes: Option<u32>,
+    pub response_bytes: Option<u32>,
+    /// Requests over all streams, sent whether or not the earlier ones were answered.
+    pub per_second: Option<f64>,
+    /// One TCP stream each way beside the transactions.
+    pub load: Option<Directions>,
+    /// Tests with the same number are parts of one, which a goodput server runs together.
+    #[serde(skip)]
+    pub part_of: Option<u32>,
     /// With no time and no amount, a test runs until it is stopped or its file ends.
     #[serde(rename = "time_seconds", with = "seconds::optional")]
     pub time: Option<Duration>,
@@ -188,6 +220,8 @@ pub struct Plan {
     pub max_loss_percent: Option<f64>,
     #[serde(rename = "max_latency_seconds", with = "seconds::optional")]
     pub max_latency: Option<Duration>,
+    #[serde(rename = "max_jitter_seconds", with = "seconds::optional")]
+    pub max_jitter: Option<Duration>,
     /// A goodput server that runs the test in this host's place, and its token.
     pub from: Option<Target>,
     #[serde(skip)]
@@ -213,6 +247,25 @@ impl Plan {
     pub const MAX_WINDOW_BYTES: u32 = 512 * 1024 * 1024;
     pub const DATAGRAM_BYTES: std::ops::RangeInclusive<u32> = 16..=65_507;
     pub const MIN_INTERVAL: Duration = Duration::from_millis(100);
+    /// Of a request and of a response. It is also the least that iperf2's bounceback takes.
+    pub const DEFAULT_TRANSACTION_BYTES: u32 = 64;
+    pub const PER_SECOND: std::ops::RangeInclusive<f64> = 0.001..=1e6;
+
+    pub fn has_transactions(&self) -> bool {
+        self.workload != Workload::Bulk
+    }
+
+    /// Of a request and of its response, which is as long unless that is said.
+    pub fn transaction_bytes(&self) -> [u32; 2] {
+        let request = self.request_bytes.unwrap_or(Self::DEFAULT_TRANSACTION_BYTES);
+        [request, self.response_bytes.unwrap_or(request)]
+    }
+
+    /// The directions that carry a bulk transfer.
+    pub fn bulk_directions(&self) -> &'static [Direction] {
+        let directions = if self.has_transactions() { self.load } else { Some(self.direction) };
+        directions.map_or(&[], Directions::each)
+    }
 
     /// Whether the timeout is the user's own, which then also holds for data that stands still.
     pub fn has_own_timeout(&self) -> bool {
@@ -268,6 +321,12 @@ impl Default for Plan {
         Self {
             transport: Transport::Tcp,
             direction: Directions::Up,
+            workload: Workload::Bulk,
+            request_bytes: None,
+            response_bytes: None,
+            per_second: None,
+            load: None,
+            part_of: None,
             time: None,
             bytes: None,
             blocks: None,
@@ -315,6 +374,7 @@ impl Default for Plan {
             min_rate_bits_per_second: None,
             max_loss_percent: None,
             max_latency: None,
+            max_jitter: None,
             from: None,
             token: None,
             ssh: None,

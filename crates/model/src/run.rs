@@ -1,6 +1,6 @@
 //! The record of one test, the same for every kind of target.
 
-use crate::{Check, Direction, ErrorCode, Flow, Plan, Request, Target, Work};
+use crate::{Check, Direction, ErrorCode, Flow, Plan, Request, Target, Transactions, Work};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, net::SocketAddr};
@@ -77,6 +77,8 @@ pub struct Run {
     pub server: Option<End>,
     pub up: Option<Flow>,
     pub down: Option<Flow>,
+    /// With these, `up` and `down` are the load that ran beside them.
+    pub transactions: Option<Transactions>,
     pub route: Option<Route>,
     /// The format that an imported run came from.
     pub imported_from: Option<String>,
@@ -106,6 +108,7 @@ impl Run {
             server: None,
             up: None,
             down: None,
+            transactions: None,
             route: None,
             imported_from: None,
         }
@@ -163,14 +166,25 @@ impl Run {
         }
     }
 
+    pub fn has_figures(&self) -> bool {
+        self.flows().next().is_some() || self.transactions.is_some()
+    }
+
     /// Whether the test ran to its end, so that its figures may join statistics.
     pub fn is_complete(&self) -> bool {
-        self.error.is_none() && !self.cut_short && self.flows().next().is_some()
+        self.error.is_none() && !self.cut_short && self.has_figures()
     }
 
     /// Why the run is no measurement, if it is none. Only datagrams that were sent and all lost
     /// make a rate of 0 one.
     pub fn lack_of_data(&self) -> Option<String> {
+        match &self.transactions {
+            Some(transactions) if transactions.count > 0 => return None,
+            Some(_) if !self.cut_short => {
+                return Some("no request was answered in the measured time".into());
+            }
+            _ => {}
+        }
         let is_empty = |(_, flow): &(Direction, &Flow)| {
             let datagrams = flow.total.udp.as_ref().and_then(|udp| udp.sent.or(udp.lost));
             flow.total.bits_per_second == 0.0 && datagrams.unwrap_or(0) == 0

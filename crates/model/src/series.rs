@@ -1,6 +1,6 @@
 //! A study: runs repeated over targets and varied settings, and what they add up to.
 
-use crate::{Check, Direction, Run, Target, Warning};
+use crate::{Check, Direction, Metric, Run, Target, Warning};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -57,6 +57,8 @@ pub struct Design {
     /// The settings that all cells share, by name, as typed.
     pub settings: Vec<(String, String)>,
     pub vary: Vec<Vary>,
+    /// What the summaries are of.
+    pub metric: Metric,
     /// Runs of each cell; with `until_percent`, the most.
     pub repeat: u32,
     /// Runs of each cell that come first and are not kept.
@@ -124,14 +126,17 @@ impl Cell {
         self.runs.iter().filter(|run| run.is_complete())
     }
 
-    /// Each complete run that measured `direction`, with its rate in bit/s.
-    pub fn rates(&self, direction: Direction) -> impl Iterator<Item = (&Run, f64)> {
-        self.complete_runs()
-            .filter_map(move |run| Some((run, run.flow(direction)?.total.bits_per_second)))
+    /// Each complete run that measured `metric` in `direction`, with that figure.
+    pub fn figures(
+        &self,
+        metric: Metric,
+        direction: Direction,
+    ) -> impl Iterator<Item = (&Run, f64)> {
+        self.complete_runs().filter_map(move |run| Some((run, metric.of(run, direction)?)))
     }
 }
 
-/// The rates of a cell's complete runs in one direction, in bit/s.
+/// The study's metric over a cell's complete runs in one direction.
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Summary {
@@ -176,7 +181,7 @@ pub struct Difference {
 pub struct Choice {
     pub target: Target,
     pub direction: Direction,
-    /// The cell with the highest mean, as an index into [`Series::cells`].
+    /// The cell with the best mean, as an index into [`Series::cells`].
     pub best: usize,
     /// The cell with the smallest settings that cannot be told from the best; maybe the best.
     pub cheapest: usize,

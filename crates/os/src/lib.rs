@@ -18,6 +18,7 @@ pub mod link;
 pub mod listen;
 pub mod multicast;
 pub mod options;
+pub mod ping;
 pub mod process;
 pub mod replace;
 pub mod sctp;

@@ -4,6 +4,9 @@
 
 use std::net::{IpAddr, SocketAddr};
 
+/// The port that traceroute uses, which firewalls know and nothing listens on.
+pub const TRACE_PORT: u16 = 33_434;
+
 /// What the network, or this host's kernel, said about a probe.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {

@@ -3,7 +3,7 @@
 //!
 //! Internal to goodput: nothing here is a stable interface.
 
-mod advice;
+pub mod advice;
 pub mod auth;
 pub mod http;
 pub mod iperf2;

@@ -5,6 +5,7 @@
 mod capacity;
 mod diagnose;
 mod events;
+mod load;
 mod measure;
 mod progress;
 #[cfg(feature = "transfer")]
@@ -15,9 +16,12 @@ pub mod storage;
 pub mod study;
 #[cfg(feature = "transfer")]
 mod trace;
+#[cfg(feature = "history")]
+pub mod watch;
 
 pub use capacity::find_capacity;
 pub use diagnose::diagnose;
+pub use load::{Load, measure_under_load};
 pub use measure::{Measured, measure, measure_with};
 pub use progress::Progress;
 pub use serve::start_server;

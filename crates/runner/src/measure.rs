@@ -1,5 +1,6 @@
 //! The one step that everything else builds on: a request goes in, events and a `Run` come out.
 
+use crate::load::LoadedClient;
 use engine::Cancel;
 use model::{Cpu, Direction, Directions, Event, Request, Role, Run};
 use os::replace::Replacement;
@@ -19,7 +20,8 @@ pub(crate) fn measure_natively(
     let test = |mut watcher: &mut dyn FnMut(&Event)| {
         let mut builder = RunBuilder::at_client(request, &mut watcher);
         let result = with_output(request, &mut builder, |request, builder| {
-            run(request, &NativeClient, builder, cancel)
+            let is_loaded = request.plan.load.is_some() && request.plan.from.is_none();
+            run(request, if is_loaded { &LoadedClient } else { &NativeClient }, builder, cancel)
         });
         Measured::of(builder, result)
     };

@@ -55,7 +55,8 @@ pub(crate) fn run(
                 (builder.run.target.port, builder.run.target.last_port) = (Some(port), None);
             }
             let result = client.run(&attempt, builder, cancel);
-            let has_measured = builder.run.flows().count() > before.flows().count();
+            let has_measured = builder.run.flows().count() > before.flows().count()
+                || builder.run.transactions.is_some();
             match result {
                 Err(error) if !has_measured && is_of_port(error.code()) => {
                     hopeful.extend(may_pass(error.code()).then_some(port));
@@ -105,7 +106,7 @@ pub(crate) fn run(
 
 /// As elsewhere, what was measured before an interruption is a result.
 fn interrupted(builder: &mut RunBuilder) -> Result<(), Error> {
-    let has_result = builder.run.flows().next().is_some();
+    let has_result = builder.run.has_figures();
     builder.run.cut_short = has_result;
     if has_result { Ok(()) } else { Err(Error::interrupted()) }
 }

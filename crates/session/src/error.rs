@@ -26,6 +26,17 @@ impl Error {
         Self { code, message: message.to_string(), step: None, source: None }
     }
 
+    pub fn stream_failed(error: &std::io::Error) -> Self {
+        Self::new(ErrorCode::StreamFailed, format!("a data stream failed: {}", os::describe(error)))
+    }
+
+    /// A stream of requests has given up.
+    pub fn unanswered() -> Self {
+        let words = "a request was not answered in time: the path or the server has gone, or the \
+                     path drops packets of this size; --timeout sets how long to wait";
+        Self::new(ErrorCode::Stalled, words)
+    }
+
     pub fn interrupted() -> Self {
         Self::new(ErrorCode::Interrupted, "interrupted before the test began")
     }

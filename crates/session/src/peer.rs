@@ -1,6 +1,6 @@
 //! The input and output that a protocol does while data flows.
 
-use crate::{Driver, Error, ErrorCode, RunBuilder, Streams};
+use crate::{Driver, Error, RunBuilder, Streams};
 use engine::{Group, Outcome};
 use model::{Event, IntervalEvent, Work};
 use std::{io, time::Instant};
@@ -26,10 +26,7 @@ pub trait Peer<S: Streams = Group> {
 
     /// What it means that one of `streams` failed.
     fn stream_error(&self, error: &io::Error, _streams: &S) -> Error {
-        Error::new(
-            ErrorCode::StreamFailed,
-            format!("a data stream failed: {}", os::describe(error)),
-        )
+        Error::stream_failed(error)
     }
 
     /// The last look at streams that are about to be counted.

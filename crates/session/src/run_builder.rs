@@ -92,7 +92,7 @@ impl<'a> RunBuilder<'a> {
     /// Notes the error that ended the test. What was measured before it stays, marked cut short.
     pub fn fail(&mut self, error: impl Borrow<Error>) {
         self.run.fail(error.borrow().code(), error.borrow().to_string());
-        self.run.cut_short |= self.run.up.is_some() || self.run.down.is_some();
+        self.run.cut_short |= self.run.has_figures();
     }
 
     /// Adds the link, the warnings and the checks.
@@ -106,6 +106,7 @@ impl<'a> RunBuilder<'a> {
             run.fail(if run.cut_short { ErrorCode::Interrupted } else { ErrorCode::NoData }, lack);
         }
         analysis::warnings::add_host_warnings(run);
+        analysis::symptoms::add_warnings(run);
         // What was measured before a failure passes nothing.
         let figure = |kind: CheckKind, direction| {
             kind.figure(run, direction).filter(|_| run.error.is_none())

@@ -50,7 +50,7 @@ pub fn run(store: &Store, args: &ExportArgs, json: bool) -> Result<(), Failure> 
         None if named_csv => Format::Csv,
         _ => Format::JsonLines,
     };
-    let kinds = if format == Format::Csv { Kinds::Runs } else { Kinds::Both };
+    let kinds = if format == Format::Csv { Kinds::Runs } else { Kinds::All };
     let ids = chosen_ids(store, args, kinds)?;
     let Some(file) = file else {
         return match write(store, &ids, format, io::stdout().lock())? {
@@ -108,7 +108,7 @@ fn write(
         Err(error) => return Ok(Err(error)),
     };
     for id in ids {
-        if let Some(Err(error)) = store.record(id, None)?.map(|record| exporter.write(&record)) {
+        if let Some(Err(error)) = store.document(id)?.map(|record| exporter.write(&record)) {
             return Ok(Err(error));
         }
     }

@@ -154,6 +154,14 @@ fn import_file(
                     store.import_diagnosis(&diagnosis).map(|added| summary.count(added.into(), 1));
             }
         }
+        Found::Watch(mut watch) => {
+            runs += 1;
+            watch.label = names.label.clone().or(watch.label);
+            watch.tags.extend(names.tags.clone());
+            if stored.is_ok() {
+                stored = store.import_watch(&watch).map(|added| summary.count(added.into(), 1));
+            }
+        }
         Found::Note { line, message } => {
             notes += 1;
             summary

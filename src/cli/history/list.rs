@@ -24,7 +24,7 @@ pub struct ListArgs {
 
 pub fn runs(store: &Store, args: &ListArgs, json: bool) -> Result<(), Failure> {
     let limit = args.limit.or((!json).then_some(SHOWN_BY_DEFAULT)).filter(|limit| *limit > 0);
-    let filter = Filter { limit, kinds: Kinds::Both, ..args.filter.filter(store)? };
+    let filter = Filter { limit, kinds: Kinds::All, ..args.filter.filter(store)? };
     let entries = store.list(&filter)?;
     if json {
         print_json(&entries);

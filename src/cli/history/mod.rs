@@ -42,7 +42,7 @@ enum Action {
     List(ListArgs),
     /// List stored repeats, sweeps and comparisons
     Studies,
-    /// Show a run, a study or a diagnosis in full
+    /// Show a run, a study, a diagnosis or a watch in full
     Show {
         /// An id, its first characters, or 'last'
         id: String,
@@ -126,9 +126,10 @@ pub(super) fn print(json: bool, document: &impl serde::Serialize, text: &str) {
 
 fn show(store: &Store, id: &str, json: bool) -> Result<(), Failure> {
     match store.identify(id)? {
-        Stored::Run(id) => match store.diagnosis(&id)? {
-            Some(diagnosis) => print(json, &diagnosis, &show::diagnosis_text(&diagnosis)),
-            None => {
+        Stored::Run(id) => match (store.diagnosis(&id)?, store.watch(&id)?) {
+            (Some(diagnosis), _) => print(json, &diagnosis, &show::diagnosis_text(&diagnosis)),
+            (_, Some(watch)) => print(json, &watch, &show::watch_text(&watch)),
+            _ => {
                 let run = store.run(&id)?;
                 print(json, &run, &show::text(&run));
             }
@@ -182,7 +183,7 @@ fn delete(store: &Store, ids: &[String], filter: &FilterArgs, yes: bool) -> Resu
         return Err(Failure::usage(message));
     }
     if ids.is_empty() {
-        let ids = store.ids(&Filter { kinds: Kinds::Both, ..filter.filter(store)? })?;
+        let ids = store.ids(&Filter { kinds: Kinds::All, ..filter.filter(store)? })?;
         if !yes && !ids.is_empty() {
             let runs = counted(ids.len() as u64, "run");
             return Err(Failure::usage(format!("that would delete {runs}; add --yes to do it")));

@@ -6,7 +6,7 @@ use crate::{
 };
 use clap::value_parser;
 use model::{
-    Target,
+    Metric, Target,
     series::{Design, Vary},
     settings::Settings,
     units,
@@ -35,6 +35,10 @@ pub struct RepeatArgs {
     /// Go on with an interrupted study: its id, or 'last'
     #[arg(long, value_name = "ID")]
     pub(super) resume: Option<String>,
+    /// What to compare by: rate, latency, loss, retransmits or transactions [default: rate; with
+    /// --rr or --crr transactions, and latency if they have --per-second or --load]
+    #[arg(long)]
+    metric: Option<Metric>,
     /// Show rates in this unit, such as MB/s or Gbit/s
     #[arg(long)]
     pub unit: Option<Unit>,
@@ -68,7 +72,8 @@ impl RepeatArgs {
     /// Whether `goodput test` is to make a series rather than one run.
     pub fn is_study(&self, output: &OutputArgs) -> bool {
         let counted = self.repeat.or(self.warmup).is_some() || self.until.is_some();
-        counted || self.resume.is_some() || self.unit.is_some() && output.is_text()
+        let is_styled = self.unit.is_some() || self.metric.is_some();
+        counted || self.resume.is_some() || is_styled && output.is_text()
     }
 
     /// `goodput test` as a study.
@@ -83,6 +88,7 @@ impl RepeatArgs {
             warmup: self.warmup.unwrap_or(design.warmup),
             pause_seconds: self.pause.map_or(design.pause_seconds, |pause| pause.as_secs_f64()),
             until_percent: self.until.or(design.until_percent),
+            metric: self.metric.unwrap_or(design.metric),
             ..design
         };
         match design.until_percent.is_some() && design.repeat < 2 {
@@ -93,7 +99,18 @@ impl RepeatArgs {
 
     pub fn design(&self, asked: StudyArgs) -> Result<Design, String> {
         let settings = asked.settings.iter().map(|(name, value)| (name.into(), value.into()));
+        let has = |names: [&str; 2]| {
+            names.iter().any(|name| {
+                asked.settings.has(name) || asked.vary.iter().any(|vary| vary.name == *name)
+            })
+        };
+        let metric = match (has(["rr", "crr"]), has(["per-second", "load"])) {
+            (false, _) => Metric::Rate,
+            (true, false) => Metric::Transactions,
+            (true, true) => Metric::Latency,
+        };
         self.applied_to(Design {
+            metric,
             has_secrets: asked.targets.iter().any(|t| t.password.is_some() || t.query.is_some()),
             targets: asked.targets,
             settings: settings.collect(),

@@ -12,7 +12,7 @@ use crate::output::{
 use model::series::{Design, Series};
 use runner::{
     measure,
-    storage::{Recorder, failed_to_save},
+    storage::{Recorder, has_failed_to_save},
     study::{Study, StudyEvent},
 };
 
@@ -109,5 +109,5 @@ pub fn run(asked: Result<StudyArgs, Failure>, args: &RepeatArgs, output: &Output
         }
     });
     print(&series, args, output);
-    outcome(&series, recorder.is_enabled() && !failed_to_save(&series))
+    outcome(&series, recorder.is_enabled() && !has_failed_to_save(&series.warnings))
 }

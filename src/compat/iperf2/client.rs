@@ -8,9 +8,9 @@ use crate::compat::{
 use engine::Cancel;
 use model::{Event, Request, Role};
 use protocols::{NativeClient, iperf2::Extras};
-use runner::measure_with;
+use runner::{Load, measure_under_load, measure_with};
 use session::Watcher;
-use std::{process::ExitCode, sync::mpsc, thread};
+use std::process::ExitCode;
 
 pub fn run(client: &Client, output: &Output, environment: Environment) -> ExitCode {
     let (request, cancel) = (&client.request, (environment.interrupt)());
@@ -48,52 +48,18 @@ fn under_load(
     client: &Client,
     load: &(Request, Extras),
     cancel: &Cancel,
-    printer: Printer,
+    mut printer: Printer,
 ) -> bool {
-    let (load_cancel, (started, start)) = (cancel.child(), mpsc::channel());
-    let (mut load_printer, load_cancel) = (LoadPrinter(printer.clone()), &load_cancel);
-    let run_load = move || {
-        start.recv().ok()?;
-        measure_with(&load.0, &load.1, load_cancel, &mut load_printer).error
-    };
-    thread::scope(|scope| {
-        let Ok(load) = thread::Builder::new().spawn_scoped(scope, run_load) else {
-            print_stderr("iperf: cannot start a thread for the working load");
-            return false;
+    let watcher = &mut LoadPrinter(printer.clone());
+    let load = Load { request: &load.0, client: &load.1, watcher };
+    let (succeeded, failure) =
+        match measure_under_load(&client.request, &client.extras, cancel, &mut printer, load) {
+            Ok((test, load)) => (test.run.error.is_none(), load.and_then(|load| load.error)),
+            Err(error) => (false, Some(error)),
         };
-        let mut watcher = LoadStarter { printer, started: Some(started) };
-        let run = measure_with(&client.request, &client.extras, cancel, &mut watcher).run;
-        drop(watcher);
-        if run.plan.time.is_none() || run.cut_short || run.error.is_some() {
-            load_cancel.cancel();
-        }
-        let failure = load.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        let failure = failure.filter(|error| error.code() != session::ErrorCode::Interrupted);
-        failure.iter().for_each(|error| print_stderr(format!("iperf: the working load: {error}")));
-        run.error.is_none() && failure.is_none()
-    })
-}
-
-struct LoadStarter {
-    printer: Printer,
-    started: Option<mpsc::Sender<()>>,
-}
-
-impl Watcher for LoadStarter {
-    fn event(&mut self, event: &Event) {
-        self.printer.event(event);
-    }
-
-    fn detail(&mut self, detail: &dyn std::any::Any) {
-        use protocols::iperf2::Detail::Opened;
-        self.printer.detail(detail);
-        if let Some(started) =
-            self.started.take_if(|_| matches!(detail.downcast_ref(), Some(Opened(_))))
-        {
-            // Its thread only ends before this if it has panicked.
-            let _ = started.send(());
-        }
-    }
+    let failure = failure.filter(|error| !error.is_interrupted());
+    failure.iter().for_each(|error| print_stderr(format!("iperf: the working load: {error}")));
+    succeeded && failure.is_none()
 }
 
 /// Prints the load's figures, but not that it was stopped with the test.

@@ -81,12 +81,25 @@ fn result(run: &Run) -> Facts {
             ("seconds", json!(total.seconds)),
             ("startup_seconds", json!(flow.startup.map(|startup| startup.total_seconds()))),
             ("retransmits", json!(tcp.map(|tcp| tcp.retransmits))),
+            (
+                "round_trip_seconds",
+                json!(flow.latency.and_then(|it| Some(it.loaded?.median_seconds))),
+            ),
             ("rtt_seconds", json!(tcp.map(|tcp| tcp.rtt_seconds))),
             ("congestion", json!(tcp.map(|tcp| &tcp.congestion))),
             ("loss_percent", json!(udp.map(|udp| udp.loss_percent()))),
             ("jitter_seconds", json!(udp.map(|udp| udp.jitter_seconds))),
         ];
         facts.extend(own.map(|(name, value)| (format!("{}.{name}", direction.name()), value)));
+    }
+    if let Some(all) = &run.transactions {
+        let own = [
+            ("per_second", json!(all.per_second)),
+            ("lost", json!(all.lost)),
+            ("median_seconds", json!(all.median_seconds)),
+            ("p99_seconds", json!(all.p99_seconds)),
+        ];
+        facts.extend(own.map(|(name, value)| (format!("transactions.{name}"), value)));
     }
     let codes: Vec<_> = run.warnings.iter().map(|warning| &warning.code).collect();
     let outcome = [
@@ -169,6 +182,7 @@ fn plain_name(name: &str) -> String {
         return format!("tag {}", sanitized(tag));
     }
     let name = name.replace(".bits_per_second", ".rate").replace(".seconds", ".time");
+    let name = name.replace(".rtt_seconds", ".round_trip_as_TCP_estimates_it");
     let units = ["_bits_per_second", "_seconds", "_bytes", "_percent"];
     let bare = units.iter().find_map(|unit| name.strip_suffix(unit));
     bare.unwrap_or(&name).replace(['.', '_'], " ")

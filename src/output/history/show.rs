@@ -1,12 +1,13 @@
-//! `goodput history show`: one stored run or diagnosis.
+//! `goodput history show`: one stored run, diagnosis or watch.
 
 use super::format::{flags, labelled, local_time, sanitized, tags_text};
 use crate::output::{self, Table};
 use history::{NetworkPath, Setup};
 use model::{
-    Direction, Flow, Role, Run,
+    Interval, Role, Run,
     diagnosis::Diagnosis,
-    units::{format_count, format_rate, format_size, format_time},
+    units::{format_count, format_size, format_time},
+    watch::Watch,
 };
 
 pub fn text(run: &Run) -> String {
@@ -31,7 +32,10 @@ pub fn text(run: &Run) -> String {
     let by = if run.role == Role::Server { ", as the server saw it" } else { "" };
     let facts = labelled(facts.into_iter().chain(warnings));
     let mut blocks = vec![format!("Run {} at {}{by}\n{facts}", run.id, local_time(run.time))];
-    blocks.extend(run.flows().filter_map(|(direction, flow)| intervals(direction, flow)));
+    blocks.extend(
+        run.transactions.as_ref().and_then(|all| intervals("of the transactions", &all.intervals)),
+    );
+    blocks.extend(run.flows().filter_map(|(way, flow)| intervals(way.name(), &flow.intervals)));
     blocks.push(output::summary(run).lines().map(sanitized).collect::<Vec<_>>().join("\n"));
     blocks.join("\n\n").trim_end().to_owned()
 }
@@ -48,7 +52,17 @@ pub fn diagnosis_text(diagnosis: &Diagnosis) -> String {
     format!("Diagnosis {id} at {}\n{facts}\n\n{findings}", local_time(*time))
 }
 
-fn settings(run: &Run) -> String {
+pub fn watch_text(watch: &Watch) -> String {
+    let facts = [("Label", watch.label.clone()), ("Tags", tags_text(&watch.tags))];
+    let warnings = watch.warnings.iter().map(|warning| ("Warning", Some(warning.message.clone())));
+    let mut lines = vec![format!("Watch {} from {}", watch.id, local_time(watch.time))];
+    lines.extend(labelled(facts.into_iter().chain(warnings)).lines().map(String::from));
+    lines.extend(watch.events.iter().map(output::watch::event_words));
+    lines.extend(output::watch::summary(watch).lines().map(String::from));
+    lines.iter().map(|line| sanitized(line)).collect::<Vec<_>>().join("\n")
+}
+
+pub fn settings(run: &Run) -> String {
     let plan = &run.plan;
     let mut settings = Setup::settings_of(plan);
     settings.remove("duplex");
@@ -60,18 +74,19 @@ fn settings(run: &Run) -> String {
         ("blocks", plan.blocks.map(|blocks| blocks.to_string())),
     ];
     settings.extend(more.into_iter().filter_map(|(name, value)| Some((name.into(), value?))));
-    format!("--{}{}", plan.direction.name(), flags(&settings))
+    let direction = (!plan.has_transactions()).then(|| format!("--{}", plan.direction.name()));
+    (direction.unwrap_or_default() + &flags(&settings)).trim_start().into()
 }
 
 /// `None` if there are too few to say more than the total does.
-fn intervals(direction: Direction, flow: &Flow) -> Option<String> {
-    let mut table = Table::new(format!("Intervals {}", direction.name()));
-    let each = || flow.intervals.iter();
+fn intervals(name: &str, all: &[Interval]) -> Option<String> {
+    let mut table = Table::new(format!("Intervals {name}"));
+    let each = || all.iter();
     table.number_column("Seconds", each().map(|i| Some(format!("{:.1}-{:.1}", i.start, i.end))));
-    table.number_column("Rate", each().map(|i| Some(format_rate(i.bits_per_second))));
+    table.number_column("Rate", each().map(|i| Some(output::live::interval_rate(i))));
     table.number_column("Transferred", each().map(|i| Some(format_size(i.bytes))));
     table.number_column("Retransmits", each().map(|i| Some(format_count(i.tcp?.retransmits))));
-    table.number_column("Round trip", each().map(|i| Some(format_time(i.tcp?.rtt_seconds))));
+    table.number_column("Round trip", each().map(output::live::round_trip));
     table.number_column("Lost", each().map(|i| i.udp?.lost.map(format_count)));
     table.number_column("Jitter", each().map(|i| i.udp?.jitter_seconds.map(format_time)));
     (table.rows() > 1).then(|| table.text().trim_end().to_owned())

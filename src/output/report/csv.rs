@@ -1,20 +1,35 @@
-//! A report as one CSV table: a row for each direction of each cell, rates always in bit/s.
+//! A report as one CSV table: a row for each direction of each cell, always in base units.
 
 use crate::output::study::{Entry, Grid};
 use history::export::{text_cell, write_row};
-use model::series::{Series, Summary};
+use model::{
+    Metric,
+    series::{Series, Summary},
+};
 use std::io;
 
 type Figure = fn(&Summary) -> Option<f64>;
 
+/// What the headings of a metric's figures end in.
+fn unit_of(metric: Metric) -> &'static str {
+    match metric {
+        Metric::Rate => "bits_per_second",
+        Metric::Latency => "latency_seconds",
+        Metric::Loss => "loss_percent",
+        Metric::Retransmits => "retransmits",
+        Metric::Transactions => "transactions_per_second",
+    }
+}
+
+/// A heading that ends in `_` is followed by the unit.
 const FIGURES: [(&str, Figure); 11] = [
-    ("mean_bits_per_second", |s| Some(s.mean)),
-    ("median_bits_per_second", |s| Some(s.median)),
-    ("min_bits_per_second", |s| Some(s.min)),
-    ("max_bits_per_second", |s| Some(s.max)),
-    ("stddev_bits_per_second", |s| s.stddev),
-    ("ci95_low_bits_per_second", |s| Some(s.ci95?[0])),
-    ("ci95_high_bits_per_second", |s| Some(s.ci95?[1])),
+    ("mean_", |s| Some(s.mean)),
+    ("median_", |s| Some(s.median)),
+    ("min_", |s| Some(s.min)),
+    ("max_", |s| Some(s.max)),
+    ("stddev_", |s| s.stddev),
+    ("ci95_low_", |s| Some(s.ci95?[0])),
+    ("ci95_high_", |s| Some(s.ci95?[1])),
     ("outliers", |s| Some(s.outliers.len() as f64)),
     ("drift_percent", |s| s.drift_percent),
     ("difference_percent", |s| Some(s.difference?.percent)),
@@ -32,11 +47,19 @@ fn row(series: &Series, entry: &Entry, varied: &[&String]) -> Vec<String> {
     let figures = FIGURES.iter().map(|(_, figure)| Some(figure(entry.summary?)?.to_string()));
     let beyond_noise = entry.summary.and_then(|summary| summary.difference?.beyond_noise);
     row.extend(figures.chain([beyond_noise.map(|b| b.to_string())]).map(Option::unwrap_or_default));
+    let others =
+        others(series.design.metric).map(|metric| entry.median_of(metric, entry.direction));
+    row.extend(others.map(|median| median.map(|median| median.to_string()).unwrap_or_default()));
     row
 }
 
+fn others(metric: Metric) -> impl Iterator<Item = Metric> {
+    Metric::ALL.into_iter().filter(move |other| *other != metric)
+}
+
 /// The columns of varied settings are named `prefix` and the setting, to keep clear of the rest.
-pub fn table(all: &[Series], prefix: &str) -> io::Result<String> {
+/// Every series is of `metric`.
+pub fn table(all: &[Series], metric: Metric, prefix: &str) -> io::Result<String> {
     let mut varied = Vec::new();
     for vary in all.iter().flat_map(|series| &series.design.vary) {
         if !varied.contains(&&vary.name) {
@@ -45,8 +68,12 @@ pub fn table(all: &[Series], prefix: &str) -> io::Result<String> {
     }
     let mut headings = ["id", "time", "target"].map(String::from).to_vec();
     headings.extend(varied.iter().map(|name| format!("{prefix}{name}")));
+    let named = |heading: &str| {
+        heading.to_owned() + if heading.ends_with('_') { unit_of(metric) } else { "" }
+    };
     let figures = FIGURES.iter().map(|(heading, _)| *heading).chain(["beyond_noise"]);
-    headings.extend(["direction", "n", "failed"].into_iter().chain(figures).map(String::from));
+    headings.extend(["direction", "n", "failed"].into_iter().chain(figures).map(named));
+    headings.extend(others(metric).map(|other| format!("median_{}", unit_of(other))));
     let mut out = Vec::new();
     write_row(&mut out, headings)?;
     for series in all {

@@ -15,7 +15,7 @@ fn finding(number: usize, finding: &Finding) -> Vec<Block> {
     blocks.extend(finding.gain.iter().map(|gain| Block::Paragraph(format!("Gain: {gain}"))));
     let advice = finding.advice.lines().filter(|line| !line.trim().is_empty());
     blocks.extend(advice.map(|line| match line.starts_with(char::is_whitespace) {
-        true => Block::Command(line.trim().into()),
+        true => Block::Preformatted(line.trim().into()),
         false => Block::Paragraph(line.into()),
     }));
     blocks
@@ -38,7 +38,7 @@ fn segments(segments: &[Segment], unit: Unit) -> Table {
 
 fn verdict(conclusion: &Conclusion, unit: Unit) -> String {
     let rates = [("up", conclusion.up_bits_per_second), ("down", conclusion.down_bits_per_second)];
-    let rates = rates.map(|(way, rate)| Some(format!(" One stream {way}: {}.", unit.rate(rate?))));
+    let rates = rates.map(|(way, rate)| Some(format!(" One stream {way}: {}.", unit.text(rate?))));
     let rtt = conclusion.rtt_seconds.map(|rtt| format!(" Round trip: {}.", format_time(rtt)));
     let figures: String = rates.into_iter().chain([rtt]).flatten().collect();
     format!("{}.{figures}", conclusion.verdict.sentence())
@@ -47,7 +47,7 @@ fn verdict(conclusion: &Conclusion, unit: Unit) -> String {
 pub fn section(diagnosis: &Diagnosis, unit: Option<Unit>) -> Section {
     let conclusion = &diagnosis.conclusion;
     let rates = [conclusion.up_bits_per_second, conclusion.down_bits_per_second];
-    let unit = unit.unwrap_or_else(|| Unit::for_rates(rates.into_iter().flatten()));
+    let unit = Unit::choose(model::Metric::Rate, unit, rates.into_iter().flatten());
     let mut text = vec![Block::Paragraph(verdict(conclusion, unit))];
     text.extend((1..).zip(&conclusion.findings).flat_map(|(number, f)| finding(number, f)));
     let mut notes = Vec::from_iter(diagnosis.error.iter().map(|error| format!("Failed: {error}")));

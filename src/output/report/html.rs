@@ -27,9 +27,9 @@ fn block(block: &Block) -> String {
     let (tag, text) = match block {
         Block::Heading(text) => ("h3", text),
         Block::Paragraph(text) => ("p", text),
-        Block::Command(text) => ("pre", text),
+        Block::Preformatted(text) => ("pre", text),
     };
-    format!("<{tag}>{}</{tag}>\n", escape(text))
+    format!("<{tag}>{}</{tag}>\n", text.lines().map(escape).collect::<Vec<_>>().join("\n"))
 }
 
 fn section(section: &Section) -> String {

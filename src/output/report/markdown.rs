@@ -35,7 +35,10 @@ fn block(block: &Block) -> String {
     match block {
         Block::Heading(text) => format!("### {}\n", escape(text)),
         Block::Paragraph(text) => format!("{}\n", escape(text)),
-        Block::Command(text) => format!("    {}\n", model::text::printable(text, usize::MAX)),
+        Block::Preformatted(text) => text
+            .lines()
+            .map(|line| format!("    {}\n", model::text::printable(line, usize::MAX)))
+            .collect(),
     }
 }
 

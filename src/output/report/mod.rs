@@ -1,5 +1,6 @@
 //! Stored studies and runs as HTML, SVG, Markdown or CSV.
 
+mod before_after;
 pub mod csv;
 mod diagnosis;
 pub mod html;
@@ -7,8 +8,10 @@ pub mod markdown;
 #[cfg(feature = "web")]
 mod pages;
 mod plot;
+mod runs;
 pub mod section;
 mod selection;
+mod watch;
 
 #[cfg(feature = "web")]
 pub use pages::{page_of, trend_of};
@@ -16,19 +19,48 @@ pub use plot::to_svg;
 pub use selection::Selection;
 
 use super::Unit;
-use model::series::Series;
+use model::{Metric, Run, series::Series};
 use section::Section;
 
-/// A path gets its history if it was measured on `min_days`.
-pub fn sections(selection: &Selection, min_days: usize, unit: Option<Unit>) -> Vec<Section> {
-    let Selection { diagnoses, studies, runs, .. } = selection;
+/// A path gets its history if it was measured on `min_days`. The studies must be of `metric` already.
+pub fn sections(
+    selection: &Selection,
+    min_days: usize,
+    metric: Option<Metric>,
+    unit: Option<Unit>,
+) -> Vec<Section> {
+    let Selection { diagnoses, watches, studies, runs, .. } = selection;
     let mut sections = Vec::new();
     sections.extend(diagnoses.iter().map(|found| diagnosis::section(found, unit)));
-    sections.extend(studies.iter().map(|study| section::study(study, unit)));
-    sections.extend((!runs.is_empty()).then(|| section::runs(runs, unit)));
+    sections.extend(watches.iter().map(|watch| watch::section(watch, unit)));
     // A sweep tries bad settings on purpose, which says nothing about the path.
-    let plain = studies.iter().filter(|study| study.design.vary.is_empty());
-    let runs = plain.flat_map(Series::runs).chain(runs);
-    sections.extend(section::paths(runs, min_days, unit));
+    let plain =
+        || studies.iter().filter(|study| study.design.vary.is_empty()).flat_map(Series::runs);
+    let is_one_study = studies.len() == 1 && runs.is_empty();
+    let sides = before_after::sides(plain().chain(runs), "label").filter(|_| !is_one_study);
+    let compared = sides.as_ref().and_then(|sides| before_after::section(sides, metric, unit));
+    let is_drawn =
+        |run: &Run| sides.iter().flatten().flat_map(|side| &side.1).any(|one| one.id == run.id);
+    let plots = compared.is_none() || !runs.iter().all(is_drawn);
+    sections.extend(compared);
+    sections.extend(studies.iter().map(|study| section::study(study, unit)));
     sections
+        .extend(runs.iter().filter(|_| runs.len() <= runs::MAX_RUNS_IN_FULL).map(runs::in_full));
+    sections.extend((!runs.is_empty()).then(|| runs::list(runs, unit, plots)));
+    sections.extend(section::paths(plain().chain(runs), min_days, metric, unit));
+    sections
+}
+
+/// `series` comes from `analysis::study::group`. One tag with two values is a before and after.
+pub fn sections_by_tags(
+    series: &Series,
+    metric: Option<Metric>,
+    unit: Option<Unit>,
+) -> Vec<Section> {
+    let sides = match &series.design.vary[..] {
+        [tag] if tag.values.len() == 2 => before_after::sides(series.runs(), &tag.name),
+        _ => None,
+    };
+    let compared = sides.and_then(|sides| before_after::section(&sides, metric, unit));
+    compared.into_iter().chain([section::conditions(series, unit)]).collect()
 }

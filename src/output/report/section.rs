@@ -1,7 +1,7 @@
-//! What a report says, whatever its format: a section for each study, table of conditions,
-//! list of runs or path.
+//! What a report says, whatever its format: a section for each study, table of conditions
+//! or path.
 
-use super::plot::{self, Figure};
+use super::plot::{self, Figure, RunGroup};
 use crate::output::{
     Table, Unit,
     history::format::local_time,
@@ -11,19 +11,22 @@ use analysis::stats::summarize;
 use history::{NetworkPath, Setup};
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
 use model::{
-    Flow, Run,
+    Direction, Metric, Run,
     series::{Series, Summary},
     text::counted,
 };
 use std::collections::BTreeMap;
 
-const MAX_LISTED_RUNS: usize = 100;
 const MAX_PATHS: usize = 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Plot {
-    /// Throughput over time
+    /// Rate, round trip and loss over time; a watch's timeline
     Time,
+    /// The distribution of the round trip
+    Latency,
+    /// Two runs or two labels as bars, with the differences in words
+    BeforeAfter,
     /// Every run of a repeat as a dot
     Spread,
     /// The runs of a repeat in the order run
@@ -42,8 +45,8 @@ pub enum Plot {
 pub enum Block {
     Heading(String),
     Paragraph(String),
-    /// A line for the reader to type.
-    Command(String),
+    /// A line for the reader to type, or lines as a terminal shows them.
+    Preformatted(String),
 }
 
 #[derive(Default)]
@@ -57,8 +60,14 @@ pub struct Section {
 }
 
 impl Section {
-    fn add(&mut self, kind: Plot, figures: impl IntoIterator<Item = Figure>) {
+    pub(super) fn add(&mut self, kind: Plot, figures: impl IntoIterator<Item = Figure>) {
         self.figures.extend(figures.into_iter().map(|figure| (kind, figure)));
+    }
+
+    /// The plots of what went on within the runs.
+    pub(super) fn add_intervals(&mut self, groups: &[RunGroup], rate_unit: Option<Unit>) {
+        self.add(Plot::Time, plot::over_time(groups, rate_unit));
+        self.add(Plot::Latency, plot::distribution(groups));
     }
 }
 
@@ -66,24 +75,34 @@ fn local(time: Timestamp) -> jiff::ZonedDateTime {
     time.to_zoned_datetime(TimeZone::system())
 }
 
-/// The flows of each result; of a large sweep, those of the chosen settings and of the slowest.
-fn flows_by_entry<'a>(grid: &Grid<'a>) -> Vec<(String, Vec<&'a Flow>)> {
+/// The runs of each result; of a large sweep, those of the chosen settings and of the worst.
+fn runs_by_entry<'a>(grid: &Grid<'a>) -> Vec<RunGroup<'a>> {
+    let merit = |one: &Summary| if grid.metric().higher_is_better() { one.mean } else { -one.mean };
     let slowest =
-        grid.measured().min_by(|a, b| a.1.mean.total_cmp(&b.1.mean)).map(|(e, _)| e.index);
+        grid.measured().min_by(|a, b| merit(a.1).total_cmp(&merit(b.1))).map(|(e, _)| e.index);
     let chosen = |cell| grid.series.choices.iter().any(|c| c.best == cell || c.cheapest == cell);
     let few = grid.entries.len() <= 4 || grid.series.choices.is_empty();
     let shown = grid.measured().filter(|(e, _)| few || chosen(e.index) || Some(e.index) == slowest);
     shown
-        .map(|(entry, _)| {
-            let flows = entry.cell.complete_runs().filter_map(|run| run.flow(entry.direction));
-            (grid.label(entry), flows.collect())
+        .flat_map(|(entry, _)| {
+            let runs: Vec<_> = entry.cell.complete_runs().collect();
+            // Transactions count as up, and their load may have gone down.
+            let has_load = grid.is_of_transactions() && runs.iter().any(|run| run.down.is_some());
+            let load = has_load.then(|| RunGroup {
+                name: format!("{}, load down", grid.label(entry)),
+                direction: Direction::Down,
+                runs: runs.clone(),
+            });
+            [RunGroup { name: grid.label(entry), direction: entry.direction, runs }]
+                .into_iter()
+                .chain(load)
         })
         .collect()
 }
 
-pub fn study(series: &Series, unit: Option<Unit>) -> Section {
+pub fn study(series: &Series, asked: Option<Unit>) -> Section {
     let grid = Grid::new(series);
-    let unit = grid.unit(unit);
+    let unit = grid.unit(asked);
     let mut section = Section {
         title: study::title(series),
         facts: format!(
@@ -105,7 +124,7 @@ pub fn study(series: &Series, unit: Option<Unit>) -> Section {
     }
     section.add(Plot::Spread, plot::spread(&grid, unit));
     section.add(Plot::Order, plot::in_order(&grid, unit));
-    section.add(Plot::Time, plot::throughput(&flows_by_entry(&grid), unit));
+    section.add_intervals(&runs_by_entry(&grid), asked);
     section
 }
 
@@ -118,7 +137,7 @@ fn targets_side_by_side(grid: &Grid, unit: Unit) -> Option<Table> {
         let row = rows.entry(others().map(|d| entry.place[d]).collect()).or_default();
         row.extend(entry.summary.map(|summary| (entry.place[target], summary)));
     }
-    let mut table = Table::new(format!("{} in {}: mean ± 95% interval", grid.subject(), unit.name));
+    let mut table = Table::new(format!("{}: mean ± 95% interval", unit.caption(&grid.subject())));
     for (column, dimension) in others().map(|d| &grid.dimensions[d]).enumerate() {
         let values = rows.keys().map(|place| Some(dimension.values[place[column]].clone()));
         table.text_column(&dimension.name, values);
@@ -140,7 +159,7 @@ fn targets_side_by_side(grid: &Grid, unit: Unit) -> Option<Table> {
 fn mixed_setup_warnings(grid: &Grid) -> impl Iterator<Item = String> {
     grid.entries.iter().filter_map(|entry| {
         let kind = |run| (NetworkPath::of(run, entry.direction), Setup::of(run));
-        let mut kinds = entry.cell.rates(entry.direction).map(|(run, _)| kind(run));
+        let mut kinds = grid.figures(entry).map(|(run, _)| kind(run));
         let first = kinds.next()?;
         let other = kinds.find(|other| *other != first)?;
         let what =
@@ -170,46 +189,7 @@ pub fn conditions(series: &Series, unit: Option<Unit>) -> Section {
     section
 }
 
-fn rates(runs: &[Run]) -> impl Iterator<Item = f64> {
-    runs.iter().flat_map(Run::flows).map(|(_, flow)| flow.total.bits_per_second)
-}
-
-/// Single runs, newest first.
-pub fn runs(oldest_first: &[Run], unit: Option<Unit>) -> Section {
-    let unit = unit.unwrap_or_else(|| Unit::for_rates(rates(oldest_first)));
-    let listed = || oldest_first.iter().rev().take(MAX_LISTED_RUNS);
-    let mut table = Table::new(format!("Rate in {}", unit.name));
-    table.text_column("id", listed().map(|run| Some(run.id.clone())));
-    table.text_column("time", listed().map(|run| Some(local_time(run.time))));
-    table.text_column("target", listed().map(|run| Some(run.target.to_string())));
-    table.text_column("settings", listed().map(|run| flags(&Setup::of(run))));
-    for direction in model::Direction::ALL {
-        let rate = |run: &Run| Some(unit.number(run.flow(direction)?.total.bits_per_second));
-        table.number_column(direction.name(), listed().map(rate));
-    }
-    table.text_column("label", listed().map(|run| run.label.clone()));
-    let tags = |run: &Run| {
-        run.tags.iter().map(|(name, value)| format!("{name}={value}")).reduce(|a, b| a + " " + &b)
-    };
-    table.text_column("tags", listed().map(tags));
-    let problem = |run: &Run| run.error.clone().or(run.cut_short.then(|| "cut short".into()));
-    table.text_column("problem", listed().map(problem));
-    let facts = match oldest_first.len() {
-        all @ ..=MAX_LISTED_RUNS => counted(all as u64, "run"),
-        all => format!("The newest {MAX_LISTED_RUNS} of {}", counted(all as u64, "run")),
-    };
-    let lines = listed().flat_map(|run| {
-        let name = run.label.as_ref().unwrap_or(&run.id);
-        run.flows()
-            .map(move |(direction, flow)| (format!("{name}, {}", direction.name()), vec![flow]))
-    });
-    let mut section =
-        Section { title: "Runs".into(), facts, tables: vec![table], ..Section::default() };
-    section.add(Plot::Time, plot::throughput(&lines.collect::<Vec<_>>(), unit));
-    section
-}
-
-fn flags(setup: &Setup) -> Option<String> {
+pub(super) fn flags(setup: &Setup) -> Option<String> {
     let flag = |(name, value)| format!("--{name} {value}").trim_end().to_owned();
     setup.settings.iter().map(flag).reduce(|a, b| a + " " + &b)
 }
@@ -219,23 +199,32 @@ fn flags(setup: &Setup) -> Option<String> {
 pub fn paths<'a>(
     runs: impl Iterator<Item = &'a Run>,
     min_days: usize,
+    metric: Option<Metric>,
     unit: Option<Unit>,
 ) -> Vec<Section> {
-    let mut pools: BTreeMap<_, BTreeMap<Date, Vec<f64>>> = BTreeMap::new();
+    let mut pools: BTreeMap<_, (Metric, BTreeMap<Date, Vec<f64>>)> = BTreeMap::new();
     for run in runs.filter(|run| run.is_complete()) {
         let setup = Setup::of(run);
         let service = format!("{} on port {}", setup.scheme.name(), setup.port);
         let service = flags(&setup).into_iter().fold(service, |a, b| a + " " + &b);
-        for (direction, flow) in run.flows() {
-            let days = pools.entry((NetworkPath::of(run, direction), service.clone())).or_default();
-            days.entry(local(run.time).date()).or_default().push(flow.total.bits_per_second);
+        let metric = metric.unwrap_or(Metric::main(&run.plan));
+        for direction in Direction::ALL {
+            let Some(figure) = metric.of(run, direction) else { continue };
+            let pool = pools.entry((NetworkPath::of(run, direction), service.clone()));
+            let (_, days) = pool.or_insert((metric, BTreeMap::new()));
+            days.entry(local(run.time).date()).or_default().push(figure);
         }
     }
-    let mut pools: Vec<_> = pools.into_iter().filter(|(_, days)| days.len() >= min_days).collect();
-    pools.sort_by_key(|(_, days)| std::cmp::Reverse(days.values().map(Vec::len).sum::<usize>()));
-    let section = |((path, service), days): (_, BTreeMap<Date, Vec<f64>>)| {
+    let mut pools: Vec<_> =
+        pools.into_iter().filter(|(_, (_, days))| days.len() >= min_days).collect();
+    pools.sort_by_key(|(_, (_, days))| {
+        std::cmp::Reverse(days.values().map(Vec::len).sum::<usize>())
+    });
+    let section = |((path, service), (metric, days)): (_, (_, BTreeMap<Date, Vec<f64>>))| {
         let days = days.into_iter().filter_map(|(date, rates)| Some((date, summarize(&rates)?)));
-        path_by_day(&path, service, &days.collect::<Vec<_>>(), unit)
+        let days: Vec<_> = days.collect();
+        let unit = Unit::choose(metric, unit, days.iter().map(|(_, day)| day.median));
+        path_by_day(&path, service, &days, unit)
     };
     pools.into_iter().take(MAX_PATHS).map(section).collect()
 }
@@ -244,10 +233,10 @@ fn path_by_day(
     path: &NetworkPath,
     service: String,
     days: &[(Date, Summary)],
-    unit: Option<Unit>,
+    unit: Unit,
 ) -> Section {
-    let unit = unit.unwrap_or_else(|| Unit::for_rates(days.iter().map(|(_, day)| day.median)));
-    let mut table = Table::new(format!("Rate {} in {}", path.direction.name(), unit.name));
+    let mut table =
+        Table::new(unit.caption(&format!("{} {}", unit.subject(), path.direction.name())));
     table.text_column("day", days.iter().map(|(date, _)| Some(date.to_string())));
     table.number_column("runs", days.iter().map(|(_, day)| Some(day.n.to_string())));
     for (column, heading) in ["median", "min", "max"].into_iter().enumerate() {

@@ -1,16 +1,18 @@
 //! Fetches the studies and runs that a report is about.
 
 use history::{Entry, Error, Filter, Store, Stored};
-use model::{Run, diagnosis::Diagnosis, series::Series};
+use model::{Metric, Run, diagnosis::Diagnosis, series::Series, watch::Watch};
 use std::collections::HashSet;
 
 /// Each brings a table and several plots.
 const MAX_STUDIES: usize = 20;
 const MAX_DIAGNOSES: u64 = 20;
+const MAX_WATCHES: u64 = 5;
 
 #[derive(Default)]
 pub struct Selection {
     pub diagnoses: Vec<Diagnosis>,
+    pub watches: Vec<Watch>,
     pub studies: Vec<Series>,
     /// The chosen runs that are not shown as part of a study, oldest first.
     pub runs: Vec<Run>,
@@ -40,9 +42,10 @@ impl Selection {
                 {
                     selection.add_study(store, study)?;
                 }
-                (Stored::Run(id), _) => match store.diagnosis(&id)? {
-                    Some(diagnosis) => selection.diagnoses.push(diagnosis),
-                    None => selection.runs.push(store.run(&id)?),
+                (Stored::Run(id), _) => match (store.diagnosis(&id)?, store.watch(&id)?) {
+                    (Some(diagnosis), _) => selection.diagnoses.push(diagnosis),
+                    (_, Some(watch)) => selection.watches.push(watch),
+                    _ => selection.runs.push(store.run(&id)?),
                 },
             }
         }
@@ -62,11 +65,14 @@ impl Selection {
         Ok(Self { runs, omissions: omission.into_iter().collect(), ..Self::default() })
     }
 
-    /// The matching runs, with the newest studies among them as wholes, and the newest diagnoses.
+    /// The matching runs, with the newest studies among them as wholes, and the newest diagnoses
+    /// and watches.
     pub fn of_filter(store: &Store, filter: &Filter) -> Result<Self, Error> {
         let mut selection = Self::of_runs(store, filter)?;
         let newest = Filter { limit: Some(MAX_DIAGNOSES), ..filter.clone() };
         selection.diagnoses = store.diagnoses(&newest)?.into_iter().rev().collect();
+        let newest = Filter { limit: Some(MAX_WATCHES), ..filter.clone() };
+        selection.watches = store.watches(&newest)?.into_iter().rev().collect();
         let mut seen = HashSet::new();
         let mut studies: Vec<_> = store.list(filter)?.into_iter().filter_map(|e| e.study).collect();
         studies.retain(|id| seen.insert(id.clone()));
@@ -83,6 +89,29 @@ impl Selection {
             selection.studies.iter().flat_map(Series::runs).map(|r| &r.id).collect();
         selection.runs.retain(|run| !shown.contains(&run.id));
         Ok(selection)
+    }
+
+    /// Works the studies out again, by `metric`.
+    pub fn use_metric(&mut self, metric: Metric) {
+        for study in self.studies.iter_mut().filter(|study| study.design.metric != metric) {
+            (study.design.metric, study.design.until_percent) = (metric, None);
+            let cut_short = study.cut_short;
+            study.warnings.clear();
+            runner::study::conclude(study);
+            study.cut_short = cut_short;
+        }
+    }
+
+    /// The metric that everything was measured for, or else the rate.
+    pub fn shared_metric(&self) -> Metric {
+        let of_runs = self.runs.iter().map(|run| Metric::main(&run.plan));
+        let mut each = self.studies.iter().map(|study| study.design.metric).chain(of_runs);
+        each.next().filter(|first| each.all(|other| other == *first)).unwrap_or_default()
+    }
+
+    pub fn measures(&self, metric: Metric) -> bool {
+        let mut runs = self.studies.iter().flat_map(Series::runs).chain(&self.runs);
+        runs.any(|run| model::Direction::ALL.into_iter().any(|way| metric.of(run, way).is_some()))
     }
 
     pub fn has_runs(&self) -> bool {

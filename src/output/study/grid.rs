@@ -1,7 +1,7 @@
 //! A series as results placed along dimensions: the varied settings, target and direction.
 
 use model::{
-    Direction, Target,
+    Direction, Metric, Run, Target,
     series::{Cell, Series, Summary},
     text::printable,
 };
@@ -52,6 +52,15 @@ pub struct Entry<'a> {
     pub summary: Option<&'a Summary>,
 }
 
+impl Entry<'_> {
+    /// The median of another metric over its runs.
+    pub fn median_of(&self, metric: Metric, direction: Direction) -> Option<f64> {
+        analysis::stats::median(&Vec::from_iter(
+            self.cell.figures(metric, direction).map(|(_, one)| one),
+        ))
+    }
+}
+
 pub struct Grid<'a> {
     pub series: &'a Series,
     pub dimensions: Vec<Dimension>,
@@ -83,10 +92,10 @@ pub fn cell_names(series: &Series) -> Vec<String> {
     series.cells.iter().zip(targets.iter().cycle()).map(name).collect()
 }
 
-fn directions_of(cell: &Cell) -> impl Iterator<Item = Direction> {
-    Direction::ALL.into_iter().filter(|direction| {
+fn directions_of(cell: &Cell, metric: Metric) -> impl Iterator<Item = Direction> {
+    Direction::ALL.into_iter().filter(move |direction| {
         cell.summary(*direction).is_some()
-            || cell.runs.iter().any(|run| run.plan.direction.includes(*direction))
+            || cell.runs.iter().any(|run| metric.directions(&run.plan).contains(direction))
     })
 }
 
@@ -94,7 +103,7 @@ impl<'a> Grid<'a> {
     pub fn new(series: &'a Series) -> Self {
         let mut grid = Self { series, dimensions: Vec::new(), entries: Vec::new() };
         for (index, cell) in series.cells.iter().enumerate() {
-            grid.entries.extend(directions_of(cell).map(|direction| Entry {
+            grid.entries.extend(directions_of(cell, series.design.metric).map(|direction| Entry {
                 place: Vec::new(),
                 index,
                 cell,
@@ -146,17 +155,32 @@ impl<'a> Grid<'a> {
 
     pub fn label(&self, entry: &Entry) -> String {
         match self.dimensions.len() {
+            0 if self.is_of_transactions() => "transactions".into(),
             0 => entry.direction.name().into(),
             all => self.label_along(entry, 0..all),
         }
     }
 
+    pub fn metric(&self) -> Metric {
+        self.series.design.metric
+    }
+
+    pub fn is_of_transactions(&self) -> bool {
+        self.series.runs().any(|run| self.metric().is_of_transactions(&run.plan))
+    }
+
     /// "Rate up", or "Rate" where both directions were measured.
     pub fn subject(&self) -> String {
+        let subject = self.unit(None).subject();
         match self.series.directions()[..] {
-            [only] => format!("Rate {}", only.name()),
-            _ => "Rate".into(),
+            [only] if !self.is_of_transactions() => format!("{subject} {}", only.name()),
+            _ => subject,
         }
+    }
+
+    /// Each of an entry's complete runs, with its figure.
+    pub fn figures(&self, entry: &Entry<'a>) -> impl Iterator<Item = (&'a Run, f64)> + use<'a> {
+        entry.cell.figures(self.metric(), entry.direction)
     }
 
     pub fn measured(&self) -> impl Iterator<Item = (&Entry<'a>, &'a Summary)> {
@@ -164,6 +188,6 @@ impl<'a> Grid<'a> {
     }
 
     pub fn unit(&self, asked: Option<super::Unit>) -> super::Unit {
-        asked.unwrap_or_else(|| super::Unit::for_rates(self.measured().map(|(_, s)| s.mean)))
+        super::Unit::choose(self.metric(), asked, self.measured().map(|(_, s)| s.mean))
     }
 }

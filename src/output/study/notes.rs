@@ -2,10 +2,10 @@
 
 use super::{Entry, Grid, Unit, difference_text};
 use model::{
-    Check, CheckKind,
+    Check, Metric,
     series::{Choice, Series, Summary},
     text::{counted, printable},
-    units::{format_percent, format_time},
+    units::format_time,
 };
 
 /// Of each kind, so that a large sweep does not bury its result.
@@ -67,15 +67,18 @@ fn choice_notes(grid: &Grid, choice: &Choice, unit: Unit) -> Option<Vec<String>>
         scope => format!(" ({scope})"),
     };
     let name = |entry| grid.label_along(entry, 0..settings);
-    let mut notes = vec![format!("Best{scope}: {} at {}.", name(best), unit.rate(top.mean))];
+    let mut notes = vec![format!("Best{scope}: {} at {}.", name(best), unit.text(top.mean))];
     let from_best = |summary| analysis::study::difference(top, summary);
     if let Some(difference) = from_best(other).filter(|_| choice.cheapest != choice.best) {
         let standing = match difference.beyond_noise {
             Some(false) => "that cannot be told from it",
             _ => "within 1% of it",
         };
-        let (rate, percent) = (unit.rate(other.mean), difference_text(&difference).0);
+        let (rate, percent) = (unit.text(other.mean), difference_text(&difference).0);
         notes.push(format!("Cheapest {standing}: {} at {rate} ({percent}).", name(cheapest)));
+    }
+    if top.mean == 0.0 && choice.cheapest != choice.best {
+        notes.push(format!("Cheapest with none either: {}.", name(cheapest)));
     }
     let passed = |entry: &Entry| {
         entry.cell.checks.iter().all(|check| check.passed || check.direction != best.direction)
@@ -86,7 +89,7 @@ fn choice_notes(grid: &Grid, choice: &Choice, unit: Unit) -> Option<Vec<String>>
         .filter(|(entry, _)| passed(entry))
         .collect();
     let undecided: Vec<_> = (rivals.iter())
-        .filter(|(_, summary)| from_best(summary).and_then(|d| d.beyond_noise) != Some(true))
+        .filter(|(_, summary)| analysis::study::is_beyond_noise(top, summary) != Some(true))
         .filter(|(entry, _)| entry.index != choice.cheapest)
         .map(|(entry, _)| name(entry))
         .collect();
@@ -101,7 +104,8 @@ fn choice_notes(grid: &Grid, choice: &Choice, unit: Unit) -> Option<Vec<String>>
         notes.push(format!("These runs cannot tell the best from {names}."));
     } else if choice.cheapest == choice.best {
         let checked = if best.cell.checks.is_empty() { "" } else { " that passed the checks" };
-        notes.push(format!("Every other setting measured{checked} was slower, beyond noise."));
+        let worse = if unit.metric.higher_is_better() { "slower" } else { "worse" };
+        notes.push(format!("Every other setting measured{checked} was {worse}, beyond noise."));
     }
     Some(notes)
 }
@@ -110,14 +114,13 @@ fn outlier_note(entry: &Entry, summary: &Summary, unit: Unit) -> Option<String> 
     let numbered = entry.cell.runs.iter().zip(1..);
     let outliers = numbered.filter(|(run, _)| summary.outliers.contains(&run.id));
     let runs = outliers.take(MAX_NOTES).filter_map(|(run, number)| {
-        let rate = run.flow(entry.direction)?.total.bits_per_second;
-        Some(format!("run {number} at {}", unit.rate(rate)))
+        Some(format!("run {number} at {}", unit.text(unit.metric.of(run, entry.direction)?)))
     });
     (!summary.outliers.is_empty()).then(|| {
         format!(
             "{} against a median of {}, kept in the figures: {}.",
             counted(summary.outliers.len() as u64, "outlier"),
-            unit.rate(summary.median),
+            unit.text(summary.median),
             listed(runs, ", ")
         )
     })
@@ -126,12 +129,14 @@ fn outlier_note(entry: &Entry, summary: &Summary, unit: Unit) -> Option<String> 
 /// Gives measured rates, since the fitted line may run below zero.
 fn drift_note(entry: &Entry, unit: Unit) -> Option<String> {
     let way = if entry.summary?.drift_percent? < 0.0 { "fell" } else { "rose" };
-    let rates: Vec<_> = entry.cell.rates(entry.direction).map(|(_, rate)| rate).collect();
+    let rates: Vec<_> =
+        entry.cell.figures(unit.metric, entry.direction).map(|(_, rate)| rate).collect();
     let half = rates.len() / 2;
-    let mean = |rates| analysis::stats::mean(rates).map(|mean| unit.rate(mean));
+    let mean = |rates| analysis::stats::mean(rates).map(|mean| unit.text(mean));
     Some(format!(
-        "Drift: the rate {way} from a mean of {} in the first {half} runs to {} in the last \
+        "Drift: the {} {way} from a mean of {} in the first {half} runs to {} in the last \
          {half}, so the interval may mislead.",
+        unit.noun(),
         mean(&rates[..half])?,
         mean(&rates[rates.len() - half..])?
     ))
@@ -148,11 +153,9 @@ fn failure_note(entry: &Entry) -> Option<String> {
 }
 
 fn check_note(check: &Check, unit: Unit) -> String {
-    let (flag, show): (_, &dyn Fn(f64) -> String) = match check.name {
-        CheckKind::MinRate => ("--min-rate", &|rate| unit.rate(rate)),
-        CheckKind::MaxLoss => ("--max-loss", &format_percent),
-        CheckKind::MaxLatency => ("--max-latency", &format_time),
-    };
+    let (flag, metric) = (check.name.flag(), check.name.metric());
+    let in_unit = [metric, unit.metric] == [Metric::Rate; 2];
+    let show = |value| if in_unit { unit.text(value) } else { metric.format(value) };
     let median = check.measured.map_or("not measured".into(), show);
     format!("Check failed: {flag} is {}, and the median was {median}.", show(check.limit))
 }
@@ -163,8 +166,12 @@ pub fn findings(grid: &Grid, unit: Unit) -> Vec<String> {
         choices_with_alternatives(grid).filter_map(|choice| choice_notes(grid, choice, unit));
     let mut notes: Vec<_> = choices.flatten().collect();
     let failed_checks = |entry: &Entry| {
+        // A load's direction may have no row of its own.
+        let has_row =
+            |way| grid.entries.iter().any(|e| e.index == entry.index && e.direction == way);
+        let failed = entry.cell.checks.iter().filter(|check| !check.passed);
         let failed =
-            entry.cell.checks.iter().filter(|c| !c.passed && c.direction == entry.direction);
+            failed.filter(|check| check.direction == entry.direction || !has_row(check.direction));
         failed.map(|check| check_note(check, unit)).reduce(|a, b| format!("{a} {b}"))
     };
     type Note<'a> = &'a dyn Fn(&Entry) -> Option<String>;

@@ -4,7 +4,7 @@ use super::cell_names;
 use crate::output::Unit;
 use indicatif::{ProgressBar, ProgressStyle};
 use model::{
-    Event, Run,
+    Event, Metric, Run,
     series::{Cell, Series},
     text::printable,
     units::{format_rate, format_time},
@@ -18,6 +18,7 @@ pub struct ProgressView {
     cell_names: Vec<String>,
     /// With `--until`, the end may come sooner than planned.
     may_end_early: bool,
+    metric: Metric,
     running: String,
 }
 
@@ -29,12 +30,13 @@ impl ProgressView {
             unit,
             cell_names: cell_names(series),
             may_end_early: series.design.until_percent.is_some(),
+            metric: series.design.metric,
             running: String::new(),
         }
     }
 
     fn rate(&self, bits_per_second: f64) -> String {
-        self.unit.map_or_else(|| format_rate(bits_per_second), |unit| unit.rate(bits_per_second))
+        self.unit.map_or_else(|| format_rate(bits_per_second), |unit| unit.text(bits_per_second))
     }
 
     /// "window=8K, warm-up: ", or nothing where all runs are alike.
@@ -55,8 +57,19 @@ impl ProgressView {
 
     fn outcome(&self, run: &Run) -> String {
         let rates = run.flows().map(|(direction, flow)| {
-            format!("{} {}", direction.name(), self.rate(flow.total.bits_per_second))
+            let beside = self.metric != Metric::Rate && !self.metric.is_of_transactions(&run.plan);
+            let other = self.metric.of(run, direction).filter(|_| beside);
+            let other = other
+                .map(|value| format!(" ({} {})", self.metric.name(), self.metric.format(value)));
+            format!(
+                "{} {}{}",
+                direction.name(),
+                self.rate(flow.total.bits_per_second),
+                other.unwrap_or_default()
+            )
         });
+        let rates =
+            run.transactions.iter().map(crate::output::summary::transactions_in_brief).chain(rates);
         match &run.error {
             Some(error) => format!("failed: {}", printable(error, 300)),
             None if run.cut_short => "cut short".into(),
@@ -72,6 +85,15 @@ impl ProgressView {
                 self.bar.set_length(progress.total as u64);
                 self.bar.set_position(progress.done as u64);
                 self.bar.set_message(format!("{}starting", self.running));
+            }
+            StudyEvent::Test(Event::Interval(interval))
+                if interval.total.transactions.is_some() =>
+            {
+                self.bar.set_message(format!(
+                    "{}{}",
+                    self.running,
+                    crate::output::live::interval_rate(&interval.total)
+                ));
             }
             StudyEvent::Test(Event::Interval(interval)) => {
                 let (way, rate) = (interval.direction.name(), interval.total.bits_per_second);

@@ -2,7 +2,7 @@
 
 use super::{Entry, Grid};
 use crate::output::{Table, Unit};
-use model::{CheckKind, series::Difference, units::format_percent};
+use model::{Direction, Metric, series::Difference};
 
 /// "+1.25%", with what the runs say about it in `verdict`.
 pub fn difference_text(difference: &Difference) -> (String, &'static str) {
@@ -15,11 +15,25 @@ pub fn difference_text(difference: &Difference) -> (String, &'static str) {
     (format!("{:+.decimals$}%", difference.percent), verdict)
 }
 
-fn median_loss(entry: &Entry) -> Option<String> {
-    let runs = entry.cell.complete_runs();
-    let losses: Vec<_> =
-        runs.filter_map(|r| CheckKind::MaxLoss.figure(r, entry.direction)).collect();
-    analysis::stats::median(&losses).map(format_percent)
+/// The medians of the other metrics. Beside transactions, a load's have a column for each direction.
+fn add_other_metrics(table: &mut Table, grid: &Grid) {
+    let has_transactions = grid.series.runs().any(|run| run.plan.has_transactions());
+    for metric in Metric::ALL.into_iter().filter(|metric| *metric != grid.metric()) {
+        let is_of_load = matches!(metric, Metric::Rate | Metric::Retransmits);
+        let directions: &[_] = match (has_transactions, is_of_load) {
+            (true, true) if grid.is_of_transactions() => &Direction::ALL.map(Some),
+            (true, false) if !grid.is_of_transactions() => &[Some(Direction::Up)],
+            _ => &[None],
+        };
+        for direction in directions {
+            let name = Unit::choose(metric, None, []).noun();
+            let way = direction.filter(|_| is_of_load).map(|way| format!(" {}", way.name()));
+            let median =
+                |entry: &Entry| entry.median_of(metric, direction.unwrap_or(entry.direction));
+            let cells = grid.entries.iter().map(|entry| Some(metric.format(median(entry)?)));
+            table.number_column(&format!("{name}{}", way.unwrap_or_default()), cells);
+        }
+    }
 }
 
 fn role(grid: &Grid, entry: &Entry) -> Option<String> {
@@ -34,7 +48,7 @@ fn role(grid: &Grid, entry: &Entry) -> Option<String> {
 
 /// One row for each direction of each cell.
 pub fn summary_table(grid: &Grid, unit: Unit) -> Table {
-    let mut table = Table::new(format!("{} in {}", grid.subject(), unit.name));
+    let mut table = Table::new(unit.caption(&grid.subject()));
     let entries = || grid.entries.iter();
     for (d, dimension) in grid.dimensions.iter().enumerate() {
         table.text_column(
@@ -59,7 +73,7 @@ pub fn summary_table(grid: &Grid, unit: Unit) -> Table {
         let shown = |e: &Entry| Some(unit.number_like(figure(e.summary?)?, e.summary?.mean));
         table.number_column(heading, entries().map(shown));
     }
-    table.number_column("loss", entries().map(median_loss));
+    add_other_metrics(&mut table, grid);
     let difference = |entry: &Entry| entry.summary?.difference.as_ref().map(difference_text);
     table.number_column("vs first", entries().map(|entry| Some(difference(entry)?.0)));
     let remark = |entry: &Entry| {

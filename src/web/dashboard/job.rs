@@ -13,7 +13,7 @@ use engine::Cancel;
 use model::{Event, IntervalEvent, Request, Run, Warning};
 use runner::{
     Progress, measure,
-    storage::{Recorder, failed_to_save},
+    storage::{Recorder, has_failed_to_save},
     study::{Study, StudyEvent},
 };
 use serde_json::json;
@@ -75,7 +75,7 @@ fn test(request: &Request, jobs: &JobState, recorder: Recorder, cancel: &Cancel)
         }
     });
     let saved = recorder.record(&mut run);
-    if run.flows().next().is_some() {
+    if run.has_figures() {
         jobs.log(format_args!("\n{}", output::summary(&run)));
     }
     warn(jobs, &run.warnings);
@@ -125,6 +125,6 @@ fn study(study: Study, jobs: &JobState, cancel: &Cancel) -> JobResult {
         jobs.log(format_args!("\n{}", series_text(&series, None).trim_end()));
     }
     study::warnings(&series).iter().for_each(|text| jobs.log(format_args!("Warning: {text}")));
-    let saved = !failed_to_save(&series);
+    let saved = !has_failed_to_save(&series.warnings);
     JobResult { id: (measured && saved).then_some(series.id), error: series.error }
 }

@@ -100,7 +100,7 @@ impl Routes {
             }
             ("GET", "/api/servers") => document(&discovery::find(DISCOVERY_TIME)?),
             ("GET", "/api/history") => {
-                let filter = Filter { kinds: Kinds::Both, ..filter(request, MAX_LISTED)? };
+                let filter = Filter { kinds: Kinds::All, ..filter(request, MAX_LISTED)? };
                 let store = self.history.open()?;
                 document(&json!({"runs": store.list(&filter)?, "matching": store.count(&filter)?}))
             }

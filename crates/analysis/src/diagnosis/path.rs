@@ -40,7 +40,7 @@ pub(super) fn base_rtt(all: &[Experiment]) -> Option<f64> {
     let target = &all.first()?.run.target;
     let flows = all.iter().filter(|e| e.run.target == *target && e.run.plan.from.is_none());
     let times = flows.flat_map(|e| {
-        let idle = e.run.flow(e.direction).and_then(|flow| flow.latency?.idle);
+        let idle = e.run.flow(e.direction).and_then(|flow| flow.latency?.before());
         let tcp = TcpReading::of(&e.run, e.direction).and_then(|tcp| tcp.base_rtt());
         tcp.into_iter().chain(idle.map(|idle| idle.median_seconds))
     });

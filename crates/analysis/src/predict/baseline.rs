@@ -1,4 +1,4 @@
-//! How one rate compares with the earlier rates of its path.
+//! How one figure compares with the earlier ones of its path.
 
 use crate::stats::{mad, median, t_quantile};
 
@@ -12,7 +12,7 @@ const DEVIATIONS_PER_MAD: f64 = 1.4826;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Comparison {
     pub runs: usize,
-    pub median_bits_per_second: f64,
+    pub median: f64,
     /// From that median.
     pub change_percent: f64,
     /// Whether it lies outside the range that should hold 99 runs in 100.
@@ -21,9 +21,9 @@ pub struct Comparison {
 
 impl Comparison {
     /// `None` if there is no past to compare with.
-    pub fn of(bits_per_second: f64, earlier: &[f64]) -> Option<Self> {
+    pub fn of(value: f64, earlier: &[f64]) -> Option<Self> {
         let middle = median(earlier).filter(|middle| *middle > 0.0)?;
-        let change_percent = 100.0 * (bits_per_second / middle - 1.0);
+        let change_percent = 100.0 * (value / middle - 1.0);
         let unusual = || {
             let half_width = t_quantile(0.995, earlier.len() as f64 - 1.0)? * DEVIATIONS_PER_MAD;
             let half_width_percent = 100.0 * half_width * mad(earlier)? / middle;
@@ -31,7 +31,7 @@ impl Comparison {
         };
         Some(Self {
             runs: earlier.len(),
-            median_bits_per_second: middle,
+            median: middle,
             change_percent,
             unusual: unusual().filter(|_| earlier.len() >= MIN_BASELINE_RUNS),
         })

@@ -149,7 +149,7 @@ fn rtt(flow: &Flow) -> Option<f64> {
     let of_tcp =
         flow.total.tcp.as_ref().and_then(|tcp| tcp.base_rtt_seconds.or(tcp.min_rtt_seconds));
     // Only a sender has TCP's figure; a TCP handshake takes one round trip too.
-    let idle = flow.latency.and_then(|latency| Some(latency.idle?.median_seconds));
+    let idle = flow.latency.and_then(|latency| Some(latency.before()?.median_seconds));
     let known = of_tcp.or(idle).or(flow.startup.and_then(|startup| startup.connect_seconds));
     known.filter(|seconds| (1e-6..60.0).contains(seconds))
 }

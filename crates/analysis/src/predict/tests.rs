@@ -93,8 +93,7 @@ fn a_short_run_is_corrected_for_slow_start() {
 
 #[test]
 fn a_receiver_takes_the_round_trip_from_the_idle_latency() {
-    let latency =
-        Latency { source: LatencySource::TcpReceiver, idle: Quantiles::of([0.04]), loaded: None };
+    let latency = Latency::new(LatencySource::TcpReceiver, Quantiles::of([0.04]), None);
     let tcp = TcpStats { base_rtt_seconds: Some(0.04), ..TcpStats::default() };
     let receiver = sample_with(0, 20 * MB, 1.0, |flow| flow.latency = Some(latency));
     assert_eq!(receiver, sample_with(0, 20 * MB, 1.0, |flow| flow.total.tcp = Some(tcp)));

@@ -51,7 +51,7 @@ impl<'a> TcpReading<'a> {
 
     /// The minimum RTT seen.
     pub fn base_rtt(&self) -> Option<f64> {
-        let idle = self.flow.latency.and_then(|latency| latency.idle);
+        let idle = self.flow.latency.and_then(|latency| latency.before());
         let connect = || self.flow.startup?.connect_seconds;
         let kernel = self.stats().and_then(|tcp| tcp.base_rtt_seconds);
         kernel.or(idle.map(|idle| idle.median_seconds)).or_else(connect)

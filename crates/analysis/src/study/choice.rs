@@ -2,7 +2,7 @@
 
 use super::difference;
 use model::{
-    Direction,
+    Direction, Metric,
     series::{Cell, Choice, Series, Summary},
     settings::SETTINGS,
     units,
@@ -23,7 +23,7 @@ pub fn magnitude(name: &str, value: &str) -> Option<f64> {
         "RATE" => Some(unlimited_at_zero(units::parse_rate(value).ok()? as f64)),
         "TIME" if name == "omit" => Some(units::parse_time(value).ok()?.as_secs_f64()),
         "TIME" => Some(unlimited_at_zero(units::parse_time(value).ok()?.as_secs_f64())),
-        "N" => Some(value.trim().parse::<u64>().ok()? as f64),
+        "N" => value.trim().parse().ok(),
         _ => None,
     }
 }
@@ -35,9 +35,10 @@ fn cost(cell: &Cell) -> f64 {
 
 /// Whether `other` cannot be told from `best`, or falls short by too little to matter.
 fn is_as_good(best: &Summary, other: &Summary) -> bool {
-    difference(best, other).is_none_or(|difference| {
+    difference(best, other).map_or(other.mean == best.mean, |difference| {
         let within_noise = difference.beyond_noise == Some(false);
-        -difference.percent <= if within_noise { MAX_NOISE_PERCENT } else { NEGLIGIBLE_PERCENT }
+        difference.percent.abs()
+            <= if within_noise { MAX_NOISE_PERCENT } else { NEGLIGIBLE_PERCENT }
     })
 }
 
@@ -48,25 +49,29 @@ pub fn choices(series: &Series) -> Vec<Choice> {
     let targets = series.design.targets.len();
     let each = (0..targets).flat_map(|target| Direction::ALL.map(|direction| (target, direction)));
     each.filter_map(|(target, direction)| {
-        choose(series.cells.iter().enumerate().skip(target).step_by(targets), direction)
+        let cells = series.cells.iter().enumerate().skip(target).step_by(targets);
+        choose(cells, series.design.metric, direction)
     })
     .collect()
 }
 
 fn choose<'a>(
     cells: impl Iterator<Item = (usize, &'a Cell)>,
+    metric: Metric,
     direction: Direction,
 ) -> Option<Choice> {
+    let merit =
+        |summary: &Summary| if metric.higher_is_better() { summary.mean } else { -summary.mean };
     // The fastest UDP rate is no use to someone who also set a limit on loss.
     let passes = |cell: &Cell| cell.checks.iter().all(|c| c.passed || c.direction != direction);
     let candidates: Vec<_> = cells
         .filter(|(_, cell)| passes(cell))
         .filter_map(|(index, cell)| Some((index, cell, cell.summary(direction)?)))
         .collect();
-    let (best, cell, top) = candidates.iter().max_by(|a, b| a.2.mean.total_cmp(&b.2.mean))?;
+    let (best, cell, top) = candidates.iter().max_by(|a, b| merit(a.2).total_cmp(&merit(b.2)))?;
     let (cheapest, ..) = candidates
         .iter()
         .filter(|(.., summary)| is_as_good(top, summary))
-        .min_by(|a, b| cost(a.1).total_cmp(&cost(b.1)).then(b.2.mean.total_cmp(&a.2.mean)))?;
+        .min_by(|a, b| cost(a.1).total_cmp(&cost(b.1)).then(merit(b.2).total_cmp(&merit(a.2))))?;
     Some(Choice { target: cell.target.clone(), direction, best: *best, cheapest: *cheapest })
 }

@@ -2,7 +2,7 @@
 
 use super::{set_differences, summarize_cell};
 use model::{
-    Run,
+    Metric, Run,
     series::{Cell, Design, Series, Vary},
 };
 
@@ -25,11 +25,11 @@ pub fn tag_value<'a>(run: &'a Run, tag: &str) -> &'a str {
 /// One cell for each target under each combination of `tags` that occurs, in the order in which
 /// they were first run. Differences are from the first target, or with only one target from the
 /// first combination.
-pub fn group(mut runs: Vec<Run>, tags: &[String]) -> Series {
+pub fn group(mut runs: Vec<Run>, tags: &[String], metric: Metric) -> Series {
     runs.sort_by_key(|run| run.time);
     let time = runs.first().map(|run| run.time).unwrap_or_default();
     let vary = tags.iter().map(|name| Vary { name: name.clone(), values: Vec::new() }).collect();
-    let mut design = Design { vary, ..Design::default() };
+    let mut design = Design { vary, metric, ..Design::default() };
     let mut cells = std::collections::BTreeMap::new();
     for run in runs {
         let values = tags.iter().map(|tag| tag_value(&run, tag).to_owned());
@@ -42,7 +42,7 @@ pub fn group(mut runs: Vec<Run>, tags: &[String]) -> Series {
     }
     let mut series = Series::new(String::new(), time, design, cells.into_values().collect());
     for cell in &mut series.cells {
-        summarize_cell(cell);
+        summarize_cell(cell, metric);
         // These runs need not share a plan, so no one plan's limits apply to them all.
         cell.checks.clear();
     }

@@ -8,7 +8,7 @@ use crate::stats;
 pub use choice::magnitude;
 pub use group::{MISSING, group, tag_value};
 use model::{
-    Check, Direction,
+    Check, Direction, Metric,
     series::{Cell, Design, Difference, Series, Summary},
 };
 
@@ -20,17 +20,17 @@ pub const MIN_RUNS_UNTIL: usize = 5;
 
 /// Works out everything in `series` that follows from its runs.
 pub fn analyse(series: &mut Series) {
-    series.cells.iter_mut().for_each(summarize_cell);
+    series.cells.iter_mut().for_each(|cell| summarize_cell(cell, series.design.metric));
     compare_targets(series);
     series.choices = choice::choices(series);
     series.cut_short = series.cells.iter().any(|cell| runs_due(&series.design, cell) > 0);
 }
 
 /// Brings one cell's summaries, count of failures and checks up to date with its runs.
-pub fn summarize_cell(cell: &mut Cell) {
+pub fn summarize_cell(cell: &mut Cell, metric: Metric) {
     cell.failed = cell.attempts().filter(|run| !run.is_complete()).count();
     for direction in Direction::ALL {
-        *cell.summary_mut(direction) = summarize(cell, direction);
+        *cell.summary_mut(direction) = summarize(cell, metric, direction);
     }
     let median = |kind: model::CheckKind, direction| {
         let figures = cell.complete_runs().filter_map(|run| kind.figure(run, direction));
@@ -39,8 +39,8 @@ pub fn summarize_cell(cell: &mut Cell) {
     cell.checks = cell.runs.first().map(|run| Check::all(&run.plan, median)).unwrap_or_default();
 }
 
-fn summarize(cell: &Cell, direction: Direction) -> Option<Summary> {
-    let (runs, rates): (Vec<_>, Vec<_>) = cell.rates(direction).unzip();
+fn summarize(cell: &Cell, metric: Metric, direction: Direction) -> Option<Summary> {
+    let (runs, rates): (Vec<_>, Vec<_>) = cell.figures(metric, direction).unzip();
     Some(Summary {
         outliers: outliers::outliers(&rates).into_iter().map(|i| runs[i].id.clone()).collect(),
         drift_percent: outliers::drift_percent(&rates),
@@ -75,15 +75,23 @@ pub fn difference(base: &Summary, other: &Summary) -> Option<Difference> {
         percent: percent(other.mean - base.mean),
         ci95_percent: test.map(|test| test.ci95.map(percent)),
         p_value: test.map(|test| test.p_value),
-        beyond_noise: test.map(|test| test.p_value < SIGNIFICANCE),
+        beyond_noise: is_beyond_noise(base, other),
     })
+}
+
+/// Whether two means differ by more than chance explains. It takes two runs on each side to tell.
+pub fn is_beyond_noise(one: &Summary, other: &Summary) -> Option<bool> {
+    stats::welch(one, other).map(|test| test.p_value < SIGNIFICANCE)
 }
 
 /// Whether every direction of a summarized cell has an interval within `percent` of its mean.
 pub fn has_converged(cell: &Cell, percent: f64) -> bool {
     let mut summaries = [&cell.up, &cell.down].into_iter().flatten().peekable();
-    summaries.peek().is_some()
-        && summaries.all(|summary| summary.margin_percent().is_some_and(|m| m <= percent))
+    // No loss in any run is as certain as it gets, though it has no percentage.
+    let is_tight = |summary: &Summary| {
+        summary.margin_percent().map_or(summary.stddev == Some(0.0), |margin| margin <= percent)
+    };
+    summaries.peek().is_some() && summaries.all(is_tight)
 }
 
 /// How many more runs a summarized cell may need.

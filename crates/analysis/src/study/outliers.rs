@@ -21,6 +21,10 @@ const DRIFT_SIGNIFICANCE: f64 = 0.01;
 pub fn outliers(rates: &[f64]) -> Vec<usize> {
     match (stats::median(rates), stats::mad(rates)) {
         (Some(median), Some(mad)) if rates.len() >= MIN_RUNS => {
+            // Counts such as retransmits are often all 0, beside which any other would stand out.
+            if median == 0.0 && mad == 0.0 {
+                return Vec::new();
+            }
             let limit =
                 (OUTLIER_SCORE * mad / MAD_PER_STDDEV).max(median * MIN_DEVIATION_PERCENT / 100.0);
             (0..rates.len()).filter(|index| (rates[*index] - median).abs() > limit).collect()

@@ -42,7 +42,7 @@ fn a_failed_run_is_counted_and_left_out_and_an_interrupted_one_is_neither() {
     cell.runs[1].error = Some("reset".into());
     cell.runs[3].cut_short = true;
     cell.runs[3].warn(Cell::INTERRUPTED, "");
-    summarize_cell(&mut cell);
+    summarize_cell(&mut cell, Metric::Rate);
     let up = cell.up.as_ref().unwrap();
     assert_eq!((cell.failed, up.n, up.mean, &cell.down), (1, 2, 20.0, &None));
     assert_eq!(runs_due(&Design { repeat: 5, ..Design::default() }, &cell), 2);
@@ -161,7 +161,7 @@ fn grouping_by_tag_compares_targets_only_under_equal_conditions() {
         tagged("a", 3, "2.4", 40.0),
         run("b", 5, 7.0),
     ];
-    let series = group(runs, &["band".into()]);
+    let series = group(runs, &["band".into()], Metric::Rate);
     let row = |cell: &Cell| {
         let difference = cell.up.as_ref().unwrap().difference.map(|d| d.percent);
         format!("{} {} {difference:?}", cell.varied["band"], cell.target.host)

@@ -1,6 +1,7 @@
 //! The streams of one direction at one end, from their threads to their final count.
 
 mod first_data;
+mod latency;
 mod progress;
 mod streams;
 
@@ -9,6 +10,7 @@ pub use progress::StreamProgress;
 use crate::{
     ByteStream, Job, Notify, Origin, Work,
     outcome::{self, Outcome},
+    round_trips::Tally,
     sampler::{Reading, Sampler, StreamKind},
     tail::{self, Tail},
     tcp_monitor,
@@ -43,6 +45,9 @@ pub struct Group {
     tail: Option<(Tail<Vec<Reading>>, u64)>,
     /// Whether the sender has been told to stop before its time.
     ending_early: bool,
+    /// Of the current interval, and the transactions of the measured ones before it.
+    recent_round_trips: Tally,
+    round_trips: Tally,
 }
 
 impl Group {
@@ -68,6 +73,8 @@ impl Group {
             intervals,
             tail: None,
             ending_early: false,
+            recent_round_trips: Tally::default(),
+            round_trips: Tally::default(),
         }
     }
 
@@ -144,6 +151,9 @@ impl Group {
         let tick_due = self.next_tick().is_some_and(|tick| now >= tick);
         if tick_due || now >= self.next_sample {
             self.sample_tcp(now);
+            if self.job().transactions {
+                self.collect_round_trips();
+            }
             self.next_sample =
                 now + ((now - started) / 4).clamp(*SAMPLE_NANOS.start(), *SAMPLE_NANOS.end());
         }
@@ -240,11 +250,12 @@ impl Group {
         if span.omitted && !timeline.warming_up {
             self.streams.iter_mut().for_each(Sampler::begin_measuring);
         }
-        let Some(total) =
+        let Some(mut total) =
             total_interval(&streams).filter(|total| total.end > total.start || total.bytes > 0)
         else {
             return;
         };
+        self.add_latency(&mut total, span.omitted);
         if !span.omitted {
             keep_interval(&mut self.intervals, total.clone());
         }
@@ -309,12 +320,13 @@ impl Group {
             .zip(&report)
             .zip(ends)
             .map(|((stream, report), end)| (stream, report, measured(end)));
-        let outcome = outcome::assemble(
+        let mut outcome = outcome::assemble(
             &self.shared.job,
             &streams.collect::<Vec<_>>(),
             std::mem::take(&mut self.intervals),
             busy,
         );
+        outcome.side.transactions = self.transactions(&outcome.side, &report);
         Outcome { tail_cut, ..outcome }
     }
 }

@@ -132,8 +132,10 @@ impl Group {
             }
             worker.slot.done.store(true, Ordering::Release);
             notify.wake();
+            // A loop that had a second thread has left that one's time in the report.
+            let own = os::cpu::thread_time().filter(|_| timed);
             ThreadReport {
-                cpu: os::cpu::thread_time().filter(|_| timed),
+                cpu: own.map(|own| own + worker.report.cpu.unwrap_or_default()),
                 waited: os::cpu::thread_waiting_time().filter(|_| timed),
                 ..worker.into_report()
             }

@@ -6,7 +6,7 @@ use super::{
     is_id,
     tree_size::TreeSize,
 };
-use model::{Run, diagnosis::Diagnosis};
+use model::{Run, diagnosis::Diagnosis, watch::Watch};
 use serde::de::DeserializeOwned;
 use serde_json::{Deserializer, Value};
 use std::ops::Range;
@@ -106,6 +106,12 @@ impl Reader<'_, '_> {
         } else if value.get("schema").is_some() && value.get("target").is_some() {
             self.take_own(value);
             true
+        } else if value.get("schema").is_some()
+            && value["targets"].is_array()
+            && value["events"].is_array()
+        {
+            self.take_watch(value);
+            true
         } else if let Some(event @ ("start" | "interval" | "end" | "error")) =
             value["event"].as_str()
         {
@@ -163,6 +169,16 @@ impl Reader<'_, '_> {
     fn finish_events(&mut self) {
         if let Some((line, test)) = self.events.take() {
             iperf3_json::read(line, &test, self.findings);
+        }
+    }
+
+    fn take_watch(&mut self, value: Value) {
+        let is_whole = |watch: &Watch| (1..=Watch::MAX_TARGETS).contains(&watch.targets.len());
+        match read_own::<Watch>(value, Watch::SCHEMA) {
+            Ok(watch) if !is_id(&watch.id) => self.findings.unreadable(self.line, NO_ID),
+            Ok(watch) if is_whole(&watch) => self.findings.pass_on(Found::Watch(Box::new(watch))),
+            Ok(_) => self.findings.unreadable(self.line, "this watch has no target, or too many"),
+            Err(message) => self.findings.unreadable(self.line, message),
         }
     }
 

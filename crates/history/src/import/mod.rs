@@ -15,7 +15,7 @@ pub use text::{ReadError, read_text};
 
 use findings::Findings;
 use jiff::{Timestamp, tz::TimeZone};
-use model::{Direction, Run, Scheme, Target, diagnosis::Diagnosis};
+use model::{Direction, Run, Scheme, Target, diagnosis::Diagnosis, watch::Watch};
 use sha2::{Digest, Sha256};
 use std::net::IpAddr;
 
@@ -54,6 +54,7 @@ impl Hints {
 pub enum Found {
     Run(Box<Run>),
     Diagnosis(Box<Diagnosis>),
+    Watch(Box<Watch>),
     /// Something that the reader assumed or left out.
     Note {
         line: usize,

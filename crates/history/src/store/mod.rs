@@ -8,6 +8,7 @@ mod diagnoses;
 mod pools;
 mod read;
 mod studies;
+mod watches;
 mod write;
 
 pub use pools::Pool;

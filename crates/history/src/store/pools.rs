@@ -3,7 +3,7 @@
 use super::{Store, read::parse_record, timestamp};
 use crate::{Error, NetworkPath, Setup, error::StoreError, filter::nanoseconds, path::host_key};
 use jiff::Timestamp;
-use model::{Direction, Run, Target};
+use model::{Direction, Metric, Run, Target};
 use rusqlite::{Connection, OptionalExtension, Row, params, params_from_iter, types::Value};
 use std::net::IpAddr;
 
@@ -46,8 +46,18 @@ fn find(connection: &Connection, identity: &[Value]) -> Result<Option<i64>, Stor
     Ok(statement.query_row(params_from_iter(identity), |row| row.get(0)).optional()?)
 }
 
+/// Of a request/response run, the requests that were answered.
+fn rate_and_time(run: &Run, direction: Direction) -> Option<[f64; 2]> {
+    if !run.plan.has_transactions() {
+        return run.flow(direction).map(|flow| [flow.total.bits_per_second, flow.total.seconds]);
+    }
+    let all = run.transactions.as_ref().filter(|_| direction == Direction::Up)?;
+    Some([8.0 * f64::from(run.plan.transaction_bytes()[0]) * all.per_second, all.seconds])
+}
+
 pub(super) fn add(connection: &Connection, key: i64, run: &Run) -> Result<(), StoreError> {
-    for (direction, flow) in run.flows() {
+    for direction in Direction::ALL {
+        let Some([bits_per_second, seconds]) = rate_and_time(run, direction) else { continue };
         let identity = identity(run, direction)?;
         let pool = match find(connection, &identity)? {
             Some(pool) => pool,
@@ -60,18 +70,20 @@ pub(super) fn add(connection: &Connection, key: i64, run: &Run) -> Result<(), St
         connection
             .prepare_cached("INSERT OR IGNORE INTO pool_hosts (host, pool) VALUES (?, ?)")?
             .execute(params![host_key(&run.target.host), pool])?;
-        let total = &flow.total;
         connection
             .prepare_cached(
-                "INSERT INTO rates (pool, time_ns, run, bits_per_second, seconds)
-                 VALUES (?, ?, ?, ?, ?)",
+                "INSERT INTO rates (pool, time_ns, run, bits_per_second, seconds, latency_seconds,
+                     transactions_per_second)
+                 VALUES (?, ?, ?, ?, ?, ?, ?)",
             )?
             .execute(params![
                 pool,
                 nanoseconds(run.time),
                 key,
-                total.bits_per_second,
-                total.seconds
+                bits_per_second,
+                seconds,
+                Metric::Latency.of(run, direction),
+                Metric::Transactions.of(run, direction),
             ])?;
     }
     Ok(())
@@ -106,24 +118,31 @@ fn pool(row: &Row, target: &Target) -> Result<Pool, StoreError> {
 }
 
 impl Store {
-    /// The rates in bit/s, newest first, of up to `limit` earlier runs in the pool of `run`.
+    /// The figures, newest first, of up to `limit` earlier runs in the pool of `run`.
     /// Short runs are slower than long ones, so only runs of about its time or size count.
-    pub fn earlier_rates(
+    pub fn earlier_figures(
         &self,
         run: &Run,
         direction: Direction,
+        metric: Metric,
         limit: u32,
     ) -> Result<Vec<f64>, Error> {
-        let Some(flow) = run.flow(direction) else { return Ok(Vec::new()) };
-        let (seconds, bits) = (flow.total.seconds, flow.total.seconds * flow.total.bits_per_second);
+        let column = match metric {
+            Metric::Rate => "bits_per_second",
+            Metric::Latency => "latency_seconds",
+            Metric::Transactions => "transactions_per_second",
+            Metric::Loss | Metric::Retransmits => return Ok(Vec::new()),
+        };
+        let Some([rate, seconds]) = rate_and_time(run, direction) else { return Ok(Vec::new()) };
+        let bits = rate * seconds;
         self.read(|connection| {
             let pool = find(connection, &identity(run, direction)?)?;
-            let mut statement = connection.prepare(
-                "SELECT bits_per_second FROM rates WHERE pool = ?1 AND time_ns < ?2
+            let mut statement = connection.prepare(&format!(
+                "SELECT {column} FROM rates WHERE pool = ?1 AND time_ns < ?2 AND {column} NOT NULL
                  AND (seconds BETWEEN ?3 / 2 AND ?3 * 2
                       OR seconds * bits_per_second BETWEEN ?4 / 2 AND ?4 * 2)
                  ORDER BY time_ns DESC LIMIT ?5",
-            )?;
+            ))?;
             let values = params![pool, nanoseconds(run.time), seconds, bits, limit];
             Ok(statement.query_map(values, |row| row.get(0))?.collect::<Result<_, _>>()?)
         })

@@ -17,7 +17,7 @@ pub struct Entry {
     pub label: Option<String>,
     pub tags: BTreeMap<String, String>,
     pub study: Option<String>,
-    /// "run" or "diagnosis".
+    /// "run", "diagnosis" or "watch".
     pub kind: String,
     pub role: String,
     pub source: String,

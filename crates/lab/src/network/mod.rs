@@ -1,6 +1,7 @@
 //! Clients, routers and a server in network namespaces, joined by a link whose truth is known.
 
 mod capture;
+mod episode;
 mod relay;
 mod scenario;
 mod shaping;
@@ -9,6 +10,7 @@ mod timeline;
 mod topology;
 
 pub use capture::{Arrival, Capture};
+pub use episode::Trouble;
 pub use scenario::{BurstLoss, Ecn, Outage, Queue, Reorder, Scenario, Shape, Tunnel, VaryingRate};
 pub(crate) use topology::HOST_DEVICE;
 
@@ -140,6 +142,15 @@ impl Lab {
     pub fn queue_drops(&self, direction: Direction) -> u64 {
         let line = format!("tc -s qdisc show dev {} root", exit_device(direction));
         number_after("dropped", &self.router().configure(&line, ""))
+    }
+
+    /// How long a frame that came now would wait in the queue.
+    pub fn queue_seconds(&self, direction: Direction) -> f64 {
+        let line = format!("tc -s -json qdisc show dev {} root", exit_device(direction));
+        let shown: serde_json::Value =
+            serde_json::from_str(&self.router().configure(&line, "")).unwrap();
+        let rate = self.scenario.shape(direction).rate.expect("this direction has no rate");
+        8.0 * shown[0]["backlog"].as_f64().unwrap() / rate as f64
     }
 
     /// Frames that the delay relay lost by falling behind. Unless 0, the link was not as planned.

@@ -39,22 +39,31 @@ struct Shared {
     taps: [Tap; 2],
     stop: AtomicBool,
     drops: AtomicU64,
+    /// Beyond the scenario's delay, by direction.
+    added_micros: [AtomicU64; 2],
 }
 
 impl Relay {
     pub fn start(wire: Host, scenario: &Scenario) -> Self {
         let taps = Direction::ALL.map(|direction| wire.tap(exit_device(direction)));
-        let shared = Arc::new(Shared { taps, stop: false.into(), drops: 0.into() });
+        let shared = Arc::new(Shared {
+            taps,
+            stop: false.into(),
+            drops: 0.into(),
+            added_micros: Default::default(),
+        });
         let threads = [0, 1].map(|side| {
             let shared = shared.clone();
             // A frame that comes in on the server's side is on its way down.
-            let (delay, reorder) =
-                (scenario.delay / 2, scenario.shape(Direction::ALL[1 - side]).reorder);
-            thread::spawn(move || {
-                shared.carry(&shared.taps[side], &shared.taps[1 - side], delay, reorder)
-            })
+            let direction = Direction::ALL[1 - side];
+            let (delay, reorder) = (scenario.delay / 2, scenario.shape(direction).reorder);
+            thread::spawn(move || shared.carry(direction, delay, reorder))
         });
         Self { shared, threads: threads.into(), _wire: wire }
+    }
+
+    pub fn set_added_delay(&self, direction: Direction, delay: Duration) {
+        self.shared.added_micros[direction as usize].store(delay.as_micros() as u64, Relaxed);
     }
 
     pub fn drops(&self) -> u64 {
@@ -71,7 +80,8 @@ impl Drop for Relay {
 }
 
 impl Shared {
-    fn carry(&self, from: &Tap, to: &Tap, delay: Duration, reorder: Option<Reorder>) {
+    fn carry(&self, direction: Direction, delay: Duration, reorder: Option<Reorder>) {
+        let (from, to) = (&self.taps[1 - direction as usize], &self.taps[direction as usize]);
         sys::wake_punctually();
         let mut buffer = vec![0; LARGEST_FRAME_BYTES];
         let mut held = VecDeque::<(Instant, Vec<u8>)>::new();
@@ -87,7 +97,9 @@ impl Shared {
                     self.drops.fetch_add(1, Relaxed);
                     continue;
                 }
-                let left = delay.saturating_sub(arrived.elapsed().unwrap_or_default());
+                let added =
+                    Duration::from_micros(self.added_micros[direction as usize].load(Relaxed));
+                let left = (delay + added).saturating_sub(arrived.elapsed().unwrap_or_default());
                 last_due = last_due.max(Instant::now() + left);
                 let late = reorder.filter(|reorder| random.chance(reorder.share_percent / 100.0));
                 let due = last_due + late.map_or(Duration::ZERO, |reorder| reorder.by);

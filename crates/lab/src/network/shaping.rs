@@ -84,7 +84,7 @@ fn timeout(length: Duration) -> String {
     format!("timeout {}ms", length.as_millis().max(1))
 }
 
-fn at_random(percent: f64) -> String {
+pub(super) fn at_random(percent: f64) -> String {
     match (percent * 1e4).round() {
         // nftables refuses a limit that no number reaches.
         1e6.. => "numgen random mod 2 >= 0".into(),

@@ -37,7 +37,8 @@ pub enum SettingError {
 }
 
 /// Switches of which only one may be given.
-const EXCLUSIVE: [&[&str]; 4] = [
+const EXCLUSIVE: [&[&str]; 5] = [
+    &["rr", "crr"],
     &["up", "down", "both", "duplex"],
     &["udp", "mptcp", "sctp"],
     &["ipv4", "ipv6"],
@@ -124,7 +125,7 @@ impl Settings {
         if request.target.scheme.is_peer() && !self.has("time") && plan.amount_bytes().is_none() {
             plan.time = Some(Plan::DEFAULT_TIME);
         }
-        if plan.is_udp() && !self.has("rate") {
+        if plan.is_udp() && !plan.has_transactions() && !self.has("rate") {
             plan.rate_bits_per_second = Some(Plan::DEFAULT_UDP_RATE);
         }
         if request.target.scheme.is_peer() && !plan.omit.is_zero() && plan.amount_bytes().is_some()
@@ -199,6 +200,17 @@ mod tests {
             ("nas", &[("sctp", ""), ("congestion", "bbr")], "--congestion applies to TCP"),
             ("nas", &[("sctp", ""), ("mss", "100")], "--mss"),
             ("iperf2://nas", &[("sctp", "")], "--sctp needs"),
+            ("nas", &[("rr", ""), ("crr", "")], "--rr and --crr"),
+            ("nas", &[("request", "1K")], "--request needs --rr or --crr"),
+            ("nas", &[("crr", ""), ("udp", "")], "--crr opens TCP connections"),
+            ("nas", &[("rr", ""), ("down", "")], "--load"),
+            ("nas", &[("rr", ""), ("rate", "1M")], "--per-second"),
+            ("nas", &[("rr", ""), ("udp", ""), ("response", "64K")], "65507"),
+            ("nas", &[("rr", ""), ("per-second", "0")], "--per-second"),
+            ("nas", &[("rr", ""), ("load", "both")], "up, down or duplex"),
+            ("nuttcp://nas", &[("rr", "")], "--rr needs"),
+            ("iperf2://nas", &[("crr", "")], "--crr needs a goodput server"),
+            ("iperf2://nas", &[("rr", ""), ("request", "1")], "64 bytes"),
             ("rfcomm://", &[("udp", "")], "--udp does not apply over Bluetooth"),
             ("rfcomm://", &[("streams", "2")], "--streams does not apply"),
             ("rfcomm://", &[("window", "1M")], "--window does not apply"),

@@ -1,7 +1,9 @@
 //! Which settings go together, and with which kind of target.
 
 use super::SettingError;
-use crate::{Capability, Direction, Directions, IpVersion, Plan, Scheme, Target, Transport};
+use crate::{
+    Capability, Direction, Directions, IpVersion, Plan, Scheme, Target, Transport, Workload,
+};
 
 /// The two ends' warm-ups end at different bytes, so the amount could not be exact. Only the
 /// iperf3 drop-in allows it, as iperf3 does.
@@ -16,9 +18,13 @@ pub fn validate(target: &Target, plan: &Plan) -> Result<(), SettingError> {
             "--{flag} does not apply over Bluetooth, where a test is one RFCOMM stream without IP"
         )));
     }
+    if let Some(message) = transaction_conflict(target, plan) {
+        return Err(SettingError::Conflict(message));
+    }
     let (peer, udp) = (scheme.is_peer(), plan.is_udp());
     let iperf3_session = scheme.can(Capability::Iperf3Session);
     let sctp = plan.is_sctp();
+    let only_udp = udp && plan.load.is_none();
     let downloads = plan.direction.includes(Direction::Down);
     let datagram_fits = plan.length_bytes.is_none_or(|n| Plan::DATAGRAM_BYTES.contains(&n));
     let too_slow = plan.rate_bits_per_second.is_some_and(|rate| rate < plan.streams.into());
@@ -63,8 +69,8 @@ pub fn validate(target: &Target, plan: &Plan) -> Result<(), SettingError> {
         ),
         (too_slow, "--rate is the total over all streams, and leaves each under 1 bit/s"),
         (udp && !datagram_fits, "--length must be from 16 to 65507 bytes for UDP"),
-        (udp && plan.congestion.is_some(), "--congestion applies to TCP, not to --udp"),
-        (udp && plan.mss_bytes.is_some(), "--mss applies to TCP; for --udp use --length"),
+        (only_udp && plan.congestion.is_some(), "--congestion applies to TCP, not to --udp"),
+        (only_udp && plan.mss_bytes.is_some(), "--mss applies to TCP; for --udp use --length"),
         (udp && plan.no_delay, "--no-delay applies to TCP, not to --udp"),
         (udp && plan.output.is_some(), "--output applies to TCP, not to --udp"),
         (!udp && plan.dont_fragment, "--dont-fragment needs --udp"),
@@ -137,6 +143,73 @@ pub fn validate(target: &Target, plan: &Plan) -> Result<(), SettingError> {
     }
 }
 
+/// What a request/response test cannot be given, or a transfer that is given its settings.
+fn transaction_conflict(target: &Target, plan: &Plan) -> Option<String> {
+    let first = |flags: &[(&'static str, bool)]| flags.iter().find(|one| one.1).map(|one| one.0);
+    if !plan.has_transactions() {
+        let flag = first(&[
+            ("request", plan.request_bytes.is_some()),
+            ("response", plan.response_bytes.is_some()),
+            ("per-second", plan.per_second.is_some()),
+            ("load", plan.load.is_some()),
+        ])?;
+        return Some(format!("--{flag} needs --rr or --crr"));
+    }
+    let (name, udp) = (plan.workload.name(), plan.is_udp());
+    if !target.scheme.can(Capability::Transactions) || target.is_multicast() {
+        return Some(format!(
+            "--{name} needs a goodput server, or for --rr over TCP an iperf2:// one"
+        ));
+    }
+    let bounceback = !target.scheme.can(Capability::Iperf3Session);
+    let sizes = plan.transaction_bytes();
+    let (small, large) = (sizes[0].min(sizes[1]), sizes[0].max(sizes[1]));
+    let (unloaded, crr) = (plan.load.is_none(), plan.workload == Workload::Crr);
+    let conflict = first(&[
+        ("opens TCP connections; with --udp use --rr", crr && udp),
+        ("runs over TCP or UDP, not --sctp", plan.is_sctp()),
+        ("needs a goodput server; iperf2 has only --rr over TCP", bounceback && crr),
+        ("with --udp needs a goodput server; iperf2 answers only over TCP", bounceback && udp),
+        (
+            "against iperf2 needs a --request and a --response of 64 bytes or more",
+            bounceback && small < Plan::DEFAULT_TRANSACTION_BYTES,
+        ),
+        (
+            "has no direction; for a transfer beside it, use --load",
+            plan.direction != Directions::Up,
+        ),
+        ("runs by --time, not by --bytes or --blocks", plan.amount_bytes().is_some()),
+        ("takes --request and --response in place of --length", plan.length_bytes.is_some()),
+        (
+            "has no --max-jitter; --max-latency limits its 99th percentile",
+            plan.max_jitter.is_some(),
+        ),
+        (
+            "is paced by --per-second; --rate limits only its --load",
+            unloaded && plan.rate_bits_per_second.is_some(),
+        ),
+        (
+            "has no rate to check; --min-rate applies only to its --load",
+            unloaded && plan.min_rate_bits_per_second.is_some(),
+        ),
+        ("needs a size from 1 byte to 1M", small == 0 || large > Plan::MAX_BLOCK_BYTES),
+        (
+            "with --udp takes a --request and a --response of at most 65507 bytes",
+            udp && large > *Plan::DATAGRAM_BYTES.end(),
+        ),
+        (
+            "with --udp and --per-second needs 4 bytes or more each way, to match the responses",
+            udp && plan.per_second.is_some() && small < 4,
+        ),
+        (
+            "needs a --per-second from 0.001 to 1000000",
+            plan.per_second.is_some_and(|number| !Plan::PER_SECOND.contains(&number)),
+        ),
+        ("takes a --load of up, down or duplex", plan.load == Some(Directions::Both)),
+    ]);
+    conflict.map(|words| format!("--{name} {words}"))
+}
+
 /// Says which kind of target a flag needs.
 fn needs_target(flag: &str, fits: impl Fn(Scheme) -> bool) -> String {
     let name = Scheme::first(fits).name();
@@ -166,6 +239,7 @@ fn needs_ip(plan: &Plan) -> Option<&'static str> {
         ("bind", plan.bind.is_some()),
         ("max-loss", plan.max_loss_percent.is_some()),
         ("max-latency", plan.max_latency.is_some()),
+        ("max-jitter", plan.max_jitter.is_some()),
     ];
     given.into_iter().find_map(|(flag, given)| given.then_some(flag))
 }

@@ -1,7 +1,7 @@
 //! Every setting of a plan: its name, its help and how its value is read.
 
 use super::Setting;
-use crate::{Directions, IpVersion, Plan, Request, Transport, units};
+use crate::{Directions, IpVersion, Plan, Request, Transport, Workload, units};
 use std::{error::Error, ops::RangeInclusive, time::Duration};
 
 type Parsed<T> = Result<T, Box<dyn Error>>;
@@ -9,6 +9,7 @@ pub(super) type Apply = fn(&mut Request, &str) -> Parsed<()>;
 
 const WHAT: &str = "What to measure";
 const LENGTH: &str = "How long and how fast";
+const REQUESTS: &str = "Requests and responses";
 const SOCKET: &str = "Sockets";
 const HOST: &str = "This host";
 const ACCESS: &str = "Access";
@@ -122,6 +123,17 @@ fn direction(text: &str) -> Parsed<Directions> {
         .ok_or_else(|| "must be up, down, both or duplex".into())
 }
 
+fn load(text: &str) -> Parsed<Option<Directions>> {
+    let load = direction(text).ok().filter(|load| *load != Directions::Both);
+    Ok(Some(load.ok_or("must be up, down or duplex")?))
+}
+
+fn per_second(text: &str) -> Parsed<Option<f64>> {
+    let (low, high) = Plan::PER_SECOND.into_inner();
+    let number = text.trim().parse().ok().filter(|number| Plan::PER_SECOND.contains(number));
+    Ok(Some(number.ok_or(format!("must be a number from {low} to {high}"))?))
+}
+
 #[rustfmt::skip] // One setting to two lines reads as a table.
 pub const SETTINGS: &[Setting] = &[
     switch(WHAT, "up", "Send to the far end (default for a test server)",
@@ -163,6 +175,19 @@ pub const SETTINGS: &[Setting] = &[
         |r, v| put(&mut r.plan.interval, time_or_none(v, Plan::MIN_INTERVAL)?)).takes("TIME").short('i'),
     switch(LENGTH, "timeout", "Give up on a step, or on a silent peer, after this long [default: 10s; 60s for an outage]",
         |r, v| { r.plan.set_timeout(time_or_none(v, Duration::from_millis(10))?.ok_or("must be more than 0")?); Ok(()) }).takes("TIME"),
+
+    switch(REQUESTS, "rr", "Time requests and their responses, in place of a transfer",
+        |r, _| put(&mut r.plan.workload, Workload::Rr)),
+    switch(REQUESTS, "crr", "The same with a new TCP connection for each request",
+        |r, _| put(&mut r.plan.workload, Workload::Crr)),
+    switch(REQUESTS, "request", "Size of each request, up to 1M [default: 64]",
+        |r, v| put(&mut r.plan.request_bytes, size(v, 1..=Plan::MAX_BLOCK_BYTES)?)).takes("SIZE"),
+    switch(REQUESTS, "response", "Size of each response, up to 1M [default: that of a request]",
+        |r, v| put(&mut r.plan.response_bytes, size(v, 1..=Plan::MAX_BLOCK_BYTES)?)).takes("SIZE"),
+    switch(REQUESTS, "per-second", "Send this many on a schedule, in total over the streams, and time each from when it was due",
+        |r, v| put(&mut r.plan.per_second, per_second(v)?)).takes("N"),
+    switch(REQUESTS, "load", "Run a TCP transfer beside them: up, down or duplex",
+        |r, v| put(&mut r.plan.load, load(v)?)).takes("WHICH"),
 
     switch(SOCKET, "length", "Size of each write, datagram, SCTP message or SFTP request, up to 1M",
         |r, v| put(&mut r.plan.length_bytes, size(v, 1..=Plan::MAX_BLOCK_BYTES)?)).takes("SIZE"),
@@ -223,6 +248,8 @@ pub const SETTINGS: &[Setting] = &[
         |r, v| put(&mut r.plan.max_loss_percent, Some(units::parse_percent(v)?))).takes("PERCENT"),
     switch(RESULT, "max-latency", "Exit with 3 if the round trip under load (99th percentile) is longer",
         |r, v| put(&mut r.plan.max_latency, Some(units::parse_time(v)?))).takes("TIME"),
+    switch(RESULT, "max-jitter", "Exit with 3 if UDP's jitter is higher in any interval (30ms)",
+        |r, v| put(&mut r.plan.max_jitter, Some(units::parse_time(v)?))).takes("TIME"),
     switch(RESULT, "label", "A name to keep with the result",
         |r, v| put(&mut r.label, Some(line(v)?))).takes("TEXT"),
     switch(RESULT, "tag", "A condition to keep with the result (band=5GHz); may be repeated",

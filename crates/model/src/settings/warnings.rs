@@ -45,13 +45,21 @@ fn missing_unit(name: &str, value: &str) -> Option<String> {
         "rate" | "min-rate" | "fq-rate" if number > 0.0 && number < MIN_BARE_RATE => {
             ("bit/s", "Mbit/s", "M")
         }
-        "max-latency" if number > MAX_BARE_LATENCY => ("seconds", "milliseconds", "ms"),
+        "max-latency" | "max-jitter" if number > MAX_BARE_LATENCY => {
+            ("seconds", "milliseconds", "ms")
+        }
         _ => return None,
     };
     Some(format!("--{name} {number} means {number} {taken}; for {meant}, write {number}{suffix}"))
 }
 
-pub(super) fn of_plan(plan: &Plan) -> Option<Warning> {
-    (plan.max_loss_percent.is_some() && !plan.is_udp())
-        .then(|| warning("--max-loss will fail, since only UDP measures loss; add --udp".into()))
+pub(super) fn of_plan(plan: &Plan) -> impl Iterator<Item = Warning> {
+    let loses = plan.is_udp() || plan.has_transactions();
+    let unmeasured = [
+        (plan.max_loss_percent.is_some() && !loses, "loss"),
+        (plan.max_jitter.is_some() && !plan.is_udp(), "jitter"),
+    ];
+    unmeasured.into_iter().filter(|(applies, _)| *applies).map(|(_, what)| {
+        warning(format!("--max-{what} will fail, since only UDP measures {what}; add --udp"))
+    })
 }

@@ -1,4 +1,4 @@
-//! `--bounceback`: each request is echoed before the next is sent, and the round trips are timed.
+//! iperf2's requests and responses, for the drop-in's `--bounceback` and for `--rr`.
 
 use super::{
     Timed,
@@ -6,8 +6,10 @@ use super::{
     stream_stats::{StreamStats, stamp_now},
 };
 use crate::lock;
-use engine::{ByteStream, Job, Worker};
-use model::Direction;
+use engine::{
+    Job, Worker,
+    transactions::{Pace, receive_all, request_on_stream, send_all},
+};
 use os::Socket;
 use session::Error;
 use std::{
@@ -30,68 +32,81 @@ impl Bounceback {
     pub const DEFAULT_BYTES: u32 = 100;
 }
 
-pub(super) fn ask(client: &mut Client, pace: Bounceback) -> Result<(), Error> {
+/// `options` are the drop-in's. Without them the plan gives the sizes and the pace.
+pub(super) fn ask(client: &mut Client, options: Option<Bounceback>) -> Result<(), Error> {
     let (_, data_sockets) = client.open_sockets(Mode::Upload)?;
     let (session, extras) = (&mut client.session, client.extras);
     let plan = &session.run().plan;
+    let [bytes, reply_bytes] = match options {
+        Some(_) => [plan.length_bytes.unwrap_or(Bounceback::DEFAULT_BYTES); 2],
+        None => plan.transaction_bytes(),
+    };
     let request = Bounce {
-        bytes: plan.length_bytes.unwrap_or(Bounceback::DEFAULT_BYTES),
-        quick_ack: pace.quick_ack,
+        bytes,
+        reply_bytes: (reply_bytes != bytes).then_some(reply_bytes),
+        quick_ack: options.is_some_and(|options| options.quick_ack),
         clocks_synced: extras.trip_times,
         tos: plan.tos,
-        hold: pace.hold,
+        hold: options.map(|options| options.hold).unwrap_or_default(),
         ..Bounce::default()
     };
-    let job = Job::sending(Direction::Up, plan);
+    let bursts =
+        |options: Bounceback| Pace::Bursts { count: options.burst, period: options.period };
+    let (pace, mut job) = (options.map_or(Pace::of(plan), bursts), Job::requesting(plan));
+    (job.timeout, job.max_outage) = (job.timeout + request.hold, job.max_outage + request.hold);
     session.open(job);
     session.expect_no_more();
     for data_socket in data_sockets {
         let exchange = move |worker: &mut Worker, socket: &Socket, stats: &StreamStats| {
-            send_requests(worker, socket, stats, request, pace)
+            send_requests(worker, socket, options.and(Some(stats)), request, pace)
         };
         session.add_bounceback(data_socket, request, exchange)?;
     }
-    session.run_to_end()
+    let result = session.run_to_end();
+    let count = session.run().transactions.as_ref().map_or(0, |all| all.count);
+    match result {
+        Err(error) if error.is_interrupted() || options.is_some() => Err(error),
+        // Its replies are as long as the requests, so one that is shorter never ends, and one
+        // that is longer spoils the next.
+        _ if request.reply_bytes.is_some() && count < 2 && (result.is_err() || count == 0) => {
+            Err(Error::unsupported(
+                "the server sent no responses of that size; iperf before 2.2 needs --response to \
+                 equal --request",
+            ))
+        }
+        result => result,
+    }
 }
 
+/// `stats` takes what only the drop-in prints.
 fn send_requests(
     worker: &mut Worker,
     socket: &Socket,
-    stats: &StreamStats,
-    mut request: Bounce,
-    pace: Bounceback,
+    stats: Option<&StreamStats>,
+    request: Bounce,
+    pace: Pace,
 ) -> io::Result<()> {
-    let (mut buffer, bytes) = (wire::iperf2::filler(request.bytes as usize), request.bytes.into());
-    worker.wait_for_start();
-    let mut due = Instant::now();
-    while worker.sleep_until(due) {
-        request.id = request.id.wrapping_add(1);
-        for _ in 0..pace.burst {
-            if worker.should_stop() || worker.claim(bytes) == 0 {
-                return Ok(());
-            }
-            request.client_sent = stamp_now();
-            request.write(&mut buffer);
-            let began = Instant::now();
-            let deadline = began + request.hold + worker.job().timeout;
-            if !send_all(socket, &buffer, deadline)? || !receive_all(socket, &mut buffer, deadline)?
-            {
-                return Err(io::ErrorKind::UnexpectedEof.into());
-            }
-            let (round_trip, back) = (began.elapsed(), stamp_now());
-            let reply = Bounce::decode(&buffer).ok_or(io::ErrorKind::InvalidData)?;
-            stats.add_delay(Timed::Bounce, round_trip.as_secs_f64());
-            let mut extra = lock(&stats.extra);
-            extra.echoed_bytes += bytes;
-            if request.clocks_synced {
-                extra.one_way[0].add(reply.server_received.seconds_since(request.client_sent));
-                extra.one_way[1].add(back.seconds_since(reply.server_sent));
-            }
-            worker.count(bytes);
+    let burst = if let Pace::Bursts { count, .. } = pace { count.max(1).into() } else { 1 };
+    let mark = |buffer: &mut [u8], number: u64| {
+        Bounce { id: number.div_ceil(burst) as u32, client_sent: stamp_now(), ..request }
+            .write(buffer)
+    };
+    let check = |buffer: &[u8], round_trip: Duration| {
+        let reply = Bounce::decode(buffer).ok_or(io::ErrorKind::InvalidData)?;
+        let Some(stats) = stats else { return Ok(()) };
+        let back = stamp_now();
+        stats.add_delay(Timed::Bounce, round_trip.as_secs_f64());
+        let mut extra = lock(&stats.extra);
+        extra.echoed_bytes += buffer.len() as u64;
+        if request.clocks_synced {
+            extra.one_way[0].add(reply.server_received.seconds_since(reply.client_sent));
+            extra.one_way[1].add(back.seconds_since(reply.server_sent));
         }
-        due = Instant::now().max(due + pace.period);
-    }
-    Ok(())
+        Ok(())
+    };
+    let reply_bytes = request.reply_bytes.unwrap_or(request.bytes) as usize;
+    let messages = (wire::iperf2::filler(request.bytes as usize), reply_bytes);
+    request_on_stream(worker, socket, pace, messages, mark, check)
 }
 
 /// Echoes requests like `first`, which is still in the socket.
@@ -104,8 +119,11 @@ pub(super) fn echo(
     let (request_bytes, reply_bytes) = (first.bytes, first.reply_bytes.unwrap_or(first.bytes));
     let mut buffer = wire::iperf2::filler(request_bytes.max(reply_bytes) as usize);
     // The session notices a client that has gone silent, and shuts the socket.
-    let never = Instant::now() + model::units::MAX_TIME;
-    while receive_all(socket, &mut buffer[..request_bytes as usize], never)? {
+    loop {
+        match receive_all(socket, &mut buffer[..request_bytes as usize], &|| false) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => break,
+            received => received?,
+        };
         let received = stamp_now();
         let Some(request) = Bounce::decode(&buffer).filter(|request| !request.stop) else { break };
         worker.count(request_bytes.into());
@@ -118,37 +136,10 @@ pub(super) fn echo(
         Bounce { server_received: received, server_sent: stamp_now(), ..request }
             .write(&mut buffer);
         let deadline = Instant::now() + worker.job().timeout;
-        if !send_all(socket, &buffer[..reply_bytes as usize], deadline)? {
-            break;
+        if !send_all(socket, &buffer[..reply_bytes as usize], &|| Instant::now() > deadline)? {
+            return Err(io::ErrorKind::TimedOut.into());
         }
         lock(&stats.extra).echoed_bytes += u64::from(reply_bytes);
     }
     Ok(())
-}
-
-fn send_all(socket: &Socket, data: &[u8], deadline: Instant) -> io::Result<bool> {
-    repeat(data.len(), deadline, |done| socket.send(&data[done..]))
-}
-
-fn receive_all(socket: &Socket, buffer: &mut [u8], deadline: Instant) -> io::Result<bool> {
-    repeat(buffer.len(), deadline, |done| socket.receive(&mut buffer[done..], true))
-}
-
-/// Calls `step` until `length` bytes have moved. Returns false if the connection closes first.
-fn repeat(
-    length: usize,
-    deadline: Instant,
-    mut step: impl FnMut(usize) -> io::Result<usize>,
-) -> io::Result<bool> {
-    let mut done = 0;
-    while done < length {
-        match step(done) {
-            Ok(0) => return Ok(false),
-            Ok(moved) => done += moved,
-            Err(error) if !os::is_retry(&error) => return Err(error),
-            Err(_) if Instant::now() > deadline => return Err(io::ErrorKind::TimedOut.into()),
-            Err(_) => {}
-        }
-    }
-    Ok(true)
 }

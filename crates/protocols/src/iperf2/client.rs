@@ -61,8 +61,8 @@ impl Client<'_, '_> {
             run.plan.length_bytes = Some(client_header::default_datagram_bytes(ipv6));
         }
         client_header::check(run, self.extras)?;
-        if let Some(bounceback) = self.extras.bounceback {
-            return bounceback::ask(self, bounceback);
+        if self.extras.bounceback.is_some() || run.plan.has_transactions() {
+            return bounceback::ask(self, self.extras.bounceback);
         }
         match (self.extras.mode, run.plan.direction) {
             (Some(mode), _) => self.begin(mode)?,

@@ -173,6 +173,7 @@ impl Peer for DataPhase {
             (ConnectionRefused, Some(stream)) if self.is_fresh_upload(group) => {
                 errors::udp_port_closed(stream.info.remote)
             }
+            (TimedOut, _) if group.job().transactions => Error::unanswered(),
             (TimedOut, _) => Error::stalled(Work::Send, self.role.other(), group.job().timeout),
             (Other | IsADirectory | StorageFull, _) => {
                 Error::new(ErrorCode::Local, os::describe(error))
@@ -188,7 +189,8 @@ impl Peer for DataPhase {
         self.ending.datagram_span = counts::datagram_span(&direction.streams);
         group.stop();
         // The engine cannot wake a loop that is not its own.
-        for stream in direction.streams.iter().filter(|stream| stream.info.bounceback) {
+        for stream in direction.streams.iter().filter(|one| one.info.bounceback && !one.info.sends)
+        {
             engine::ByteStream::finish_receiving(&*stream.socket);
         }
     }
@@ -207,7 +209,11 @@ impl Peer for DataPhase {
             let counts = outcome.side.streams.iter_mut().filter_map(|stream| stream.sent.as_mut());
             counts.for_each(|sent| sent.datagram_bytes = None);
         }
+        let transactions = outcome.side.transactions.take();
         self.fell_short |= counts::record(&direction, outcome.side, &handshakes, builder);
+        if builder.run.plan.has_transactions() {
+            (builder.run.up, builder.run.transactions) = (None, transactions);
+        }
         direction.report_delays(builder.watcher);
     }
 }

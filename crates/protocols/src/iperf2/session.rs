@@ -266,7 +266,7 @@ impl<'a, 'w> Session<'a, 'w> {
             let flow = run.flow_mut(direction);
             flow.take_if(|flow| flow.total.received_bytes.or(flow.total.sent_bytes) == Some(0));
         }
-        run.cut_short |= run.up.is_some() || run.down.is_some();
+        run.cut_short |= run.has_figures();
         match error.code() {
             ErrorCode::Interrupted if run.cut_short => Ok(()),
             ErrorCode::Terminated if run.cut_short && role == Role::Server => Ok(()),

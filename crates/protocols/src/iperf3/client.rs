@@ -10,10 +10,11 @@ use super::{
     probe,
     report::Counted,
     streams::Stream,
+    transactions,
 };
 use crate::{Client, auth};
 use engine::Cancel;
-use model::{Event, Plan, Request, Role, Secret, Transport};
+use model::{Event, Plan, Request, Role, Secret, Transport, Workload};
 use os::{Socket, connect::Dialer, options::Keepalive};
 use session::{Driver, Error, ErrorCode, RunBuilder};
 use std::{
@@ -22,7 +23,7 @@ use std::{
 };
 use wire::iperf3::{
     Cookie, Drain, Machine, Message, Parameters, Results, State,
-    extension::{Note, Token},
+    extension::{Features, Note, Token},
     silence,
 };
 
@@ -40,8 +41,10 @@ pub struct ClientOptions {
     pub as_iperf3: bool,
 }
 
-struct Welcome {
-    token: Token,
+pub(super) struct Welcome {
+    pub token: Token,
+    pub features: Features,
+    pub program: String,
     intervals: bool,
     probe: Option<Cookie>,
 }
@@ -83,13 +86,14 @@ fn run_client(
 
     // The server's clock may start as soon as the streams are open, so slow work comes first.
     builder.watch_link(os::local_address(&socket));
-    if plan.direction.includes(model::Direction::Up) {
+    if plan.direction.includes(model::Direction::Up) && !plan.has_transactions() {
         engine::payload::prepare(plan, plan.amount_bytes());
     }
     let token = welcome.as_ref().map(|welcome| welcome.token);
     let connector =
         Connector { plan, address, cookie, token, send_timeout: options.send_timeout, cancel };
-    let probe = welcome.as_ref().and_then(|welcome| connector.open_probe(welcome.probe?));
+    let mut probe =
+        welcome.as_ref().and_then(|it| connector.open_probe(it.probe?, it.features.clock));
     let sockets = connector.open(&mut control).map_err(|error| match error.code() {
         ErrorCode::Refused | ErrorCode::StreamFailed => control.pending_error().unwrap_or(error),
         _ => error,
@@ -97,7 +101,19 @@ fn run_client(
     let negotiated = negotiated(welcome.as_ref(), options);
     let streams = Stream::on_sockets(&sockets, plan, Role::Client)?;
     let mut driver = Driver::new(builder, cancel);
-    data_phase::add_streams(&mut driver, negotiated, &parameters, &streams, &control)?;
+    driver.notify = control.notify.clone();
+    match plan.workload {
+        Workload::Bulk => data_phase::add_streams(
+            &mut driver,
+            negotiated,
+            &parameters,
+            &streams,
+            &control,
+            probe.as_mut(),
+        ),
+        Workload::Rr => transactions::request_on(&mut driver, plan, &sockets, control.round_trip()),
+        Workload::Crr => transactions::request_by_connections(&mut driver, plan, address, cookie),
+    }?;
     connector.await_start(&sockets, &mut control)?;
     if plan.transport == Transport::Mptcp
         && !sockets.iter().all(|socket| os::tcp_info::is_multipath(socket))
@@ -132,7 +148,8 @@ pub(crate) fn run_on_connection(
     let (plan, negotiated) = (&parameters.plan, negotiated(welcome.as_ref(), &options));
     let (streams, mut driver) =
         (Stream::on_connection(connection, plan), Driver::new(builder, cancel));
-    data_phase::add_streams(&mut driver, negotiated, &parameters, &streams, &control)?;
+    driver.notify = control.notify.clone();
+    data_phase::add_streams(&mut driver, negotiated, &parameters, &streams, &control, None)?;
     for _start_then_running in 0..2 {
         control.expect("the test to start", &mut drop)?;
     }
@@ -150,10 +167,17 @@ fn agree(
 ) -> Result<(Parameters, Option<Welcome>), Error> {
     let mut parameters = choose_parameters(plan, options, control)?;
     control.send(Message::Parameters(Box::new(parameters.clone())))?;
-    let welcome = await_turn(control, builder).map_err(|error| match error.code() {
-        ErrorCode::Closed if parameters.auth_token.is_some() => errors::closed_after_login(),
-        _ => error,
-    })?;
+    builder.run.end_mut(Role::Server).program = Some("iperf3".into());
+    let queued = &mut |position| builder.emit(&Event::Queued { position });
+    let welcome = await_turn(control, &parameters, queued)?;
+    if let Some(welcome) = &welcome {
+        builder.run.end_mut(Role::Server).program = Some(welcome.program.clone());
+    }
+    if plan.has_transactions() && !welcome.as_ref().is_some_and(|it| it.features.transactions) {
+        // The server may have gone, and the cause is the same.
+        let _ = control.send(State::ClientTerminate);
+        return Err(errors::no_transactions(plan, welcome.as_ref().map(|it| it.program.as_str())));
+    }
     if welcome.is_none() {
         adapt_to_iperf3(&mut parameters, builder);
     }
@@ -290,7 +314,9 @@ fn choose_parameters(
     const JUMBO_BYTES: u32 = 9000;
     let (mut plan, mut extras) = (plan.clone(), options.extras.clone());
     plan.timeout = options.data_timeout.unwrap_or(plan.timeout);
-    if plan.is_udp() {
+    if plan.workload == Workload::Crr {
+        plan.streams = transactions::streams_for_schedule(&plan, control.round_trip());
+    } else if plan.is_udp() && !plan.has_transactions() {
         let mss = control.mss_bytes().filter(|mss| {
             Plan::DATAGRAM_BYTES.contains(mss) && (options.as_iperf3 || *mss <= JUMBO_BYTES)
         });
@@ -320,23 +346,33 @@ fn may_outgrow_narrow_counter(plan: &Plan) -> bool {
 
 /// Waits for the server to admit the test. A goodput server says so first, or names a place in
 /// its queue, which it repeats so that the wait need not end.
-fn await_turn(control: &mut Control, builder: &mut RunBuilder) -> Result<Option<Welcome>, Error> {
+pub(super) fn await_turn(
+    control: &mut Control,
+    offered: &Parameters,
+    on_queued: &mut dyn FnMut(u32),
+) -> Result<Option<Welcome>, Error> {
     const STEP: &str = "it to accept the test's parameters";
     const QUEUE_SILENCE: Duration = Duration::from_secs(3);
     let (mut welcome, mut place) = (None, None);
     let mut deadline = Instant::now() + control.timeout;
-    builder.run.end_mut(Role::Server).program = Some("iperf3".into());
+    let explained = |error: Error| match error.code() {
+        ErrorCode::Closed if offered.auth_token.is_some() => errors::closed_after_login(),
+        _ => error,
+    };
     loop {
-        match control.next_by(deadline, STEP)?.ok_or_else(|| control.silent(STEP))? {
-            Message::Note(Note::Welcome { program, token, intervals, probe, .. }) => {
-                builder.run.end_mut(Role::Server).program = Some(program);
+        match control
+            .next_by(deadline, STEP)
+            .map_err(explained)?
+            .ok_or_else(|| control.silent(STEP))?
+        {
+            Message::Note(Note::Welcome { program, token, intervals, probe, features, .. }) => {
                 let probe = probe.and_then(|text| Cookie::parse(format!("{text}\0").as_bytes()));
-                welcome = Some(Welcome { token, intervals, probe });
+                welcome = Some(Welcome { token, features, program, intervals, probe });
             }
             Message::Note(Note::Queued { position }) => {
                 deadline = Instant::now() + control.timeout.max(QUEUE_SILENCE);
                 if place.replace(position) != Some(position) {
-                    builder.emit(&Event::Queued { position });
+                    on_queued(position);
                 }
             }
             Message::Note(_) => {}

@@ -39,7 +39,7 @@ pub(super) struct Connector<'a> {
 impl Connector<'_> {
     /// Opens every stream, one at a time, since their order gives their ids.
     pub fn open(&self, control: &mut Control) -> Result<Vec<Arc<Socket>>, Error> {
-        let count = self.plan.streams as usize * self.plan.direction.each().len();
+        let count = super::streams::sockets_to_open(self.plan);
         let open = |index| {
             let mut dialer = Dialer::for_stream(self.plan, index);
             dialer.options.send_timeout = self.send_timeout.filter(|_| self.plan.is_tcp());
@@ -63,14 +63,14 @@ impl Connector<'_> {
     }
 
     /// Opens the latency probe and measures the idle path. The test can do without it.
-    pub fn open_probe(&self, cookie: Cookie) -> Option<Probe> {
+    pub fn open_probe(&self, cookie: Cookie, far_clock: bool) -> Option<Probe> {
         let mut dialer = Dialer::for_control(self.plan);
         // In the same class as the load, and so in its queue.
         dialer.options.tos = self.plan.tos;
         dialer.timeout /= 4;
         let socket = dialer.connect(self.address, &|| self.cancel.is_cancelled()).ok()?;
         (&socket).write_all(cookie.as_bytes()).ok()?;
-        Probe::begin(Arc::new(socket), self.plan.timeout, self.cancel)
+        Probe::begin(Arc::new(socket), far_clock, self.plan, self.cancel)
     }
 
     fn udp_handshake(&self, socket: &Socket, control: &mut Control) -> Result<(), Error> {

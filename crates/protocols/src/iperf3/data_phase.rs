@@ -23,14 +23,16 @@ pub(super) fn add_streams(
     parameters: &Parameters,
     streams: &[Stream],
     control: &Control,
+    mut probe: Option<&mut Probe>,
 ) -> Result<(), Error> {
     let (plan, counter) = (&parameters.plan, parameters.counter());
     let (send, mut receive) = jobs(negotiated, plan, control.round_trip());
     if streams.iter().filter_map(Stream::bytes).any(|stream| stream.has_messages()) {
         receive.origin = Origin::Start;
     }
-    driver.notify = control.notify.clone();
-    for job in [send, receive].into_iter().filter(|job| plan.direction.includes(job.direction)) {
+    for mut job in [send, receive].into_iter().filter(|job| plan.direction.includes(job.direction))
+    {
+        job.round_trips = probe.as_deref_mut().map(Probe::add_round_trips);
         let (work, own) = (job.work, streams_of(job.direction, parameters, streams));
         let group = driver.open(job);
         let mut add = |(id, stream): (u32, &Stream)| -> io::Result<()> {
@@ -182,6 +184,13 @@ impl Peer for DataPhase<'_> {
 
     fn interval(&mut self, event: IntervalEvent, builder: &mut RunBuilder) {
         self.counted.intervals.take(event, self.negotiated, builder);
+    }
+
+    fn stream_error(&self, error: &io::Error, group: &engine::Group) -> Error {
+        match error.kind() {
+            io::ErrorKind::TimedOut if group.job().transactions => Error::unanswered(),
+            _ => Error::stream_failed(error),
+        }
     }
 
     fn finishing(&mut self, group: &engine::Group) {

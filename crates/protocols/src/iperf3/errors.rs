@@ -84,3 +84,18 @@ pub(super) fn wire_code(error: &Error) -> Option<WireCode> {
         _ => WireCode::STREAM_SET_UP,
     })
 }
+
+/// `program` is that of a goodput server.
+pub(super) fn no_transactions(plan: &model::Plan, program: Option<&str>) -> Error {
+    let flag = plan.workload.name();
+    Error::unsupported(match program {
+        Some(program) => format!(
+            "the server's {} is too old to answer --{flag}; update it",
+            model::text::printable(program, 40)
+        ),
+        None => format!(
+            "iperf3 cannot answer --{flag}; run 'goodput serve' there, or for --rr over TCP test \
+             iperf2://HOST against 'iperf -s'"
+        ),
+    })
+}

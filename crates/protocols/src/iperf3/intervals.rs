@@ -1,7 +1,7 @@
 //! Where a test's intervals go: to the watcher and, between two goodputs, from server to client.
 
 use super::{control::Control, negotiated::Negotiated};
-use model::{Basis, Direction, Event, Interval, IntervalEvent, Role, TcpSample};
+use model::{Basis, Direction, Event, Interval, IntervalEvent, Role};
 use session::{Error, RunBuilder};
 use std::collections::VecDeque;
 use wire::iperf3::extension::Note;
@@ -15,8 +15,8 @@ pub(super) struct Intervals {
     /// At the server: what it has received and sent, waiting to be told to the client.
     received: Vec<(bool, Interval)>,
     sent: Vec<Interval>,
-    /// At the client: its TCP samples, each waiting for the receiver's interval.
-    samples: VecDeque<Option<TcpSample>>,
+    /// At the client: its own intervals, whose TCP state and round trips wait for the receiver's.
+    samples: VecDeque<Interval>,
     /// At the client: the server's intervals, up and down.
     pub remote: [Vec<Interval>; 2],
 }
@@ -33,7 +33,7 @@ impl Intervals {
         }
         if negotiated.shows_receiver && event.direction == Direction::Up {
             self.samples.truncate(MAX_WAITING_SAMPLES);
-            self.samples.push_back(event.total.tcp);
+            self.samples.push_back(event.total);
         } else {
             builder.emit(&Event::Interval(event));
         }
@@ -69,7 +69,8 @@ impl Intervals {
         for mut total in intervals {
             if direction == Direction::Up && negotiated.shows_receiver {
                 total.basis = Basis::Receiver;
-                total.tcp = self.samples.pop_front().flatten();
+                let own = self.samples.pop_front().unwrap_or_default();
+                (total.tcp, total.latency) = (own.tcp, own.latency.or(total.latency));
                 let event =
                     IntervalEvent { direction, omitted, total: total.clone(), streams: Vec::new() };
                 builder.emit(&Event::Interval(event));

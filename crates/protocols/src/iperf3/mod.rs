@@ -8,12 +8,15 @@ mod datagrams;
 mod errors;
 mod intervals;
 mod negotiated;
+mod one_way;
 mod probe;
 mod receiver_count;
 pub(crate) mod relay;
 mod report;
 mod server;
 mod streams;
+mod transactions;
+pub mod watch;
 
 pub use client::ClientOptions;
 pub(crate) use client::run_on_connection;

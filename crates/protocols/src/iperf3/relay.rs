@@ -84,6 +84,7 @@ fn adopt(theirs: Run, builder: &mut RunBuilder) -> Result<(), Error> {
     (run.source, run.client, run.server) = (theirs.source, theirs.client, theirs.server);
     run.up = theirs.up.or(run.up.take());
     run.down = theirs.down.or(run.down.take());
+    run.transactions = theirs.transactions;
     run.cut_short |= theirs.cut_short;
     theirs.warnings.into_iter().for_each(|warning| run.warn(&warning.code, warning.message));
     let code = theirs.error_code.unwrap_or(ErrorCode::Terminated);

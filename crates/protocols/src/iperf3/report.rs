@@ -127,10 +127,16 @@ impl Counted {
         }
         let probed = self.latency.or(theirs.and_then(|theirs| theirs.report.as_ref()?.latency));
         let run = &mut builder.run;
-        for (direction, flow) in [
+        let flows = [
             (role.sends(), Flow::from_sides(own_sent, receiver.as_ref())),
             (role.receives(), Flow::from_sides(sender.as_ref(), own_received)),
-        ] {
+        ];
+        if plan.has_transactions() {
+            let answered = || super::transactions::answered(own_received?, plan);
+            run.transactions =
+                own_sent.and_then(|side| side.transactions.clone()).or_else(answered);
+        }
+        for (direction, flow) in flows.into_iter().filter(|_| !plan.has_transactions()) {
             if let Some(mut flow) = flow {
                 flow.latency =
                     probed.filter(|probed| probed.loaded.is_some()).or(flow.latency).or(probed);

@@ -8,14 +8,15 @@ use super::{
     errors,
     negotiated::Negotiated,
     probe, relay,
-    streams::Stream,
+    streams::{Stream, sockets_to_open},
+    transactions, watch,
 };
 use crate::{
     sctp::SctpListener,
-    server::{ClaimKey, ClientIdentity, Connection, Context, TestSlot, congestion},
+    server::{Claim, ClaimKey, ClientIdentity, Connection, Context, TestSlot, congestion},
 };
 use engine::{ByteStream, Cancel};
-use model::{Direction, Plan, Request, Role, Scheme, Target, Transport, settings};
+use model::{Direction, Plan, Request, Role, Scheme, Target, Transport, Workload, settings};
 use os::{Socket, options::SocketOptions};
 use session::{Driver, Error, ErrorCode, Refusal, RunBuilder, Watcher};
 use std::{
@@ -107,6 +108,13 @@ fn serve_control(context: &Arc<Context>, kind: ControlKind, stream: Arc<dyn Byte
             drop(slot);
             session.control.linger();
         }
+        Ok((Admitted::Watch(parameters), slot)) => {
+            if let Err(error) = session.watch(&parameters, &slot) {
+                session.refuse(&error);
+            }
+            drop(slot);
+            session.control.linger();
+        }
         // Health checks and scanners leave like this.
         Err(error) if crate::server::left_before_a_test(&error) => {}
         Err(error) => {
@@ -122,6 +130,7 @@ fn serve_control(context: &Arc<Context>, kind: ControlKind, stream: Arc<dyn Byte
 enum Admitted {
     Test(Box<Parameters>),
     Relay(Box<Request>),
+    Watch(Box<Parameters>),
 }
 
 struct Session<'a> {
@@ -129,7 +138,7 @@ struct Session<'a> {
     kind: ControlKind<'a>,
     control: Control,
     extended: bool,
-    echo: Option<probe::Running<()>>,
+    echo: Option<probe::Running<std::io::Result<()>>>,
 }
 
 impl Session<'_> {
@@ -155,6 +164,10 @@ impl Session<'_> {
         config.localize(plan);
         if plan.affinity.is_empty() {
             plan.affinity.extend(plan.server_affinity);
+        }
+        if parameters.offer.as_ref().is_some_and(|offer| offer.watch) {
+            let slot = self.context.admit_watch(self.kind.client(), &parameters.plan, logged_in)?;
+            return Ok((Admitted::Watch(parameters), slot));
         }
         let relay = parameters.offer.as_ref().and_then(|offer| offer.relay.as_ref());
         let relay = relay.filter(|_| logged_in || config.auth.is_none());
@@ -204,6 +217,28 @@ impl Session<'_> {
         let _ = self.control.send(message);
     }
 
+    /// A watch is no test: it leaves no run, and may end at any time.
+    fn watch(&mut self, parameters: &Parameters, slot: &TestSlot) -> Result<(), Error> {
+        let plan = &parameters.plan;
+        let is_one_stream = plan.is_udp() && sockets_to_open(plan) == 1;
+        let (ControlKind::Network { connection, cookie }, true) = (self.kind, is_one_stream) else {
+            return Err(Error::denied("a watch is one UDP stream"));
+        };
+        let negotiated = Negotiated {
+            role: Role::Server,
+            extended: true,
+            shares_intervals: false,
+            shows_receiver: false,
+            as_iperf3: false,
+        };
+        let Connection { local, remote, .. } = *connection;
+        let Accepted { sockets, token, .. } =
+            self.accept_streams(negotiated, parameters, local.port(), remote, cookie)?;
+        self.control.send(State::TestStart)?;
+        self.context.notice(format_args!("{remote} is watching the path"));
+        watch::server::answer(self.context, &mut self.control, &sockets[0], token, slot)
+    }
+
     fn run(&mut self, parameters: &Parameters, slot: TestSlot) {
         let config = &self.context.config;
         let mut parameters = parameters.clone();
@@ -211,7 +246,9 @@ impl Session<'_> {
         if !self.extended || config.fixed_interval {
             parameters.plan.interval = config.local.interval;
         }
-        let shares_intervals = self.extended && parameters.plan.interval == asked_interval;
+        let is_bulk = !parameters.plan.has_transactions();
+        let shares_intervals =
+            self.extended && is_bulk && parameters.plan.interval == asked_interval;
         let negotiated = Negotiated {
             role: Role::Server,
             extended: self.extended,
@@ -286,23 +323,38 @@ impl Session<'_> {
     ) -> Result<Option<Conclusion>, Error> {
         const STEP: &str = "its results";
         let plan = &parameters.plan;
-        let (streams, addresses) = match self.kind {
+        let (streams, addresses, (sockets, claim)) = match self.kind {
             ControlKind::Network { connection, cookie } => {
                 let Connection { local, remote, .. } = *connection;
-                let sockets =
+                let Accepted { sockets, claim, .. } =
                     self.accept_streams(negotiated, parameters, local.port(), remote, cookie)?;
-                (Stream::on_sockets(&sockets, plan, Role::Server)?, [Some(local), Some(remote)])
+                let streams = Stream::on_sockets(&sockets, plan, Role::Server)?;
+                // Any other test frees its claim now, for the next one from that address.
+                let claim = Some(claim).filter(|_| plan.workload == Workload::Crr);
+                (streams, [Some(local), Some(remote)], (sockets, claim))
             }
             ControlKind::Multiplexed { connection, .. } => {
                 self.request_streams(negotiated, Token::default(), None)?;
-                (Stream::on_connection(connection, plan), [None; 2])
+                (Stream::on_connection(connection, plan), [None; 2], Default::default())
             }
         };
         let control = &mut self.control;
         // The sockets stay open to the end: iperf3 takes an early close for a failure.
         let mut driver = Driver::new(builder, &self.context.cancel);
         driver.limiter = Some(slot.limiter());
-        data_phase::add_streams(&mut driver, negotiated, parameters, &streams, control)?;
+        driver.notify = control.notify.clone();
+        match claim {
+            Some(claim) => transactions::answer_connections(&mut driver, plan, claim),
+            None if plan.has_transactions() => transactions::answer_on(&mut driver, plan, &sockets),
+            None => data_phase::add_streams(
+                &mut driver,
+                negotiated,
+                parameters,
+                &streams,
+                control,
+                None,
+            ),
+        }?;
         driver.announce(plan, addresses);
         control.send_bytes(&[State::TestStart as u8, State::TestRunning as u8])?;
         let Ended { result, mut counted, verdict, .. } =
@@ -349,6 +401,7 @@ impl Session<'_> {
                 version: extension::VERSION,
                 program: model::PROGRAM.into(),
                 token,
+                features: extension::Features::ALL,
                 intervals: negotiated.shares_intervals,
             })?;
         }
@@ -363,7 +416,7 @@ impl Session<'_> {
         port: u16,
         remote: SocketAddr,
         cookie: Cookie,
-    ) -> Result<Vec<Arc<Socket>>, Error> {
+    ) -> Result<Accepted, Error> {
         const STEP: &str = "its streams";
         let (plan, control, from) = (&parameters.plan, &self.control, remote.ip());
         let token: Token = crate::random()?;
@@ -394,7 +447,7 @@ impl Session<'_> {
         // The client's SYN has already limited the MSS both ways, and SCTP's listener its own.
         let options =
             SocketOptions { mss_bytes: None, sctp: None, ..SocketOptions::for_serving(plan) };
-        let wanted = plan.streams as usize * plan.direction.each().len();
+        let wanted = sockets_to_open(plan);
         let mut sockets = BTreeMap::new();
         let mut deadline = Instant::now() + wait;
         while sockets.len() < wanted {
@@ -443,10 +496,12 @@ impl Session<'_> {
         }
         let sockets: Vec<_> = sockets.into_values().collect();
         // Only now, since an iperf3 client reads no refusal while it waits for an answer.
-        if plan.is_udp() && plan.direction.includes(Direction::Down) {
+        let answers =
+            plan.has_transactions() || parameters.offer.as_ref().is_some_and(|it| it.watch);
+        if plan.is_udp() && (answers || plan.direction.includes(Direction::Down)) {
             self.check_destinations(&sockets[wanted - plan.streams as usize..], from)?;
         }
-        Ok(sockets)
+        Ok(Accepted { sockets, claim, token })
     }
 
     /// Only the address of the control connection has proved itself. Any other may be forged.
@@ -457,6 +512,13 @@ impl Session<'_> {
             addresses.find(|to| to.ip() != proved && limits.check_unverified(to.ip()).is_err());
         unproved.map_or(Ok(()), |to| Err(Refusal::OtherAddress(to.ip())))
     }
+}
+
+struct Accepted {
+    sockets: Vec<Arc<Socket>>,
+    /// What further streams come to.
+    claim: Claim,
+    token: Token,
 }
 
 /// A test that has got as far as the server's results.

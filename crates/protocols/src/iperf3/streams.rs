@@ -2,10 +2,19 @@
 
 use crate::sctp::SctpStream;
 use engine::ByteStream;
-use model::{Plan, Role, Transport};
+use model::{Plan, Role, Transport, Workload};
 use os::Socket;
 use session::Error;
 use std::sync::Arc;
+
+/// How many the client opens before the start.
+pub(super) fn sockets_to_open(plan: &Plan) -> usize {
+    if plan.workload == Workload::Crr {
+        0
+    } else {
+        plan.streams as usize * plan.direction.each().len()
+    }
+}
 
 /// Control and data that share one connection, which needs no cookie.
 #[derive(Clone)]

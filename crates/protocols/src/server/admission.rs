@@ -16,11 +16,24 @@ use std::{
     time::Instant,
 };
 
+/// With what else a session may run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Sharing {
+    Shared,
+    Exclusive,
+    /// A watch, which is light and never ends. It takes no turn, and overlaps nothing.
+    Background,
+}
+
 #[derive(Debug)]
 struct Entry {
     id: u64,
     address: ClientIdentity,
-    exclusive: bool,
+    sharing: Sharing,
+    /// What the other part of its test will name, until that has come.
+    part_of: Option<u32>,
+    /// The id of the test's first part.
+    test: u64,
     demand: Demand,
     running: bool,
     overlapped: bool,
@@ -37,7 +50,7 @@ impl Queue {
     fn join(
         &mut self,
         address: ClientIdentity,
-        exclusive: bool,
+        sharing: Sharing,
         limits: &Limits,
     ) -> Result<u64, Refusal> {
         if self.entries.len() >= limits.tests {
@@ -51,7 +64,9 @@ impl Queue {
         self.entries.push(Entry {
             id: self.next_id,
             address,
-            exclusive,
+            sharing,
+            part_of: None,
+            test: self.next_id,
             demand: Demand::default(),
             running: false,
             overlapped: false,
@@ -59,10 +74,31 @@ impl Queue {
         Ok(self.next_id)
     }
 
+    /// Joins a session to the running one that named the same number, which it then shares a turn
+    /// with. A test has two parts at most, so that no client keeps its turn for ever.
+    fn pair(&mut self, part_of: u32) {
+        let Some(mut new) = self.entries.pop() else { return };
+        let is_first = |entry: &Entry| {
+            entry.running
+                && entry.part_of == Some(part_of)
+                && entry.address.is_same_host(new.address)
+        };
+        match self.entries.iter().position(is_first) {
+            Some(first) => {
+                (new.test, self.entries[first].part_of) = (self.entries[first].test, None);
+                self.entries.insert(first + 1, new);
+            }
+            None => self.entries.push(Entry { part_of: Some(part_of), ..new }),
+        }
+    }
+
     /// Books what a test takes, if that fits beside the tests that it will run with: those between
     /// the exclusive ones before and after it.
     fn reserve(&mut self, id: u64, demand: Demand, capacity: Capacity) -> Result<(), Refusal> {
-        let mut turns = self.entries.chunk_by_mut(|one, next| !one.exclusive && !next.exclusive);
+        let together = |one: &Entry, next: &Entry| {
+            one.test == next.test || ![one.sharing, next.sharing].contains(&Sharing::Exclusive)
+        };
+        let mut turns = self.entries.chunk_by_mut(together);
         let Some(turn) = turns.find(|turn| turn.iter().any(|entry| entry.id == id)) else {
             return Ok(());
         };
@@ -77,16 +113,19 @@ impl Queue {
         let Some(index) = self.entries.iter().position(|entry| entry.id == id) else {
             return Ok(());
         };
-        let ahead = &self.entries[..index];
-        if ahead.iter().any(|entry| entry.exclusive || self.entries[index].exclusive) {
-            return Err(ahead.iter().filter(|entry| !entry.running).count() as u32 + 1);
+        let Entry { sharing, test, .. } = self.entries[index];
+        let is_rival = |entry: &&Entry| {
+            entry.test != test && ![entry.sharing, sharing].contains(&Sharing::Background)
+        };
+        let ahead = || self.entries[..index].iter().filter(is_rival);
+        if ahead().any(|entry| [entry.sharing, sharing].contains(&Sharing::Exclusive)) {
+            return Err(ahead().filter(|entry| !entry.running).count() as u32 + 1);
         }
         self.entries[index].running = true;
-        if self.entries.iter().filter(|entry| entry.running).count() > 1 {
-            self.entries
-                .iter_mut()
-                .filter(|entry| entry.running)
-                .for_each(|entry| entry.overlapped = true);
+        if self.entries.iter().filter(is_rival).any(|entry| entry.running) {
+            let tests =
+                self.entries.iter_mut().filter(|entry| entry.sharing != Sharing::Background);
+            tests.filter(|entry| entry.running).for_each(|entry| entry.overlapped = true);
         }
         Ok(())
     }
@@ -112,11 +151,14 @@ impl Admission {
         self: &Arc<Self>,
         address: ClientIdentity,
         plan: &Plan,
-        exclusive: bool,
+        sharing: Sharing,
         limits: &Limits,
         keep_waiting: &mut dyn FnMut(u32) -> Result<(), Refusal>,
     ) -> Result<TestSlot, Refusal> {
-        let id = lock(&self.queue).join(address, exclusive, limits)?;
+        let mut queue = lock(&self.queue);
+        let id = queue.join(address, sharing, limits)?;
+        plan.part_of.into_iter().for_each(|part_of| queue.pair(part_of));
+        drop(queue);
         let limiter = || {
             Limiter::new(
                 limits.duration,
@@ -169,6 +211,12 @@ impl TestSlot {
             .any(|entry| entry.id == self.id && entry.overlapped)
     }
 
+    /// Whether a test is running that was promised the server to itself.
+    pub(crate) fn is_beside_exclusive(&self) -> bool {
+        let queue = lock(&self.admission.queue);
+        queue.entries.iter().any(|entry| entry.running && entry.sharing == Sharing::Exclusive)
+    }
+
     /// Adds the warning for a test that shared the server, if this one did.
     pub fn note_overlap(&self, run: &mut Run) {
         if self.overlapped() {
@@ -209,7 +257,8 @@ mod tests {
     fn queue_of(exclusive: &[bool]) -> Queue {
         let mut queue = Queue::default();
         for exclusive in exclusive {
-            let id = queue.join(at("127.0.0.1"), *exclusive, &Limits::default()).unwrap();
+            let sharing = if *exclusive { Sharing::Exclusive } else { Sharing::Shared };
+            let id = queue.join(at("127.0.0.1"), sharing, &Limits::default()).unwrap();
             let _ = queue.try_start(id);
         }
         queue
@@ -226,10 +275,25 @@ mod tests {
     }
 
     #[test]
+    fn a_load_shares_its_tests_turn_once_and_a_watch_takes_none() {
+        let mut queue = Queue::default();
+        let mut start = |sharing, part_of: Option<u32>| {
+            let id = queue.join(at("127.0.0.1"), sharing, &Limits::default()).unwrap();
+            part_of.into_iter().for_each(|part_of| queue.pair(part_of));
+            queue.try_start(id)
+        };
+        assert_eq!(start(Sharing::Background, None), Ok(()));
+        let turns = [Some(7), None, Some(7), Some(7)].map(|part| start(Sharing::Exclusive, part));
+        assert_eq!(turns, [Ok(()), Err(1), Ok(()), Err(2)]);
+        assert_eq!(start(Sharing::Background, None), Ok(()));
+        assert!(queue.entries.iter().all(|entry| !entry.overlapped));
+    }
+
+    #[test]
     fn an_ipv6_host_cannot_dodge_its_limit_within_its_prefix() {
         let (mut queue, limits) =
             (Queue::default(), Limits { tests_per_address: 1, ..Limits::default() });
-        let mut join = |address: &str| queue.join(at(address), false, &limits);
+        let mut join = |address: &str| queue.join(at(address), Sharing::Shared, &limits);
         assert!(join("2001:db8::1").is_ok() && join("2001:db8:0:1::1").is_ok());
         assert_eq!(join("2001:db8::2"), Err(Refusal::BusyAddress(1)));
     }

@@ -2,7 +2,9 @@
 
 use super::{
     Claim, ClaimKey, ClientIdentity, Config, Delivery, Listening, Measure, Observer, TestSlot,
-    admission::Admission, claims::Claims, pending_connections::PendingConnections,
+    admission::{Admission, Sharing},
+    claims::Claims,
+    pending_connections::PendingConnections,
 };
 use crate::lock;
 use engine::Cancel;
@@ -114,7 +116,30 @@ impl Context {
         logged_in: bool,
         keep_waiting: &mut dyn FnMut(u32) -> bool,
     ) -> Result<TestSlot, Refusal> {
-        let (remote, limits) = (remote.into(), &self.config.limits);
+        let exclusive = self.config.queue || plan.exclusive;
+        let sharing = if exclusive { Sharing::Exclusive } else { Sharing::Shared };
+        self.admit_as(sharing, remote.into(), plan, logged_in, keep_waiting)
+    }
+
+    /// The same for a watch, which never waits.
+    pub(crate) fn admit_watch(
+        &self,
+        remote: ClientIdentity,
+        plan: &Plan,
+        logged_in: bool,
+    ) -> Result<TestSlot, Refusal> {
+        self.admit_as(Sharing::Background, remote, plan, logged_in, &mut |_| false)
+    }
+
+    fn admit_as(
+        &self,
+        sharing: Sharing,
+        remote: ClientIdentity,
+        plan: &Plan,
+        logged_in: bool,
+        keep_waiting: &mut dyn FnMut(u32) -> bool,
+    ) -> Result<TestSlot, Refusal> {
+        let limits = &self.config.limits;
         remote.address().into_iter().for_each(|address| self.pending.leave(address));
         // The lists hold IP prefixes.
         let allowed = remote.address().is_none_or(|address| limits.allows(address.ip()));
@@ -127,10 +152,9 @@ impl Context {
         } else if self.config.auth.is_some() && !logged_in {
             Err(Refusal::Authentication)
         } else {
-            let exclusive = self.config.queue || plan.exclusive;
             running()
                 .and_then(|()| limits.check(plan))
-                .and_then(|()| self.admission.admit(remote, plan, exclusive, limits, &mut wait))
+                .and_then(|()| self.admission.admit(remote, plan, sharing, limits, &mut wait))
         };
         admitted.inspect_err(|refusal| self.refused(remote, refusal))
     }

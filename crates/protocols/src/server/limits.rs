@@ -80,8 +80,14 @@ impl Limits {
 
     /// Checks what a test declares. What it then does is checked by its ticket.
     pub fn check(&self, plan: &Plan) -> Result<(), Refusal> {
+        let [request_bytes, response_bytes] = plan.transaction_bytes();
+        let message_bytes = plan.has_transactions().then_some(request_bytes.max(response_bytes));
         let rate = match plan.rate_bits_per_second {
             Some(rate) => rate,
+            None if plan.has_transactions() => {
+                (plan.per_second.unwrap_or(0.0) * 8.0 * f64::from(message_bytes.unwrap_or(0)))
+                    as u64
+            }
             // Unlimited UDP would flood at once; unlimited TCP may never reach the limit.
             None if plan.is_udp() => Self::DEFAULT_RATE,
             None => 0,
@@ -95,7 +101,8 @@ impl Limits {
             Err(Refusal::Duration(self.duration))
         } else if rate > self.rate_bits_per_second {
             Err(Refusal::Rate(self.rate_bits_per_second))
-        } else if plan.length_bytes.is_some_and(|bytes| bytes > self.block_bytes) {
+        } else if message_bytes.or(plan.length_bytes).is_some_and(|bytes| bytes > self.block_bytes)
+        {
             Err(Refusal::Block(self.block_bytes))
         } else {
             Ok(())

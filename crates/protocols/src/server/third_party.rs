@@ -75,6 +75,11 @@ impl ThirdParty {
         Plan {
             transport: asked.transport,
             direction: asked.direction,
+            workload: asked.workload,
+            request_bytes: asked.request_bytes,
+            response_bytes: asked.response_bytes,
+            per_second: asked.per_second,
+            load: asked.load,
             time: asked.time,
             bytes: asked.bytes,
             blocks: asked.blocks,
@@ -94,6 +99,7 @@ impl ThirdParty {
             copy: asked.copy,
             exclusive: asked.exclusive,
             max_latency: asked.max_latency,
+            max_jitter: asked.max_jitter,
             ..Plan::default()
         }
     }
@@ -124,8 +130,10 @@ impl ThirdParty {
         let address = address
             .filter(|_| target.scheme.is_peer() && target.scheme.can(Capability::Ip))
             .ok_or_else(refused)?;
+        let fills_link =
+            if asked.has_transactions() { asked.load.is_some() } else { !asked.is_udp() };
         let cap = Some(limits.rate_bits_per_second)
-            .filter(|rate| *rate < Limits::DEFAULT_RATE && !asked.is_udp());
+            .filter(|rate| *rate < Limits::DEFAULT_RATE && fills_link);
         let plan = Plan {
             rate_bits_per_second: asked.rate_bits_per_second.or(cap),
             copy: asked.copy || local.copy,

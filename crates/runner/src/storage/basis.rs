@@ -56,9 +56,9 @@ pub fn is_rate_limited(setup: &Setup) -> bool {
     ["rate", "fq-rate"].iter().any(|name| setup.settings.contains_key(*name))
 }
 
-/// Datagrams at a set rate, or traffic both ways at once, say little about a transfer.
+/// Datagrams at a set rate, requests, or traffic both ways at once say little about a transfer.
 pub fn is_transfer(pool: &Pool) -> bool {
-    ["udp", "duplex"].iter().all(|name| !pool.setup.settings.contains_key(*name))
+    ["udp", "duplex", "rr", "crr"].iter().all(|name| !pool.setup.settings.contains_key(*name))
 }
 
 impl TransferSpec {

@@ -8,7 +8,7 @@ mod recorder;
 pub use recorder::Recorder;
 
 use analysis::predict::Comparison;
-use model::{Direction, series::Series};
+use model::{Direction, Metric, Warning};
 #[cfg(feature = "history")]
 use {
     history::{Error, Store},
@@ -20,12 +20,12 @@ const NOT_SAVED: &str = "not-saved";
 /// A result that is now in the history.
 pub struct Saved {
     pub id: String,
-    /// How each direction compares with the path's earlier runs. `None` if it was not compared.
-    pub comparisons: Option<Vec<(Direction, Comparison)>>,
+    /// How each direction's figures compare with the path's earlier runs. `None` if it was not compared.
+    pub comparisons: Option<Vec<(Direction, Metric, Comparison)>>,
 }
 
-pub fn failed_to_save(series: &Series) -> bool {
-    series.warnings.iter().any(|warning| warning.code == NOT_SAVED)
+pub fn has_failed_to_save(warnings: &[Warning]) -> bool {
+    warnings.iter().any(|warning| warning.code == NOT_SAVED)
 }
 
 /// The history file. The caller says where it is, and is asked only when it is needed.

@@ -3,7 +3,7 @@
 use super::{History, NOT_SAVED, Saved};
 use analysis::predict::Comparison;
 use history::{Error, Store};
-use model::{Direction, Run, Warning, diagnosis::Diagnosis, series::Series};
+use model::{Direction, Metric, Run, Warning, diagnosis::Diagnosis, series::Series, watch::Watch};
 
 /// How many of a path's latest runs a new one is compared with.
 const COMPARED_RUNS: u32 = 50;
@@ -49,6 +49,15 @@ impl Recorder {
         self.save_with(run, |store, run| store.save_in_study(run, study, cell));
     }
 
+    /// Keeps a watch's state, with the events and samples that are new since the last call.
+    pub fn record_watch(&self, watch: &Watch) -> Result<(), Warning> {
+        let saved = self.0.map_or(Ok(()), |history| history.create()?.save_watch(watch));
+        saved.map_err(|error| Warning {
+            code: NOT_SAVED.into(),
+            message: format!("this watch is not being saved: {error}"),
+        })
+    }
+
     pub fn is_enabled(&self) -> bool {
         self.0.is_some()
     }
@@ -65,12 +74,15 @@ impl Recorder {
     }
 }
 
-fn comparisons(store: &Store, run: &Run) -> Result<Vec<(Direction, Comparison)>, Error> {
+fn comparisons(store: &Store, run: &Run) -> Result<Vec<(Direction, Metric, Comparison)>, Error> {
     let mut comparisons = Vec::new();
-    for (direction, flow) in run.flows() {
-        let earlier = store.earlier_rates(run, direction, COMPARED_RUNS)?;
-        let comparison = Comparison::of(flow.total.bits_per_second, &earlier);
-        comparisons.extend(comparison.map(|comparison| (direction, comparison)));
+    let first = if run.plan.has_transactions() { Metric::Transactions } else { Metric::Rate };
+    for direction in Direction::ALL {
+        for metric in [first, Metric::Latency] {
+            let Some(value) = metric.of(run, direction) else { continue };
+            let earlier = store.earlier_figures(run, direction, metric, COMPARED_RUNS)?;
+            comparisons.extend(Comparison::of(value, &earlier).map(|one| (direction, metric, one)));
+        }
     }
     Ok(comparisons)
 }

@@ -98,6 +98,9 @@ fn request(design: &Design, cell: &Cell) -> Result<Request, Box<dyn std::error::
         settings.set("direction", first.plan.direction.name())?;
     }
     let request = settings.request(cell.target.clone())?;
+    if let Some(advice) = design.metric.missing_from(&request.plan) {
+        return Err(format!("these tests do not measure {}; {advice}", design.metric.name()).into());
+    }
     let endless = request.plan.time.is_none() && request.plan.amount_bytes().is_none();
     match endless && request.target.scheme.is_peer() {
         true => Err("--time 0 never ends, so it cannot be repeated; give a time or --bytes".into()),

@@ -198,7 +198,7 @@ impl Study {
         } else {
             self.recorder.record_in_study(&mut run, &self.series.id, cell);
             self.series.cells[cell].runs.push(run.clone());
-            summarize_cell(&mut self.series.cells[cell]);
+            summarize_cell(&mut self.series.cells[cell], self.series.design.metric);
         }
         listen(&StudyEvent::Recorded { progress: self.progress(cell, warmup), run: &run });
     }
@@ -222,6 +222,14 @@ pub fn conclude(series: &mut Series) {
             Some(format!("{some} of {cells} combinations failed in every run: {cause}"))
         }
     };
+    let metric = series.design.metric;
+    if measured.iter().any(|cell| cell.up.is_none() && cell.down.is_none()) {
+        let message = format!(
+            "some runs did not measure {}: their far end does not report it",
+            metric.name()
+        );
+        series.warnings.push(Warning { code: "metric-not-measured".into(), message });
+    }
     if let Some(percent) = series.design.until_percent
         && measured.iter().any(|cell| !has_converged(cell, percent))
     {

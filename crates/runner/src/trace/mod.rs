@@ -9,6 +9,7 @@ mod probes;
 
 use engine::Cancel;
 use model::{Plan, Route, Target};
+use os::trace::TRACE_PORT;
 use probes::Probes;
 use session::Error;
 use std::{
@@ -17,8 +18,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// The port that traceroute uses, which firewalls know and nothing listens on.
-const TRACE_PORT: u16 = 33_434;
 /// After this many silent hops in a row, the rest is taken to be silent too.
 const MAX_SILENT_HOPS: u8 = 6;
 /// Linux and many routers allow one ICMP error a second; asking faster would look like loss.

@@ -137,6 +137,9 @@ impl Ending {
         match message {
             Message::Note(Note::Sent { datagrams, seconds }) => {
                 let expect = if udp { Expect::Datagrams(datagrams) } else { Expect::Close };
+                if self.plan.has_transactions() {
+                    self.pending.push_back(Action::Stop(Work::Receive));
+                }
                 // A TCP sender's time for an amount includes the way back, and any delayed ACK.
                 let sent_for = match byte_amount {
                     Some(_) if self.plan.transport.is_ip() => self.round_trip,
@@ -215,7 +218,7 @@ impl Ending {
     /// probes could fail falsely in the congestion that the test itself makes.
     fn needs_keepalive(&self, snapshot: &Snapshot) -> bool {
         let quiet = snapshot.receiving.is_none() || snapshot.receive_idle > Duration::from_secs(1);
-        self.plan.is_udp() && quiet
+        (self.plan.is_udp() || self.plan.has_transactions()) && quiet
     }
 
     fn is_drained(&self, progress: &Progress, now: Instant) -> bool {
@@ -340,6 +343,8 @@ impl ending::Ending for Ending {
             {
                 Response::Ignore
             }
+            // Requests may come far apart, and the client's streams time out by themselves.
+            Cause::Stalled if self.plan.has_transactions() => Response::Ignore,
             _ => Response::Abort(None),
         }
     }

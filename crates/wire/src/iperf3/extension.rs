@@ -1,6 +1,6 @@
 //! What two goodputs add to the iperf3 protocol. `docs/extension.md` is the specification.
 
-use model::{Cpu, Direction, Event, Interval, Latency, Link, Plan, Side, Target};
+use model::{Cpu, Direction, Event, Interval, Latency, Link, Plan, Side, Target, Workload};
 use serde::{Deserialize, Serialize};
 
 pub const VERSION: u32 = 1;
@@ -30,6 +30,34 @@ pub struct Offer {
     pub heartbeat: bool,
     /// In place of a test with this client, one against another host.
     pub relay: Option<Box<Relay>>,
+    /// In place of a transfer, requests for the server to answer.
+    pub transactions: Option<TransactionOffer>,
+    /// A number that a request/response test shares with its load.
+    pub part_of: Option<u32>,
+    /// In place of a test, the probes of a watch.
+    pub watch: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct TransactionOffer {
+    pub workload: Workload,
+    pub request_bytes: u32,
+    pub response_bytes: u32,
+    pub per_second: Option<f64>,
+}
+
+/// What a server can do beyond the first release of the extension.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Features {
+    /// Its probe can tell the time.
+    pub clock: bool,
+    pub transactions: bool,
+    pub watch: bool,
+}
+
+impl Features {
+    pub const ALL: Self = Self { clock: true, transactions: true, watch: true };
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -52,6 +80,8 @@ pub enum Note {
         intervals: bool,
         /// The cookie with which to open the probe's connection.
         probe: Option<String>,
+        #[serde(default)]
+        features: Features,
     },
     Queued {
         position: u32,
@@ -89,6 +119,10 @@ pub enum Note {
     },
     /// The relayed test is still running, or the client is still receiving.
     Alive,
+    /// A watch has begun, and may use this much each way.
+    Watching {
+        max_bits_per_second: u64,
+    },
     /// From a later version.
     #[serde(other)]
     Unknown,

@@ -12,6 +12,7 @@ mod message;
 mod parameters;
 mod results;
 mod wake_up;
+pub mod watch;
 
 pub use cookie::Cookie;
 pub use drain::Drain;

@@ -2,10 +2,10 @@
 
 use super::{
     datagram::Counter,
-    extension::{self, Offer},
+    extension::{self, Offer, TransactionOffer},
     json::{self, Fields},
 };
-use model::{Directions, Payload, Plan, Secret, Transport, units::time_from_seconds};
+use model::{Directions, Payload, Plan, Secret, Target, Transport, units::time_from_seconds};
 use serde_json::{Map, Value, json};
 use std::time::Duration;
 
@@ -50,6 +50,10 @@ fn gso_batch_bytes(datagram_bytes: u32) -> u32 {
 /// iperf3 3.21 counts only the whole blocks that it has read, and goodput paces in smaller writes.
 /// So where the user has not chosen, a slow stream's block is what it sends in 10 ms.
 fn paced_block_bytes(plan: &Plan) -> Option<u32> {
+    if plan.has_transactions() {
+        // It is not used, but must be one that any server can read.
+        return Some(Plan::DEFAULT_TRANSACTION_BYTES);
+    }
     let is_free = plan.is_tcp() && plan.length_bytes.is_none() && plan.amount_bytes().is_none();
     let rate = plan.rate_bits_per_second.filter(|_| is_free && plan.direction != Directions::Down);
     let bytes = rate? / u64::from(plan.streams.max(1)) / 800;
@@ -59,6 +63,7 @@ fn paced_block_bytes(plan: &Plan) -> Option<u32> {
 impl Parameters {
     /// For a plan with one direction or duplex, and for UDP with its length chosen.
     pub fn offering(plan: &Plan, extras: Extras, auth_token: Option<Secret>) -> Self {
+        let [request_bytes, response_bytes] = plan.transaction_bytes();
         let offer = Offer {
             version: extension::VERSION,
             program: Some(model::PROGRAM.into()),
@@ -68,6 +73,13 @@ impl Parameters {
             rate_bits_per_second: plan.rate_bits_per_second,
             fixed_length: plan.length_bytes.is_some(),
             copy: plan.copy,
+            transactions: plan.has_transactions().then_some(TransactionOffer {
+                workload: plan.workload,
+                request_bytes,
+                response_bytes,
+                per_second: plan.per_second,
+            }),
+            part_of: plan.part_of,
             exclusive: plan.exclusive,
             max_outage_seconds: plan.has_own_timeout().then(|| plan.max_outage().as_secs_f64()),
             heartbeat: true,
@@ -220,6 +232,9 @@ impl Parameters {
             refine(&mut plan, offer);
         }
         settle(&mut plan, offer.as_ref().map(|offer| offer.fixed_length))?;
+        if let Some(asked) = offer.as_ref().and_then(|offer| offer.transactions) {
+            take_transactions(&mut plan, asked)?;
+        }
         let minor = |version: String| {
             version
                 .strip_prefix("3.")?
@@ -258,7 +273,16 @@ fn refine(plan: &mut Plan, offer: &Offer) {
         offer.rate_bits_per_second.filter(|rate| *rate > 0).or(plan.rate_bits_per_second);
     plan.copy = offer.copy;
     plan.exclusive = offer.exclusive;
+    plan.part_of = offer.part_of;
     plan.max_outage = offer.max_outage_seconds.and_then(time_from_seconds);
+}
+
+fn take_transactions(plan: &mut Plan, asked: TransactionOffer) -> Result<(), String> {
+    (plan.workload, plan.per_second) = (asked.workload, asked.per_second);
+    plan.request_bytes = Some(asked.request_bytes);
+    plan.response_bytes = Some(asked.response_bytes);
+    (plan.length_bytes, plan.no_delay) = (None, false);
+    model::settings::validate(&Target::default(), plan).map_err(|error| error.to_string())
 }
 
 /// Drops what does not apply, as iperf3 would ignore it, and checks the length. Only goodput

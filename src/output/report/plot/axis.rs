@@ -27,6 +27,27 @@ impl Axis {
         Self { title: title.into(), low: first as f64 * step, high: last as f64 * step, ticks }
     }
 
+    /// From 0 to exactly `end`: a test of 10 s ends at 10.003, which must not stretch it to 12.
+    pub fn up_to(title: &str, end: f64) -> Self {
+        let mut axis = Self { high: end.max(1e-6), ..Self::linear(title, 0.0, end) };
+        axis.ticks.retain(|(time, _)| *time <= end * 1.005);
+        axis
+    }
+
+    /// For the base-10 logarithms of values from `low` to `high`, with ticks at 1, 2 and 5.
+    pub fn logarithmic(title: impl Into<String>, low: f64, high: f64) -> Self {
+        let powers = low.log10().floor() as i32..=high.log10().ceil() as i32;
+        let tick = |power: i32, factor: f64| {
+            let (value, decimals) = (factor * 10f64.powi(power), (-power).max(0) as usize);
+            (value.log10(), format!("{value:.decimals$}"))
+        };
+        let all: Vec<_> =
+            powers.flat_map(|power| [1.0, 2.0, 5.0].map(|factor| tick(power, factor))).collect();
+        let first = all.iter().rposition(|(at, _)| *at <= low.log10()).unwrap_or(0);
+        let last = all.iter().position(|(at, _)| *at >= high.log10()).unwrap_or(all.len() - 1);
+        Self::of_ticks(title, all[first..=last].to_vec())
+    }
+
     /// An axis with the given ticks and a little room at each end.
     pub fn of_ticks(title: impl Into<String>, ticks: Vec<(f64, String)>) -> Self {
         let (low, high) = extent(ticks.iter().map(|(value, _)| *value));

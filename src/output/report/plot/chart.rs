@@ -1,13 +1,14 @@
 //! Lines, points and error bars over two axes.
 
 use super::{
-    axis::Axis,
+    axis::{Axis, extent},
     svg::{Figure, WIDTH, coloured, text_width},
 };
 
-const LEFT: f64 = 76.0;
-const RIGHT: f64 = WIDTH - 28.0;
+pub const LEFT: f64 = 76.0;
+pub const RIGHT: f64 = WIDTH - 28.0;
 const PLOT_HEIGHT: f64 = 230.0;
+const PANEL_HEIGHT: f64 = 140.0;
 
 #[derive(Default)]
 pub struct Point {
@@ -41,8 +42,41 @@ pub fn draw_x_axis(figure: &mut Figure, axis: &Axis, left: f64, right: f64) {
 }
 
 pub fn draw(figure: &mut Figure, x_axis: &Axis, y_axis: &Axis, traces: &[Trace]) {
+    draw_panel(figure, x_axis, y_axis, traces, PLOT_HEIGHT);
+    draw_x_axis(figure, x_axis, LEFT, RIGHT);
+}
+
+/// Panels one above the other, each with its title and a scale from 0, over one horizontal axis.
+pub fn draw_stacked(figure: &mut Figure, x_axis: &Axis, panels: &[(String, Vec<Trace>)]) {
+    for (index, (title, traces)) in panels.iter().enumerate() {
+        figure.height += if index == 0 { 0.0 } else { 16.0 };
+        let height = if panels.len() == 1 { PLOT_HEIGHT } else { PANEL_HEIGHT };
+        let (_, highest) =
+            extent(traces.iter().flat_map(|trace| &trace.points).map(|point| point.y));
+        draw_panel(figure, x_axis, &Axis::linear(title, 0.0, highest), traces, height);
+    }
+    draw_x_axis(figure, x_axis, LEFT, RIGHT);
+}
+
+/// Level steps through `(start, end, value)`, in a trace for each stretch without a gap.
+pub fn steps(colour: usize, levels: impl IntoIterator<Item = (f64, f64, f64)>) -> Vec<Trace> {
+    let mut traces: Vec<Trace> = Vec::new();
+    for (start, end, y) in levels {
+        let points = [start, end].map(|x| Point { x, y, ..Point::default() });
+        let joins = |trace: &&mut Trace| {
+            trace.points.last().is_some_and(|last| start - last.x < (end - start) / 4.0)
+        };
+        match traces.last_mut().filter(joins) {
+            Some(trace) => trace.points.extend(points),
+            None => traces.push(Trace { colour, points: points.into() }),
+        }
+    }
+    traces
+}
+
+fn draw_panel(figure: &mut Figure, x_axis: &Axis, y_axis: &Axis, traces: &[Trace], height: f64) {
     let top = figure.height + 10.0;
-    let bottom = top + PLOT_HEIGHT;
+    let bottom = top + height;
     let at = |x, y| (x_axis.place(x, LEFT, RIGHT), y_axis.place(y, bottom, top));
     for (value, label) in &y_axis.ticks {
         let y = y_axis.place(*value, bottom, top);
@@ -72,5 +106,4 @@ pub fn draw(figure: &mut Figure, x_axis: &Axis, y_axis: &Axis, traces: &[Trace])
         }
     }
     figure.height = bottom;
-    draw_x_axis(figure, x_axis, LEFT, RIGHT);
 }

@@ -2,29 +2,44 @@
 
 mod axis;
 mod chart;
+mod distribution;
 mod heat_map;
+mod intervals;
 mod over_time;
+mod pairs;
 mod rows;
 mod svg;
 mod sweep;
+mod timeline;
 
 use crate::output::{
     Unit,
     study::{Entry, Grid},
 };
+pub use distribution::distribution;
 pub use heat_map::heat_maps;
-use model::series::Summary;
-pub use over_time::{by_day, in_order, throughput};
+pub use intervals::over_time;
+use model::{Direction, Run, series::Summary};
+pub use over_time::{by_day, in_order};
+pub use pairs::{Pair, before_and_after};
 pub use rows::{bars, spread};
 use std::collections::BTreeMap;
 pub use svg::{Figure, escape, to_svg};
 pub use sweep::curves;
+pub use timeline::timeline;
+
+/// One direction of some runs, under one name and colour. Their transactions count as up.
+pub struct RunGroup<'a> {
+    pub name: String,
+    pub direction: Direction,
+    pub runs: Vec<&'a Run>,
+}
 
 /// Of one kind for one study, so that a sweep of many settings still gives a usable page.
 const MAX_PANELS: usize = 24;
 
-fn rate_title(unit: Unit) -> String {
-    format!("rate ({})", unit.name)
+fn axis_title(unit: Unit) -> String {
+    format!("{} ({})", unit.noun(), unit.name)
 }
 
 /// "window=8K: 1.311 ± 0.020 Mbit/s, 3 runs".

@@ -2,8 +2,9 @@
 
 use super::{
     axis::{Axis, extent},
+    axis_title,
     chart::draw_x_axis,
-    highest_shown, rate_title,
+    highest_shown,
     svg::{Figure, MARGIN, WIDTH, coloured, fit, text_width},
     tooltip,
 };
@@ -18,7 +19,7 @@ const MAX_DOTS: usize = 200;
 const MAX_LABEL_WIDTH: f64 = 300.0;
 const ROW_HEIGHT: f64 = 28.0;
 
-/// The pixel of a rate in bit/s.
+/// The pixel of a figure in its metric's own unit.
 type Place<'a> = &'a dyn Fn(f64) -> f64;
 
 struct Rows<'a> {
@@ -82,19 +83,19 @@ pub fn spread(grid: &Grid, unit: Unit) -> Option<Figure> {
     grid.measured().find(|(_, summary)| summary.n > 1)?;
     let ends = grid.measured().flat_map(|(_, s)| [[s.min, s.max], s.ci95.unwrap_or([s.mean; 2])]);
     let (low, high) = extent(ends.flatten().map(|rate| unit.scale(rate.max(0.0))));
-    let axis = Axis::linear(rate_title(unit), low, high);
+    let axis = Axis::linear(axis_title(unit), low, high);
     let key =
         "A dot for each run, a ring for an outlier; the mean with its 95% confidence interval";
     let rows = Rows { grid, unit, axis, right: WIDTH - 36.0 };
     rows.draw("Spread of the runs", key, |figure, (entry, summary), place, y| {
         let stride = summary.n.div_ceil(MAX_DOTS);
-        for (index, (run, rate)) in entry.cell.rates(entry.direction).enumerate() {
+        for (index, (run, rate)) in entry.cell.figures(unit.metric, entry.direction).enumerate() {
             let is_outlier = summary.outliers.contains(&run.id);
             if is_outlier || index % stride == 0 {
                 // Staggered, so that equal rates do not hide each other.
                 let at = (place(rate), y + [0.0, -6.0, 6.0, -3.0, 3.0][index / stride % 5]);
                 let class = coloured(if is_outlier { "line" } else { "soft" }, colour_of(entry));
-                figure.circle(at, 4.0, &class, &format!("{}: {}", run.id, unit.rate(rate)));
+                figure.circle(at, 4.0, &class, &format!("{}: {}", run.id, unit.text(rate)));
             }
         }
         let mean = place(summary.mean);
@@ -106,7 +107,7 @@ pub fn spread(grid: &Grid, unit: Unit) -> Option<Figure> {
 /// Each mean as a bar from zero. Nothing unless there are two to compare.
 pub fn bars(grid: &Grid, unit: Unit) -> Option<Figure> {
     grid.measured().nth(1)?;
-    let axis = Axis::linear(rate_title(unit), 0.0, highest_shown(grid, unit));
+    let axis = Axis::linear(axis_title(unit), 0.0, highest_shown(grid, unit));
     let rows = Rows { grid, unit, axis, right: WIDTH - 72.0 };
     let key = "Means, with their 95% confidence intervals";
     rows.draw(&grid.subject(), key, |figure, (entry, summary), place, y| {

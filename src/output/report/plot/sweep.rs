@@ -2,8 +2,9 @@
 
 use super::{
     axis::{Axis, extent},
+    axis_title,
     chart::{self, Point, Trace},
-    highest_shown, panels, rate_title,
+    highest_shown, panels,
     svg::{COLOURS, Figure},
     tooltip,
 };
@@ -45,7 +46,7 @@ pub fn curves(grid: &Grid, unit: Unit) -> Vec<Figure> {
     let names: Vec<_> =
         lines.iter().flat_map(|(_, dim)| (0..dim.values.len()).map(|v| dim.label(v))).collect();
     let drawn: Vec<_> = [along].into_iter().chain(lines.map(|(d, _)| d)).collect();
-    let y_axis = Axis::linear(rate_title(unit), 0.0, highest_shown(grid, unit));
+    let y_axis = Axis::linear(axis_title(unit), 0.0, highest_shown(grid, unit));
     let point = |entry: &&Entry| {
         let summary = entry.summary?;
         Some(Point {

@@ -83,6 +83,7 @@ impl Sample {
             basis,
             tcp: tcp(),
             udp,
+            ..Interval::default()
         })
     }
 }

@@ -1,0 +1,116 @@
+//! Watches. Each is listed, filtered and deleted like a run, under its first target, and grows by
+//! small parts while it runs.
+
+use super::{
+    Store,
+    write::{Origin, Record, insert_record},
+};
+use crate::{Error, Filter, Kinds, error::StoreError};
+use model::{
+    Request, Role, Run,
+    watch::{Watch, WatchEvent, WatchSample},
+};
+use rusqlite::{Connection, OptionalExtension, params};
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+struct Part {
+    events: Vec<WatchEvent>,
+    timeline: Vec<WatchSample>,
+}
+
+fn key_of(connection: &Connection, id: &str) -> Result<Option<i64>, StoreError> {
+    let sql = "SELECT run FROM runs WHERE id = ? AND kind = 'watch'";
+    Ok(connection.query_row(sql, [id], |row| row.get(0)).optional()?)
+}
+
+/// False if its id is another record's.
+fn add(connection: &Connection, watch: &Watch, origin: Origin) -> Result<bool, StoreError> {
+    let (ongoing, events) = watch.events.iter().cloned().partition(|event| event.ongoing);
+    let json =
+        serde_json::to_string(&Watch { events: ongoing, timeline: Vec::new(), ..watch.clone() })?;
+    let key = match key_of(connection, &watch.id)? {
+        Some(key) => {
+            connection.execute("UPDATE records SET json = ? WHERE run = ?", params![json, key])?;
+            let sql = "UPDATE runs SET outcome = 'complete' WHERE run = ? AND ?";
+            connection.execute(sql, params![key, watch.finished]).map(|_| Some(key))?
+        }
+        None => {
+            let target = watch.targets.first().cloned().unwrap_or_default();
+            let (label, tags) = (watch.label.clone(), watch.tags.clone());
+            let request = Request { target, label, tags, ..Request::default() };
+            let head = Run::new(
+                watch.id.clone(),
+                watch.time,
+                Role::Client,
+                watch.source.clone(),
+                &request,
+            );
+            let record = Record {
+                kind: "watch",
+                json,
+                complete: watch.finished,
+                cut_short: true,
+                rates: [None; 2],
+            };
+            insert_record(connection, &head, record, origin)?
+        }
+    };
+    let part = Part { events, timeline: watch.timeline.clone() };
+    if key.is_some() && !(part.events.is_empty() && part.timeline.is_empty()) {
+        let sql = "INSERT INTO watch_parts (run, json) VALUES (?, ?)";
+        connection.execute(sql, params![key, serde_json::to_string(&part)?])?;
+    }
+    Ok(key.is_some())
+}
+
+impl Store {
+    /// Replaces the watch's state and its ongoing events, and adds the other events and the timeline
+    /// to those saved before.
+    pub fn save_watch(&self, watch: &Watch) -> Result<(), Error> {
+        self.write(|connection| add(connection, watch, Origin::Test).map(drop))
+    }
+
+    /// False if its id is stored already.
+    pub fn import_watch(&self, watch: &Watch) -> Result<bool, Error> {
+        self.write(|connection| {
+            Ok(key_of(connection, &watch.id)?.is_none()
+                && add(connection, watch, Origin::Import("goodput"))?)
+        })
+    }
+
+    /// The watch with this whole id, its events in order of their start.
+    pub fn watch(&self, id: &str) -> Result<Option<Watch>, Error> {
+        self.read(|connection| {
+            let sql = "SELECT json, 0 FROM runs JOIN records USING (run) WHERE id = ?1 AND kind = 'watch'
+                       UNION ALL SELECT json, part FROM runs JOIN watch_parts USING (run) WHERE id = ?1
+                       ORDER BY 2";
+            let rows: Vec<String> =
+                connection.prepare_cached(sql)?.query_map([id], |row| row.get(0))?.collect::<Result<_, _>>()?;
+            let Some((head, parts)) = rows.split_first() else { return Ok(None) };
+            let damaged = |error| StoreError::Record(id.into(), error);
+            let mut watch: Watch = serde_json::from_str(head).map_err(damaged)?;
+            for part in parts {
+                let part: Part = serde_json::from_str(part).map_err(damaged)?;
+                watch.events.extend(part.events);
+                watch.timeline.extend(part.timeline);
+            }
+            watch.events.sort_by_key(|event| event.time);
+            Ok(Some(watch))
+        })
+    }
+
+    /// The matching watches, oldest first.
+    pub fn watches(&self, filter: &Filter) -> Result<Vec<Watch>, Error> {
+        let ids = self.ids(&Filter { kinds: Kinds::Watches, ..filter.clone() })?;
+        ids.iter().filter_map(|id| self.watch(id).transpose()).collect()
+    }
+
+    /// The JSON of the run, diagnosis or watch with this whole id.
+    pub fn document(&self, id: &str) -> Result<Option<String>, Error> {
+        match self.watch(id)? {
+            Some(watch) => self.read(|_| Ok(Some(serde_json::to_string(&watch)?))),
+            None => self.record(id, None),
+        }
+    }
+}

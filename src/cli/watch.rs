@@ -1,0 +1,161 @@
+//! `goodput watch`.
+
+use super::{
+    Exit, Failure, Outcome, OutputArgs, add_credentials, interrupt,
+    path_args::{Flags, PathArgs},
+    storage,
+};
+use crate::output::{
+    self,
+    watch::{event_words, normal, summary},
+};
+use model::{Capability, Request, Target, units, watch::Watch};
+use runner::watch::{MIN_BUDGET_BITS_PER_SECOND, Options, Progress, watch};
+use serde_json::json;
+
+const EXAMPLES: &str = "\
+Examples:
+  goodput watch nas                       Until Ctrl-C: a line for each outage, loss, delay or slowdown
+  goodput watch router nas --time 24h     Two paths for a day, to see which of them has the trouble
+  goodput watch nas --budget 200k         On a metered line
+  goodput report last -o timeline.html    The picture, also while it runs";
+
+#[derive(Debug, Clone)]
+struct WatchFlags;
+
+impl Flags for WatchFlags {
+    const COMMAND: &str = "watch";
+    const OWN: &[(&str, Option<&str>)] = &[
+        ("time", Some("How long to watch [default: until Ctrl-C]")),
+        ("retry", Some("At the start, wait this long for a server that is not up yet")),
+        ("timeout", Some("Give up on a step of connecting after this long")),
+        ("label", None),
+        ("tag", None),
+    ];
+    const NOT_SHARED: &[&str] =
+        &["up", "down", "window", "congestion", "data-port", "affinity", "exclusive"];
+}
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct WatchArgs {
+    /// Hosts that run 'goodput serve', or any other host or target of 'goodput test'; up to 16
+    // Strings, because clap would repeat a bad value, with any password in it.
+    #[arg(value_name = "TARGET", required = true)]
+    targets: Vec<String>,
+    /// The most to use on average, over all targets and both directions [default: under 3% of each path's rate]
+    #[arg(long, value_name = "RATE", value_parser = units::parse_rate)]
+    budget: Option<u64>,
+    #[command(flatten)]
+    plan: PathArgs<WatchFlags>,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+impl WatchArgs {
+    fn requests(&self) -> Result<Vec<Request>, Failure> {
+        self.plan.check()?;
+        if self.targets.len() > Watch::MAX_TARGETS {
+            let limit = Watch::MAX_TARGETS;
+            return Err(Failure::usage(format!(
+                "a watch takes up to {limit} targets; start another for the rest"
+            )));
+        }
+        let least = MIN_BUDGET_BITS_PER_SECOND * self.targets.len() as u64;
+        if self.budget.is_some_and(|budget| budget < least) {
+            let least = units::format_rate(least as f64);
+            return Err(Failure::usage(format!(
+                "--budget must be at least {least}, which the probes take"
+            )));
+        }
+        let mut requests: Vec<Request> = Vec::new();
+        for text in &self.targets {
+            let target: Target = text.parse().map_err(Failure::usage)?;
+            if !target.scheme.can(Capability::Ip)
+                || target.is_multicast()
+                || target.last_port.is_some()
+            {
+                return Err(Failure::usage(format!(
+                    "{target} cannot be watched: name one host, and one port or none"
+                )));
+            } else if requests
+                .iter()
+                .any(|earlier| earlier.target.to_string() == target.to_string())
+            {
+                return Err(Failure::usage(format!("{target} is named twice")));
+            }
+            let logs_in = target.scheme.can(Capability::Iperf3Session);
+            let left_out: &[_] =
+                if logs_in { &[] } else { &["username", "server-key", "pkcs1-padding"] };
+            let mut request = self.plan.request(target, left_out)?;
+            if logs_in {
+                request.plan.password =
+                    requests.iter().find_map(|earlier| earlier.plan.password.clone());
+                add_credentials(&mut request)?;
+            }
+            requests.push(request);
+        }
+        Ok(requests)
+    }
+
+    fn show(&self, progress: Progress) {
+        match progress {
+            Progress::Event(event) if self.output.json_stream => {
+                output::say(json!({"event": "event", "data": event}))
+            }
+            Progress::Ongoing(event) if self.output.json_stream => {
+                output::say(json!({"event": "ongoing", "data": event}))
+            }
+            Progress::Learned(path) if self.output.json_stream => {
+                output::say(json!({"event": "normal", "data": path}))
+            }
+            Progress::Warning(warning) => output::warn(&warning.message),
+            _ if self.output.json => {}
+            Progress::Event(event) => output::say(event_words(event)),
+            Progress::Ongoing(event) => output::note(event_words(event)),
+            Progress::Learned(path) => output::note(format_args!(
+                "Normal for {}: {}",
+                path.target,
+                normal(path).unwrap_or_default()
+            )),
+        }
+    }
+
+    pub fn run(self) -> Outcome {
+        let requests = self.requests()?;
+        output::warn_all(&requests[0].warnings);
+        let time = requests[0].plan.time.filter(|_| self.plan.settings.has("time"));
+        if self.output.is_text() {
+            let length = time.map_or("until Ctrl-C".into(), |time| {
+                format!("for {}", units::format_duration(time))
+            });
+            let targets = Vec::from_iter(requests.iter().map(|request| request.target.to_string()));
+            output::note(format_args!("Watching {} {length}", targets.join(", ")));
+        }
+        let (cancel, recorder) = (interrupt(), storage::recorder(!self.output.no_save));
+        let options = Options { time, budget_bits_per_second: self.budget };
+        let seen = watch(&requests, options, recorder, &cancel, &mut |progress| {
+            self.show(progress);
+            if output::has_failed() {
+                cancel.cancel();
+            }
+        });
+        if self.output.json_stream {
+            output::say(json!({"event": "watch", "data": seen}));
+        } else if self.output.json {
+            output::print_json(&seen);
+        } else if seen.error.is_none() {
+            output::say(format_args!("\n{}", summary(&seen)));
+        }
+        if let Some(error) = &seen.error {
+            return Err(Failure::failed(error));
+        }
+        if recorder.is_enabled() && !runner::storage::has_failed_to_save(&seen.warnings) {
+            output::note(format_args!(
+                "Saved as {0}. For the timeline: goodput report {0} -o watch.html",
+                seen.id
+            ));
+        }
+        Ok(Exit::Measured)
+    }
+}
