@@ -42,13 +42,13 @@ fn requests(options: &Options, goodput: &Goodput, report: &mut Report) {
     let mut table = Table::new(["Delay set", "Test", "Known", "Median", "Off by", "Target"]);
     for delay in ["1ms", "10ms", "80ms"] {
         let lab = Lab::new(format!("rate = '100M' \n delay = '{delay}'"));
-        let pings =
-            lab.client.run(format!("ping -n -c 100 -i 0.02 {}", lab.server.ipv4())).success();
-        let times = pings
-            .stdout
-            .lines()
-            .filter_map(|line| line.split_once("time=")?.1.split(' ').next()?.parse().ok());
-        let round_trip = median(times) / 1e3;
+        // Only its summary has the times to the microsecond.
+        let ping = |_| {
+            let line = format!("ping -q -n -c 5 -i 0.1 {}", lab.server.ipv4());
+            lab.client.run(line).success().stdout.split('/').nth(4).unwrap().parse::<f64>().unwrap()
+                / 1e3
+        };
+        let round_trip = median((0..15).map(ping));
         for (flags, round_trips) in
             [("--rr", 1.0), ("--rr --udp", 1.0), ("--rr --per-second 500", 1.0), ("--crr", 2.0)]
         {
@@ -70,7 +70,7 @@ fn requests(options: &Options, goodput: &Goodput, report: &mut Report) {
     }
     report.heading("Round trips");
     report.print(format!(
-        "The median of {} × {seconds} s. Known is ping's median on the same path, twice for `--crr`. \
+        "The median of {} × {seconds} s. Known is the median of 15 means of 5 pings on the same path, twice for `--crr`. \
          The target is 2% or 100 µs.",
         options.rounds
     ));
@@ -192,7 +192,10 @@ fn bursts(_: &Options, goodput: &Goodput, report: &mut Report) {
             5000,
         ),
     ] {
-        for direction in Direction::ALL {
+        // On the way down, the router would number them after they were reordered.
+        for direction in
+            Direction::ALL.into_iter().take(if scenario.contains("reorder") { 1 } else { 2 })
+        {
             let lab = Lab::new(scenario);
             // Last first, since each rule numbers only the datagrams that reach it.
             let planted = [count - 7..count, count / 2..count / 2 + 130, 300..301, 64..128, 0..3];

@@ -6,7 +6,10 @@ mod engine;
 mod field;
 mod latency;
 mod old_kernels;
+mod requests;
 mod server;
 mod support;
 mod third_party;
 mod transports;
+#[cfg(feature = "history")]
+mod watch;

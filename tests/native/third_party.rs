@@ -48,6 +48,9 @@ fn a_runs_the_test_against_b_and_relays_it_live() {
     assert_eq!(flow(&run, Direction::Up).total, flow(&three.b.served(1), Direction::Up).total);
     assert!(run.down.is_some() && !output.stdout.contains(TOKEN));
     three.ask(&three.b.targets()[1], TOKEN, "--bytes 100K").wait().success();
+    let flags = "--rr --per-second 50 --load down --rate 5M --time 0.4 --json";
+    let run: model::Run = three.ask(&three.b.target(), TOKEN, flags).wait().success().parse();
+    assert!(run.transactions.unwrap().count == 20 && run.down.is_some());
 }
 
 #[test]

@@ -2,6 +2,8 @@
 #![cfg(target_os = "linux")]
 
 mod compare;
+#[cfg(feature = "history")]
+mod metrics;
 mod repeat;
 #[cfg(feature = "history")]
 mod report;

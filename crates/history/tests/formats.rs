@@ -68,6 +68,22 @@ fn format_1_keeps_its_tags_its_study_and_its_paths_past() {
 }
 
 #[test]
+fn the_round_trips_of_earlier_formats_join_their_paths_past() {
+    let (_folder, file) = format_1();
+    let latency = r#"{"source": "probe", "idle": null,
+        "loaded": {"median_seconds": 0.25, "p99_seconds": 0.3, "samples": 9}}"#;
+    let sql = "UPDATE records SET json = json_set(json, '$.up.latency', json(?))";
+    Connection::open(&file).unwrap().execute(sql, [latency]).unwrap();
+    let store = Store::open(&file).unwrap();
+    let mut new = store.study("last").unwrap().cells[0].runs[1].clone();
+    new.time = jiff::Timestamp::MAX;
+    assert_eq!(
+        store.earlier_figures(&new, Direction::Up, model::Metric::Latency, 50).unwrap(),
+        [0.25; 2]
+    );
+}
+
+#[test]
 fn a_newer_file_is_left_untouched_even_with_a_write_ahead_log() {
     let (folder, file) = format_1();
     let newer = Connection::open(&file).unwrap();

@@ -20,8 +20,7 @@ pub(crate) fn measure_natively(
     let test = |mut watcher: &mut dyn FnMut(&Event)| {
         let mut builder = RunBuilder::at_client(request, &mut watcher);
         let result = with_output(request, &mut builder, |request, builder| {
-            let is_loaded = request.plan.load.is_some() && request.plan.from.is_none();
-            run(request, if is_loaded { &LoadedClient } else { &NativeClient }, builder, cancel)
+            run(request, &NativeClient, builder, cancel)
         });
         Measured::of(builder, result)
     };
@@ -99,7 +98,11 @@ fn run(
     builder: &mut RunBuilder,
     cancel: &Cancel,
 ) -> Result<(), Error> {
-    let client = if request.target.scheme.is_peer() { client } else { &FileClient };
+    let client: &dyn Client = match request.plan.load {
+        _ if !request.target.scheme.is_peer() => &FileClient,
+        Some(_) if request.plan.from.is_none() => &LoadedClient,
+        _ => client,
+    };
     match request.plan.ssh {
         Some(_) => run_on_own_server(request, client, builder, cancel),
         None => locate_and_run(request, client, builder, cancel),

@@ -135,7 +135,9 @@ impl LossDetector {
     /// Gives the event that is over by now.
     fn count(&mut self, at: f64, fate: Fate) -> Option<Losses> {
         let is_lost = |fate: &Fate| matches!(fate, Fate::Lost(_));
-        let quiet_seconds = |event: &Losses| (6.0 * event.mean_gap()).clamp(2.0, 15.0);
+        // The more losses an event has had, the longer its longest gap by chance.
+        let gaps = |event: &Losses| 4.0 + 1.5 * (event.count as f64).ln();
+        let quiet_seconds = |event: &Losses| (gaps(event) * event.mean_gap()).clamp(2.0, 15.0);
         let ended = self.event.take_if(|event| at - event.last > quiet_seconds(event));
         if let Some(event) = ended {
             self.recent.retain(|(at, ..)| *at > event.last);

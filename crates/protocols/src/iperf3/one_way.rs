@@ -22,17 +22,23 @@ fn least(values: impl Iterator<Item = f64>) -> Option<f64> {
     values.reduce(f64::min)
 }
 
-/// How much faster the server's clock runs. Neither way can be shorter than with empty queues, which
-/// bounds it on both sides, and a way that the load leaves free makes its bound exact.
+/// How much faster the server's clock runs. A way that the load leaves free shows it: its least delay
+/// moves along a straight line from where it was before. A queue does not, and with both ways
+/// queued the drift is unknown.
 fn drift(before: &[[f64; 3]], loaded: &[[f64; 3]]) -> Option<f64> {
-    let (since, late) = (before.last()?[0], &loaded[loaded.len() / 2..]);
-    let bound = |way: usize| {
+    const MAX_BEND_SECONDS: f64 = 0.001;
+    let (since, (early, late)) = (before.last()?[0], loaded.split_at(loaded.len() / 2));
+    let span = loaded.last()?[0] - since;
+    let line = |(way, sign): (usize, f64)| {
         let empty = least(before.iter().map(|one| one[way]))?;
-        least(late.iter().map(|one| (one[way] - empty) / (one[0] - since)))
+        let slope =
+            |part: &[[f64; 3]]| least(part.iter().map(|one| (one[way] - empty) / (one[0] - since)));
+        let (first, second) = (slope(&early[early.len() / 2..])?, slope(&late[late.len() / 2..])?);
+        Some(((first - second).abs() * span, sign * second))
     };
-    let (most, fewest) = (bound(1)?, -bound(2)?);
-    Some(if most.abs() < fewest.abs() { most } else { fewest })
-        .filter(|drift| drift.abs() <= MAX_CLOCK_DRIFT)
+    let lines = [(1, 1.0), (2, -1.0)].into_iter().filter_map(line);
+    let (bend, drift) = lines.min_by(|one, other| one.0.total_cmp(&other.0))?;
+    (bend <= MAX_BEND_SECONDS && drift.abs() <= MAX_CLOCK_DRIFT).then_some(drift)
 }
 
 pub(super) fn added_delay(before: &[Exchange], loaded: &[Exchange]) -> Option<AddedDelay> {

@@ -22,6 +22,8 @@ use std::{
 
 const STACK_BYTES: usize = 128 * 1024;
 const GAP_MILLIS: std::ops::RangeInclusive<u32> = 20..=1000;
+/// Before the rate is known.
+const FIRST_GAP_MILLIS: u32 = 60;
 /// The request that has the server add its time to the answer.
 const ASKS_FOR_TIME: u8 = 1;
 /// Linux waits this long, beyond the round trip, before it retransmits.
@@ -163,7 +165,7 @@ impl Probe {
         }
         before.extend(exchanges.unconfirmed.take());
         before.retain(|one| one.at >= first_ended);
-        let (gap_millis, interval) = (Arc::new(AtomicU32::new(100)), plan.interval);
+        let (gap_millis, interval) = (Arc::new(AtomicU32::new(FIRST_GAP_MILLIS)), plan.interval);
         Some(Self {
             before,
             exchanges,
@@ -187,15 +189,17 @@ impl Probe {
         let (gap_millis, round_trips) = (self.gap_millis.clone(), self.round_trips.clone());
         let mut exchanges = self.exchanges;
         let measure = move |socket: &Socket, stop: &Cancel| {
-            let (mut last, mut kept) = (Instant::now(), Downsampled::default());
+            let (mut last, mut kept, mut is_first) = (Instant::now(), Downsampled::default(), true);
             let measured_from = (last + omit - exchanges.zero).as_secs_f64();
             while !stop.is_cancelled() {
-                let due = last + Duration::from_millis(gap_millis.load(Ordering::Relaxed).into());
+                let gap =
+                    if is_first { FIRST_GAP_MILLIS } else { gap_millis.load(Ordering::Relaxed) };
+                let due = last + Duration::from_millis(gap.into());
                 if let Some(left) = due.checked_duration_since(Instant::now()) {
                     thread::park_timeout(left.min(Duration::from_millis(50)));
                     continue;
                 }
-                last = Instant::now();
+                (last, is_first) = (Instant::now(), false);
                 let Some(counted) = exchanges.exchange(socket, &|| stop.is_cancelled()) else {
                     break;
                 };

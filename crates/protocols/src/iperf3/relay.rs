@@ -63,6 +63,10 @@ pub(crate) fn ask(
             }
             Message::Note(Note::Event { event }) => match *event {
                 Event::Finished(run) => return adopt(*run, builder),
+                // One that knows no requests takes the plan for a transfer.
+                Event::Started(started) if started.plan.workload != request.plan.workload => {
+                    return Err(super::errors::no_transactions(&request.plan, Some("goodput")));
+                }
                 Event::Started(mut started) => {
                     started.id = builder.run.id.clone();
                     builder.watcher.event(&Event::Started(started));

@@ -1,6 +1,8 @@
 //! How long one direction's trains are, and how often its budget allows one.
 
+use analysis::stats::median;
 use protocols::iperf3::watch::{Dispersion, Train, frame_bytes};
+use std::collections::VecDeque;
 
 /// A train should wait in the link's queue for this long. Less than the shortest says too little.
 const QUEUED_SECONDS: f64 = 0.005;
@@ -30,7 +32,8 @@ pub(super) struct Trains {
     pub server_limit: f64,
     bytes: f64,
     datagram_bytes: u16,
-    /// The latest, in bytes a second.
+    /// The last readings and their median, in bytes a second.
+    recent: VecDeque<f64>,
     rate: Option<f64>,
     credit: f64,
     credited_at: f64,
@@ -47,6 +50,7 @@ impl Trains {
             server_limit: f64::INFINITY,
             bytes: FIRST_BYTES,
             datagram_bytes: 250,
+            recent: VecDeque::new(),
             rate: None,
             credit: 0.0,
             credited_at: first_at,
@@ -135,9 +139,9 @@ impl Trains {
         if self.was_too_short {
             return None;
         }
-        if !is_lower_bound || self.rate.is_none_or(|known| rate > known) {
-            self.rate = Some(rate);
-        }
+        self.recent.truncate(4);
+        self.recent.push_front(rate);
+        self.rate = median(self.recent.make_contiguous());
         Some(Reading { at: self.last_at, bits_per_second: 8.0 * rate, is_lower_bound })
     }
 }

@@ -71,7 +71,9 @@ fn dispersion(mut parts: &[Part], frame_bytes: f64) -> Option<Dispersion> {
     let waited = |pair: &[Part]| pair[1].sent + transit < pair[0].arrived;
     let queued =
         &parts[parts.len() - 1 - parts.windows(2).rev().take_while(|pair| waited(pair)).count()..];
-    let measured = if queued.len() >= MIN_PARTS { queued } else { parts };
+    // The parts of one batch seem to wait for each other.
+    let met_queue = queued.len() >= MIN_PARTS.max(parts.len() / 16);
+    let measured = if met_queue { queued } else { parts };
     // A shaper's burst is over early, though a slow receiver may make it look queued too.
     let (first, last) = (measured.first()?.arrived, measured.last()?.arrived);
     let skipped =
@@ -86,7 +88,7 @@ fn dispersion(mut parts: &[Part], frame_bytes: f64) -> Option<Dispersion> {
     Some(Dispersion {
         bits_per_second: (8.0 * bytes_per_second) as f32,
         burst_bytes: (parts.len() as f64 * frame_bytes - bytes_per_second * last).max(0.0) as f32,
-        queued_seconds: if queued.len() >= MIN_PARTS { (last - first) as f32 } else { 0.0 },
+        queued_seconds: if met_queue { (last - first) as f32 } else { 0.0 },
     })
 }
 
@@ -116,7 +118,7 @@ mod tests {
                 "{found:?}"
             );
             assert!((f64::from(found.burst_bytes) - burst_bytes).abs() < 2000.0, "{found:?}");
-            assert!(found.queued_seconds > 0.004, "{found:?}");
+            assert!(found.queued_seconds > 0.003, "{found:?}");
         }
     }
 

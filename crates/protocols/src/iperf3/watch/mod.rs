@@ -9,16 +9,22 @@ pub use client::{Arrival, WatchLink, WatchSession};
 pub use wire::iperf3::watch::{Dispersion, Train, frame_bytes};
 
 use dispersion::TrainArrivals;
-use os::{Socket, udp_receive::BatchReceiver};
+use os::{
+    Socket,
+    udp_receive::BatchReceiver,
+    udp_send::{BatchSender, Sent},
+};
 use std::time::{Duration, Instant};
 use wire::iperf3::watch::Datagram;
+
+const MAX_BATCH: u16 = 32;
 
 /// What the two ends do alike. It counts the Ethernet frames each way.
 struct Stream<'a> {
     socket: &'a Socket,
     receiver: BatchReceiver<'a>,
     ipv6: bool,
-    buffer: Vec<u8>,
+    filler: Vec<u8>,
     train: TrainArrivals,
     sent_bytes: u64,
     received_bytes: u64,
@@ -29,14 +35,14 @@ impl<'a> Stream<'a> {
         os::udp_receive::enlarge_buffer(socket);
         // Without it a send on a full interface only blocks for longer.
         let _ = socket.set_write_timeout(Some(engine::IO_TIMEOUT));
-        let mut buffer = vec![0; usize::from(*Train::DATAGRAM_BYTES.end())];
+        let mut filler = vec![0; usize::from(MAX_BATCH * Train::DATAGRAM_BYTES.end())];
         // Some links compress, and zeros would pass them faster.
-        let _ = getrandom::fill(&mut buffer);
+        let _ = getrandom::fill(&mut filler);
         Self {
             socket,
             receiver: BatchReceiver::new(socket, Datagram::MAX_HEADER_BYTES, None),
             ipv6: os::remote_address(socket).is_some_and(|address| address.is_ipv6()),
-            buffer,
+            filler,
             train: TrainArrivals::default(),
             sent_bytes: 0,
             received_bytes: 0,
@@ -44,28 +50,37 @@ impl<'a> Stream<'a> {
     }
 
     /// A datagram that cannot be sent is lost like any other.
-    fn send_padded(&mut self, datagram: Datagram, length: usize) {
-        let length = datagram.write(&mut self.buffer).max(length);
-        let send = || self.socket.send(&self.buffer[..length]);
+    fn send(&mut self, datagram: Datagram) {
+        let mut buffer = [0; Datagram::MAX_HEADER_BYTES];
+        let length = datagram.write(&mut buffer);
+        let send = || self.socket.send(&buffer[..length]);
         // An ICMP error about an earlier datagram fails one send.
         if send().or_else(|_| send()).is_ok() {
             self.sent_bytes += frame_bytes(length, self.ipv6);
         }
     }
 
-    fn send(&mut self, datagram: Datagram) {
-        self.send_padded(datagram, 0);
-    }
-
+    /// A long train goes in batches, to outrun a fast link. A batch may cross a virtual link as one
+    /// packet, so it is a small part of the train.
     fn send_train(&mut self, Train { id, count, datagram_bytes }: Train) {
         const MAX_TIME: Duration = Duration::from_millis(200);
-        let began = Instant::now();
-        for index in (0..count).take_while(|_| began.elapsed() < MAX_TIME) {
+        let (length, batch) = (usize::from(datagram_bytes), (count / 48).clamp(1, MAX_BATCH));
+        let mut sender = BatchSender::new(self.socket, length, batch > 1);
+        let (began, mut next) = (Instant::now(), 0);
+        while next < count && began.elapsed() < MAX_TIME {
+            let parts = &mut self.filler[..length * usize::from(batch.min(count - next))];
             let sent_micros = began.elapsed().as_micros() as u32;
-            self.send_padded(
-                Datagram::TrainPart { id, index, count, sent_micros },
-                datagram_bytes.into(),
-            );
+            for (part, index) in parts.chunks_mut(length).zip(next..) {
+                Datagram::TrainPart { id, index, count, sent_micros }.write(part);
+            }
+            next += match sender.send(parts) {
+                Ok(Sent::Passed(passed)) => {
+                    self.sent_bytes += passed as u64 * frame_bytes(length, self.ipv6);
+                    passed as u16
+                }
+                Ok(Sent::Dropped(dropped)) => dropped as u16,
+                Err(_) => 1,
+            };
         }
     }
 
