@@ -7,6 +7,7 @@ use std::net::SocketAddr;
 /// Serialised, each is one line of `--json-stream`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", content = "data", rename_all = "lowercase")]
+#[expect(clippy::large_enum_variant, reason = "nearly every event is an interval")]
 pub enum Event {
     /// The server runs other tests first; 1 is next.
     Queued {

@@ -159,7 +159,8 @@ fn targets_side_by_side(grid: &Grid, unit: Unit) -> Option<Table> {
 fn mixed_setup_warnings(grid: &Grid) -> impl Iterator<Item = String> {
     grid.entries.iter().filter_map(|entry| {
         let kind = |run| (NetworkPath::of(run, entry.direction), Setup::of(run));
-        let mut kinds = grid.figures(entry).map(|(run, _)| kind(run));
+        let mut kinds =
+            entry.cell.figures(grid.metric(), entry.direction).map(|(run, _)| kind(run));
         let first = kinds.next()?;
         let other = kinds.find(|other| *other != first)?;
         let what =

@@ -1,7 +1,7 @@
 //! A series as results placed along dimensions: the varied settings, target and direction.
 
 use model::{
-    Direction, Metric, Run, Target,
+    Direction, Metric, Target,
     series::{Cell, Series, Summary},
     text::printable,
 };
@@ -176,11 +176,6 @@ impl<'a> Grid<'a> {
             [only] if !self.is_of_transactions() => format!("{subject} {}", only.name()),
             _ => subject,
         }
-    }
-
-    /// Each of an entry's complete runs, with its figure.
-    pub fn figures(&self, entry: &Entry<'a>) -> impl Iterator<Item = (&'a Run, f64)> + use<'a> {
-        entry.cell.figures(self.metric(), entry.direction)
     }
 
     pub fn measured(&self) -> impl Iterator<Item = (&Entry<'a>, &'a Summary)> {

@@ -28,8 +28,8 @@ pub(super) struct Pending {
     first: u32,
     /// The server's count at the last answered probe before them.
     count: Option<u16>,
-    /// The last probe that the server had, by its latest beacon.
-    pub beacon: Option<u32>,
+    /// The last probe that the server had, by each of its latest beacons.
+    beacons: VecDeque<u32>,
 }
 
 impl Pending {
@@ -45,11 +45,17 @@ impl Pending {
         }
     }
 
+    pub fn beacon(&mut self, last_number: u32) {
+        self.beacons.truncate(32);
+        self.beacons.push_front(last_number);
+    }
+
     /// Which way the first `lost` probes were lost, if the server has said enough.
     fn direction(&self, lost: usize, next_count: Option<u16>) -> Option<Directions> {
         let heard_beacon = self
-            .beacon
-            .is_some_and(|last| last.wrapping_add(1).wrapping_sub(self.first) as usize <= lost);
+            .beacons
+            .iter()
+            .any(|last| last.wrapping_add(1).wrapping_sub(self.first) as usize <= lost / 2);
         let Some(arrived) =
             next_count.zip(self.count).map(|(next, before)| next.wrapping_sub(before) as i16 - 1)
         else {
@@ -140,7 +146,7 @@ fn the_servers_count_and_beacons_tell_which_way_probes_were_lost() {
             if !up.contains(&n) && !down.contains(&n) {
                 pending.answer(number, sent, Some((count, 0.0)));
             } else if beacon && n == up.start {
-                pending.beacon = Some(number.wrapping_sub(1));
+                pending.beacon(number.wrapping_sub(1));
             }
         }
         pending.finish(zero + Duration::from_secs(1), Some(0.0), &mut |_, fate| {

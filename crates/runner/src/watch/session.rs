@@ -81,7 +81,7 @@ pub(super) fn run(
                 pending.answer(number, at, Some((count, server_seconds)));
                 (heard, quiet) = (Instant::now(), asked);
             }
-            Arrival::Beacon { last_number } => pending.beacon = Some(last_number),
+            Arrival::Beacon { last_number } => pending.beacon(last_number),
             Arrival::Train { id, dispersion } => {
                 for way in Direction::ALL {
                     let Some(reading) = trains[way as usize].report(id, dispersion) else { continue };

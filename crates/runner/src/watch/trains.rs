@@ -4,9 +4,12 @@ use analysis::stats::median;
 use protocols::iperf3::watch::{Dispersion, Train, frame_bytes};
 use std::collections::VecDeque;
 
-/// A train should wait in the link's queue for this long. Less than the shortest says too little.
-const QUEUED_SECONDS: f64 = 0.005;
-const MIN_QUEUED_SECONDS: f64 = 0.002;
+/// How long a train should keep the link busy: briefly where it is slow and the probes take much of
+/// the budget, and longer where it is so fast that the hosts' own pauses show.
+fn wanted_seconds(bytes_per_second: f64) -> f64 {
+    (bytes_per_second * 1.5e-9).clamp(0.005, 0.010)
+}
+
 const PARTS_IN_QUEUE: f64 = 10.0;
 const FIRST_BYTES: f64 = 3000.0;
 /// Of the link, probes included: what a direction usually takes, and the most that it may.
@@ -118,23 +121,25 @@ impl Trains {
     pub fn report(&mut self, id: u8, found: Dispersion) -> Option<Reading> {
         self.awaited.take_if(|awaited| *awaited == id)?;
         let rate = f64::from(found.bits_per_second) / 8.0;
-        let is_lower_bound = f64::from(found.queued_seconds) < MIN_QUEUED_SECONDS;
+        let seconds = wanted_seconds(rate);
+        let is_lower_bound = f64::from(found.queued_seconds) < seconds / 2.0;
         // Where the sender is no faster than the path, no train finds a queue.
-        self.was_too_short = is_lower_bound
-            && self.bytes < self.max_bytes()
-            && self.bytes / rate < 4.0 * QUEUED_SECONDS;
+        let enough = seconds * if self.rate.is_none() { 3.0 } else { 1.2 };
+        self.was_too_short =
+            is_lower_bound && self.bytes < self.max_bytes() && self.bytes / rate < enough;
+        let least = if f64::from(found.queued_seconds) > 2.0 * seconds { 0.5 } else { 0.9 };
         let wanted = match is_lower_bound {
             true if self.was_too_short && self.rate.is_none() => 2.0 * self.bytes,
             true if self.was_too_short => 1.4 * self.bytes,
             true => self.bytes,
             // Slowly down, since a train that is too short is wasted.
-            false => (f64::from(found.burst_bytes) + rate * QUEUED_SECONDS)
-                .clamp(0.6 * self.bytes, 1.5 * self.bytes),
+            false => (f64::from(found.burst_bytes) + rate * seconds)
+                .clamp(least * self.bytes, 1.5 * self.bytes),
         };
         self.bytes = wanted.max(FIRST_BYTES / 3.0).min(self.max_bytes());
         let (smallest, largest) = Train::DATAGRAM_BYTES.into_inner();
         let fitting =
-            if is_lower_bound { self.bytes / 24.0 } else { rate * QUEUED_SECONDS / PARTS_IN_QUEUE };
+            if is_lower_bound { self.bytes / 24.0 } else { rate * seconds / PARTS_IN_QUEUE };
         self.datagram_bytes = (fitting.max(self.bytes / 500.0) as u16).clamp(smallest, largest);
         if self.was_too_short {
             return None;

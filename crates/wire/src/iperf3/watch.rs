@@ -26,7 +26,7 @@ pub struct Dispersion {
     pub bits_per_second: f32,
     /// What passed ahead of that rate, as a shaper's bucket lets it.
     pub burst_bytes: f32,
-    /// How long the train waited in a queue without a break. If it never did, the rate is only
+    /// How long the train kept a queue busy. If it met none, the rate is only
     /// the sender's.
     pub queued_seconds: f32,
 }

@@ -7,6 +7,8 @@ use wire::iperf3::watch::{Datagram, Dispersion, Train};
 /// After this long without a part, the rest of a train was lost.
 const END_WAIT: Duration = Duration::from_millis(120);
 const MIN_PARTS: usize = 4;
+/// Of the time that a train takes to arrive.
+const SKIPPED_SHARE: f64 = 0.4;
 
 /// In seconds since the train's first was sent, and arrived.
 #[derive(Debug, Clone, Copy)]
@@ -66,29 +68,27 @@ fn dispersion(mut parts: &[Part], frame_bytes: f64) -> Option<Dispersion> {
     if let Some(gap) = late.find(|at| parts[*at].arrived - parts[at - 1].arrived > 0.75 * span) {
         parts = &parts[..gap];
     }
-    // Only while each part waits for the one before does the link set their spacing.
-    let transit = parts.iter().map(|part| part.arrived - part.sent).fold(f64::INFINITY, f64::min);
-    let waited = |pair: &[Part]| pair[1].sent + transit < pair[0].arrived;
-    let queued =
-        &parts[parts.len() - 1 - parts.windows(2).rev().take_while(|pair| waited(pair)).count()..];
-    // The parts of one batch seem to wait for each other.
-    let met_queue = queued.len() >= MIN_PARTS.max(parts.len() / 16);
-    let measured = if met_queue { queued } else { parts };
-    // A shaper's burst is over early, though a slow receiver may make it look queued too.
-    let (first, last) = (measured.first()?.arrived, measured.last()?.arrived);
-    let skipped =
-        measured.iter().take_while(|part| part.arrived < first + (last - first) / 5.0).count();
-    let tail = &measured[skipped.min(measured.len().checked_sub(MIN_PARTS)?)..];
-    let half = tail.len() / 2;
+    // A shaper's burst is over early, even where a slow host draws it out.
+    let last = parts.last()?.arrived;
+    let skipped = parts.iter().take_while(|part| part.arrived < SKIPPED_SHARE * last).count();
+    let tail = &parts[skipped.min(parts.len().checked_sub(MIN_PARTS)?)..];
+    // Over a third of the tail each, so that one stall spoils fewer than half.
+    let lag = (tail.len() / 3).max(1);
     let gaps = tail
         .iter()
-        .zip(&tail[half..])
-        .map(|(early, late)| (late.arrived - early.arrived) / half as f64);
+        .zip(&tail[lag..])
+        .map(|(early, late)| (late.arrived - early.arrived) / lag as f64);
     let bytes_per_second = frame_bytes / median(&gaps.collect::<Vec<_>>())?.max(1e-8);
+    // The link set their spacing if they waited for each other, which those of one batch always do.
+    let transit = parts.iter().map(|part| part.arrived - part.sent).fold(f64::INFINITY, f64::min);
+    let sends = || tail.windows(2).filter(|pair| pair[1].sent > pair[0].sent);
+    let waited = sends().filter(|pair| pair[1].sent + transit < pair[0].arrived).count();
+    let busy =
+        (tail.len() as f64 * frame_bytes / bytes_per_second / (1.0 - SKIPPED_SHARE)).min(last);
     Some(Dispersion {
         bits_per_second: (8.0 * bytes_per_second) as f32,
         burst_bytes: (parts.len() as f64 * frame_bytes - bytes_per_second * last).max(0.0) as f32,
-        queued_seconds: if met_queue { (last - first) as f32 } else { 0.0 },
+        queued_seconds: if 2 * waited > sends().count() { busy as f32 } else { 0.0 },
     })
 }
 

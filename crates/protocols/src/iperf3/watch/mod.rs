@@ -33,6 +33,8 @@ struct Stream<'a> {
 impl<'a> Stream<'a> {
     fn new(socket: &'a Socket) -> Self {
         os::udp_receive::enlarge_buffer(socket);
+        // A whole train may wait in this host's own queue. A refusal leaves the default.
+        let _ = socket.set_send_buffer_size(4 << 20);
         // Without it a send on a full interface only blocks for longer.
         let _ = socket.set_write_timeout(Some(engine::IO_TIMEOUT));
         let mut filler = vec![0; usize::from(MAX_BATCH * Train::DATAGRAM_BYTES.end())];
