@@ -91,7 +91,6 @@ pub struct Quantiles {
     pub median_seconds: f64,
     pub p75_seconds: Option<f64>,
     pub p90_seconds: Option<f64>,
-    /// With fewer than 100 samples, the highest.
     pub p99_seconds: f64,
     pub max_seconds: Option<f64>,
     pub samples: u64,

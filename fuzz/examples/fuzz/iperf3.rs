@@ -169,6 +169,11 @@ fn first_bytes(input: &[u8]) {
     if let Some(hello) = StreamHello::parse(input) {
         assert_eq!(StreamHello::parse(&hello.encode()), Some(hello));
     }
+    if let Some(datagram) = watch::Datagram::read(input) {
+        let mut written = [0; watch::Datagram::MAX_HEADER_BYTES];
+        let length = datagram.write(&mut written);
+        assert_eq!(written[..length], input[..length]);
+    }
     if let Some(login) = Login::parse(input) {
         assert_eq!(Login::parse(login.encode().as_bytes()), Some(login));
     }

@@ -382,7 +382,7 @@ fn label(stream: &StreamInfo) -> String {
 
 /// Warnings and the error go to standard error, where no script expects figures.
 pub fn print_diagnostics(run: &Run) {
-    for warning in &run.warnings {
+    for warning in crate::compat::output::warnings_of(run) {
         print_stderr(format!("WARNING: {}", warning.message));
     }
     match &run.error {

@@ -181,7 +181,8 @@ pub fn end(test: &Test, run: &Run, file: Option<&DiskFile>) -> Value {
             congestion.extend(name.map(|name| (format!("{end}_tcp_congestion"), name.into())));
         }
     }
-    let warnings = (!run.warnings.is_empty()).then(|| json!({"warnings": run.warnings}));
+    let warnings = Vec::from_iter(crate::compat::output::warnings_of(run));
+    let warnings = (!warnings.is_empty()).then(|| json!({"warnings": warnings}));
     merged([json!({"streams": streams}), sums.into(), cpu(run), congestion.into(), warnings.into()])
 }
 

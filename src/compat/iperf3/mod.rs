@@ -119,7 +119,7 @@ impl Console {
     /// What JSON holds within the document, and text prints beside the report.
     fn print_diagnostics(&self, run: Option<&Run>, failure: Option<&Failure>) {
         if self.style.layout == Layout::Text {
-            let warnings = run.iter().flat_map(|run| &run.warnings);
+            let warnings = run.into_iter().flat_map(super::output::warnings_of);
             warnings
                 .for_each(|warning| self.print_notice(&format!("warning: {}", warning.message)));
             failure.inspect(|failure| self.print_notice(&format!("iperf3: {}", failure.0)));

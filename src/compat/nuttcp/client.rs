@@ -64,7 +64,7 @@ pub fn run(client: &Client, output: &Output, environment: Environment) -> ExitCo
         output.write("\n*** transfer interrupted ***\n");
     }
     // Before the result, so that it stays the last line where both outputs are read as one.
-    for warning in &run.warnings {
+    for warning in crate::compat::output::warnings_of(&run) {
         print_stderr(format!("{}: Warning: {}", formatter.prefix(), warning.message));
     }
     let Detail { params, own, server, .. } = &printer.detail;

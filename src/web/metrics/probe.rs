@@ -3,7 +3,8 @@
 use super::exposition::{Exposition, Labels};
 use engine::Cancel;
 use model::{
-    Directions, Event, Flow, Plan, Request, Run, Target, settings::Settings, text::printable, units,
+    Directions, Event, Flow, Plan, Request, Run, Target, Transactions, settings::Settings,
+    text::printable, units,
 };
 use protocols::{
     http::{self, Response},
@@ -188,7 +189,16 @@ fn run_until(deadline: Instant, request: &Request, context: &Context) -> Run {
     run
 }
 
-type Figure = (&'static str, &'static str, fn(&Flow) -> Option<f64>);
+type Figure<T = Flow> = (&'static str, &'static str, fn(&T) -> Option<f64>);
+
+const TRANSACTION_FIGURES: [Figure<Transactions>; 4] = [
+    ("probe_transactions_per_second", "Requests answered.", |all| Some(all.per_second)),
+    ("probe_transaction_seconds", "Median time of a request.", |all| all.median_seconds),
+    ("probe_transaction_p99_seconds", "99th percentile of that time.", |all| all.p99_seconds),
+    ("probe_transaction_loss_ratio", "Share of requests unanswered.", |all| {
+        Some(all.loss_percent()? / 100.0)
+    }),
+];
 
 const FIGURES: [Figure; 8] = [
     ("probe_rate_bytes_per_second", "Payload delivered; times 8 for bit/s.", |flow| {
@@ -205,7 +215,7 @@ const FIGURES: [Figure; 8] = [
     }),
     ("probe_jitter_seconds", "RFC 3550 jitter.", |flow| flow.total.udp.as_ref()?.jitter_seconds),
     ("probe_idle_latency_seconds", "Median round trip before the load.", |flow| {
-        Some(flow.latency?.idle?.median_seconds)
+        Some(flow.latency?.before()?.median_seconds)
     }),
     ("probe_loaded_latency_seconds", "Median round trip under load.", |flow| {
         Some(flow.latency?.loaded?.median_seconds)
@@ -234,6 +244,10 @@ fn figures(run: &Run, took: Duration) -> Exposition {
             Some((vec![("direction", direction.name().to_owned())], figure(flow)?))
         };
         page.add(name, help, flows().filter_map(sample));
+    }
+    let transactions = run.transactions.as_ref().filter(|_| run.is_complete());
+    for (name, help, figure) in TRANSACTION_FIGURES {
+        page.add(name, help, transactions.and_then(figure).map(|value| (Labels::new(), value)));
     }
     let codes: std::collections::BTreeSet<Labels> =
         run.warnings.iter().map(|warning| vec![("code", warning.code.clone())]).collect();

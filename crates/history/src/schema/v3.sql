@@ -8,7 +8,8 @@ UPDATE rates SET latency_seconds = (
 );
 
 -- A row of `runs` may now be of kind 'watch'. Its record is the watch's latest state, and each of
--- its parts is {events, timeline}: what had been added since the part before.
+-- its parts is {events, timeline}: what had been added since the part before. A sample is
+-- [path, [start, end, probes, lost], [median_seconds, max_seconds, up and down bits_per_second]].
 CREATE TABLE watch_parts (
     part INTEGER PRIMARY KEY,
     run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,

@@ -16,7 +16,36 @@ use serde::{Deserialize, Serialize};
 #[derive(Serialize, Deserialize)]
 struct Part {
     events: Vec<WatchEvent>,
-    timeline: Vec<WatchSample>,
+    timeline: Vec<Row>,
+}
+
+/// A sample without its names, which would be most of a day's size.
+#[derive(Serialize, Deserialize)]
+struct Row(usize, [u32; 4], [Option<f32>; 4]);
+
+impl From<&WatchSample> for Row {
+    fn from(one: &WatchSample) -> Self {
+        let figures =
+            [one.median_seconds, one.max_seconds, one.up_bits_per_second, one.down_bits_per_second];
+        Self(one.path, [one.start, one.end, one.probes, one.lost], figures)
+    }
+}
+
+impl From<Row> for WatchSample {
+    fn from(Row(path, [start, end, probes, lost], figures): Row) -> Self {
+        let [median_seconds, max_seconds, up_bits_per_second, down_bits_per_second] = figures;
+        Self {
+            path,
+            start,
+            end,
+            probes,
+            lost,
+            median_seconds,
+            max_seconds,
+            up_bits_per_second,
+            down_bits_per_second,
+        }
+    }
 }
 
 fn key_of(connection: &Connection, id: &str) -> Result<Option<i64>, StoreError> {
@@ -56,7 +85,7 @@ fn add(connection: &Connection, watch: &Watch, origin: Origin) -> Result<bool, S
             insert_record(connection, &head, record, origin)?
         }
     };
-    let part = Part { events, timeline: watch.timeline.clone() };
+    let part = Part { events, timeline: watch.timeline.iter().map(Row::from).collect() };
     if key.is_some() && !(part.events.is_empty() && part.timeline.is_empty()) {
         let sql = "INSERT INTO watch_parts (run, json) VALUES (?, ?)";
         connection.execute(sql, params![key, serde_json::to_string(&part)?])?;
@@ -93,7 +122,7 @@ impl Store {
             for part in parts {
                 let part: Part = serde_json::from_str(part).map_err(damaged)?;
                 watch.events.extend(part.events);
-                watch.timeline.extend(part.timeline);
+                watch.timeline.extend(part.timeline.into_iter().map(WatchSample::from));
             }
             watch.events.sort_by_key(|event| event.time);
             Ok(Some(watch))
@@ -113,4 +142,37 @@ impl Store {
             None => self.record(id, None),
         }
     }
+}
+
+#[cfg(test)]
+#[test]
+fn a_day_saved_every_ten_seconds_is_whole_and_under_five_megabytes() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(&folder.path().join("history.db")).unwrap();
+    store.connection.pragma_update(None, "synchronous", "off").unwrap();
+    let mut watch =
+        Watch { id: "day".into(), targets: vec![Default::default(); 2], ..Watch::default() };
+    for start in (0..86_400).step_by(10) {
+        let (time, rate) = (Some(0.012_345_678), Some(123_456_790.0));
+        let sample = |path| WatchSample {
+            path,
+            start,
+            end: start + 10,
+            probes: 1000,
+            lost: 10,
+            median_seconds: time,
+            max_seconds: time,
+            up_bits_per_second: rate,
+            down_bits_per_second: rate,
+        };
+        watch.timeline = vec![sample(0), sample(1)];
+        // The ongoing one replaces itself.
+        watch.events = vec![WatchEvent { ongoing: true, ..Default::default() }];
+        watch.events.extend((start % 300 == 0).then(WatchEvent::default));
+        store.save_watch(&watch).unwrap();
+    }
+    let kept = store.watch("day").unwrap().unwrap();
+    assert_eq!((kept.timeline.len(), kept.events.len()), (17_280, 289));
+    let bytes = std::fs::metadata(store.file()).unwrap().len();
+    assert!(bytes < 5_000_000, "{bytes}");
 }

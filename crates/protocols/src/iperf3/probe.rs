@@ -136,7 +136,7 @@ pub(super) struct Probe {
     interval: Option<Duration>,
     /// For the intervals of each direction.
     round_trips: Vec<Arc<RoundTrips>>,
-    loaded: Option<Running<Downsampled<Exchange>>>,
+    loaded: Option<Running<(Downsampled<Exchange>, u64)>>,
 }
 
 impl Probe {
@@ -190,6 +190,7 @@ impl Probe {
         let mut exchanges = self.exchanges;
         let measure = move |socket: &Socket, stop: &Cancel| {
             let (mut last, mut kept, mut is_first) = (Instant::now(), Downsampled::default(), true);
+            let mut count = 0;
             let measured_from = (last + omit - exchanges.zero).as_secs_f64();
             while !stop.is_cancelled() {
                 let gap =
@@ -207,11 +208,14 @@ impl Probe {
                     let time = Duration::from_secs_f64(one.round_trip);
                     round_trips.iter().for_each(|direction| direction.record(time));
                     if one.at >= measured_from {
-                        kept.push(one);
+                        // Long round trips come less often, so each counts for the time that it took up.
+                        let millis = gap.max(time.as_millis() as u32);
+                        (0..millis.div_ceil(*GAP_MILLIS.start())).for_each(|_| kept.push(one));
+                        count += 1;
                     }
                 }
             }
-            kept
+            (kept, count)
         };
         // Without a thread the test still runs, and TCP's own estimate stands in.
         self.loaded = Running::spawn(self.socket.clone(), measure).ok();
@@ -232,9 +236,10 @@ impl Probe {
     }
 
     pub fn finish(mut self) -> Latency {
-        let loaded = self.loaded.as_mut().and_then(Running::join).unwrap_or_default();
+        let (loaded, samples) = self.loaded.as_mut().and_then(Running::join).unwrap_or_default();
         let [before, under_load] = [&self.before[..], loaded.values()]
             .map(|all| Quantiles::of(all.iter().map(|one| one.round_trip)));
+        let under_load = under_load.map(|quantiles| Quantiles { samples, ..quantiles });
         let added = added_delay(&self.before, loaded.values());
         Latency { added, ..Latency::new(LatencySource::Probe, before, under_load) }
     }

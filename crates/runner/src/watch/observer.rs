@@ -89,7 +89,7 @@ impl Observer {
             detector: Detector::new(subject.clone()),
             reporter: Reporter { subject, clock, index, updates },
             // So that a day of any watch is small.
-            sample_seconds: 10 * targets.div_ceil(2) as u32,
+            sample_seconds: 10 * targets.div_ceil(4) as u32,
             bytes,
             reported_at,
             sample,

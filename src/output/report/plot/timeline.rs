@@ -74,7 +74,14 @@ pub fn timeline(watch: &Watch, path: usize, rate_unit: Option<Unit>) -> Option<F
             let value = chunk.iter().filter_map(|one| pick(one)).reduce(worst)?;
             Some((f64::from(chunk.first()?.start), f64::from(chunk.last()?.end), f64::from(value)))
         };
-        Vec::from_iter(chunks.iter().filter_map(level))
+        let mut levels = Vec::from_iter(chunks.iter().filter_map(level));
+        // Trains come a little further apart than the shortest samples.
+        for at in 1..levels.len() {
+            if levels[at].0 - levels[at - 1].1 <= 1.0 {
+                levels[at - 1].1 = levels[at].0;
+            }
+        }
+        levels
     };
     let loss =
         |one: &WatchSample| (one.probes > 0).then(|| 100.0 * one.lost as f32 / one.probes as f32);

@@ -71,6 +71,8 @@ const EVENTS = {
     chart.beginPhase((plan.time_seconds ?? 0) + plan.omit_seconds);
   },
   interval(interval) {
+    // The bytes of requests are no rate of the path.
+    if (interval.transactions != null) return;
     chart.add(interval.direction, interval, true);
     chart.show(interval.direction, interval, interval.omitted ? "warming up" : "latest interval");
   },
