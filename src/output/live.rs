@@ -126,7 +126,7 @@ pub fn interval_line(event: &IntervalEvent) -> String {
     // Only the requests' are known.
     let tcp = interval.tcp.filter(|tcp| interval.transactions.is_none() || tcp.retransmits > 0);
     details.extend(tcp.map(|tcp| counted(tcp.retransmits, "retransmit")));
-    if let Some(udp) = &interval.udp {
+    if let Some(udp) = interval.udp.filter(|udp| udp.datagrams > 0) {
         details
             .extend(udp.loss_percent().map(|percent| format!("{} lost", format_percent(percent))));
         details.extend(udp.jitter_seconds.map(|jitter| format!("jitter {}", format_time(jitter))));

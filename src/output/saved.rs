@@ -9,27 +9,28 @@ use model::{
 use runner::storage::Saved;
 
 pub fn saved_line(saved: &Saved) -> String {
-    let sentence = |(direction, metric, comparison): &(Direction, Metric, Comparison)| {
-        let name = match (metric, direction) {
-            (Metric::Latency, _) => "Round trip",
-            (Metric::Transactions, _) => "Transactions",
-            (_, Direction::Up) => "Up",
-            (_, Direction::Down) => "Down",
+    let sentence =
+        |(index, (direction, metric, comparison)): (usize, &(Direction, Metric, Comparison))| {
+            let name = match (metric, direction) {
+                (Metric::Latency, _) => "Round trip",
+                (Metric::Transactions, _) => "Transactions",
+                (_, Direction::Up) => "Up",
+                (_, Direction::Down) => "Down",
+            };
+            format!(" {name}: {}.", describe(comparison, *metric, index > 0))
         };
-        format!(" {name}: {}.", describe(comparison, *metric))
-    };
     let comparison: String = match saved.comparisons.as_deref() {
         Some([]) => " It is the first run of its kind on this path.".into(),
-        comparisons => comparisons.into_iter().flatten().map(sentence).collect(),
+        comparisons => comparisons.into_iter().flatten().enumerate().map(sentence).collect(),
     };
     format!("Saved as {}.{comparison}", saved.id)
 }
 
-fn describe(comparison: &Comparison, metric: Metric) -> String {
+fn describe(comparison: &Comparison, metric: Metric, follows: bool) -> String {
     // The sentence before has said which runs.
-    let past = match (comparison.runs, metric) {
-        (1, Metric::Latency) => "the earlier one".into(),
-        (_, Metric::Latency) => "the earlier median".into(),
+    let past = match (comparison.runs, follows && metric == Metric::Latency) {
+        (1, true) => "the earlier one".into(),
+        (_, true) => "the earlier median".into(),
         (1, _) => "the one earlier run on this path".into(),
         (runs, _) => format!("the median of {} on this path", counted(runs as u64, "earlier run")),
     };
@@ -56,7 +57,11 @@ fn describe(comparison: &Comparison, metric: Metric) -> String {
 #[test]
 fn case_56_only_a_rate_near_the_median_is_as_usual() {
     let said = |rate| {
-        describe(&Comparison::of(rate, &[70.0, 100.0, 130.0, 85.0, 115.0]).unwrap(), Metric::Rate)
+        describe(
+            &Comparison::of(rate, &[70.0, 100.0, 130.0, 85.0, 115.0]).unwrap(),
+            Metric::Rate,
+            false,
+        )
     };
     assert!(said(102.0).starts_with("as usual, 2.00% above"), "{}", said(102.0));
     assert!(said(132.9).starts_with("32.9% above") && said(132.9).contains("vary too much"));

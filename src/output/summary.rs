@@ -40,7 +40,7 @@ pub fn summary(run: &Run) -> String {
         let mtu = route.path_mtu.map(|mtu| format!(" (path MTU {mtu})")).unwrap_or_default();
         lines.push(format!("Route: {}{mtu}", hops.collect::<Vec<_>>().join(" > ")));
     }
-    lines.extend(run.checks.iter().map(check_line));
+    lines.extend(run.checks.iter().map(|check| check_line(check, &run.plan)));
     if run.cut_short {
         lines.push("The test was cut short: these figures cover only the part that ran.".into());
     }
@@ -159,7 +159,9 @@ fn transaction_rows(all: &Transactions, plan: &Plan) -> Rows {
 fn latency_rows(rows: &mut Rows, latency: Latency, has_transactions: bool) {
     let loaded = latency.loaded.filter(|_| !has_transactions).map(|loaded| {
         let [median, p99] = [loaded.median_seconds, loaded.p99_seconds].map(format_time);
-        format!("{median} under load (99th percentile {p99})")
+        let few =
+            (loaded.samples < 100).then(|| format!(", from {}", counted(loaded.samples, "sample")));
+        format!("{median} under load (99th percentile {p99}{})", few.unwrap_or_default())
     });
     // One look cannot prove a path idle: a queue that never drains looks like distance.
     let before = latency.before().map(|before| {
@@ -300,7 +302,7 @@ fn udp_rows(rows: &mut Rows, flow: &Flow, udp: &UdpStats) {
     let last = udp.jitter_seconds.or(udp.batch_jitter_seconds).map(format_time);
     let worst =
         flow.max_jitter_seconds().map(format_time).filter(|worst| Some(worst) != last.as_ref());
-    let worst = worst.map(|worst| format!("{worst} in the worst interval"));
+    let worst = worst.map(|worst| format!("{worst} at its highest"));
     row(rows, "Jitter", [udp.jitter_seconds.map(format_time), batches, worst]);
     let variation = udp.delay_variation.map(|delay| {
         let [median, p99, max] =
@@ -342,13 +344,17 @@ fn loss_by_stream(flow: &Flow) -> Option<String> {
     (losses.len() > 1).then(|| named.chain(rest).collect::<Vec<_>>().join(", "))
 }
 
-pub fn check_line(check: &Check) -> String {
+pub fn check_line(check: &Check, plan: &Plan) -> String {
     let (flag, show) = (check.name.flag(), |value| check.name.metric().format(value));
     format!(
         "Check {}: {flag} {}, {} {}",
         if check.passed { "passed" } else { "FAILED" },
         show(check.limit),
-        check.direction.name(),
+        if check.name.metric().is_of_transactions(plan) {
+            "that of the requests"
+        } else {
+            check.direction.name()
+        },
         check
             .measured
             .map_or("was not measured".into(), |measured| format!("was {}", show(measured))),

@@ -53,15 +53,15 @@ pub fn depth(event: &WatchEvent) -> String {
 }
 
 pub fn event_words(event: &WatchEvent) -> String {
-    let way = direction(event).map(|way| format!(" {way}")).unwrap_or_default();
+    let name = match event.kind {
+        EventKind::Latency => "raised latency",
+        EventKind::Rate => "lower rate",
+        EventKind::Route => "changed route",
+        kind => kind.name(),
+    };
+    let way = direction(event).map(|way| format!(" ({way})")).unwrap_or_default();
     let length = length(event).map(|length| format!(" for {length}")).unwrap_or_default();
-    format!(
-        "{}  {}  {}{way}{length}: {}",
-        clock_time(event),
-        event.target,
-        event.kind.name(),
-        depth(event)
-    )
+    format!("{}  {}  {}{way}{length}: {}", clock_time(event), event.target, name, depth(event))
 }
 
 /// What is normal for a path, as far as that is known.

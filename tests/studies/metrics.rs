@@ -32,7 +32,7 @@ fn two_runs_or_two_labels_are_a_before_and_after_in_words_and_plots() {
     store(&goodput, "<shaped>", 19.0, 31.0);
     let words = [
         "The round trip under load fell from 333 ms to 31.0 ms (-90.7%).",
-        "The rate up fell from 20.0 Mbit/s to 19.0 Mbit/s (-5.00%).",
+        "The upload rate fell from 20.0 Mbit/s to 19.0 Mbit/s (-5.00%).",
     ];
     for arguments in ["run1 run0", "run0 run1 --format svg", "--by label --format html"] {
         let report = goodput.run(format!("report {arguments}")).success().stdout;

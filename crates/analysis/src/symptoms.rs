@@ -2,13 +2,11 @@
 
 use crate::stats::median;
 use model::{
-    Basis, Direction, Flow, Interval, Run,
-    text::counted,
-    units::{format_rate, format_time},
+    Basis, Direction, Flow, Interval, Latency, Metric, Run, text::counted, units::format_time,
 };
 
-pub const CODES: [&str; 4] =
-    ["already-congested", "latency-growth", "rate-collapse", "behind-schedule"];
+pub const CODES: [&str; 5] =
+    ["already-congested", "latency-growth", "rate-collapse", "behind-schedule", "latency-sparse"];
 
 const GROWTH_FACTOR: f64 = 10.0;
 /// On a LAN, any queue is ten round trips. One shorter than this harms nothing.
@@ -18,9 +16,10 @@ const COLLAPSE_SHARE: f64 = 0.4;
 const MIN_COLLAPSE_SECONDS: f64 = 0.9;
 /// A slower stream comes in lumps of this size, so that an interval's rate says little.
 const MIN_INTERVAL_BYTES: f64 = 6000.0;
+const MIN_TRANSACTIONS_PER_SECOND: f64 = 5.0;
 
 pub fn add_warnings(run: &mut Run) {
-    let [congested, growth, collapse, behind] = CODES;
+    let [congested, growth, collapse, behind, sparse] = CODES;
     let advice = |direction: Direction| match run.target.scheme.is_peer() {
         true => {
             format!("to find out why, run 'goodput diagnose {} --{}'", run.target, direction.name())
@@ -32,7 +31,16 @@ pub fn add_warnings(run: &mut Run) {
         let about = |words| format!("{}: {words}; {}", direction.name(), advice(direction));
         found.extend(already_congested(flow).map(|words| (congested, words)));
         found.extend(latency_growth(run, direction, flow).map(|words| (growth, about(words))));
-        found.extend(rate_collapse(run, flow).map(|words| (collapse, about(words))));
+        found.extend(rate_collapse(run, &flow.intervals).map(|words| (collapse, about(words))));
+        found.extend(sparse_latency(flow).map(|words| (sparse, words)));
+    }
+    // Beside a load, its own figures say what it did.
+    if let Some(all) = run.transactions.as_ref().filter(|_| run.plan.load.is_none()) {
+        let about =
+            |words| format!("{words}; to find out why, run 'goodput diagnose {}'", run.target);
+        let grown = all.min_seconds.and_then(|least| worst_second(&all.intervals, least));
+        found.extend(grown.map(|words| (growth, about(words))));
+        found.extend(rate_collapse(run, &all.intervals).map(|words| (collapse, about(words))));
     }
     found.extend(behind_schedule(run).map(|words| (behind, words)));
     found.into_iter().for_each(|(code, words)| run.warn(code, words));
@@ -48,6 +56,29 @@ fn already_congested(flow: &Flow) -> Option<String> {
     ))
 }
 
+fn sparse_latency(flow: &Flow) -> Option<String> {
+    let percent = 100.0 * flow.latency.filter(Latency::is_sparse)?.coverage?;
+    Some(format!(
+        "the round trip under load is of only {percent:.0}% of the test: in the rest no probe was answered"
+    ))
+}
+
+fn has_grown(before: f64, seconds: f64) -> bool {
+    seconds >= (GROWTH_FACTOR * before).max(before + MIN_GROWTH_SECONDS)
+}
+
+fn growth(before: f64, seconds: f64) -> String {
+    format!("the round trip grew from {} to {}", format_time(before), format_time(seconds))
+}
+
+fn worst_second(intervals: &[Interval], before: f64) -> Option<String> {
+    let timed = by_second(intervals)
+        .into_iter()
+        .filter_map(|one| Some((one.latency?.median_seconds, one.start)));
+    let (worst, at) = timed.max_by(|one, other| one.0.total_cmp(&other.0))?;
+    has_grown(before, worst).then(|| format!("{} at {at:.0} s", growth(before, worst)))
+}
+
 /// In the whole test or, where trouble came partway, in its worst second.
 fn latency_growth(run: &Run, direction: Direction, flow: &Flow) -> Option<String> {
     let latency = flow.latency?;
@@ -58,33 +89,28 @@ fn latency_growth(run: &Run, direction: Direction, flow: &Flow) -> Option<String
     if is_duplex && queues_up != (direction == Direction::Up) {
         return None;
     }
-    let has_grown =
-        |seconds: &f64| *seconds >= (GROWTH_FACTOR * before).max(before + MIN_GROWTH_SECONDS);
-    let words =
-        |to| format!("the round trip grew from {} to {}", format_time(before), format_time(to));
     let transactions = run.transactions.as_ref().and_then(|all| all.median_seconds);
-    let loaded = latency.loaded.map(|loaded| loaded.median_seconds).filter(has_grown);
+    let loaded = latency
+        .loaded
+        .map(|loaded| loaded.median_seconds)
+        .filter(|median| has_grown(before, *median));
     if let Some(loaded) = loaded {
         // The headline is theirs, and this is not to be a second one.
         return Some(match transactions {
             Some(_) => {
                 format!("the load made the path's round trip {:.0} times as long", loaded / before)
             }
-            None => format!("{} under load", words(loaded)),
+            None => format!("{} under load", growth(before, loaded)),
         });
     }
-    let timed = by_second(flow)
-        .into_iter()
-        .filter_map(|one| Some((one.latency?.median_seconds, one.start)));
-    let (worst, at) = timed.max_by(|one, other| one.0.total_cmp(&other.0))?;
-    has_grown(&worst).then(|| format!("{} at {at:.0} s", words(worst)))
+    worst_second(&flow.intervals, before)
 }
 
 /// The intervals, joined until each is about a second long. A shorter rest is left out.
-fn by_second(flow: &Flow) -> Vec<Interval> {
+fn by_second(intervals: &[Interval]) -> Vec<Interval> {
     let is_long = |one: &Interval| one.end - one.start >= MIN_COLLAPSE_SECONDS;
     let mut joined: Vec<Interval> = Vec::new();
-    for next in &flow.intervals {
+    for next in intervals {
         match joined.last_mut().filter(|last| !is_long(last)) {
             Some(last) => *last = last.joined(next),
             None => joined.push(next.clone()),
@@ -95,17 +121,22 @@ fn by_second(flow: &Flow) -> Vec<Interval> {
 }
 
 /// The first stretch whose rate is far below that of all the time before it.
-fn rate_collapse(run: &Run, flow: &Flow) -> Option<String> {
-    let mut seconds = by_second(flow);
+fn rate_collapse(run: &Run, intervals: &[Interval]) -> Option<String> {
+    let mut seconds = by_second(intervals);
     // A sender's own count is its buffer filling, and what comes after the time is only a tail.
     let planned = run.plan.time.map_or(f64::INFINITY, |time| time.as_secs_f64());
     seconds.retain(|one| one.basis != Basis::Sender && one.start + MIN_COLLAPSE_SECONDS <= planned);
-    let rates = Vec::from_iter(seconds.iter().map(|one| one.bits_per_second));
+    let rates = Vec::from_iter(
+        seconds.iter().map(|one| one.transactions_per_second().unwrap_or(one.bits_per_second)),
+    );
     let lump_bytes = MIN_INTERVAL_BYTES.max(3.0 * f64::from(run.plan.length_bytes.unwrap_or(0)));
-    // A short past is enough to judge by, and keeps a long test from taking its square.
-    let earlier = |at: usize| {
-        median(&rates[at.saturating_sub(10)..at]).filter(|rate| *rate >= 8.0 * lump_bytes)
+    let (metric, min_rate) = match seconds.first()?.transactions {
+        Some(_) => (Metric::Transactions, MIN_TRANSACTIONS_PER_SECOND),
+        None => (Metric::Rate, 8.0 * lump_bytes),
     };
+    // A short past is enough to judge by, and keeps a long test from taking its square.
+    let earlier =
+        |at: usize| median(&rates[at.saturating_sub(10)..at]).filter(|rate| *rate >= min_rate);
     let (from, before) = (1..rates.len()).find_map(|at| {
         Some((at, earlier(at).filter(|before| rates[at] < COLLAPSE_SHARE * before)?))
     })?;
@@ -115,7 +146,7 @@ fn rate_collapse(run: &Run, flow: &Flow) -> Option<String> {
     if is_to_end && run.plan.time.is_none() && run.plan.streams > 1 && length < 3 {
         return None;
     }
-    let after = format_rate(median(&rates[from..from + length])?);
+    let after = metric.format(median(&rates[from..from + length])?);
     let (start, end) = (seconds[from].start, seconds[from + length - 1].end);
     let when = match is_to_end {
         true => format!("from {start:.0} s on"),
@@ -123,7 +154,7 @@ fn rate_collapse(run: &Run, flow: &Flow) -> Option<String> {
     };
     Some(format!(
         "the rate fell from {} to {after} {when}, which the mean hides",
-        format_rate(before)
+        metric.format(before)
     ))
 }
 
@@ -132,7 +163,10 @@ fn behind_schedule(run: &Run) -> Option<String> {
     let (asked, all) = (run.plan.per_second?, run.transactions.as_ref()?);
     let lost = all.lost.filter(|_| !run.plan.is_udp()).unwrap_or(0);
     let due = (all.count + all.lost?) as f64;
-    let is_late = due + 1.0 < 0.9 * asked * all.seconds && all.p90_seconds? > 0.05 * all.seconds;
+    // A load's queue delays the last responses too, and datagrams that are lost do not wait.
+    let kept_up = if run.plan.load.is_some() { 0.9 } else { 0.97 };
+    let is_late = due + 1.0 < kept_up * asked * all.seconds
+        && (!run.plan.is_udp() || all.loss_percent()? < 3.0);
     (is_late || (lost > 0 && !run.cut_short)).then(|| {
         let left =
             (lost > 0).then(|| format!(", with {} left unanswered", counted(lost, "request")));
@@ -148,7 +182,7 @@ fn behind_schedule(run: &Run) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use model::{Latency, LatencySource, Quantiles, Request, Role};
+    use model::{LatencySource, Quantiles, Request, Role};
 
     fn warnings(megabits: &[f64], before_ms: f64, loaded_ms: f64) -> Vec<String> {
         let request = Request::new("nas".parse().unwrap(), Default::default());

@@ -4,6 +4,7 @@
 pub(crate) struct JitterMeter {
     last_transit: Option<i64>,
     jitter_nanos: Option<f64>,
+    pub max_nanos: f64,
 }
 
 impl JitterMeter {
@@ -15,6 +16,7 @@ impl JitterMeter {
             let change = transit.wrapping_sub(last).unsigned_abs() as f64;
             let jitter = self.jitter_nanos.get_or_insert(0.0);
             *jitter += (change - *jitter) / 16.0;
+            self.max_nanos = self.max_nanos.max(*jitter);
         }
     }
 

@@ -82,6 +82,8 @@ pub(crate) fn run(
         }
     }
     meters.follow_warm_up(worker);
+    worker.report.max_jitter_seconds =
+        meters.jitter.nanos().map(|_| meters.jitter.max_nanos.round() / 1e9);
     worker.report.delay = Some(meters.delay);
     worker.report.loss_bursts = Some(meters.loss.finish());
     Ok(())
@@ -120,6 +122,7 @@ impl<R: DatagramReader> Meters<R> {
         if last != self.omitted_up_to {
             self.omitted_up_to = last;
             self.loss.omit_up_to(last);
+            self.jitter.max_nanos = 0.0;
             *self.delay = DelayMeter::new(worker.job().streams);
         }
     }

@@ -310,6 +310,7 @@ impl Sampler {
             queue_delay_seconds: report.delay.as_ref().and_then(|delay| delay.queue_seconds()),
             jitter_seconds,
             batch_jitter_seconds,
+            max_jitter_seconds: report.max_jitter_seconds,
             delay_variation: report.delay.as_ref().and_then(|delay| delay.variation()),
             loss_bursts: report.loss_bursts.filter(|_| numbered || end.datagrams == 0),
         }

@@ -66,6 +66,7 @@ pub(crate) struct ThreadReport {
     /// Whether drops at this host were counted, each as one datagram.
     pub knows_drops: bool,
     pub delay: Option<Box<DelayMeter>>,
+    pub max_jitter_seconds: Option<f64>,
     pub loss_bursts: Option<model::LossBursts>,
     /// Requests that were never answered.
     pub unanswered: u64,

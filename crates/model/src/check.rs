@@ -12,7 +12,7 @@ pub enum CheckKind {
     MaxLoss,
     /// In seconds: the 99th percentile under load, or of the transactions.
     MaxLatency,
-    /// In seconds: the highest of any interval.
+    /// In seconds: the highest at any time.
     MaxJitter,
 }
 
@@ -42,7 +42,9 @@ impl CheckKind {
             Self::MaxLatency if run.plan.has_transactions() => {
                 run.transactions.as_ref()?.p99_seconds
             }
-            Self::MaxLatency => Some(run.flow(direction)?.latency?.loaded?.p99_seconds),
+            Self::MaxLatency => {
+                Some(run.flow(direction)?.latency.filter(|it| !it.is_sparse())?.loaded?.p99_seconds)
+            }
             Self::MaxJitter => run.flow(direction)?.max_jitter_seconds(),
         }
     }

@@ -86,6 +86,7 @@ pub struct DatagramsReceived {
     pub queue_delay_seconds: Option<f64>,
     pub jitter_seconds: Option<f64>,
     pub batch_jitter_seconds: Option<f64>,
+    pub max_jitter_seconds: Option<f64>,
     pub delay_variation: Option<DelayVariation>,
     /// Among the `missing`.
     pub loss_bursts: Option<LossBursts>,
@@ -243,6 +244,7 @@ fn udp_stats(sent: Option<DatagramsSent>, received: Option<DatagramsReceived>) -
         queue_delay_seconds: received.and_then(|received| received.queue_delay_seconds),
         receiver_overflowed: received.and_then(|received| received.overflowed),
         datagram_bytes: sent.and_then(|sent| sent.datagram_bytes),
+        max_jitter_seconds: received.and_then(|received| received.max_jitter_seconds),
         delay_variation: received.and_then(|received| received.delay_variation),
         // What is lost beyond the gaps was lost at the end, in one burst.
         loss_bursts: received.and_then(|received| {
@@ -320,6 +322,7 @@ fn total_udp(streams: &[&UdpStats]) -> Option<UdpStats> {
         delay_rise_seconds: mean(streams, |s| s.delay_rise_seconds),
         queue_delay_seconds: mean(streams, |s| s.queue_delay_seconds),
         receiver_overflowed: streams.iter().filter_map(|s| s.receiver_overflowed).max(),
+        max_jitter_seconds: streams.iter().filter_map(|s| s.max_jitter_seconds).reduce(f64::max),
         delay_variation: (streams.iter().filter_map(|s| s.delay_variation))
             .reduce(DelayVariation::worst),
         loss_bursts: (streams.iter())

@@ -33,12 +33,16 @@ pub struct Flow {
 }
 
 impl Flow {
-    /// The highest jitter at the end of any interval, or of the test.
+    /// The highest jitter at any time. Of another program, only that at the end of each interval is known.
     pub fn max_jitter_seconds(&self) -> Option<f64> {
         let udp = self.total.udp.as_ref()?;
         let samples = self.intervals.iter().filter_map(|interval| interval.udp);
         let earlier = samples.filter_map(|udp| udp.jitter_seconds.or(udp.batch_jitter_seconds));
-        Some(earlier.fold(udp.jitter_seconds.or(udp.batch_jitter_seconds)?, f64::max))
+        Some(
+            earlier
+                .chain(udp.max_jitter_seconds)
+                .fold(udp.jitter_seconds.or(udp.batch_jitter_seconds)?, f64::max),
+        )
     }
 
     /// Each interval whose loss is known, with that in percent. A gap shows only when the next
@@ -180,6 +184,8 @@ pub struct UdpStats {
     /// Whether the receiver's socket overflowed; known even where GRO hides by how much.
     pub receiver_overflowed: Option<bool>,
     pub datagram_bytes: Option<u32>,
+    /// The highest that either of the two was at any time.
+    pub max_jitter_seconds: Option<f64>,
     pub delay_variation: Option<DelayVariation>,
     pub loss_bursts: Option<LossBursts>,
 }

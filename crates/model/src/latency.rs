@@ -23,6 +23,8 @@ pub struct Latency {
     pub congested: Option<Quantiles>,
     pub loaded: Option<Quantiles>,
     pub added: Option<AddedDelay>,
+    /// The share of the load's time, from 0 to 1, in which a probe's exchanges were answered.
+    pub coverage: Option<f64>,
 }
 
 impl Latency {
@@ -34,7 +36,8 @@ impl Latency {
         before: Option<Quantiles>,
         loaded: Option<Quantiles>,
     ) -> Self {
-        let mut latency = Self { source, idle: before, congested: None, loaded, added: None };
+        let mut latency =
+            Self { source, idle: before, congested: None, loaded, added: None, coverage: None };
         let queued = latency.min_seconds().zip(before).is_some_and(|(least, before)| {
             before.median_seconds - least > Self::MIN_QUEUE_SECONDS.max(0.1 * least)
         });
@@ -42,6 +45,11 @@ impl Latency {
             latency.congested = latency.idle.take();
         }
         latency
+    }
+
+    /// Whether `loaded` leaves out so much of the test that the worst may be missing.
+    pub fn is_sparse(&self) -> bool {
+        self.coverage.is_some_and(|share| share < 0.7)
     }
 
     /// Just before the data, whatever the state of the path.

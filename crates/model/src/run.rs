@@ -1,6 +1,8 @@
 //! The record of one test, the same for every kind of target.
 
-use crate::{Check, Direction, ErrorCode, Flow, Plan, Request, Target, Transactions, Work};
+use crate::{
+    Check, Direction, ErrorCode, Flow, LatencySource, Plan, Request, Target, Transactions, Work,
+};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, net::SocketAddr};
@@ -164,6 +166,12 @@ impl Run {
         if self.error.is_none() {
             (self.error, self.error_code) = (Some(error), Some(code));
         }
+    }
+
+    /// Whether its round trip is TCP's estimate, and not one that goodput timed.
+    pub fn has_estimated_latency(&self, direction: Direction) -> bool {
+        let latency = self.flow(direction).and_then(|flow| flow.latency);
+        self.transactions.is_none() && latency.is_some_and(|it| it.source != LatencySource::Probe)
     }
 
     pub fn has_figures(&self) -> bool {

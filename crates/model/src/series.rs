@@ -126,6 +126,10 @@ impl Cell {
         self.runs.iter().filter(|run| run.is_complete())
     }
 
+    pub fn has_estimated_latency(&self, direction: Direction) -> bool {
+        self.complete_runs().any(|run| run.has_estimated_latency(direction))
+    }
+
     /// Each complete run that measured `metric` in `direction`, with that figure.
     pub fn figures(
         &self,

@@ -26,7 +26,7 @@ pub enum Refusal {
     Descriptors,
     #[error("the server's limit on a test's duration is {}", format_duration(*.0))]
     Duration(Duration),
-    #[error("the server's limit on a test's rate is {}; set a rate within it", format_rate(*.0 as f64))]
+    #[error("the server's limit on a test's rate is {}; set a rate, or of requests a --per-second, within it", format_rate(*.0 as f64))]
     Rate(u64),
     #[error("the server's limit on the block size is {}", format_size((*.0).into()))]
     Block(u32),

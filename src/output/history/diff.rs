@@ -87,6 +87,7 @@ fn result(run: &Run) -> Facts {
             ),
             ("rtt_seconds", json!(tcp.map(|tcp| tcp.rtt_seconds))),
             ("congestion", json!(tcp.map(|tcp| &tcp.congestion))),
+            ("highest_jitter_seconds", json!(flow.max_jitter_seconds())),
             ("loss_percent", json!(udp.map(|udp| udp.loss_percent()))),
             ("jitter_seconds", json!(udp.map(|udp| udp.jitter_seconds))),
         ];

@@ -35,6 +35,10 @@ pub fn run_table(entries: &[Entry], matching: u64) -> Table {
 fn note(entry: &Entry) -> Option<String> {
     let notes = [
         (entry.kind != "run").then(|| entry.kind.clone()),
+        entry.workload.as_ref().map(|workload| match entry.transactions_per_second {
+            Some(rate) => format!("{workload} {}", model::Metric::Transactions.format(rate)),
+            None => workload.clone(),
+        }),
         (entry.outcome != "complete").then(|| entry.outcome.replace('-', " ")),
         (entry.transport != "tcp").then(|| entry.transport.to_uppercase()),
         (entry.role == "server").then(|| format!("from {}", sanitized(&entry.source))),

@@ -8,7 +8,7 @@ use crate::output::{Unit, study::difference_text};
 use analysis::{stats::summarize, study};
 use history::Setup;
 use model::{
-    CheckKind, Direction, LatencySource, Metric, Run,
+    CheckKind, Direction, Metric, Run,
     series::Summary,
     text::{counted, printable},
 };
@@ -46,15 +46,19 @@ type Pick = Box<dyn Fn(&Run) -> Option<f64>>;
 fn figures(has_transactions: bool, directions: &[Direction]) -> Vec<(String, Metric, Pick)> {
     let mut figures: Vec<(String, Metric, Pick)> = Vec::new();
     for &direction in directions {
-        let way = direction.name();
+        let way = format!("{}load", direction.name());
         let under_load = match (has_transactions, directions.len()) {
             (true, _) => String::new(),
             (_, 1) => " under load".into(),
-            _ => format!(" under load {way}"),
+            _ => format!(" during the {way}"),
         };
         let of = |metric: Metric| -> Pick { Box::new(move |run| metric.of(run, direction)) };
         let checked =
             |kind: CheckKind| -> Pick { Box::new(move |run| kind.figure(run, direction)) };
+        // A schedule sets their rate.
+        let unscheduled = move |run: &Run| {
+            Metric::Transactions.of(run, direction).filter(|_| run.plan.per_second.is_none())
+        };
         if !has_transactions || direction == Direction::Up {
             figures.extend([
                 (format!("The round trip{under_load}"), Metric::Latency, of(Metric::Latency)),
@@ -63,15 +67,15 @@ fn figures(has_transactions: bool, directions: &[Direction]) -> Vec<(String, Met
                     Metric::Latency,
                     checked(CheckKind::MaxLatency),
                 ),
-                ("Transactions".into(), Metric::Transactions, of(Metric::Transactions)),
+                ("Transactions".into(), Metric::Transactions, Box::new(unscheduled)),
             ]);
         }
-        let loss = if has_transactions { "Loss".into() } else { format!("Loss {way}") };
+        let loss = if has_transactions { "Loss".into() } else { format!("The {way}'s loss") };
         figures.extend([
-            (format!("The rate {way}"), Metric::Rate, of(Metric::Rate)),
+            (format!("The {way} rate"), Metric::Rate, of(Metric::Rate)),
             (loss, Metric::Loss, of(Metric::Loss)),
-            (format!("Jitter {way}"), Metric::Latency, checked(CheckKind::MaxJitter)),
-            (format!("Retransmits {way}"), Metric::Retransmits, of(Metric::Retransmits)),
+            (format!("The {way}'s highest jitter"), Metric::Latency, checked(CheckKind::MaxJitter)),
+            (format!("The {way}'s retransmits"), Metric::Retransmits, of(Metric::Retransmits)),
         ]);
     }
     let before =
@@ -97,12 +101,8 @@ fn words(name: &str, [before, after]: [&Summary; 2], [from, to]: [&String; 2]) -
 fn cautions(sides: &Sides) -> impl Iterator<Item = String> {
     let runs = || sides.iter().flat_map(|(_, runs)| runs);
     let first = sides[0].1[0];
-    let is_estimate = |run: &&Run| {
-        run.transactions.is_none()
-            && run
-                .flows()
-                .any(|(_, flow)| flow.latency.is_some_and(|it| it.source != LatencySource::Probe))
-    };
+    let is_estimate =
+        |run: &&Run| Direction::ALL.into_iter().any(|way| run.has_estimated_latency(way));
     let all = [
         (runs().any(|run| run.target != first.target), "The runs have different targets."),
         (

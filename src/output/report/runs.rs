@@ -16,7 +16,8 @@ const MAX_LISTED_RUNS: usize = 100;
 pub const MAX_RUNS_IN_FULL: usize = 4;
 
 fn problems(run: &Run) -> Option<String> {
-    let failed = run.checks.iter().filter(|check| !check.passed).map(check_line);
+    let failed =
+        run.checks.iter().filter(|check| !check.passed).map(|check| check_line(check, &run.plan));
     let first = run.error.clone().or(run.cut_short.then(|| "cut short".into()));
     first.into_iter().chain(failed).reduce(|all, next| format!("{all}; {next}"))
 }

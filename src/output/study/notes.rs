@@ -165,6 +165,17 @@ pub fn findings(grid: &Grid, unit: Unit) -> Vec<String> {
     let choices =
         choices_with_alternatives(grid).filter_map(|choice| choice_notes(grid, choice, unit));
     let mut notes: Vec<_> = choices.flatten().collect();
+    let estimated = Vec::from_iter(
+        grid.measured().map(|(e, _)| e).filter(|e| e.cell.has_estimated_latency(e.direction)),
+    );
+    match estimated.len() {
+        0 => {}
+        all if all == grid.measured().count() => notes.push("The round trips are TCP's estimate.".into()),
+        _ => notes.push(format!(
+            "The round trip is TCP's estimate for {}, and is not compared with those that goodput timed.",
+            listed(estimated.iter().take(MAX_NOTES).map(|entry| grid.label(entry)), "; ")
+        )),
+    }
     let failed_checks = |entry: &Entry| {
         // A load's direction may have no row of its own.
         let has_row =

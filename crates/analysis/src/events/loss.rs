@@ -175,7 +175,10 @@ impl LossDetector {
             ));
             let oldest = at - 2.0 * BECOMES_NORMAL_SECONDS;
             self.blocks.retain(|block| block.start >= oldest);
-            let calm = self.blocks.iter().filter(|block| !block.has_event);
+            // A cluster too small to be an event is not normal either.
+            let counts = Vec::from_iter(self.blocks.iter().map(|block| block.lost));
+            let most = 2.0 + 4.0 * median(&counts).unwrap_or(0.0);
+            let calm = self.blocks.iter().filter(|block| !block.has_event && block.lost <= most);
             let (probes, lost) =
                 calm.fold((1.0, 0.0), |sum, block| (sum.0 + block.probes, sum.1 + block.lost));
             // Early on, a few events would be most of the time.

@@ -68,7 +68,8 @@ fn choose<'a>(
         .filter(|(_, cell)| passes(cell))
         .filter_map(|(index, cell)| Some((index, cell, cell.summary(direction)?)))
         .collect();
-    let (best, cell, top) = candidates.iter().max_by(|a, b| merit(a.2).total_cmp(&merit(b.2)))?;
+    let (best, cell, top) =
+        candidates.iter().rev().max_by(|a, b| merit(a.2).total_cmp(&merit(b.2)))?;
     let (cheapest, ..) = candidates
         .iter()
         .filter(|(.., summary)| is_as_good(top, summary))

@@ -47,7 +47,7 @@ pub fn group(mut runs: Vec<Run>, tags: &[String], metric: Metric) -> Series {
         cell.checks.clear();
     }
     match series.design.targets.len() {
-        1 => set_differences(&mut series.cells),
+        1 => set_differences(&mut series.cells, metric),
         _ => super::compare_targets(&mut series),
     }
     series

@@ -51,17 +51,26 @@ fn summarize(cell: &Cell, metric: Metric, direction: Direction) -> Option<Summar
 fn compare_targets(series: &mut Series) {
     for same_settings in series.cells.chunk_by_mut(|one, other| one.varied == other.varied) {
         if series.design.targets.first() == Some(&same_settings[0].target) {
-            set_differences(same_settings);
+            set_differences(same_settings, series.design.metric);
         }
     }
 }
 
 /// Gives every cell but the first its difference from the first.
-fn set_differences(cells: &mut [Cell]) {
+fn set_differences(cells: &mut [Cell], metric: Metric) {
     let Some((first, others)) = cells.split_first_mut() else { return };
     for direction in Direction::ALL {
         let Some(base) = first.summary(direction) else { continue };
-        for summary in others.iter_mut().filter_map(|cell| cell.summary_mut(direction).as_mut()) {
+        // TCP's estimate and a probe differ on one path, which is no difference between two.
+        let is_alike = |cell: &&mut Cell| {
+            metric != Metric::Latency
+                || cell.has_estimated_latency(direction) == first.has_estimated_latency(direction)
+        };
+        for summary in others
+            .iter_mut()
+            .filter(is_alike)
+            .filter_map(|cell| cell.summary_mut(direction).as_mut())
+        {
             summary.difference = difference(base, summary);
         }
     }

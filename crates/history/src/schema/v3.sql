@@ -7,6 +7,10 @@ UPDATE rates SET latency_seconds = (
     WHERE records.run = rates.run AND pools.pool = rates.pool AND json_valid(json)
 );
 
+-- For a listing. The workload is 'rr' or 'crr', and NULL for a transfer.
+ALTER TABLE runs ADD workload TEXT;
+ALTER TABLE runs ADD transactions_per_second REAL;
+
 -- A row of `runs` may now be of kind 'watch'. Its record is the watch's latest state, and each of
 -- its parts is {events, timeline}: what had been added since the part before. A sample is
 -- [path, [start, end, probes, lost], [median_seconds, max_seconds, up and down bits_per_second]].

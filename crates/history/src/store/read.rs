@@ -26,10 +26,14 @@ pub struct Entry {
     pub outcome: String,
     pub up_bits_per_second: Option<f64>,
     pub down_bits_per_second: Option<f64>,
+    /// "rr" or "crr". The rates are then those of its load.
+    pub workload: Option<String>,
+    pub transactions_per_second: Option<f64>,
 }
 
 const ENTRY_COLUMNS: &str = "id, time_ns, target, label, tags, role, source, transport, outcome, \
-                             up_bits_per_second, down_bits_per_second, study, kind";
+                             up_bits_per_second, down_bits_per_second, study, kind, workload, \
+                             transactions_per_second";
 
 fn entry(row: &Row) -> Result<Entry, StoreError> {
     let tags = row.get_ref(4)?.as_str().map_err(rusqlite::Error::from)?;
@@ -47,6 +51,8 @@ fn entry(row: &Row) -> Result<Entry, StoreError> {
         down_bits_per_second: row.get(10)?,
         study: row.get(11)?,
         kind: row.get(12)?,
+        workload: row.get(13)?,
+        transactions_per_second: row.get(14)?,
     })
 }
 

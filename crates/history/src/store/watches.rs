@@ -150,8 +150,10 @@ fn a_day_saved_every_ten_seconds_is_whole_and_under_five_megabytes() {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::open(&folder.path().join("history.db")).unwrap();
     store.connection.pragma_update(None, "synchronous", "off").unwrap();
+    let target: model::Target = "nas.example.org".parse().unwrap();
+    let event = || WatchEvent { target: target.clone(), ..Default::default() };
     let mut watch =
-        Watch { id: "day".into(), targets: vec![Default::default(); 2], ..Watch::default() };
+        Watch { id: "day".into(), targets: vec![target.clone(); 2], ..Watch::default() };
     for start in (0..86_400).step_by(10) {
         let (time, rate) = (Some(0.012_345_678), Some(123_456_790.0));
         let sample = |path| WatchSample {
@@ -167,8 +169,8 @@ fn a_day_saved_every_ten_seconds_is_whole_and_under_five_megabytes() {
         };
         watch.timeline = vec![sample(0), sample(1)];
         // The ongoing one replaces itself.
-        watch.events = vec![WatchEvent { ongoing: true, ..Default::default() }];
-        watch.events.extend((start % 300 == 0).then(WatchEvent::default));
+        watch.events = vec![WatchEvent { ongoing: true, ..event() }];
+        watch.events.extend((start % 300 == 0).then(event));
         store.save_watch(&watch).unwrap();
     }
     let kept = store.watch("day").unwrap().unwrap();

@@ -111,8 +111,8 @@ pub(super) fn insert_record(
         .prepare_cached(
             "INSERT INTO runs (id, time_ns, role, source, target, scheme, host, port, file, address,
                  label, tags, transport, outcome, up_bits_per_second, down_bits_per_second,
-                 imported, study, cell, kind)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+                 imported, study, cell, kind, workload, transactions_per_second)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
              ON CONFLICT (id) DO NOTHING",
         )?
         .execute(params![
@@ -136,6 +136,8 @@ pub(super) fn insert_record(
             study,
             cell,
             record.kind,
+            run.plan.has_transactions().then(|| run.plan.workload.name()),
+            run.transactions.as_ref().map(|all| all.per_second),
         ])?;
     if added == 0 {
         return Ok(None);

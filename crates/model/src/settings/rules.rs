@@ -174,6 +174,11 @@ fn transaction_conflict(target: &Target, plan: &Plan) -> Option<String> {
             "against iperf2 needs a --request and a --response of 64 bytes or more",
             bounceback && small < Plan::DEFAULT_TRANSACTION_BYTES,
         ),
+        // iperf 2.1.8 writes past its buffer, and its server dies.
+        (
+            "against iperf2 takes a --request and a --response of at most 128K",
+            bounceback && large > Plan::DEFAULT_BLOCK_BYTES,
+        ),
         (
             "has no direction; for a transfer beside it, use --load",
             plan.direction != Directions::Up,

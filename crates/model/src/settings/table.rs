@@ -248,7 +248,7 @@ pub const SETTINGS: &[Setting] = &[
         |r, v| put(&mut r.plan.max_loss_percent, Some(units::parse_percent(v)?))).takes("PERCENT"),
     switch(RESULT, "max-latency", "Exit with 3 if the round trip under load (99th percentile) is longer",
         |r, v| put(&mut r.plan.max_latency, Some(units::parse_time(v)?))).takes("TIME"),
-    switch(RESULT, "max-jitter", "Exit with 3 if UDP's jitter is higher in any interval (30ms)",
+    switch(RESULT, "max-jitter", "Exit with 3 if UDP's jitter is higher at any time (30ms)",
         |r, v| put(&mut r.plan.max_jitter, Some(units::parse_time(v)?))).takes("TIME"),
     switch(RESULT, "label", "A name to keep with the result",
         |r, v| put(&mut r.label, Some(line(v)?))).takes("TEXT"),

@@ -1,6 +1,10 @@
 //! The client's data streams.
 
-use super::{control::Control, errors, probe::Probe};
+use super::{
+    control::Control,
+    errors,
+    probe::{Probe, token_of},
+};
 use engine::Cancel;
 use model::Plan;
 use os::{
@@ -70,7 +74,7 @@ impl Connector<'_> {
         dialer.timeout /= 4;
         let socket = dialer.connect(self.address, &|| self.cancel.is_cancelled()).ok()?;
         (&socket).write_all(cookie.as_bytes()).ok()?;
-        Probe::begin(Arc::new(socket), far_clock, self.plan, self.cancel)
+        Probe::begin(Arc::new(socket), far_clock.then(|| token_of(cookie)), self.plan, self.cancel)
     }
 
     fn udp_handshake(&self, socket: &Socket, control: &mut Control) -> Result<(), Error> {

@@ -113,8 +113,8 @@ impl<'a> DataPhase<'a> {
         probe.iter_mut().for_each(|probe| probe.start(parameters.plan.omit));
         let mut phase = Self { negotiated, control, ending, sending_bytes, probe, counted };
         let result = driver.run(&mut phase);
-        phase.finish_probe();
-        let Self { control, ending, mut counted, .. } = phase;
+        let Self { control, ending, mut counted, probe, .. } = phase;
+        counted.latency = probe.map(Probe::finish);
         control.set_keepalive(None);
         control.timeout = ending.timeout;
         counted.timing = Timing {
@@ -132,19 +132,15 @@ impl<'a> DataPhase<'a> {
 
     /// Paces the probe by the slower direction, and ends it with the load.
     fn steer_probe(&mut self, driver: &mut Driver, now: Instant) {
-        let Some(probe) = &self.probe else { return };
+        let Some(probe) = &mut self.probe else { return };
         let slowest = driver.snapshot(now).each().min_by_key(|progress| progress.delivered_bytes);
         match slowest.filter(|_| !self.ending.is_load_over(now)) {
             Some(slowest) => {
                 let seconds = slowest.elapsed.unwrap_or_default().as_secs_f64();
                 probe.follow(slowest.delivered_bytes as f64 / seconds);
             }
-            None => self.finish_probe(),
+            None => probe.end_load(),
         }
-    }
-
-    fn finish_probe(&mut self) {
-        self.counted.latency = self.probe.take().map(Probe::finish).or(self.counted.latency);
     }
 }
 

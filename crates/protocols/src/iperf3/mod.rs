@@ -8,7 +8,6 @@ mod datagrams;
 mod errors;
 mod intervals;
 mod negotiated;
-mod one_way;
 mod probe;
 mod receiver_count;
 pub(crate) mod relay;

@@ -138,8 +138,8 @@ impl Counted {
         }
         for (direction, flow) in flows.into_iter().filter(|_| !plan.has_transactions()) {
             if let Some(mut flow) = flow {
-                flow.latency =
-                    probed.filter(|probed| probed.loaded.is_some()).or(flow.latency).or(probed);
+                let is_whole = |probed: &Latency| probed.loaded.is_some() && !probed.is_sparse();
+                flow.latency = probed.filter(is_whole).or(flow.latency).or(probed);
                 *run.flow_mut(direction) = Some(flow);
             }
         }

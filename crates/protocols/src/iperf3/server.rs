@@ -133,12 +133,14 @@ enum Admitted {
     Watch(Box<Parameters>),
 }
 
+type Echo = probe::Running<std::io::Result<()>>;
+
 struct Session<'a> {
     context: &'a Context,
     kind: ControlKind<'a>,
     control: Control,
     extended: bool,
-    echo: Option<probe::Running<std::io::Result<()>>>,
+    echo: Option<Echo>,
 }
 
 impl Session<'_> {
@@ -458,8 +460,8 @@ impl Session<'_> {
                 .filter(|_| awaits_probe)
                 .and_then(|claim| claim.next(Cancel::CHECK_EVERY))
             {
-                SocketOptions { tos: options.tos, ..Default::default() }.apply(&delivery.socket)?;
-                (self.echo, probe_claim) = (probe::echo(delivery.socket).ok(), None);
+                self.echo = self.echo_probe(delivery.socket, probe_cookie, options.tos, from)?;
+                probe_claim = None;
                 deadline = Instant::now() + wait;
             } else if let Some(delivery) =
                 next_stream(if awaits_probe { Duration::ZERO } else { Cancel::CHECK_EVERY })?
@@ -502,6 +504,26 @@ impl Session<'_> {
             self.check_destinations(&sockets[wanted - plan.streams as usize..], from)?;
         }
         Ok(Accepted { sockets, claim, token })
+    }
+
+    fn echo_probe(
+        &self,
+        socket: Arc<Socket>,
+        cookie: Cookie,
+        tos: Option<u8>,
+        proved: IpAddr,
+    ) -> Result<Option<Echo>, Error> {
+        let options = SocketOptions { tos, ..Default::default() };
+        options.apply(&socket)?;
+        let claim = self.context.claim(ClaimKey::Token(probe::token_of(cookie)));
+        let limits = self.context.config.limits.clone();
+        let udp_socket = move || {
+            let socket = claim.as_ref()?.next(Duration::ZERO)?.socket;
+            let to = os::remote_address(&socket)?.ip();
+            let may_send = to == proved || limits.check_unverified(to).is_ok();
+            (may_send && options.apply(&socket).is_ok()).then_some(socket)
+        };
+        Ok(probe::echo(socket, udp_socket).ok())
     }
 
     /// Only the address of the control connection has proved itself. Any other may be forged.

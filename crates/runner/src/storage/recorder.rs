@@ -79,7 +79,9 @@ fn comparisons(store: &Store, run: &Run) -> Result<Vec<(Direction, Metric, Compa
     let first = if run.plan.has_transactions() { Metric::Transactions } else { Metric::Rate };
     for direction in Direction::ALL {
         for metric in [first, Metric::Latency] {
-            let Some(value) = metric.of(run, direction) else { continue };
+            // A schedule sets the rate of transactions.
+            let is_set = metric == Metric::Transactions && run.plan.per_second.is_some();
+            let Some(value) = metric.of(run, direction).filter(|_| !is_set) else { continue };
             let earlier = store.earlier_figures(run, direction, metric, COMPARED_RUNS)?;
             comparisons.extend(Comparison::of(value, &earlier).map(|one| (direction, metric, one)));
         }

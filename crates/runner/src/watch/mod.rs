@@ -30,7 +30,7 @@ const SAVE_EVERY: Duration = Duration::from_secs(10);
 /// The history has all of them.
 const MAX_EVENTS_IN_MEMORY: usize = 2000;
 /// An event gets its line when it ends. One that lasts this long is told before too.
-const ANNOUNCE_AFTER_SECONDS: f64 = 10.0;
+const ANNOUNCE_AFTER_SECONDS: f64 = 7.0;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Options {

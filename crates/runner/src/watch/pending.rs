@@ -9,8 +9,8 @@ use std::{
 
 /// A probe is lost once a later one has been answered for this long, so reordering is no loss.
 const REORDER_WAIT: Duration = Duration::from_millis(500);
-/// Or once it is this old. No queue is that deep.
-pub(super) const MAX_SILENCE: Duration = Duration::from_secs(20);
+/// Or once nothing has been answered for this long. In a deep queue, earlier ones still are.
+const SILENCE: Duration = Duration::from_secs(3);
 
 /// What a goodput server adds to an answer: its count of probes, and its clock.
 pub(super) type FarEnd = Option<(u16, f64)>;
@@ -28,6 +28,9 @@ pub(super) struct Pending {
     first: u32,
     /// The server's count at the last answered probe before them.
     count: Option<u16>,
+    heard: Option<Instant>,
+    /// How many have been passed on as lost since then, in a silence that had not ended.
+    given_up: usize,
     /// The last probe that the server had, by each of its latest beacons.
     beacons: VecDeque<u32>,
 }
@@ -40,6 +43,7 @@ impl Pending {
     }
 
     pub fn answer(&mut self, number: u32, arrived: Instant, far_end: FarEnd) {
+        self.heard = Some(arrived);
         if let Some(probe) = self.probes.get_mut(number.wrapping_sub(self.first) as usize) {
             probe.answer.get_or_insert((arrived, far_end));
         }
@@ -52,17 +56,22 @@ impl Pending {
 
     /// Which way the first `lost` probes were lost, if the server has said enough.
     fn direction(&self, lost: usize, next_count: Option<u16>) -> Option<Directions> {
+        let (first, span) = (
+            self.first.wrapping_sub(self.given_up as u32),
+            self.probes[lost - 1].at - self.probes[0].at,
+        );
+        let lost = lost + self.given_up;
         let heard_beacon = self
             .beacons
             .iter()
-            .any(|last| last.wrapping_add(1).wrapping_sub(self.first) as usize <= lost / 2);
+            .any(|last| last.wrapping_add(1).wrapping_sub(first) as usize <= lost / 2);
         let Some(arrived) =
             next_count.zip(self.count).map(|(next, before)| next.wrapping_sub(before) as i16 - 1)
         else {
             return heard_beacon.then_some(Directions::Up);
         };
         // Three gaps and 30 ms pass before the first beacon.
-        let awaits_beacon = lost >= 6 && self.probes[lost - 1].at - self.probes[0].at >= 0.1;
+        let awaits_beacon = lost >= 6 && (span >= 0.1 || self.given_up > 0);
         Some(match usize::try_from(arrived).unwrap_or(0) {
             arrived if 5 * arrived >= 4 * lost => Directions::Down,
             _ if heard_beacon => Directions::Up,
@@ -71,9 +80,18 @@ impl Pending {
         })
     }
 
-    /// Passes on each probe whose fate is known, in order. With `max_age`, unanswered ones that are
-    /// older count as lost.
-    pub fn settle(&mut self, now: Instant, max_age: Duration, on_probe: &mut dyn FnMut(f64, Fate)) {
+    /// Passes on each probe whose fate is known, in order.
+    pub fn settle(&mut self, now: Instant, on_probe: &mut dyn FnMut(f64, Fate)) {
+        let is_silent = self.heard.is_none_or(|at| now.saturating_duration_since(at) >= SILENCE);
+        self.settle_older_than(now, if is_silent { SILENCE } else { Duration::MAX }, on_probe);
+    }
+
+    fn settle_older_than(
+        &mut self,
+        now: Instant,
+        max_age: Duration,
+        on_probe: &mut dyn FnMut(f64, Fate),
+    ) {
         while let Some(front) = self.probes.front() {
             let next = self
                 .probes
@@ -83,7 +101,7 @@ impl Pending {
             let (count, fate) = match next {
                 Some((0, (arrived, far_end))) => {
                     let round_trip = arrived.saturating_duration_since(front.sent).as_secs_f64();
-                    self.count = far_end.map(|(count, _)| count);
+                    (self.count, self.given_up) = (far_end.map(|(count, _)| count), 0);
                     (
                         1,
                         Fate::Answered {
@@ -98,7 +116,9 @@ impl Pending {
                 None if now - front.sent >= max_age => {
                     let old =
                         self.probes.iter().take_while(|probe| now - probe.sent >= max_age).count();
-                    (old, Fate::Lost(self.direction(old, None)))
+                    let fate = Fate::Lost(self.direction(old, None));
+                    self.given_up += old;
+                    (old, fate)
                 }
                 _ => return,
             };
@@ -126,7 +146,7 @@ impl Pending {
         {
             self.probes.truncate(keep);
         }
-        self.settle(now, Duration::ZERO, on_probe);
+        self.settle_older_than(now, Duration::ZERO, on_probe);
     }
 }
 

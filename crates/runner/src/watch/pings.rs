@@ -1,9 +1,6 @@
 //! Watching a host that runs no goodput, by ICMP echo.
 
-use super::{
-    observer::Observer,
-    pending::{MAX_SILENCE, Pending},
-};
+use super::{observer::Observer, pending::Pending};
 use engine::Cancel;
 use model::{Plan, watch::WatchMethod};
 use os::{
@@ -69,7 +66,7 @@ pub(super) fn run(
                 }
             }
         }
-        pending.settle(Instant::now(), MAX_SILENCE / 2, &mut |at, fate| observer.probe(at, fate));
+        pending.settle(Instant::now(), &mut |at, fate| observer.probe(at, fate));
     }
     if answers {
         let round_trip = observer.detector.normal_round_trip();

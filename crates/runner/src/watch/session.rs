@@ -1,20 +1,19 @@
 //! Probes and trains to a goodput server, for as long as one session lasts.
 
-use super::{
-    observer::Observer,
-    pending::{MAX_SILENCE, Pending},
-    trains::Trains,
-};
+use super::{observer::Observer, pending::Pending, trains::Trains};
 use engine::Cancel;
 use model::{Direction, units::format_time};
 use protocols::iperf3::watch::{Arrival, WatchSession, frame_bytes};
 use std::time::{Duration, Instant};
 
-/// Of the slower direction.
+/// Of the slower direction, as long as that gives enough.
 const PROBE_SHARE: f64 = 0.006;
-/// Fewer than 60 a second often miss the first second of 5% loss.
-const PROBES_PER_SECOND: std::ops::RangeInclusive<f64> = 10.0..=100.0;
+/// Fewer than 60 a second often miss the first second of 5% loss, and fewer than 40 all of 3 s.
+const PROBES_PER_SECOND: std::ops::RangeInclusive<f64> = 60.0..=100.0;
+const FEW_PROBES_PER_SECOND: f64 = 40.0;
 const ANSWER_BYTES: usize = 19;
+/// After this long a new session is tried, since a NAT may have forgotten this one.
+const MAX_SILENCE: Duration = Duration::from_secs(20);
 /// Trains wait while nothing has been answered for this long.
 const ALIVE: Duration = Duration::from_secs(1);
 /// With trains further apart, a short fall in rate is missed.
@@ -42,10 +41,17 @@ pub(super) fn run(
     let probe_bytes = frame_bytes(ANSWER_BYTES, ipv6) as f64;
     let (mut probe_due, mut heard, mut path_clear) =
         (Instant::now(), Instant::now(), Instant::now());
-    let (mut quiet, mut train_id, mut warned) = (false, 0u8, false);
+    let (mut quiet, mut train_id, mut warned, mut warned_of_probes) = (false, 0u8, false, false);
     while !cancel.is_cancelled() && heard.elapsed() < MAX_SILENCE {
         let (now, at) = (Instant::now(), observer.now());
         let per_second = probes_per_second(trains, probe_bytes);
+        if per_second < FEW_PROBES_PER_SECOND
+            && at > 5.0
+            && !std::mem::replace(&mut warned_of_probes, true)
+        {
+            let words = "the budget allows few probes, so light loss that lasts only seconds is missed; --budget raises it";
+            observer.reporter.warn("few-probes", words);
+        }
         if now >= probe_due {
             let gap = Duration::from_secs_f64(1.0 / per_second);
             link.send_probe(pending.add(at, Instant::now()), gap);
@@ -102,7 +108,7 @@ pub(super) fn run(
         if received.is_err() {
             break;
         }
-        pending.settle(Instant::now(), 2 * MAX_SILENCE, &mut |at, fate| observer.probe(at, fate));
+        pending.settle(Instant::now(), &mut |at, fate| observer.probe(at, fate));
     }
     let round_trip = observer.detector.normal_round_trip();
     pending.finish(Instant::now(), round_trip, &mut |at, fate| observer.probe(at, fate));

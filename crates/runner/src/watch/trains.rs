@@ -11,6 +11,8 @@ fn wanted_seconds(bytes_per_second: f64) -> f64 {
 }
 
 const PARTS_IN_QUEUE: f64 = 10.0;
+/// A paced train's rate, over the path's.
+const PACE: f64 = 2.5;
 const FIRST_BYTES: f64 = 3000.0;
 /// Of the link, probes included: what a direction usually takes, and the most that it may.
 const USUAL_SHARE: f64 = 0.013;
@@ -35,9 +37,12 @@ pub(super) struct Trains {
     pub server_limit: f64,
     bytes: f64,
     datagram_bytes: u16,
-    /// The last readings and their median, in bytes a second.
+    /// In bytes a second: the readings, the median of the last few, and the rate before a short fall,
+    /// which the budget goes by.
     recent: VecDeque<f64>,
     rate: Option<f64>,
+    usual_rate: Option<f64>,
+    is_paced: bool,
     credit: f64,
     credited_at: f64,
     last_at: f64,
@@ -55,6 +60,8 @@ impl Trains {
             datagram_bytes: 250,
             recent: VecDeque::new(),
             rate: None,
+            usual_rate: None,
+            is_paced: false,
             credit: 0.0,
             credited_at: first_at,
             last_at: first_at,
@@ -64,12 +71,13 @@ impl Trains {
     }
 
     pub fn bytes_per_second(&self) -> Option<f64> {
-        self.rate
+        self.usual_rate
     }
 
     /// All that this direction may use, once that is known.
     pub fn allowance(&self) -> Option<f64> {
-        let own = self.budget.map(|budget| 0.9 * budget).or(self.rate.map(|rate| MAX_SHARE * rate));
+        let own =
+            self.budget.map(|budget| 0.9 * budget).or(self.usual_rate.map(|rate| MAX_SHARE * rate));
         own.map(|own| own.min(self.server_limit / 2.0))
     }
 
@@ -97,7 +105,10 @@ impl Trains {
         let elapsed = now - std::mem::replace(&mut self.credited_at, now);
         let earned =
             self.allowance().map_or(f64::INFINITY, |all| (all - probes).max(0.2 * all) * elapsed);
-        self.credit = (self.credit + earned).min(SAVED_TRAINS * self.bytes);
+        // Not by the next train alone, which is small in a fall and must grow again after it.
+        let saved =
+            SAVED_TRAINS * self.bytes.max(self.usual_rate.map_or(0.0, |rate| rate * USUAL_SHARE));
+        self.credit = (self.credit + earned).min(saved);
         let period = match (self.awaited, self.was_too_short, hurry) {
             (None, true, _) => SEARCH_PERIOD,
             (None, _, true) => HURRIED_PERIOD,
@@ -109,7 +120,9 @@ impl Trains {
         let frame = frame_bytes(self.datagram_bytes.into(), ipv6) as f64;
         let count = (self.bytes / frame).ceil().clamp(8.0, Train::MAX_COUNT.into());
         (self.credit, self.last_at, self.awaited) = (self.credit - count * frame, now, Some(id));
-        Some(Train { id, count: count as u16, datagram_bytes: self.datagram_bytes })
+        let pace = self.usual_rate.filter(|_| self.is_paced).map(|rate| frame / (PACE * rate));
+        let gap_nanos = pace.map_or(0, |seconds| (seconds * 1e9) as u32);
+        Some(Train { id, count: count as u16, datagram_bytes: self.datagram_bytes, gap_nanos })
     }
 
     /// How long the last train may stand in the queue, where a probe would wait behind it or be lost.
@@ -127,14 +140,24 @@ impl Trains {
         let enough = seconds * if self.rate.is_none() { 3.0 } else { 1.2 };
         self.was_too_short =
             is_lower_bound && self.bytes < self.max_bytes() && self.bytes / rate < enough;
-        let least = if f64::from(found.queued_seconds) > 2.0 * seconds { 0.5 } else { 0.9 };
+        let (burst, queued) = (f64::from(found.burst_bytes), f64::from(found.queued_seconds));
         let wanted = match is_lower_bound {
-            true if self.was_too_short && self.rate.is_none() => 2.0 * self.bytes,
+            true if self.was_too_short && (self.rate.is_none() || self.rate < self.usual_rate) => {
+                2.0 * self.bytes
+            }
             true if self.was_too_short => 1.4 * self.bytes,
             true => self.bytes,
-            // Slowly down, since a train that is too short is wasted.
-            false => (f64::from(found.burst_bytes) + rate * seconds)
-                .clamp(least * self.bytes, 1.5 * self.bytes),
+            // A shallow queue drops most of a train that comes at once. Paced, it needs far fewer.
+            false if found.lost_share > 0.4 && !self.is_paced => {
+                self.is_paced = true;
+                PACE * (burst + rate * seconds / 1.5)
+            }
+            false => {
+                let scale = (burst + rate * seconds) / (burst + rate * queued);
+                // Slowly down after a little too long, since a train that is too short is wasted.
+                self.bytes
+                    * if queued > 2.0 * seconds { 1.1 * scale } else { scale.clamp(0.9, 1.5) }
+            }
         };
         self.bytes = wanted.max(FIRST_BYTES / 3.0).min(self.max_bytes());
         let (smallest, largest) = Train::DATAGRAM_BYTES.into_inner();
@@ -144,9 +167,11 @@ impl Trains {
         if self.was_too_short {
             return None;
         }
-        self.recent.truncate(4);
+        self.recent.truncate(30);
         self.recent.push_front(rate);
-        self.rate = median(self.recent.make_contiguous());
+        let recent = self.recent.make_contiguous();
+        self.rate = median(&recent[..recent.len().min(5)]);
+        self.usual_rate = median(recent).zip(self.rate).map(|(all, last)| all.max(last));
         Some(Reading { at: self.last_at, bits_per_second: 8.0 * rate, is_lower_bound })
     }
 }
@@ -170,7 +195,12 @@ fn trains_find_the_rate_behind_a_burst_and_keep_to_their_budget() {
             let bits_per_second = if queued_seconds > 0.0 { 8.0 * rate as f32 } else { 2e9 };
             let reading = trains.report(
                 1,
-                Dispersion { bits_per_second, burst_bytes: burst_bytes as f32, queued_seconds },
+                Dispersion {
+                    bits_per_second,
+                    burst_bytes: burst_bytes as f32,
+                    queued_seconds,
+                    lost_share: 0.0,
+                },
             );
             assert!(
                 reading

@@ -5,12 +5,14 @@ pub fn frame_bytes(payload_bytes: usize, ipv6: bool) -> u64 {
     (payload_bytes as u64 + if ipv6 { 62 } else { 42 }).max(60)
 }
 
-/// The datagrams of one train, which are sent back to back.
+/// The datagrams of one train.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Train {
     pub id: u8,
     pub count: u16,
     pub datagram_bytes: u16,
+    /// From one to the next; 0 sends them back to back.
+    pub gap_nanos: u32,
 }
 
 impl Train {
@@ -29,6 +31,8 @@ pub struct Dispersion {
     /// How long the train kept a queue busy. If it met none, the rate is only
     /// the sender's.
     pub queued_seconds: f32,
+    /// From 0 to 1.
+    pub lost_share: f32,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -91,8 +95,15 @@ impl Datagram {
                 &held_micros.to_be_bytes(),
             ]),
             Self::Beacon { last_number } => put(&[b"B", &last_number.to_be_bytes()]),
-            Self::TrainRequest { train: Train { id, count, datagram_bytes }, proof } => {
-                put(&[b"R", &[id], &count.to_be_bytes(), &datagram_bytes.to_be_bytes(), &proof])
+            Self::TrainRequest { train: Train { id, count, datagram_bytes, gap_nanos }, proof } => {
+                put(&[
+                    b"R",
+                    &[id],
+                    &count.to_be_bytes(),
+                    &datagram_bytes.to_be_bytes(),
+                    &gap_nanos.to_be_bytes(),
+                    &proof,
+                ])
             }
             Self::TrainPart { id, index, count, sent_micros } => put(&[
                 b"T",
@@ -102,10 +113,14 @@ impl Datagram {
                 &sent_micros.to_be_bytes(),
             ]),
             Self::TrainReport { id, dispersion: found } => {
-                let [rate, burst, queued] =
-                    [found.bits_per_second, found.burst_bytes, found.queued_seconds]
-                        .map(f32::to_be_bytes);
-                put(&[b"D", &[id], &rate, &burst, &queued])
+                let [rate, burst, queued, lost] = [
+                    found.bits_per_second,
+                    found.burst_bytes,
+                    found.queued_seconds,
+                    found.lost_share,
+                ]
+                .map(f32::to_be_bytes);
+                put(&[b"D", &[id], &rate, &burst, &queued, &lost])
             }
         }
         length
@@ -140,6 +155,7 @@ impl Datagram {
                     count: half(rest).filter(|count| *count <= Train::MAX_COUNT)?,
                     datagram_bytes: half(rest)
                         .filter(|bytes| Train::DATAGRAM_BYTES.contains(bytes))?,
+                    gap_nanos: word(rest)?,
                 };
                 Self::TrainRequest { train, proof: take(rest)? }
             }
@@ -155,6 +171,7 @@ impl Datagram {
                     bits_per_second: real(rest).filter(|rate| *rate >= 1.0)?,
                     burst_bytes: real(rest)?,
                     queued_seconds: real(rest)?,
+                    lost_share: real(rest)?,
                 },
             },
             _ => return None,
@@ -165,9 +182,13 @@ impl Datagram {
 #[cfg(test)]
 #[test]
 fn each_datagram_is_read_back_and_none_from_a_part_of_it() {
-    let train = Train { id: 3, count: 400, datagram_bytes: 1200 };
-    let dispersion =
-        Dispersion { bits_per_second: 5e8, burst_bytes: 3028.0, queued_seconds: 0.005 };
+    let train = Train { id: 3, count: 400, datagram_bytes: 1200, gap_nanos: 40_000 };
+    let dispersion = Dispersion {
+        bits_per_second: 5e8,
+        burst_bytes: 3028.0,
+        queued_seconds: 0.005,
+        lost_share: 0.5,
+    };
     let mut buffer = [0; Datagram::MAX_HEADER_BYTES];
     for datagram in [
         Datagram::Probe { number: 1 << 31, gap_millis: 10 },

@@ -13,6 +13,7 @@ const SKIPPED_SHARE: f64 = 0.4;
 /// In seconds since the train's first was sent, and arrived.
 #[derive(Debug, Clone, Copy)]
 struct Part {
+    index: u16,
     sent: f64,
     arrived: f64,
 }
@@ -43,7 +44,7 @@ impl TrainArrivals {
         (*last, self.highest, self.frame_bytes) = (arrival, index, frame_bytes);
         self.is_whole = index >= count.min(Train::MAX_COUNT).saturating_sub(1);
         let arrived = arrival.saturating_duration_since(*first).as_secs_f64();
-        self.parts.push(Part { sent: f64::from(sent_micros) / 1e6, arrived });
+        self.parts.push(Part { index, sent: f64::from(sent_micros) / 1e6, arrived });
     }
 
     /// The report on a train that has just ended, unless this host dropped some of it.
@@ -83,12 +84,17 @@ fn dispersion(mut parts: &[Part], frame_bytes: f64) -> Option<Dispersion> {
     let transit = parts.iter().map(|part| part.arrived - part.sent).fold(f64::INFINITY, f64::min);
     let sends = || tail.windows(2).filter(|pair| pair[1].sent > pair[0].sent);
     let waited = sends().filter(|pair| pair[1].sent + transit < pair[0].arrived).count();
+    // A shallow queue shows by what it drops.
+    let lost_share =
+        1.0 - tail.len() as f32 / (f32::from(tail.last()?.index - tail[0].index) + 1.0);
+    let met_queue = 2 * waited > sends().count() || lost_share > 0.4;
     let busy =
         (tail.len() as f64 * frame_bytes / bytes_per_second / (1.0 - SKIPPED_SHARE)).min(last);
     Some(Dispersion {
         bits_per_second: (8.0 * bytes_per_second) as f32,
         burst_bytes: (parts.len() as f64 * frame_bytes - bytes_per_second * last).max(0.0) as f32,
-        queued_seconds: if 2 * waited > sends().count() { busy as f32 } else { 0.0 },
+        queued_seconds: if met_queue { busy as f32 } else { 0.0 },
+        lost_share,
     })
 }
 
@@ -102,7 +108,7 @@ mod tests {
         let part = |n: u32| {
             let sent = f64::from(n) * 4e-6 + if n >= stall.0 { stall.1 } else { 0.0 };
             full_at = full_at.max(sent) + 1000.0 / rate;
-            Part { sent, arrived: sent.max(full_at - burst_bytes / rate) }
+            Part { index: n as u16, sent, arrived: sent.max(full_at - burst_bytes / rate) }
         };
         dispersion(&Vec::from_iter((0..count).map(part)), 1000.0).unwrap()
     }

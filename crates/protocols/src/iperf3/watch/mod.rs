@@ -64,12 +64,22 @@ impl<'a> Stream<'a> {
 
     /// A long train goes in batches, to outrun a fast link. A batch may cross a virtual link as one
     /// packet, so it is a small part of the train.
-    fn send_train(&mut self, Train { id, count, datagram_bytes }: Train) {
+    fn send_train(&mut self, Train { id, count, datagram_bytes, gap_nanos }: Train) {
         const MAX_TIME: Duration = Duration::from_millis(200);
-        let (length, batch) = (usize::from(datagram_bytes), (count / 48).clamp(1, MAX_BATCH));
+        const MAX_PACED_BATCH_NANOS: u32 = 40_000;
+        let paced =
+            MAX_PACED_BATCH_NANOS.checked_div(gap_nanos).map_or(MAX_BATCH, |batch| batch as u16);
+        let (length, batch) =
+            (usize::from(datagram_bytes), (count / 48).min(paced).clamp(1, MAX_BATCH));
+        os::timer::minimize_slack();
         let mut sender = BatchSender::new(self.socket, length, batch > 1);
         let (began, mut next) = (Instant::now(), 0);
         while next < count && began.elapsed() < MAX_TIME {
+            let due = Duration::from_nanos(gap_nanos.into()) * next.into();
+            if let Some(left) = due.min(MAX_TIME).checked_sub(began.elapsed()) {
+                os::timer::park(left);
+                continue;
+            }
             let parts = &mut self.filler[..length * usize::from(batch.min(count - next))];
             let sent_micros = began.elapsed().as_micros() as u32;
             for (part, index) in parts.chunks_mut(length).zip(next..) {
