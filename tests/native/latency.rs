@@ -50,6 +50,16 @@ fn udp_above_the_links_rate_shows_rising_delay() {
 }
 
 #[test]
+fn the_round_trip_is_of_the_whole_test_where_overload_drops_half_the_probes() {
+    let lab = Lab::new("rate = '5M' \n delay = '20ms' \n queue = '200ms'");
+    let run = Pair::in_lab(&lab, "").test("--udp --length 60 --rate 6M --time 3");
+    let latency = flow(&run, Up).latency.unwrap();
+    let added = latency.added.unwrap();
+    assert!(udp(&run, Up).loss_percent() > Some(30.0) && !latency.is_sparse(), "{latency:?}");
+    assert!(added.up_seconds > 0.15 && added.down_seconds < 0.05, "{latency:?}");
+}
+
+#[test]
 fn the_queueing_is_put_on_the_way_that_has_it_and_points_to_diagnose() {
     in_parallel(Direction::ALL, |direction| {
         let lab = Lab::new("rate = '4M' \n delay = '10ms' \n queue = '250ms'");

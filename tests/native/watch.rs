@@ -38,15 +38,23 @@ fn await_event(process: &Process, kind: EventKind, began: SystemTime) -> WatchEv
 
 #[test]
 fn each_kind_of_trouble_is_an_event_in_its_direction() {
+    let deep = "'100ms'";
     let cases = [
-        (Trouble::Loss(100.0), &[Up][..], EventKind::Outage, Directions::Up),
-        (Trouble::Loss(100.0), &[Up, Down], EventKind::Outage, Directions::Both),
-        (Trouble::Loss(15.0), &[Down], EventKind::Loss, Directions::Down),
-        (Trouble::Delay(Duration::from_millis(120)), &[Down], EventKind::Latency, Directions::Down),
-        (Trouble::Rate(0.25), &[Up], EventKind::Rate, Directions::Up),
+        (deep, Trouble::Loss(100.0), &[Up][..], EventKind::Outage, Directions::Up),
+        (deep, Trouble::Loss(100.0), &[Up, Down], EventKind::Outage, Directions::Both),
+        (deep, Trouble::Loss(15.0), &[Down], EventKind::Loss, Directions::Down),
+        (
+            deep,
+            Trouble::Delay(Duration::from_millis(120)),
+            &[Down],
+            EventKind::Latency,
+            Directions::Down,
+        ),
+        (deep, Trouble::Rate(0.25), &[Up], EventKind::Rate, Directions::Up),
+        ("4", Trouble::Rate(0.25), &[Up], EventKind::Rate, Directions::Up),
     ];
-    in_parallel(cases, |(trouble, ways, kind, direction)| {
-        let lab = Lab::new("rate = '10M' \n delay = '10ms' \n queue = '100ms'");
+    in_parallel(cases, |(queue, trouble, ways, kind, direction)| {
+        let lab = Lab::new(format!("rate = '10M' \n delay = '10ms' \n queue = {queue}"));
         let pair = Pair::in_lab(&lab, "");
         let watch = watching(&pair.client, &pair.target());
         std::thread::sleep(Duration::from_secs(3));

@@ -174,11 +174,13 @@ fn lists_studies_reports_and_predictions_give_the_recorded_values() {
         let goodput = restored(&lab::goodput!(), &release);
         for line in read(&release, "history_answers.jsonl").lines() {
             let (line, released): (String, Value) = serde_json::from_str(line).unwrap();
-            assert_eq!(
-                first_difference(&released, &answer(&goodput, &line), false),
-                None,
-                "{line}"
-            );
+            let mut current = answer(&goodput, &line);
+            // A diff's changes are named, and like fields they may become more.
+            if let Some(changes) = current.get_mut("changes").and_then(Value::as_array_mut) {
+                let known = released["changes"].as_array().unwrap();
+                changes.retain(|change| known.iter().any(|one| one["name"] == change["name"]));
+            }
+            assert_eq!(first_difference(&released, &current, false), None, "{line}");
         }
         assert!(goodput.run("report --format html").success().stdout.contains("<svg"));
     }

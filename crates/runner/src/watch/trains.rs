@@ -138,20 +138,23 @@ impl Trains {
         let is_lower_bound = f64::from(found.queued_seconds) < seconds / 2.0;
         // Where the sender is no faster than the path, no train finds a queue.
         let enough = seconds * if self.rate.is_none() { 3.0 } else { 1.2 };
-        self.was_too_short =
-            is_lower_bound && self.bytes < self.max_bytes() && self.bytes / rate < enough;
+        let needs_pacing = found.lost_share > 0.4 && !self.is_paced;
+        self.was_too_short = is_lower_bound
+            && !needs_pacing
+            && self.bytes < self.max_bytes()
+            && self.bytes / rate < enough;
         let (burst, queued) = (f64::from(found.burst_bytes), f64::from(found.queued_seconds));
         let wanted = match is_lower_bound {
+            // A shallow queue drops most of a train that comes at once. Paced, it needs far fewer.
+            _ if needs_pacing => {
+                self.is_paced = true;
+                PACE * (burst + rate * seconds / 1.5)
+            }
             true if self.was_too_short && (self.rate.is_none() || self.rate < self.usual_rate) => {
                 2.0 * self.bytes
             }
             true if self.was_too_short => 1.4 * self.bytes,
             true => self.bytes,
-            // A shallow queue drops most of a train that comes at once. Paced, it needs far fewer.
-            false if found.lost_share > 0.4 && !self.is_paced => {
-                self.is_paced = true;
-                PACE * (burst + rate * seconds / 1.5)
-            }
             false => {
                 let scale = (burst + rate * seconds) / (burst + rate * queued);
                 // Slowly down after a little too long, since a train that is too short is wasted.

@@ -26,7 +26,7 @@ pub(super) struct TrainArrivals {
     parts: Vec<Part>,
     frame_bytes: u64,
     highest: u16,
-    is_whole: bool,
+    count: u16,
     socket_drops: u32,
 }
 
@@ -42,7 +42,7 @@ impl TrainArrivals {
         }
         let Some((first, last)) = &mut self.times else { return };
         (*last, self.highest, self.frame_bytes) = (arrival, index, frame_bytes);
-        self.is_whole = index >= count.min(Train::MAX_COUNT).saturating_sub(1);
+        self.count = count.min(Train::MAX_COUNT);
         let arrived = arrival.saturating_duration_since(*first).as_secs_f64();
         self.parts.push(Part { index, sent: f64::from(sent_micros) / 1e6, arrived });
     }
@@ -53,11 +53,15 @@ impl TrainArrivals {
         now: Instant,
         socket_drops: impl Fn() -> Option<u32>,
     ) -> Option<Datagram> {
-        self.times.take_if(|(_, last)| self.is_whole || now - *last > END_WAIT)?;
+        let has_last = self.highest >= self.count.saturating_sub(1);
+        self.times.take_if(|(_, last)| has_last || now - *last > END_WAIT)?;
         let drops = socket_drops().unwrap_or(0);
         let overflowed = std::mem::replace(&mut self.socket_drops, drops) != drops;
-        let dispersion =
+        let mut dispersion =
             dispersion(&self.parts, self.frame_bytes as f64).filter(|_| !overflowed)?;
+        // From a fast sender, a shallow queue drops the whole end, which leaves no gaps.
+        let missing = 1.0 - self.parts.len() as f32 / f32::from(self.count.max(1));
+        dispersion.lost_share = dispersion.lost_share.max(missing);
         Some(Datagram::TrainReport { id: self.id?, dispersion })
     }
 }
