@@ -5,6 +5,7 @@ mod command_line;
 mod engine;
 mod field;
 mod latency;
+mod marks;
 mod old_kernels;
 mod requests;
 mod server;

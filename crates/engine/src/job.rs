@@ -49,6 +49,8 @@ pub struct Job {
     /// What each byte stream begins with, in place of as much payload.
     pub opening: &'static [u8],
     pub copy: bool,
+    /// What the datagrams are sent with. A receiver compares it with what arrives.
+    pub tos: Option<u8>,
     /// Whether the user chose the socket buffers, which are then left alone.
     pub fixed_window: bool,
     /// Whether a byte sender's time runs on until everything is acknowledged.
@@ -92,6 +94,7 @@ impl Job {
             payload: plan.payload,
             opening: &[],
             copy: plan.copy,
+            tos: plan.tos,
             fixed_window: plan.window_bytes.is_some(),
             await_delivery: plan.amount_bytes().is_some() || plan.input.is_some(),
             close_when_done: true,

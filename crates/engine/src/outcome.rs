@@ -81,6 +81,9 @@ pub(crate) fn assemble(
                 .map(|bytes| bytes / os::options::BUFFER_OVERHEAD_FACTOR),
             busiest_thread_percent: busiest.and_then(share),
             waiting_percent: report().filter_map(|report| report.waited).max().and_then(share),
+            core: report()
+                .max_by_key(|one| one.cpu.map(|cpu| cpu.total()))
+                .and_then(|one| one.core.clone()),
         },
         pacing: None,
         latency: latency(streams),

@@ -40,6 +40,9 @@ pub(crate) fn run(
     let coalesce = !job.copy && expected_per_second(job) >= GRO_FROM_PER_SECOND;
     let memory = coalesce.then(|| GRO_BYTES / job.streams as usize);
     let mut receiver = BatchReceiver::new(socket, reader.header_bytes(), memory);
+    if job.tos.is_some() {
+        os::udp_receive::read_marks(socket);
+    }
     let pause = pause_between_reads(job, socket);
     worker.report.knows_drops = !receiver.is_coalescing();
     worker.set_method(if receiver.is_coalescing() { "gro" } else { "copy" });
@@ -54,7 +57,8 @@ pub(crate) fn run(
     };
     for data in &earlier {
         let (length, arrival) = (data.len(), added);
-        meters.take(worker, Message { data, length, segment: length.max(1), arrival }, false);
+        let message = Message { data, length, segment: length.max(1), arrival, tos: None };
+        meters.take(worker, message, false);
     }
     // After a stop, read what the buffer holds, but do not chase a sender that goes on.
     let mut reads_after_stop = 1024;
@@ -131,7 +135,7 @@ impl<R: DatagramReader> Meters<R> {
         self.follow_warm_up(worker);
         let arrived_at = worker.shared.nanos(message.arrival);
         let counts = &mut worker.counts;
-        let mut counted = false;
+        let (mut counted, before) = (false, counts.datagrams);
         for start in (0..message.length).step_by(message.segment) {
             let length = message.segment.min(message.length - start);
             let header =
@@ -165,6 +169,10 @@ impl<R: DatagramReader> Meters<R> {
                 self.jitter.record(sent_nanos, arrived_at as i64);
                 self.delay.record(sent_nanos, arrived_at as i64);
             }
+        }
+        if let Some((sent, arrived)) = worker.shared.job.tos.zip(message.tos).filter(|_| counted) {
+            let marks = worker.report.marks.get_or_insert_default();
+            marks.record(sent, arrived, counts.datagrams - before);
         }
         if counted {
             counts.coalesced += u64::from(message.length > message.segment);

@@ -312,6 +312,7 @@ impl Sampler {
             batch_jitter_seconds,
             max_jitter_seconds: report.max_jitter_seconds,
             delay_variation: report.delay.as_ref().and_then(|delay| delay.variation()),
+            marks: report.marks,
             loss_bursts: report.loss_bursts.filter(|_| numbered || end.datagrams == 0),
         }
     }

@@ -68,6 +68,8 @@ pub(crate) struct ThreadReport {
     pub delay: Option<Box<DelayMeter>>,
     pub max_jitter_seconds: Option<f64>,
     pub loss_bursts: Option<model::LossBursts>,
+    pub marks: Option<model::Marks>,
+    pub core: Option<model::Core>,
     /// Requests that were never answered.
     pub unanswered: u64,
     /// The bytes that came within [`FIRST_BURST_NANOS`] of the first.

@@ -1,7 +1,7 @@
 //! What one end counted in one direction, and how two ends' counts become a [`Flow`].
 
 use crate::{
-    Basis, DataPath, DelayVariation, Flow, Interval, Latency, LossBursts, Measure, Pacing,
+    Basis, DataPath, DelayVariation, Flow, Interval, Latency, LossBursts, Marks, Measure, Pacing,
     StreamResult, TcpStats, UdpStats, units::rate_of,
 };
 use serde::{Deserialize, Serialize};
@@ -90,6 +90,7 @@ pub struct DatagramsReceived {
     pub delay_variation: Option<DelayVariation>,
     /// Among the `missing`.
     pub loss_bursts: Option<LossBursts>,
+    pub marks: Option<Marks>,
 }
 
 impl Flow {
@@ -246,6 +247,7 @@ fn udp_stats(sent: Option<DatagramsSent>, received: Option<DatagramsReceived>) -
         datagram_bytes: sent.and_then(|sent| sent.datagram_bytes),
         max_jitter_seconds: received.and_then(|received| received.max_jitter_seconds),
         delay_variation: received.and_then(|received| received.delay_variation),
+        marks: received.and_then(|received| received.marks),
         // What is lost beyond the gaps was lost at the end, in one burst.
         loss_bursts: received.and_then(|received| {
             Some(received.loss_bursts?.with(lost?.saturating_sub(received.missing.unwrap_or(0))))
@@ -325,6 +327,7 @@ fn total_udp(streams: &[&UdpStats]) -> Option<UdpStats> {
         max_jitter_seconds: streams.iter().filter_map(|s| s.max_jitter_seconds).reduce(f64::max),
         delay_variation: (streams.iter().filter_map(|s| s.delay_variation))
             .reduce(DelayVariation::worst),
+        marks: streams.iter().filter_map(|s| s.marks).reduce(Marks::plus),
         loss_bursts: (streams.iter())
             .try_fold(LossBursts::default(), |sum, s| Some(sum.plus(s.loss_bursts?))),
     })

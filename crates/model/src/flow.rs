@@ -1,6 +1,6 @@
 //! What was measured in one direction. `count` builds it from what each end counted.
 
-use crate::{Latency, LatencySample, LatencySource, count::mean, units::rate_of};
+use crate::{Core, Latency, LatencySample, LatencySource, count::mean, units::rate_of};
 use serde::{Deserialize, Serialize};
 use std::net::SocketAddr;
 
@@ -109,6 +109,8 @@ pub struct DataPath {
     pub busiest_thread_percent: Option<u32>,
     /// The largest share of the time that a stream thread was ready to run but had no CPU.
     pub waiting_percent: Option<u32>,
+    /// Where the busiest stream thread used over half of one.
+    pub core: Option<Core>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
@@ -188,6 +190,46 @@ pub struct UdpStats {
     pub max_jitter_seconds: Option<f64>,
     pub delay_variation: Option<DelayVariation>,
     pub loss_bursts: Option<LossBursts>,
+    /// Read only in a test that marks its packets.
+    pub marks: Option<Marks>,
+}
+
+/// The DSCP and ECN bits of the datagrams as they arrived.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Marks {
+    pub datagrams: u64,
+    /// How many had another DSCP than they were sent with, and the DSCP of the last of those.
+    pub dscp_changed: u64,
+    pub changed_to: Option<u8>,
+    /// How many had either ECN bit set, and how many both.
+    pub ecn_capable: u64,
+    pub congestion_experienced: u64,
+}
+
+impl Marks {
+    /// Counts datagrams that were sent with one TOS byte and arrived with the other.
+    #[inline]
+    pub fn record(&mut self, sent: u8, arrived: u8, datagrams: u64) {
+        self.datagrams += datagrams;
+        if arrived >> 2 != sent >> 2 {
+            self.dscp_changed += datagrams;
+            self.changed_to = Some(arrived >> 2);
+        }
+        self.ecn_capable += datagrams * u64::from(arrived & 3 != 0);
+        self.congestion_experienced += datagrams * u64::from(arrived & 3 == 3);
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            datagrams: self.datagrams.saturating_add(other.datagrams),
+            dscp_changed: self.dscp_changed.saturating_add(other.dscp_changed),
+            changed_to: other.changed_to.or(self.changed_to),
+            ecn_capable: self.ecn_capable.saturating_add(other.ecn_capable),
+            congestion_experienced: (self.congestion_experienced)
+                .saturating_add(other.congestion_experienced),
+        }
+    }
 }
 
 /// One-way delay above the least (RFC 5481). Over several streams, each figure is the worst.

@@ -10,6 +10,7 @@ pub mod diagnosis;
 mod error_code;
 mod event;
 mod flow;
+mod host;
 mod latency;
 mod metric;
 mod plan;
@@ -30,14 +31,15 @@ pub use count::{DatagramsReceived, DatagramsSent, Side, StreamCount};
 pub use error_code::ErrorCode;
 pub use event::{Event, IntervalEvent, Retry, Started, StreamEnds};
 pub use flow::{
-    Basis, DataPath, DelayVariation, Flow, Interval, LossBursts, Measure, Pacing, Startup,
+    Basis, DataPath, DelayVariation, Flow, Interval, LossBursts, Marks, Measure, Pacing, Startup,
     StreamResult, TcpSample, TcpStats, UdpSample, UdpStats,
 };
+pub use host::{Core, Host};
 pub use latency::{AddedDelay, Latency, LatencySample, LatencySource, Quantiles};
 pub use metric::Metric;
 pub use plan::{Direction, Directions, IpVersion, Payload, Plan, Request, Transport, Workload};
 pub use progress::{Progress, Work};
-pub use run::{Cpu, End, Hop, Link, Role, Route, Run, Warning, Wifi};
+pub use run::{Cpu, End, Hop, Link, MtuDrop, Role, Route, Run, Warning, Wifi};
 pub use secret::{Credentials, Secret};
 pub use target::{Target, TargetError};
 pub use transactions::Transactions;

@@ -43,6 +43,10 @@ pub enum Direction {
 impl Direction {
     pub const ALL: [Self; 2] = [Self::Up, Self::Down];
 
+    pub fn other(self) -> Self {
+        Self::ALL[1 - self as usize]
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Up => "up",

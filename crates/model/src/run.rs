@@ -1,7 +1,8 @@
 //! The record of one test, the same for every kind of target.
 
 use crate::{
-    Check, Direction, ErrorCode, Flow, LatencySource, Plan, Request, Target, Transactions, Work,
+    Check, Direction, ErrorCode, Flow, Host, LatencySource, Plan, Request, Target, Transactions,
+    Work,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -232,6 +233,7 @@ pub struct End {
     pub address: Option<SocketAddr>,
     pub cpu: Option<Cpu>,
     pub link: Option<Link>,
+    pub host: Option<Host>,
 }
 
 /// CPU time over elapsed time; 100 is one whole core.
@@ -265,6 +267,12 @@ pub struct Link {
     pub supported_bits_per_second: Option<u64>,
     pub mtu: Option<u32>,
     pub wifi: Option<Wifi>,
+    /// Those of "tso", "gso" and "gro" that are turned off.
+    pub offloads_off: Option<Vec<String>>,
+    /// The card's receive ring in packets, and the most that it can be set to.
+    pub receive_ring: Option<u32>,
+    pub max_receive_ring: Option<u32>,
+    pub numa_node: Option<u32>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
@@ -299,6 +307,17 @@ pub struct Route {
     pub path_mtu: Option<u32>,
     /// Whether the last hop is the target itself.
     pub reached: bool,
+    /// Where `path_mtu` is less than this host's own link takes.
+    pub mtu_drop: Option<MtuDrop>,
+}
+
+/// Larger packets reach one hop and not the other. Hop 0 is the host that traced.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MtuDrop {
+    pub after_hop: u8,
+    pub before_hop: u8,
+    /// Whether a router said so. If none does, it is a black hole.
+    pub announced: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]

@@ -127,6 +127,16 @@ pub fn parse_dscp(text: &str) -> Result<u8, UnitError> {
         .ok_or_else(|| UnitError::new(text, "a DSCP from 0 to 63 or a name such as ef or af41"))
 }
 
+/// The usual name of a DSCP, or else its number.
+pub fn format_dscp(dscp: u8) -> String {
+    match (dscp / 8, dscp % 8) {
+        (5, 6) => "EF".into(),
+        (class @ 1..=7, 0) => format!("CS{class}"),
+        (class @ 1..=4, drop @ (2 | 4 | 6)) => format!("AF{class}{}", drop / 2),
+        _ => dscp.to_string(),
+    }
+}
+
 /// CPU numbers as `taskset` takes them: `0,2-3`.
 pub fn parse_cpus(text: &str) -> Result<Vec<usize>, UnitError> {
     let range = |part: &str| {

@@ -14,6 +14,7 @@ pub mod daemon;
 mod ethernet;
 pub mod fd_pass;
 pub mod features;
+pub mod host;
 pub mod link;
 pub mod listen;
 pub mod multicast;

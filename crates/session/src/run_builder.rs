@@ -1,8 +1,8 @@
 //! The making of one [`Run`], the same for every protocol and at either end.
 
 use crate::{Error, ErrorCode};
-use model::{Check, CheckKind, Event, Link, Request, Role, Run};
-use os::link::LinkWatch;
+use model::{Check, CheckKind, Event, Host, Link, Request, Role, Run};
+use os::{host::HostWatch, link::LinkWatch};
 use std::{
     any::Any,
     borrow::Borrow,
@@ -45,6 +45,7 @@ pub struct RunBuilder<'a> {
     pub run: Run,
     pub watcher: &'a mut dyn Watcher,
     link: Option<LinkWatch>,
+    host: Option<HostWatch>,
 }
 
 impl<'a> RunBuilder<'a> {
@@ -60,7 +61,7 @@ impl<'a> RunBuilder<'a> {
     ) -> Self {
         let mut run = Run::new(new_id(), jiff::Timestamp::now(), role, source, request);
         run.end_mut(role).program = Some(model::PROGRAM.into());
-        Self { run, watcher, link: None }
+        Self { run, watcher, link: None, host: None }
     }
 
     /// Passes an event on. `Started` also gives the run its addresses and the interface to watch.
@@ -82,11 +83,17 @@ impl<'a> RunBuilder<'a> {
     /// takes longer the more interfaces there are.
     pub fn watch_link(&mut self, address: Option<std::net::SocketAddr>) {
         self.link = self.link.take().or_else(|| LinkWatch::start(address?.ip()));
+        self.host.get_or_insert_with(HostWatch::start);
     }
 
     /// This end's interface, with what it has dropped since the test started.
     pub fn link(&self) -> Option<Link> {
         self.link.as_ref().map(LinkWatch::finish)
+    }
+
+    /// This end's host, with what it has counted since then.
+    pub fn host(&self) -> Option<Host> {
+        self.host.as_ref().map(HostWatch::finish)
     }
 
     /// Notes the error that ended the test. What was measured before it stays, marked cut short.
@@ -95,11 +102,14 @@ impl<'a> RunBuilder<'a> {
         self.run.cut_short |= self.run.has_figures();
     }
 
-    /// Adds the link, the warnings and the checks.
+    /// Adds the link, the host, the warnings and the checks.
     fn conclude(&mut self) -> &mut Run {
+        let role = self.run.role;
         if let Some(link) = self.link.take() {
-            let role = self.run.role;
             self.run.end_mut(role).link = Some(link.finish());
+        }
+        if let Some(host) = self.host.take() {
+            self.run.end_mut(role).host = Some(host.finish());
         }
         let run = &mut self.run;
         if let Some(lack) = run.lack_of_data() {

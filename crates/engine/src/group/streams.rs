@@ -16,11 +16,13 @@ use std::{
     io,
     sync::{Arc, atomic::Ordering},
     thread,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 /// Enough for a custom loop that runs TLS. Untouched stack costs no memory.
 const STACK_BYTES: usize = 512 * 1024;
+/// In a shorter life, starting the thread may be most of its work.
+const MIN_BUSY: Duration = Duration::from_millis(100);
 
 impl Group {
     /// Adds a byte stream. A receiver counts from now; a sender waits for [`Self::start`].
@@ -115,6 +117,7 @@ impl Group {
         let cpu = self.job().affinity.iter().copied().cycle().nth(index);
         let notify = self.notify.clone();
         let body = move || {
+            let began = Instant::now();
             let pinned = cpu.map_or(Ok(()), |cpu| {
                 let refused = |_| {
                     io::Error::other(format!(
@@ -134,7 +137,9 @@ impl Group {
             notify.wake();
             // A loop that had a second thread has left that one's time in the report.
             let own = os::cpu::thread_time().filter(|_| timed);
+            let is_busy = own.is_some_and(|own| 2 * own.total() > began.elapsed().max(MIN_BUSY));
             ThreadReport {
+                core: is_busy.then(os::host::current_core).flatten(),
                 cpu: own.map(|own| own + worker.report.cpu.unwrap_or_default()),
                 waited: os::cpu::thread_waiting_time().filter(|_| timed),
                 ..worker.into_report()

@@ -9,15 +9,10 @@ pub(super) fn drops(name: &str, _index: Option<u32>) -> Option<Drops> {
 }
 
 pub(super) fn hardware(name: &str, index: Option<u32>) -> Link {
-    let port = crate::ethernet::read(name);
     Link {
-        speed_bits_per_second: port.speed_bits_per_second,
-        full_duplex: port.full_duplex,
-        supported_bits_per_second: port.supported_bits_per_second,
-        mtu: port.mtu,
         wifi: index.and_then(|index| crate::wifi::read(name, index)),
         gateway: gateway(&table("route"), name).and_then(|ip| neighbour(&table("arp"), ip)),
-        ..Link::default()
+        ..crate::ethernet::read(name)
     }
 }
 

@@ -20,6 +20,21 @@ pub fn stamp_arrivals(socket: &Socket) {
     let _ = sys::set_option(socket, libc::SOL_SOCKET, libc::SO_TIMESTAMPNS, 1i32);
 }
 
+/// Asks for each datagram's DSCP and ECN bits.
+pub fn read_marks(socket: &Socket) {
+    let _ = sys::set_ip_option(socket, libc::IP_RECVTOS, libc::IPV6_RECVTCLASS, 1);
+}
+
+fn tos(header: &libc::msghdr) -> Option<u8> {
+    // SAFETY: `receive` filled this header, and any bytes are a valid number.
+    unsafe {
+        sys::control_message::<u8>(header, libc::IPPROTO_IP, libc::IP_TOS).or_else(|| {
+            let class = sys::control_message::<i32>(header, libc::IPPROTO_IPV6, libc::IPV6_TCLASS);
+            class?.try_into().ok()
+        })
+    }
+}
+
 /// One moment on both clocks, since the kernel stamps arrivals with the wall clock.
 #[derive(Clone, Copy)]
 struct Clocks {
@@ -147,6 +162,7 @@ impl<'a> BatchReceiver<'a> {
             Message {
                 data: &slot[..length.min(slot.len())],
                 length,
+                tos: tos(&header.msg_hdr),
                 segment: segment.map_or(length, |size| size as usize).max(1),
                 arrival: arrival.map_or(self.read_at, |arrival| arrival.min(self.read_at)),
             }

@@ -12,6 +12,8 @@ pub struct Message<'a> {
     /// The length of each datagram in it; the last may be shorter.
     pub segment: usize,
     pub arrival: Instant,
+    /// The TOS or traffic-class byte, after [`read_marks`].
+    pub tos: Option<u8>,
 }
 
 pub(crate) const MAX_MESSAGE_BYTES: usize = 65_536;
@@ -26,12 +28,15 @@ pub fn enlarge_buffer(socket: &Socket) {
     }
 }
 
-#[cfg(linux_kernel)]
-pub use system::stamp_arrivals;
 pub use system::{BatchReceiver, dropped};
+#[cfg(linux_kernel)]
+pub use system::{read_marks, stamp_arrivals};
 
 #[cfg(not(linux_kernel))]
 pub fn stamp_arrivals(_: &Socket) {}
+
+#[cfg(not(linux_kernel))]
+pub fn read_marks(_: &Socket) {}
 
 #[cfg_attr(linux_kernel, path = "linux.rs")]
 #[cfg_attr(windows, path = "windows.rs")]

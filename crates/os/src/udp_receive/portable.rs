@@ -43,6 +43,7 @@ impl<'a> BatchReceiver<'a> {
             length,
             segment: length.max(1),
             arrival,
+            tos: None,
         })
     }
 }

@@ -106,7 +106,7 @@ impl<'a> BatchReceiver<'a> {
             let data;
             (data, rest) = rest.split_at(metadata.length);
             let segment = self.coalescing.segment_of(metadata);
-            Message { data, length: metadata.length, segment, arrival: metadata.arrival }
+            Message { data, length: metadata.length, segment, arrival: metadata.arrival, tos: None }
         })
     }
 }

@@ -77,6 +77,7 @@ impl Counted {
                 cpu,
                 // Which network a host is on is not the other end's business.
                 link: builder.link().map(|link| Link { network: None, gateway: None, ..link }),
+                host: builder.host(),
                 latency: self.latency,
                 overlapped,
             }),
@@ -148,6 +149,7 @@ impl Counted {
             let far = run.end_mut(role.other());
             far.cpu = theirs.report.as_ref().map_or(theirs.cpu, |report| report.cpu);
             far.link = theirs.report.as_ref().and_then(|report| report.link.clone());
+            far.host = theirs.report.as_ref().and_then(|report| report.host.clone());
             if theirs.report.as_ref().is_some_and(|report| report.overlapped) {
                 TestSlot::warn_of_overlap(run);
             }

@@ -136,6 +136,7 @@ pub struct Report {
     pub received: Option<Side>,
     pub cpu: Option<Cpu>,
     pub link: Option<Link>,
+    pub host: Option<model::Host>,
     pub latency: Option<Latency>,
     /// Whether the server ran another test at the same time.
     pub overlapped: bool,
