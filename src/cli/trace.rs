@@ -1,18 +1,16 @@
 //! `goodput trace`.
 
 use super::{Exit, Failure, Outcome, interrupt};
-use crate::output::{
-    self,
-    route::{conclusion, table},
-};
+use crate::output::{self, route::describe};
 use model::{ErrorCode, IpVersion, Plan, Route, Run, Target, units};
-use runner::TraceOptions;
+use runner::{FlowRoute, TraceOptions};
 use serde::Serialize;
 
 const EXAMPLES: &str = "\
 Examples:
   goodput trace nas                 Each hop on the way to nas, and the path MTU
   goodput trace nas -6 --probes 20  A closer look at loss, over IPv6
+  goodput trace nas --flows 16      Each of several equal-cost routes
   goodput test nas --trace          Keep the route with a test's result";
 
 #[derive(clap::Args)]
@@ -21,9 +19,12 @@ pub struct TraceArgs {
     /// A name, an address, or any target of 'goodput test'
     // A string, because clap would repeat a bad value, with any password in it.
     host: String,
-    /// Probes for each hop, one a second
-    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=1000))]
-    probes: u32,
+    /// Probes for each hop and flow, one a second [default: 5, or 1 with --flows]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1000))]
+    probes: Option<u32>,
+    /// Trace from this many local ports, and show each route that they take
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=64))]
+    flows: u32,
     /// The farthest hop to try
     #[arg(long, value_name = "N", default_value_t = TraceOptions::default().max_hops, value_parser = clap::value_parser!(u8).range(1..=64))]
     max_hops: u8,
@@ -59,6 +60,7 @@ struct Document<'a> {
     host: &'a str,
     #[serde(flatten)]
     route: &'a Route,
+    routes: &'a [FlowRoute],
     cut_short: bool,
     error: Option<String>,
     error_code: Option<ErrorCode>,
@@ -80,23 +82,37 @@ impl TraceArgs {
             tos: self.dscp.map(|dscp| dscp << 2),
             ..Plan::default()
         };
-        let Self { probes, max_hops, port, .. } = self;
-        let options = TraceOptions { probes, max_hops, port, names: !self.no_names };
+        let Self { flows, max_hops, port, .. } = self;
+        let probes = self.probes.unwrap_or(if flows > 1 { 1 } else { 5 });
+        let options = TraceOptions { probes, flows, max_hops, port, names: !self.no_names };
         if !self.json {
             let each = model::text::counted(probes.into(), "probe");
-            output::note(format_args!("Tracing the route to {}, with {each} a hop", target.host));
+            let host = &target.host;
+            output::note(match flows {
+                1 => format!("Tracing the route to {host}, with {each} a hop"),
+                _ => format!("Tracing {flows} flows to {host}, with {each} a hop"),
+            });
         }
         let cancel = interrupt();
         let traced = runner::trace(&target, &plan, options, &cancel);
         let cut_short = cancel.is_cancelled();
         if self.json {
             let (nothing, error) = (Route::default(), traced.as_ref().err().map(|e| e.to_string()));
-            let route = traced.as_ref().unwrap_or(&nothing);
+            let routes = traced.as_deref().unwrap_or_default();
+            let route = routes.first().map_or(&nothing, |first| &first.route);
             let (schema, host) = (Run::SCHEMA, &*target.host);
             let error_code = traced.as_ref().err().map(|error| error.code());
-            output::print_json(&Document { schema, host, route, cut_short, error, error_code });
-        } else if let Ok(route) = &traced {
-            output::say(format_args!("{}\n{}", table(route), conclusion(route, cut_short)));
+            output::print_json(&Document {
+                schema,
+                host,
+                route,
+                routes,
+                cut_short,
+                error,
+                error_code,
+            });
+        } else if let Ok(routes) = &traced {
+            output::say(describe(routes, cut_short));
         }
         traced.map(|_| Exit::Measured).map_err(Failure::failed)
     }

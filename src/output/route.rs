@@ -1,6 +1,6 @@
 //! A traced route as a table and a conclusion.
 
-use model::{Hop, Route, units::format_time};
+use model::{Hop, MtuDrop, Route, units::format_time};
 
 fn row(hop: &Hop) -> [String; 5] {
     [
@@ -12,7 +12,7 @@ fn row(hop: &Hop) -> [String; 5] {
     ]
 }
 
-pub fn table(route: &Route) -> String {
+fn table(route: &Route) -> String {
     let named = route.hops.iter().any(|hop| hop.name.is_some());
     let titles =
         ["Hop", "Address", "RTT", "Loss", if named { "Name" } else { "" }].map(String::from);
@@ -25,9 +25,49 @@ pub fn table(route: &Route) -> String {
     rows.iter().map(line).collect()
 }
 
-pub fn conclusion(route: &Route, cut_short: bool) -> String {
+/// Each route with its table and conclusion.
+pub fn describe(routes: &[runner::FlowRoute], cut_short: bool) -> String {
+    let flows: usize = routes.iter().map(|found| found.local_ports.len()).sum();
+    let block = |(found, number): (&runner::FlowRoute, usize)| {
+        let title = match (flows, routes.len()) {
+            (0 | 1, _) => String::new(),
+            (_, 1) => format!("All {flows} flows took this route:\n"),
+            _ => format!("Route {number}, {} of {flows} flows:\n", found.local_ports.len()),
+        };
+        format!("{title}{}\n{}", table(&found.route), conclusion(&found.route, cut_short))
+    };
+    let mut blocks: Vec<_> = routes.iter().zip(1..).map(block).collect();
+    let differs = |hop: &&Hop| {
+        let others = routes
+            .iter()
+            .filter_map(|found| found.route.hops.get(usize::from(hop.ttl) - 1)?.address);
+        hop.address.is_some_and(|own| others.into_iter().any(|other| other != own))
+    };
+    let first = routes.first().and_then(|found| found.route.hops.iter().find(differs));
+    blocks.extend(first.map(|hop| format!("The routes part before hop {}.", hop.ttl)));
+    blocks.join("\n\n")
+}
+
+fn mtu_drop(route: &Route, MtuDrop { after_hop, before_hop, announced }: MtuDrop) -> String {
+    let name =
+        |ttl: u8| match route.hops.iter().find(|hop| hop.ttl == ttl).and_then(|hop| hop.address) {
+            Some(address) => format!("hop {ttl} ({address})"),
+            None if ttl == 0 => "this host".into(),
+            None => format!("hop {ttl}"),
+        };
+    let between = format!("between {} and {}", name(after_hop), name(before_hop));
+    match announced {
+        true => format!(": it drops {between}"),
+        false => format!(": larger packets vanish {between}, and no router says so"),
+    }
+}
+
+fn conclusion(route: &Route, cut_short: bool) -> String {
     let mut text = match (route.path_mtu, route.reached) {
-        (Some(mtu), _) => format!("Path MTU {mtu} bytes"),
+        (Some(mtu), _) => {
+            let place = route.mtu_drop.map(|drop| mtu_drop(route, drop));
+            format!("Path MTU {mtu} bytes{}", place.unwrap_or_default())
+        }
         _ if cut_short => "Interrupted before the path MTU was found".into(),
         (None, true) => "Path MTU unknown: no probe of it was answered".into(),
         (None, false) => "The target did not answer, so the path MTU is unknown. It may be down, \
@@ -56,7 +96,7 @@ mod tests {
             ..Hop::default()
         };
         let hops = vec![hop(1, Some(1), 0.4), hop(2, None, 1.0), hop(3, Some(200), 0.0)];
-        let route = Route { hops, path_mtu: Some(1492), reached: true };
+        let route = Route { hops, path_mtu: Some(1492), reached: true, mtu_drop: None };
         let expected = [
             "Hop  Address          RTT  Loss",
             "  1  10.0.0.1     12.5 ms   40%",

@@ -2,7 +2,7 @@
 
 use crate::support::{Rig, measured};
 use lab::{Direction, Lab, Output};
-use model::{Route, Scheme};
+use model::{MtuDrop, Route, Scheme};
 use std::net::IpAddr;
 
 /// In a user namespace of its own, goodput has no privilege over the lab's network.
@@ -29,6 +29,7 @@ fn three_routers_and_the_path_mtu_are_found_over_ipv4_and_ipv6() {
     for expected in [v4, v6] {
         let route = route(&lab, expected[3].unwrap(), "--probes 2");
         assert_eq!((addresses(&route), route.path_mtu), (expected, Some(1400)));
+        assert_eq!(route.mtu_drop, Some(MtuDrop { after_hop: 1, before_hop: 2, announced: true }));
         assert!(route.reached && route.hops.iter().all(|hop| hop.loss == 0.0 && hop.probes == 2));
         assert!(route.hops[3].rtt_seconds >= Some(0.03), "{route:?}");
         assert_eq!(route.hops.iter().map(|hop| hop.ttl).collect::<Vec<_>>(), [1, 2, 3, 4]);
@@ -42,6 +43,35 @@ fn a_silent_hop_is_listed_and_its_black_hole_is_measured() {
     let silent = &route.hops[0];
     assert_eq!((silent.address, silent.rtt_seconds, silent.loss), (None, None, 1.0));
     assert_eq!((route.hops.len(), route.reached, route.path_mtu), (4, true, Some(1492)));
+    assert_eq!(route.mtu_drop, Some(MtuDrop { after_hop: 0, before_hop: 2, announced: false }));
+}
+
+#[test]
+fn a_black_hole_further_on_is_placed_between_its_hops() {
+    let lab = Lab::new("routers=3");
+    lab.routers[1].nft(
+        "table ip narrow { chain out { type filter hook forward priority 0; ip length > 1420 drop; }; }",
+    );
+    let text = trace(&lab, &format!("{} -n --probes 1", lab.server.ipv4())).success().stdout;
+    let [second, third] = [1, 2].map(|index| lab.routers[index].ipv4());
+    let expected =
+        format!("1420 bytes: larger packets vanish between hop 2 ({second}) and hop 3 ({third})");
+    assert!(text.contains(&expected), "{text}");
+}
+
+#[test]
+fn flows_show_equal_cost_routes_apart() {
+    let lab = Lab::new("routers=3\npaths=2");
+    // All 20 take one of the two routes once in half a million runs.
+    let document =
+        trace(&lab, &format!("{} -n --flows 20 --json", lab.server.ipv4())).success().json();
+    let routes = document["routes"].as_array().unwrap();
+    let flows: usize =
+        routes.iter().map(|route| route["local_ports"].as_array().unwrap().len()).sum();
+    assert_eq!((routes.len(), flows, &document["hops"]), (2, 20, &routes[0]["hops"]), "{document}");
+    let differs =
+        |hop: usize| routes[0]["hops"][hop]["address"] != routes[1]["hops"][hop]["address"];
+    assert_eq!([0, 1, 2, 3].map(differs), [false, false, true, false], "{document}");
 }
 
 #[test]
@@ -84,4 +114,5 @@ fn a_test_keeps_its_route() {
     let lab = Lab::new("routers=3");
     let route = measured(Rig::in_lab(Scheme::Http, &lab).test("file", "--trace")).route.unwrap();
     assert_eq!((route.hops.len(), route.path_mtu), (4, Some(1500)));
+    assert_eq!(route.mtu_drop, None);
 }

@@ -26,4 +26,4 @@ pub use measure::{Measured, measure, measure_with};
 pub use progress::Progress;
 pub use serve::start_server;
 #[cfg(feature = "transfer")]
-pub use trace::{TraceOptions, trace};
+pub use trace::{FlowRoute, TraceOptions, trace};

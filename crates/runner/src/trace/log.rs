@@ -104,7 +104,8 @@ impl ProbeLog {
         }
         let arrived =
             |reply: Reply| reply.verdict == Verdict::PortClosed || reply.from == Some(self.target);
-        Route { hops, path_mtu: None, reached: self.end().is_some_and(|(_, reply)| arrived(reply)) }
+        let reached = self.end().is_some_and(|(_, reply)| arrived(reply));
+        Route { hops, reached, ..Route::default() }
     }
 
     fn hop(&self, ttl: u8) -> Option<Hop> {

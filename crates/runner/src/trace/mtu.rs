@@ -1,5 +1,8 @@
 //! The largest packet that reaches the target, found by trying.
 
+use super::log::Reply;
+use model::{Hop, MtuDrop};
+use os::trace::Verdict;
 use session::Error;
 
 /// What became of a packet that may not be fragmented.
@@ -11,7 +14,7 @@ pub enum ProbeResult {
     Lost,
 }
 
-const MAX_PACKET_BYTES: u32 = 65_535;
+pub const MAX_PACKET_BYTES: u32 = 65_535;
 /// Ethernet, PPPoE, GRE, VXLAN, WireGuard, cautious tunnels and the least that IPv6 allows.
 const COMMON_MTUS: [u32; 7] = [1500, 1492, 1476, 1450, 1420, 1400, 1280];
 
@@ -46,6 +49,31 @@ pub fn search(
         }
         size = hint.unwrap_or(floor.midpoint(too_big));
     }
+}
+
+/// Where a packet just over the path MTU stops. `probe` sends one with a hop limit. `None` if it
+/// never left this host.
+pub fn locate(
+    hops: &[Hop],
+    mut probe: impl FnMut(u8) -> Result<Option<Reply>, Error>,
+) -> Result<Option<MtuDrop>, Error> {
+    let refusal = probe(u8::MAX)?.filter(|reply| matches!(reply.verdict, Verdict::TooBig { .. }));
+    let announced = refusal.is_some();
+    if let Some(Reply { from, .. }) = refusal {
+        let Some(router) = from else { return Ok(None) };
+        if let Some(hop) = hops.iter().find(|hop| hop.address == Some(router)) {
+            return Ok(Some(MtuDrop { after_hop: hop.ttl, before_hop: hop.ttl + 1, announced }));
+        }
+    }
+    // A router looks at the hop limit before the size, so the one before the narrow link answers.
+    let mut after_hop = 0;
+    for hop in hops.iter().filter(|hop| hop.address.is_some()) {
+        if probe(hop.ttl)?.is_none_or(|reply| reply.verdict != Verdict::Expired) {
+            return Ok(Some(MtuDrop { after_hop, before_hop: hop.ttl, announced }));
+        }
+        after_hop = hop.ttl;
+    }
+    Ok(None)
 }
 
 #[cfg(test)]

@@ -20,11 +20,15 @@ const MAX_PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 /// Three tries this far apart outlast a limit of one ICMP error a second.
 const MTU_PROBE_TIMEOUT: Duration = Duration::from_millis(550);
 const MTU_PROBE_TRIES: u32 = 3;
+const HOP_PROBE_BYTES: u32 = 32;
 
 pub struct Probes<'a> {
     prober: Prober,
     ipv6: bool,
     cancel: &'a Cancel,
+    /// The target's address, or its name where that holds a scope.
+    pub host: String,
+    pub local_port: Option<u16>,
     pub log: ProbeLog,
 }
 
@@ -37,12 +41,25 @@ impl<'a> Probes<'a> {
         };
         let dialer = Dialer { transport: Transport::Udp, options, ..Dialer::for_control(plan) };
         let socket = dialer.connect_host(host, port, &|| cancel.is_cancelled())?;
-        let target = os::remote_address(&socket).ok_or(Error::interrupted())?.ip();
+        let remote = os::remote_address(&socket).ok_or(Error::interrupted())?;
+        let target = remote.ip();
+        let host = match remote {
+            std::net::SocketAddr::V6(v6) if v6.scope_id() != 0 => host.to_owned(),
+            _ => target.to_string(),
+        };
         if target.is_multicast() {
             return Err(Error::unsupported("a multicast group has no one route to trace"));
         }
+        let local_port = os::local_address(&socket).map(|address| address.port());
         let prober = Prober::new(socket).map_err(Error::cannot("trace"))?;
-        Ok(Self { prober, ipv6: target.is_ipv6(), cancel, log: ProbeLog::new(target) })
+        Ok(Self {
+            prober,
+            ipv6: target.is_ipv6(),
+            cancel,
+            host,
+            local_port,
+            log: ProbeLog::new(target),
+        })
     }
 
     pub fn can_find_mtu(&self) -> bool {
@@ -54,6 +71,7 @@ impl<'a> Probes<'a> {
         if self.ipv6 { 48 } else { 28 }
     }
 
+    /// Only small probes count towards a hop's figures.
     fn probe(
         &mut self,
         ttl: Option<u8>,
@@ -65,7 +83,7 @@ impl<'a> Probes<'a> {
         }
         let mut payload = vec![0; bytes as usize];
         let now = Instant::now();
-        let number = self.log.sent(ttl, now);
+        let number = self.log.sent(ttl.filter(|_| bytes == HOP_PROBE_BYTES), now);
         payload[..4].copy_from_slice(&number.to_be_bytes());
         self.prober
             .send(ttl.unwrap_or(u8::MAX), &payload)
@@ -76,7 +94,7 @@ impl<'a> Probes<'a> {
     }
 
     pub fn probe_hop(&mut self, ttl: u8) -> Result<(), Error> {
-        self.probe(Some(ttl), 32, MIN_PROBE_TIMEOUT).map(drop)
+        self.probe(Some(ttl), HOP_PROBE_BYTES, MIN_PROBE_TIMEOUT).map(drop)
     }
 
     /// What becomes of a packet of this size, headers included. `None` once cancelled.
@@ -94,6 +112,14 @@ impl<'a> Probes<'a> {
             }
         }
         Ok((!self.cancel.is_cancelled()).then_some(ProbeResult::Lost))
+    }
+
+    /// The answer to a packet of this size, headers included, that may go this many hops.
+    pub fn probe_size_to(&mut self, bytes: u32, ttl: u8) -> Result<Option<Reply>, Error> {
+        let bytes = bytes - self.header_bytes();
+        let mut tries =
+            (0..MTU_PROBE_TRIES).map(|_| self.probe(Some(ttl), bytes, MTU_PROBE_TIMEOUT));
+        tries.find_map(Result::transpose).transpose()
     }
 
     pub fn receive_until(&mut self, deadline: Instant) -> Result<(), Error> {
