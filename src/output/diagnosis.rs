@@ -1,8 +1,11 @@
 //! A diagnosis, for people.
 
-use analysis::reading::{TcpReading, UdpReading};
+use analysis::{
+    reading::{TcpReading, UdpReading},
+    stats::Estimate,
+};
 use model::{
-    diagnosis::{Cause, Diagnosis, Experiment, Finding, Purpose, Segment},
+    diagnosis::{Diagnosis, Experiment, Finding, Purpose, Segment},
     text::{counted, printable},
     units::{format_percent, format_rate, format_time},
 };
@@ -29,15 +32,21 @@ pub fn experiment(Experiment { purpose, direction, run, .. }: &Experiment) -> St
         }
         Purpose::SmallPackets => format!("TCP, MSS {}", plan.mss_bytes.unwrap_or(0)),
         Purpose::GentleStream => format!("TCP at {rate}"),
-        Purpose::Ceiling | Purpose::NearCeiling => format!("UDP at {rate}"),
-        Purpose::Loss => "UDP, small datagrams".into(),
+        Purpose::Ceiling | Purpose::NearCeiling | Purpose::Sustained => format!("UDP at {rate}"),
+        Purpose::Loss => format!("UDP, light, {streams}"),
+        Purpose::ReturnPath => "TCP, the way back".into(),
         Purpose::Via => format!("TCP with {target}"),
         Purpose::FarSegment => format!("TCP, the segment before {target}"),
     };
     let udp = UdpReading::of(run, *direction).map(|udp| {
         let queue =
             udp.queue().map_or(String::new(), |time| format!(", queued {}", format_time(time)));
-        format!("{}, {} lost{queue}", format_rate(udp.plateau), format_percent(100.0 * udp.loss()))
+        let range = Estimate::within(udp.plateau, &udp.levels());
+        let rate = match *purpose == Purpose::Sustained && range.steadiness() < 0.9 {
+            true => format!("{} to {}", format_rate(range.low), format_rate(range.high)),
+            false => format_rate(udp.plateau),
+        };
+        format!("{rate}, {} lost{queue}", format_percent(100.0 * udp.loss()))
     });
     let tcp = || {
         let tcp = TcpReading::of(run, *direction)?;
@@ -72,7 +81,8 @@ fn hanging_indent(lead: &str, text: &str) -> String {
 
 pub fn finding_title(finding: &Finding) -> String {
     let way = finding.direction.map_or(String::new(), |way| format!(", {}", way.name()));
-    format!("{} ({}{way})", finding.summary, finding.cause.name())
+    let note = if finding.note { "Note: " } else { "" };
+    format!("{note}{} ({}{way})", finding.summary, finding.cause.name())
 }
 
 fn finding(number: usize, finding: &Finding) -> String {
@@ -114,13 +124,7 @@ pub fn describe(diagnosis: &Diagnosis) -> String {
         conclusion.rtt_seconds.map(|time| format!("round trip {}", format_time(time))),
     ];
     let figures = figures.into_iter().flatten().collect::<Vec<_>>().join(", ");
-    let verdict = match conclusion.findings.first().map(|finding| finding.cause) {
-        Some(Cause::Application | Cause::SenderCpu | Cause::ReceiverCpu) => {
-            "The network is not the limit"
-        }
-        _ => conclusion.verdict.sentence(),
-    };
-    let mut blocks = vec![format!("{verdict}: {figures}.")];
+    let mut blocks = vec![format!("{}: {figures}.", conclusion.sentence())];
     if diagnosis.cut_short {
         blocks[0] += "\nThe diagnosis was stopped early, so it may have missed a cause.";
     }

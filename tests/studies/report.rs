@@ -158,6 +158,7 @@ fn a_diagnosis_is_reported_with_its_findings_and_commands() {
     diagnosis.conclusion.not_checked = vec!["UDP is blocked.".into()];
     diagnosis.conclusion.findings = vec![Finding {
         cause: Cause::ReceiveWindow,
+        note: false,
         direction: Some(model::Direction::Down),
         summary: "The window is too small".into(),
         evidence: "256 KiB at 50 ms.".into(),

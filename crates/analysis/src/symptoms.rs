@@ -1,12 +1,24 @@
 //! Warnings that a test's own figures show trouble on the path. `diagnosis` finds the cause.
 
-use crate::stats::median;
+use crate::{
+    reading::{Burst, by_second},
+    stats::median,
+};
 use model::{
-    Basis, Direction, Flow, Interval, Latency, Metric, Run, text::counted, units::format_time,
+    Basis, Direction, Flow, Interval, Latency, Metric, Run,
+    text::counted,
+    units::{format_dscp, format_percent, format_rate, format_size, format_time},
 };
 
-pub const CODES: [&str; 5] =
-    ["already-congested", "latency-growth", "rate-collapse", "behind-schedule", "latency-sparse"];
+pub const CODES: [&str; 7] = [
+    "already-congested",
+    "latency-growth",
+    "rate-collapse",
+    "behind-schedule",
+    "latency-sparse",
+    "burst-allowance",
+    "dscp-rewritten",
+];
 
 const GROWTH_FACTOR: f64 = 10.0;
 /// On a LAN, any queue is ten round trips. One shorter than this harms nothing.
@@ -19,7 +31,7 @@ const MIN_INTERVAL_BYTES: f64 = 6000.0;
 const MIN_TRANSACTIONS_PER_SECOND: f64 = 5.0;
 
 pub fn add_warnings(run: &mut Run) {
-    let [congested, growth, collapse, behind, sparse] = CODES;
+    let [congested, growth, collapse, behind, sparse, burst, dscp] = CODES;
     let advice = |direction: Direction| match run.target.scheme.is_peer() {
         true => {
             format!("to find out why, run 'goodput diagnose {} --{}'", run.target, direction.name())
@@ -31,7 +43,12 @@ pub fn add_warnings(run: &mut Run) {
         let about = |words| format!("{}: {words}; {}", direction.name(), advice(direction));
         found.extend(already_congested(flow).map(|words| (congested, words)));
         found.extend(latency_growth(run, direction, flow).map(|words| (growth, about(words))));
-        found.extend(rate_collapse(run, &flow.intervals).map(|words| (collapse, about(words))));
+        let fall = burst_allowance(run, flow).map(|words| (burst, words));
+        let fall = fall.or_else(|| Some((collapse, rate_collapse(run, &flow.intervals)?)));
+        found.extend(fall.map(|(code, words)| (code, about(words))));
+        found.extend(
+            rewritten_dscp(run, flow).map(|words| (dscp, format!("{}: {words}", direction.name()))),
+        );
         found.extend(sparse_latency(flow).map(|words| (sparse, words)));
     }
     // Beside a load, its own figures say what it did.
@@ -61,6 +78,32 @@ fn sparse_latency(flow: &Flow) -> Option<String> {
     Some(format!(
         "the round trip under load is of only {percent:.0}% of the test: in the rest no probe was answered"
     ))
+}
+
+fn rewritten_dscp(run: &Run, flow: &Flow) -> Option<String> {
+    let sent = run.plan.tos.map(|tos| tos >> 2).filter(|dscp| *dscp != 0)?;
+    let marks = flow.total.udp.as_ref()?.marks?;
+    let arrived = format_dscp(marks.changed_to?);
+    let share = format_percent(100.0 * marks.dscp_changed as f64 / marks.datagrams.max(1) as f64);
+    Some(format!(
+        "{share} of the datagrams arrived with DSCP {arrived} and not {}: the path rewrites it, or \
+         the sender did not set it",
+        format_dscp(sent)
+    ))
+}
+
+/// The last streams of an amount end one by one, which looks the same.
+fn burst_allowance(run: &Run, flow: &Flow) -> Option<String> {
+    let burst = Burst::of(flow).filter(|_| run.plan.time.is_some() || run.plan.streams == 1)?;
+    (burst.seconds_won() >= 1.5 && burst.sustained >= 8.0 * MIN_INTERVAL_BYTES).then(|| {
+        format!(
+            "the first {} came at up to {} and the rest at a steady {}, as after a burst \
+             allowance, so the mean overstates what a long transfer gets",
+            format_size(burst.bytes as u64),
+            format_rate(burst.peak),
+            format_rate(burst.sustained)
+        )
+    })
 }
 
 fn has_grown(before: f64, seconds: f64) -> bool {
@@ -104,20 +147,6 @@ fn latency_growth(run: &Run, direction: Direction, flow: &Flow) -> Option<String
         });
     }
     worst_second(&flow.intervals, before)
-}
-
-/// The intervals, joined until each is about a second long. A shorter rest is left out.
-fn by_second(intervals: &[Interval]) -> Vec<Interval> {
-    let is_long = |one: &Interval| one.end - one.start >= MIN_COLLAPSE_SECONDS;
-    let mut joined: Vec<Interval> = Vec::new();
-    for next in intervals {
-        match joined.last_mut().filter(|last| !is_long(last)) {
-            Some(last) => *last = last.joined(next),
-            None => joined.push(next.clone()),
-        }
-    }
-    joined.retain(is_long);
-    joined
 }
 
 /// The first stretch whose rate is far below that of all the time before it.
@@ -210,7 +239,8 @@ mod tests {
     #[test]
     fn a_collapse_and_a_tenfold_round_trip_point_to_diagnose() {
         for (rates, loaded_ms, words) in [
-            (&[95.0, 95.0, 10.0, 10.0][..], 20.0, "from 95.0 Mbit/s to 10.0 Mbit/s from 2 s on"),
+            (&[95.0, 95.0, 15.0, 5.0][..], 20.0, "from 95.0 Mbit/s to 10.0 Mbit/s from 2 s on"),
+            (&[95.0, 95.0, 10.0, 10.0], 20.0, "95.0 Mbit/s and the rest at a steady 10.0 Mbit/s"),
             (&[95.0, 95.0, 0.0, 0.0, 95.0], 20.0, "to 0 bit/s between 2 and 4 s"),
             (&[95.0, 95.0], 333.0, "grew from 20.0 ms to 333 ms under load"),
         ] {

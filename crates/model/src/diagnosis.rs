@@ -78,13 +78,18 @@ pub enum Verdict {
     Unknown,
 }
 
-impl Verdict {
-    pub fn sentence(self) -> &'static str {
-        match self {
-            Self::Healthy => "The path is healthy",
-            Self::Shared => "The path is shared with other traffic",
-            Self::Faulty => "The path has a fault",
-            Self::Unknown => "The evidence does not decide",
+impl Conclusion {
+    pub fn sentence(&self) -> &'static str {
+        use Cause::{Application, HostSetting, ReceiverCpu, SenderCpu};
+        let first = self.findings.first().map(|finding| finding.cause);
+        match (self.verdict, first) {
+            (Verdict::Faulty, Some(Application | SenderCpu | ReceiverCpu | HostSetting)) => {
+                "The network is not the limit"
+            }
+            (Verdict::Healthy, _) => "The path is healthy",
+            (Verdict::Shared, _) => "The path is shared with other traffic",
+            (Verdict::Faulty, _) => "The path has a fault",
+            (Verdict::Unknown, _) => "The evidence does not decide",
         }
     }
 }
@@ -109,6 +114,16 @@ pub enum Cause {
     ReceiverCpu,
     ReceiverDrops,
     Application,
+    VariableRate,
+    Outages,
+    UnequalPaths,
+    Reordering,
+    ReturnPath,
+    BurstAllowance,
+    UdpLoss,
+    DscpRewritten,
+    EcnCleared,
+    HostSetting,
     Unknown,
 }
 
@@ -132,18 +147,27 @@ impl Cause {
             Self::ReceiverCpu => "receiver-cpu",
             Self::ReceiverDrops => "receiver-drops",
             Self::Application => "application",
+            Self::VariableRate => "variable-rate",
+            Self::Outages => "outages",
+            Self::UnequalPaths => "unequal-paths",
+            Self::Reordering => "reordering",
+            Self::ReturnPath => "return-path",
+            Self::BurstAllowance => "burst-allowance",
+            Self::UdpLoss => "udp-loss",
+            Self::DscpRewritten => "dscp-rewritten",
+            Self::EcnCleared => "ecn-cleared",
+            Self::HostSetting => "host-setting",
             Self::Unknown => "unknown",
         }
-    }
-
-    pub fn is_fault(self) -> bool {
-        !matches!(self, Self::LinkRate | Self::CompetingTraffic | Self::Unknown)
     }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     pub cause: Cause,
+    /// It is so, but costs nothing that was measured.
+    #[serde(default)]
+    pub note: bool,
     /// `None` for what holds in both directions.
     pub direction: Option<Direction>,
     /// One line, without a full stop.
@@ -156,6 +180,13 @@ pub struct Finding {
     /// Sentences, with each of `commands` on an indented line of its own.
     pub advice: String,
     pub commands: Vec<Remedy>,
+}
+
+impl Finding {
+    pub fn is_fault(&self) -> bool {
+        !self.note
+            && !matches!(self.cause, Cause::LinkRate | Cause::CompetingTraffic | Cause::Unknown)
+    }
 }
 
 /// A shell command that should fix a finding. goodput never runs it.
@@ -209,8 +240,12 @@ pub enum Purpose {
     Ceiling,
     /// UDP just below the ceiling: is all of that free, and does it last?
     NearCeiling,
-    /// Many small datagrams, far below the ceiling.
+    /// Many small datagrams on many pairs of ports, far below the ceiling.
     Loss,
+    /// UDP above the ceiling for some seconds, after tests disagreed: does the path's rate move?
+    Sustained,
+    /// TCP the other way, after the acknowledgements queued there.
+    ReturnPath,
     Application,
     ApplicationStreams,
     /// From the client to a server along the way.

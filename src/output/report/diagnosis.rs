@@ -41,7 +41,7 @@ fn verdict(conclusion: &Conclusion, unit: Unit) -> String {
     let rates = rates.map(|(way, rate)| Some(format!(" One stream {way}: {}.", unit.text(rate?))));
     let rtt = conclusion.rtt_seconds.map(|rtt| format!(" Round trip: {}.", format_time(rtt)));
     let figures: String = rates.into_iter().chain([rtt]).flatten().collect();
-    format!("{}.{figures}", conclusion.verdict.sentence())
+    format!("{}.{figures}", conclusion.sentence())
 }
 
 pub fn section(diagnosis: &Diagnosis, unit: Option<Unit>) -> Section {

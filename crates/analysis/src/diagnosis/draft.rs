@@ -1,18 +1,30 @@
-//! A finding in the making, with how much it matters.
+//! A finding in the making, with how much it matters and what it accounts for.
 
+use super::{
+    facts::{Facts, end::End},
+    remedy::Fix,
+};
 use model::{
     Role,
     diagnosis::{Cause, Finding, Remedy},
     units::{format_percent, format_rate},
 };
 
+/// Evidence that a path is not simply healthy. What no finding accounts for makes it `unknown`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Symptom {
+    /// One stream is not known to fill the path.
+    Shortfall,
+    /// Tests got rates that one steady link does not give.
+    Disagreement,
+}
+
 #[derive(Debug, Clone)]
 pub(super) struct Draft {
     pub finding: Finding,
     /// From 0 to 1: the share of the rate that it costs, or a fixed figure for other harm.
     pub weight: f64,
-    /// Whether it accounts for the rate, so that no other reason need be sought.
-    pub explains_rate: bool,
+    pub accounts_for: &'static [Symptom],
 }
 
 pub(super) fn percent(share: f64) -> String {
@@ -20,10 +32,11 @@ pub(super) fn percent(share: f64) -> String {
 }
 
 impl Draft {
-    pub fn new(path: &super::Path, cause: Cause, summary: String, evidence: String) -> Self {
+    pub fn new(facts: &Facts, cause: Cause, summary: String, evidence: String) -> Self {
         let finding = Finding {
             cause,
-            direction: Some(path.direction),
+            note: false,
+            direction: Some(facts.direction),
             summary,
             evidence,
             gain: None,
@@ -31,7 +44,7 @@ impl Draft {
             advice: String::new(),
             commands: Vec::new(),
         };
-        Self { finding, weight: 0.0, explains_rate: true }
+        Self { finding, weight: 0.0, accounts_for: &[] }
     }
 
     /// It matters at least this much.
@@ -40,9 +53,21 @@ impl Draft {
         self
     }
 
-    /// It harms something other than TCP's rate.
-    pub fn secondary(mut self) -> Self {
-        self.explains_rate = false;
+    /// It is why one stream gets no more.
+    pub fn limits_rate(mut self) -> Self {
+        self.accounts_for = &[Symptom::Shortfall];
+        self
+    }
+
+    /// It is also why tests differ.
+    pub fn unsettles_rate(mut self) -> Self {
+        self.accounts_for = &[Symptom::Shortfall, Symptom::Disagreement];
+        self
+    }
+
+    /// It costs nothing that was measured, so it comes last and leaves the verdict alone.
+    pub fn note(mut self) -> Self {
+        (self.finding.note, self.weight) = (true, -1.0);
         self
     }
 
@@ -80,6 +105,16 @@ impl Draft {
         draft.finding.commands.push(Remedy { at, command });
         draft
     }
+
+    /// `what` is a whole instruction, since the end's system may have no command for it.
+    pub fn fix(self, end: &End, what: impl AsRef<str>, fix: Fix) -> Self {
+        let (what, system) = (what.as_ref(), end.system());
+        match fix.command(end) {
+            Some(command) if system.is_some() => self.command(Some(end.role), what, command),
+            Some(command) => self.command(Some(end.role), format!("{what}. On Linux"), command),
+            None => self.advise(format!("{what}.")),
+        }
+    }
 }
 
 /// A word that a shell passes on as it is. Names from the far end go through this.
@@ -89,4 +124,10 @@ pub(super) fn shell_word(text: &str) -> String {
         true => text,
         false => format!("'{}'", text.replace('\'', "'\\''")),
     }
+}
+
+/// A goodput command for the same target and direction.
+pub(super) fn again(facts: &Facts, command: &str, flags: &str) -> String {
+    let target = shell_word(&facts.target.to_string());
+    format!("goodput {command} {target} --{} {flags}", facts.direction.name()).trim_end().into()
 }

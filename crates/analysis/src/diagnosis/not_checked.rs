@@ -1,19 +1,21 @@
 //! What could not be looked at, so that silence about it is not taken for health.
 
-use super::{
-    causes::udp_blocked,
+use super::facts::{
+    Facts,
+    application::is_too_short,
     path::{Path, is_cpu_starved},
+    udp,
 };
 use model::{
     Role,
     diagnosis::{Experiment, Purpose},
 };
 
-const NO_UDP: &str = "the path's ceiling, a policer and competing traffic";
+const NO_UDP: &str = "the path's ceiling, a policer, competing traffic, outages and unequal paths";
 
-pub(super) fn of(paths: &[Path]) -> Vec<String> {
+pub(super) fn of<'a>(directions: impl Iterator<Item = (&'a Path<'a>, &'a Facts)>) -> Vec<String> {
     let mut all = Vec::new();
-    for gap in paths.iter().flat_map(gaps) {
+    for gap in directions.flat_map(|(path, facts)| gaps(path, facts)) {
         if !all.contains(&gap) {
             all.push(gap);
         }
@@ -21,30 +23,37 @@ pub(super) fn of(paths: &[Path]) -> Vec<String> {
     all
 }
 
-fn gaps(path: &Path) -> Vec<String> {
+fn gaps(path: &Path, facts: &Facts) -> Vec<String> {
     let (run, way) = (path.one.run, path.direction.name());
     let failure = |purpose| {
         let last: &Experiment = path.tried(purpose).next_back()?;
         last.run.error.as_deref().filter(|_| last.run.flows().next().is_none())
     };
-    let mut gaps = Vec::new();
+    let (mut gaps, lacks_ceiling) = (Vec::new(), path.ceiling.is_none() && path.is_steady);
     if !run.target.scheme.is_peer() {
         gaps.push(format!(
             "Loss, {NO_UDP}, and TCP without the application: those need a test server at the far \
              end (goodput serve)."
         ));
-    } else if !udp_blocked::passes(path) {
+    } else if !udp::passes(path) {
         gaps.push(match failure(Purpose::Idle) {
             Some(error) => format!("With UDP, {NO_UDP}: {error}."),
             None => format!("With UDP, {NO_UDP}: no UDP test gave a result."),
         });
-    } else if let Some(error) = failure(Purpose::Ceiling).filter(|_| path.ceiling.is_none()) {
+    } else if let Some(error) = failure(Purpose::Loss) {
+        gaps.push(format!("Loss, outages and unequal paths {way}: {error}."));
+    } else if let Some(error) = failure(Purpose::Ceiling).filter(|_| lacks_ceiling) {
         gaps.push(format!("The path's ceiling: {error}."));
-    } else if path.ceiling.is_none() && path.udp(Purpose::Ceiling).iter().any(is_cpu_starved) {
+    } else if lacks_ceiling && path.udp(Purpose::Ceiling).iter().any(is_cpu_starved) {
         gaps.push(format!("With UDP, {NO_UDP} {way}: the sender was too busy to fill the path."));
     } else if path.udp(Purpose::Idle).iter().all(|step| step.queue().is_none()) {
         gaps.push(format!(
             "Queueing delay and the receiver's own drops {way}: only goodput reports them."
+        ));
+    }
+    if run.plan.tos.is_some() && !facts.marks.were_read {
+        gaps.push(format!(
+            "Whether the DSCP arrives {way}: that takes UDP between two goodputs, to one on Linux."
         ));
     }
     if path.one.window_limited().is_none() {
@@ -69,7 +78,7 @@ fn gaps(path: &Path) -> Vec<String> {
     gaps.extend(failure(Purpose::SeveralStreams).map(|error| format!("Several streams: {error}.")));
     gaps.extend(failure(Purpose::Application).map(|error| format!("The application: {error}.")));
     let files = path.tcp(Purpose::Application).into_iter().chain([path.one]);
-    if files.into_iter().any(|tcp| super::causes::is_too_short(&tcp)) {
+    if files.into_iter().any(|tcp| is_too_short(&tcp)) {
         gaps.push(
             "The application: the file ended too soon to show a rate; name a larger one.".into(),
         );

@@ -1,12 +1,19 @@
 //! Chooses each experiment from what the earlier ones showed.
 
 use super::{
-    causes::{self, mtu, path_loss, udp_blocked},
-    conclude, focus,
-    path::{
-        Path, base_rtt, is_cpu_starved, is_dropped_by_receiver, is_hard_overload, is_overloaded,
-        is_sender_limited, tried,
+    causes, conclude,
+    draft::Symptom,
+    examine,
+    facts::{
+        Facts, Fill, loss, mtu, outages,
+        path::{
+            Path, base_rtt, is_congested, is_cpu_starved, is_dropped_by_receiver, is_hard_overload,
+            is_overloaded, is_sender_limited, met_outage, tried,
+        },
+        queue, udp, unequal,
+        variation::{self, SUSTAINED_SECONDS, Variation},
     },
+    focus,
 };
 use crate::reading::{
     DATAGRAM_OVERHEAD_BYTES, TcpReading, UdpReading, small_burst, tcp_request, udp_request,
@@ -20,8 +27,12 @@ use std::time::Duration;
 const STREAMS: u32 = 4;
 const SMALL_DATAGRAM_BYTES: u32 = 160;
 const MAX_CEILING_STEPS: usize = 8;
-/// After this long in one direction, experiments that only add certainty are left out.
-const DIRECTION_SECONDS: f64 = 22.0;
+/// The time for one direction. Experiments that only add certainty keep within the first, and
+/// those that decide between tests that disagree within the second.
+const STEADY_SECONDS: f64 = 25.0;
+const UNSTEADY_SECONDS: f64 = 45.0;
+/// ECT(0) in the TOS byte.
+const ECN_CAPABLE: u8 = 0b10;
 /// Above this, a host that is busy with TCP cannot overload the path with UDP either.
 const MAX_UDP_RATE: f64 = 2.5e9;
 
@@ -95,9 +106,15 @@ impl Planner<'_> {
         tried(self.done, self.direction, purpose).count()
     }
 
-    fn has_time(&self) -> bool {
-        let own = self.done.iter().filter(|e| e.direction == self.direction);
-        own.map(|e| e.elapsed_seconds).sum::<f64>() < DIRECTION_SECONDS
+    /// How long one more test could be and still end within `budget`.
+    fn seconds_left(&self, budget: f64) -> f64 {
+        let is_own =
+            |e: &&Experiment| (e.direction == self.direction) != (e.purpose == Purpose::ReturnPath);
+        let own = || self.done.iter().filter(is_own);
+        let planned =
+            |e: &Experiment| Some(e.run.plan.time.filter(|_| e.run.is_complete())?.as_secs_f64());
+        let overheads = own().filter_map(|e| Some(e.elapsed_seconds - planned(e)?));
+        budget - own().map(|e| e.elapsed_seconds).sum::<f64>() - overheads.fold(0.3, f64::max)
     }
 
     fn trial(&self, purpose: Purpose, request: Request) -> Trial {
@@ -107,7 +124,12 @@ impl Planner<'_> {
 
     /// Long enough for slow start to end in the first half.
     fn tcp(&self, purpose: Purpose, base: &Request, streams: u32) -> Trial {
-        let seconds = self.spec.tcp_seconds.unwrap_or((2.0 + 25.0 * self.rtt).clamp(3.0, 7.0));
+        let seconds = self.spec.tcp_seconds.unwrap_or(match purpose {
+            Purpose::SeveralStreams if base.target.scheme.is_peer() => {
+                (1.8 + 14.0 * self.rtt).clamp(2.5, 7.0)
+            }
+            _ => (2.0 + 22.0 * self.rtt).clamp(3.0, 7.0),
+        });
         let mut request = tcp_request(base, self.direction, (4.0 * seconds).ceil() / 4.0);
         request.plan.streams = streams;
         request.plan.mss_bytes = mtu::working_mss(self.done).or(base.plan.mss_bytes);
@@ -131,25 +153,46 @@ impl Planner<'_> {
     fn network(&self) -> Option<Trial> {
         let base = &self.spec.request;
         let may_use_udp = base.target.scheme.is_peer() && !self.spec.no_udp;
-        if may_use_udp && udp_blocked::is_worth_trying(self.done, self.direction) {
-            let rate = 100.0 * 8.0 * f64::from(SMALL_DATAGRAM_BYTES);
-            return Some(self.udp(Purpose::Idle, rate, 0.8, Some(SMALL_DATAGRAM_BYTES)));
+        if may_use_udp && udp::is_worth_trying(self.done, self.direction) {
+            return Some(self.idle());
         }
         if self.count(Purpose::OneStream) == 0 {
             return Some(self.tcp(Purpose::OneStream, base, 1));
         }
-        let path = Path::of(self.done, self.direction)?;
+        let (path, facts) = examine(self.done, self.direction)?;
         if path.one.stalled() {
             return self.after_stall(&path);
         }
         if self.count(Purpose::SeveralStreams) == 0 {
             let mut trial = self.tcp(Purpose::SeveralStreams, base, STREAMS);
-            trial.request.plan.trace = mtu::is_reduced(&path);
+            trial.request.plan.trace = mtu::reduced_mtu(&path).is_some_and(|mtu| mtu < 1280);
             return Some(trial);
         }
-        let udp_passes = may_use_udp && udp_blocked::passes(&path);
-        let udp = || self.ceiling(&path).or_else(|| self.near(&path)).or_else(|| self.loss(&path));
-        udp_passes.then(udp).flatten().or_else(|| self.paced_tcp(&path))
+        let udp_passes = may_use_udp && udp::passes(&path);
+        let survey = || {
+            self.ceiling(&path).or_else(|| self.near(&path)).or_else(|| self.loss(&path, &facts))
+        };
+        // A server may limit the streams, and another program's set-up fails at one lost datagram.
+        let has_surveyed = !path.udp(Purpose::Loss).is_empty() || self.count(Purpose::Loss) >= 3;
+        let decide = || {
+            (udp_passes.then(|| self.sustained(&path, &facts)).flatten())
+                .or_else(|| self.one_stream_again(&path, &facts))
+                .or_else(|| self.return_path(&path, &facts))
+                .or_else(|| udp_passes.then(|| self.more_loss(&path, &facts)).flatten())
+                .or_else(|| self.paced_tcp(&path, &facts))
+        };
+        (udp_passes && !has_surveyed).then(survey).flatten().or_else(decide)
+    }
+
+    fn idle(&self) -> Trial {
+        let rate = 100.0 * 8.0 * f64::from(SMALL_DATAGRAM_BYTES);
+        let mut trial = self.udp(Purpose::Idle, rate, 0.8, Some(SMALL_DATAGRAM_BYTES));
+        // Windows cannot mark, and only goodput's extension says what arrived.
+        let can_mark = !cfg!(windows) && trial.request.target.scheme == Scheme::Iperf3;
+        if can_mark && self.count(Purpose::Idle) == 0 {
+            *trial.request.plan.tos.get_or_insert(0) |= ECN_CAPABLE;
+        }
+        trial
     }
 
     /// Smaller and smaller packets, and then one stream again in the size that passed.
@@ -204,12 +247,17 @@ impl Planner<'_> {
         };
         let rate = match steps.last() {
             None => 1.25 * path.best_tcp(),
+            Some(last)
+                if met_outage(last) && steps.iter().filter(|s| met_outage(s)).count() < 3 =>
+            {
+                last.asked
+            }
             Some(last) if is_hard_overload(last) && !is_invalid(last) => return None,
             Some(last) if is_cpu_starved(last) && starved <= 3 => 1.4 * last.asked,
             Some(last) if is_sender_limited(last) => return None,
             Some(last) if is_dropped_by_receiver(last) && last.loss() > 0.1 => return None,
             Some(last) if is_overloaded(last) => (1.75 * last.plateau).max(1.2 * last.asked),
-            Some(last) => 2.2 * last.asked,
+            Some(last) => 2.6 * last.asked,
         };
         Some(self.full_sized(path, Purpose::Ceiling, rate, 0.7))
     }
@@ -218,61 +266,179 @@ impl Planner<'_> {
     fn near(&self, path: &Path) -> Option<Trial> {
         let ceiling = path.ceiling?;
         let steps = path.near_ceiling();
-        let troubled = steps.last().is_some_and(causes::is_congested);
+        let troubled = steps.last().is_some_and(is_congested);
         let wanted = match steps.len() {
             _ if self.count(Purpose::NearCeiling) >= 4 => false,
             0 => true,
             1 => troubled,
             _ => false,
         };
-        // A token bucket that TCP emptied may need some seconds of UDP to run dry.
-        let lossy = path.one.retransmit_share().is_some_and(|share| share > 0.002);
-        let seconds =
-            if path.has_gap() && lossy && !troubled && !ceiling.burst { 2.5 } else { 1.0 };
-        wanted.then(|| self.full_sized(path, Purpose::NearCeiling, 0.92 * ceiling.plateau, seconds))
+        wanted.then(|| self.full_sized(path, Purpose::NearCeiling, 0.92 * ceiling.plateau, 1.0))
     }
 
-    /// Small datagrams give more of them to count in the same time.
-    fn loss(&self, path: &Path) -> Option<Trial> {
+    /// Small datagrams give more of them to count in the same time, and many pairs of ports take
+    /// each of several equal-cost paths. It is also the rest in which a token bucket refills.
+    fn light_load(&self, path: &Path, facts: &Facts, seconds: f64) -> Trial {
         const MAX_DATAGRAMS_PER_SECOND: f64 = 10_000.0;
-        let wanted = match self.count(Purpose::Loss) {
-            0 => true,
-            1 | 2 => self.has_time() && path_loss::is_inconclusive(path),
-            _ => false,
-        };
-        let max_rate =
-            path.max_rate()?.min(path.ceiling.map_or(f64::INFINITY, |step| step.plateau));
-        let share = if causes::is_shared(path) { 0.15 } else { 0.45 };
+        let overloads = path.overloads().into_iter().filter(is_hard_overload);
+        let slowest =
+            overloads.flat_map(|step| step.levels()).filter(|rate| *rate > 0.0).reduce(f64::min);
+        let share = if facts.sharing.is_some() { 0.15 } else { 0.35 };
+        let room = share * slowest.or(facts.max_rate).unwrap_or(facts.rate());
         let frame_bits = 8.0 * (f64::from(SMALL_DATAGRAM_BYTES) + DATAGRAM_OVERHEAD_BYTES);
-        let per_second = (share * max_rate / frame_bits).min(MAX_DATAGRAMS_PER_SECOND);
+        let per_second = (room / frame_bits).clamp(20.0, MAX_DATAGRAMS_PER_SECOND);
         let rate = per_second * 8.0 * f64::from(SMALL_DATAGRAM_BYTES);
-        let seconds = if per_second < 4000.0 { 2.0 } else { 1.2 };
-        wanted.then(|| self.udp(Purpose::Loss, rate, seconds, Some(SMALL_DATAGRAM_BYTES)))
+        let seconds = (10.0 * seconds).floor() / 10.0;
+        let mut trial = self.udp(Purpose::Loss, rate, seconds, Some(SMALL_DATAGRAM_BYTES));
+        // Another program sets its streams up one by one, and nuttcp counts them together.
+        let failed = || path.tried(Purpose::Loss).filter(|e| !e.run.is_complete());
+        let max_streams = match trial.request.target.scheme {
+            _ if failed().count() > 1 || failed().any(|e| !e.udp_unanswered) => 1,
+            Scheme::Nuttcp => 1,
+            _ if failed().count() > 0 => 8,
+            Scheme::Iperf3 if facts.end(Role::Server).is_goodput => 32,
+            _ => 12,
+        };
+        trial.request.plan.streams = ((per_second / 50.0) as u32).clamp(1, max_streams);
+        trial
     }
 
-    /// For loss that UDP did not explain.
-    fn paced_tcp(&self, path: &Path) -> Option<Trial> {
-        // A stream that fills a queue also loses a little by overflowing it.
-        let usual = if path.is_full() { 0.003 } else { 0.0005 };
-        let lossy = path.one.retransmit_share().is_some_and(|share| share > usual);
-        let open = match path.ceiling {
-            Some(_) => path.has_gap() && !causes::is_explained(path),
-            None => !causes::is_explained(path),
+    /// Long enough to meet an outage that comes every few seconds.
+    fn loss(&self, path: &Path, facts: &Facts) -> Option<Trial> {
+        // The tests that decide come after it.
+        let is_plain = facts.fill == Fill::Full && facts.disagreement.is_none();
+        let left = self.seconds_left(STEADY_SECONDS) - if is_plain { 0.0 } else { 5.0 };
+        Some(self.light_load(path, facts, left.clamp(3.2, 4.5)))
+    }
+
+    fn more_loss(&self, path: &Path, facts: &Facts) -> Option<Trial> {
+        let (tries, flows) =
+            (self.count(Purpose::Loss), loss::flows(path, facts.sharing.is_some()));
+        let is_settled =
+            facts.outages.is_some() || facts.unequal.is_some() || facts.variation.is_some();
+        if is_settled || tries >= 3 + usize::from(path.udp(Purpose::Loss).len() == 1) {
+            return None;
+        }
+        let is_explained = causes::is_rate_explained(facts);
+        let seen = loss::total(&flows);
+        let is_odd = unequal::is_suspected(&flows)
+            || (tries == 1 && !is_explained && outages::is_suspected(path));
+        let may_matter = seen.lost > 0.0007 * seen.sent || (facts.fill.has_gap() && !is_explained);
+        let retransmitted = facts.one.retransmit_share.is_some_and(|share| share > 0.0);
+        let is_thin = seen.events < 3.0 * loss::MIN_EVENTS
+            && may_matter
+            && (seen.events > 0.0 || retransmitted);
+        let is_open = !causes::unexplained(facts).is_empty();
+        let seconds =
+            self.seconds_left(if is_odd || is_open { UNSTEADY_SECONDS } else { STEADY_SECONDS });
+        ((is_odd || is_thin) && seconds >= 2.0)
+            .then(|| self.light_load(path, facts, seconds.min(5.0)))
+    }
+
+    /// Where tests disagree, or something is claimed that a change of rate would mimic.
+    fn sustained(&self, path: &Path, facts: &Facts) -> Option<Trial> {
+        let ceiling = path
+            .ceiling
+            .map(|step| step.plateau)
+            .or_else(|| path.udp(Purpose::Sustained).first().map(|step| step.plateau))?;
+        let (tries, steps) = (self.count(Purpose::Sustained), path.udp(Purpose::Sustained));
+        // Another program gives one figure for each test, so it gets several short ones.
+        let is_timed = path.udp(Purpose::Idle).iter().any(|step| step.queue().is_some());
+        let (count, seconds) =
+            if is_timed { (1, SUSTAINED_SECONDS as f64) } else { (SUSTAINED_SECONDS, 1.0) };
+        let is_held =
+            facts.limit.is_some() || facts.return_queue.is_some() || facts.reordering.is_some();
+        let is_lossy = facts.loss.is_some_and(|loss| loss.is_heavy() && loss.spared_tcp.is_none());
+        let is_suspected = !is_held && !is_lossy && variation::is_suspected(path);
+        let is_wanted = facts.outages.is_none()
+            && facts.unequal.is_none()
+            && (tries > 0
+                || facts.disagreement.is_some()
+                || facts.sharing.is_some()
+                || is_suspected);
+        let rounds = if variation::may_outlast(path) || tries > count { 2 } else { 1 };
+        let rate = (1.25 * variation::highest(path)).clamp(1.5 * ceiling, 12.0 * ceiling);
+        let rate = steps.first().map_or(rate, |first| first.asked);
+        (is_wanted && tries < rounds * count && self.seconds_left(UNSTEADY_SECONDS) >= seconds)
+            .then(|| self.full_sized(path, Purpose::Sustained, rate, seconds))
+    }
+
+    /// It gives the rate once an allowance is spent, and shows one that has risen again.
+    fn one_stream_again(&self, path: &Path, facts: &Facts) -> Option<Trial> {
+        let is_wanted = match facts.variation {
+            Some(Variation::Varying { within_test, .. }) => !within_test,
+            Some(Variation::Allowance { .. }) => true,
+            None => causes::unexplained(facts).contains(&Symptom::Disagreement),
         };
-        let peer = self.spec.request.target.scheme.is_peer();
-        (peer && lossy && open && self.count(Purpose::GentleStream) == 0).then(|| {
-            let mut trial = self.tcp(Purpose::GentleStream, &self.spec.request, 1);
-            let rate = (0.5 * path.one.rate).max(50e3);
-            trial.request.plan.rate_bits_per_second = Some(rate as u64);
-            // Writes of about a millisecond are too small a burst to overflow anything.
-            trial.request.plan.length_bytes = Some((rate / 8e3).clamp(1448.0, 16_384.0) as u32);
-            trial
-        })
+        let trial = self.tcp(Purpose::OneStream, &self.spec.request, 1);
+        let fits = self.seconds_left(UNSTEADY_SECONDS) >= trial.request.plan.time?.as_secs_f64();
+        let is_new = variation::repeated(path).is_none() && self.count(Purpose::OneStream) < 3;
+        (is_wanted && is_new && fits).then_some(trial)
+    }
+
+    fn return_path(&self, path: &Path, facts: &Facts) -> Option<Trial> {
+        let back = self.direction.other();
+        let is_new = tried(self.done, back, Purpose::ReturnPath).next().is_none();
+        let is_open = facts.fill == Fill::Short && !causes::is_rate_explained(facts);
+        let is_wanted = queue::return_wait(path).is_some() || is_open;
+        let base = &self.spec.request;
+        (is_wanted && is_new && base.target.scheme.is_peer() && queue::return_rate(path).is_none())
+            .then(|| {
+                let mut request = tcp_request(base, back, 1.5);
+                request.plan.mss_bytes = mtu::working_mss(self.done);
+                Trial { direction: back, ..self.trial(Purpose::ReturnPath, request) }
+            })
+    }
+
+    /// For loss that UDP did not explain, or that may hit UDP alone.
+    fn paced_tcp(&self, path: &Path, facts: &Facts) -> Option<Trial> {
+        let (tries, retransmitted) =
+            (self.count(Purpose::GentleStream), facts.one.retransmit_share?);
+        let is_explained = causes::is_rate_explained(facts);
+        let is_queued =
+            path.tcp_queue().zip(path.rtt).is_none_or(|(queue, rtt)| queue > 0.1 * rtt + 0.001);
+        let of_udp = facts.loss.filter(|loss| matches!(loss.sign, loss::Sign::Datagrams { .. }));
+        let is_wanted = match of_udp.filter(|loss| loss.is_heavy() && loss.spared_tcp.is_none()) {
+            Some(_) if tries == 0 => {
+                facts.fill != Fill::Short
+                    || is_queued
+                    || facts.policer.is_some()
+                    || facts.flow_limit.is_some()
+            }
+            Some(udp) => {
+                tries < 3
+                    && loss::least_retransmitted(path)
+                        .is_some_and(|tcp| tcp.value < udp.share.value / 4.0)
+            }
+            None => {
+                // A stream that fills a queue also loses a little by overflowing it.
+                let is_lossy = retransmitted > if path.is_full() { 0.003 } else { 0.0005 };
+                // Another program gives no delays, which would tell a policer from a queue.
+                let may_be_policed =
+                    !facts.receiver().is_goodput && retransmitted > 0.03 && !is_queued;
+                let is_open = path.ceiling.is_none() || path.has_gap() || may_be_policed;
+                tries == 0 && is_lossy && is_open && !is_explained
+            }
+        };
+        let base = &self.spec.request;
+        let seconds = self.spec.tcp_seconds.unwrap_or(2.0 + 10.0 * self.rtt).min(3.0);
+        (is_wanted
+            && base.target.scheme.is_peer()
+            && self.seconds_left(UNSTEADY_SECONDS) >= seconds)
+            .then(|| {
+                let mut trial = self.tcp(Purpose::GentleStream, base, 1);
+                let (plan, rate) = (&mut trial.request.plan, (0.5 * path.one.rate).max(50e3));
+                plan.time = Some(Duration::from_secs_f64((4.0 * seconds).ceil() / 4.0));
+                plan.rate_bits_per_second = Some(rate as u64);
+                // Writes of about a millisecond are too small a burst to overflow anything.
+                plan.length_bytes = Some((rate / 8e3).clamp(1448.0, 16_384.0) as u32);
+                trial
+            })
     }
 
     fn application(&self) -> Option<Trial> {
-        let (app, path) = (self.spec.app.as_ref()?, Path::of(self.done, self.direction)?);
-        let slow = causes::is_application_slow(&path);
+        let (app, (_, facts)) = (self.spec.app.as_ref()?, examine(self.done, self.direction)?);
+        let slow = facts.application.is_some_and(|app| app.is_slow);
         match (self.count(Purpose::Application), self.count(Purpose::ApplicationStreams)) {
             (0, _) => Some(self.tcp(Purpose::Application, app, 1)),
             (_, 0) if slow => Some(self.tcp(Purpose::ApplicationStreams, app, STREAMS)),

@@ -1,6 +1,6 @@
 //! Which stretch of the path limits, from tests that end at servers along it.
 
-use super::{draft::percent, path::Path};
+use super::{draft::percent, facts::path::Path};
 use crate::reading::TcpReading;
 use model::{
     Role, Target,

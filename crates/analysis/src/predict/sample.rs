@@ -3,6 +3,7 @@
 //! A short run's mean rate includes TCP's slow start, which a long transfer pays only once.
 
 use super::weighting::Moment;
+use crate::reading::Burst;
 use jiff::tz::TimeZone;
 use model::{Basis, Direction, Flow, Run};
 
@@ -26,6 +27,8 @@ pub struct Sample {
     /// The time lost on the way up to the steady rate.
     ramp_seconds: f64,
     bytes_per_second: f64,
+    /// A start that was faster than that.
+    burst: Option<Burst>,
     rtt_seconds: Option<f64>,
     initial_window_bytes: f64,
     /// An upload's clock also runs while its data crosses the path and the answer comes back.
@@ -48,6 +51,7 @@ impl Sample {
             setup_seconds: flow.startup.map_or(0.0, |startup| startup.total_seconds().max(0.0)),
             ramp_seconds: 0.0,
             bytes_per_second: bytes / seconds,
+            burst: Burst::of(flow).filter(|_| run.plan.time.is_some() || run.plan.streams == 1),
             rtt_seconds: rtt(flow),
             initial_window_bytes: INITIAL_WINDOW_BYTES * f64::from(run.plan.streams.max(1)),
             idle_rtts: if direction == Direction::Up { 1.0 } else { 0.0 },
@@ -58,8 +62,10 @@ impl Sample {
         if !(bytes >= 1.0 && bytes.is_finite() && seconds >= 1e-6) {
             return None;
         }
+        if let Some(burst) = sample.burst {
+            sample.settle_at(burst.sustained / 8.0);
         // A run with an omitted warm-up has no slow start in it.
-        if run.plan.omit.is_zero() {
+        } else if run.plan.omit.is_zero() {
             match steady_rate(flow, sample.rtt_seconds) {
                 Some(rate) => sample.settle_at(rate),
                 None => {
@@ -82,7 +88,6 @@ impl Sample {
         samples
     }
 
-    /// A start faster than the rest, as from a shaper's burst, is not counted as time won.
     fn settle_at(&mut self, bytes_per_second: f64) {
         self.bytes_per_second = bytes_per_second;
         self.ramp_seconds = (self.seconds - self.bytes / bytes_per_second).max(0.0);
@@ -129,7 +134,10 @@ impl Sample {
 
     /// How long `bytes` would have taken at the time of this run.
     pub(super) fn seconds_for(&self, bytes: f64) -> f64 {
-        self.startup_for(bytes) + bytes / self.bytes_per_second
+        let steady = |bytes: f64| bytes / self.bytes_per_second;
+        let after_burst =
+            |burst: Burst| steady(bytes - burst.excess_bytes).max(8.0 * bytes / burst.peak);
+        self.startup_for(bytes) + self.burst.map_or(steady(bytes), after_burst)
     }
 
     /// How long the run itself took.

@@ -156,3 +156,17 @@ fn tiny_runs_count_only_for_tiny_transfers() {
     assert_eq!(Sample::representative(samples.clone(), 500 * MB), samples[1..]);
     assert_eq!(Sample::representative(samples.clone(), 2000), samples);
 }
+
+#[test]
+fn a_burst_allowance_speeds_only_the_start_of_a_transfer() {
+    let megabytes = [12.5, 10.0, 1.25, 1.25, 1.25, 1.25, 1.25, 1.25, 1.25, 1.25];
+    let samples = [sample_with(0, 32_500_000, 10.0, |flow| {
+        let second = |(n, size): (u32, f64)| {
+            Interval::new(n.into(), (n + 1).into(), (size * 1e6) as u64, Basis::Receiver)
+        };
+        flow.intervals = (0..).zip(megabytes).map(second).collect();
+    })];
+    for (bytes, seconds) in [(10 * MB, 0.8), (100 * MB, 64.0), (2_000_020 * MB, 1_600_000.0)] {
+        assert_within(predict(&samples, bytes, &hour(1)).unwrap().seconds, seconds, 1e-6);
+    }
+}

@@ -1,8 +1,10 @@
 //! What one short test says about a path: the figures that the search and the rules reason from.
 
+mod burst;
 mod tcp;
 mod udp;
 
+pub use burst::{Burst, lead_bytes};
 pub use tcp::TcpReading;
 pub use udp::UdpReading;
 
@@ -16,6 +18,20 @@ fn rate_over(intervals: &[&Interval]) -> Option<f64> {
     let bytes = intervals.iter().fold(0u64, |sum, interval| sum.saturating_add(interval.bytes));
     let seconds: f64 = intervals.iter().map(|interval| interval.end - interval.start).sum();
     (seconds > 0.0).then(|| rate_of(bytes, seconds))
+}
+
+/// The intervals, joined until each is about a second long. A shorter rest is left out.
+pub fn by_second(intervals: &[Interval]) -> Vec<Interval> {
+    let is_long = |one: &Interval| one.end - one.start >= 0.9;
+    let mut joined: Vec<Interval> = Vec::new();
+    for next in intervals {
+        match joined.last_mut().filter(|last| !is_long(last)) {
+            Some(last) => *last = last.joined(next),
+            None => joined.push(next.clone()),
+        }
+    }
+    joined.retain(is_long);
+    joined
 }
 
 fn timed(base: &Request, direction: model::Direction, seconds: f64, interval: Duration) -> Request {

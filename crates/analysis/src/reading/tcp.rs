@@ -1,7 +1,8 @@
 //! One direction of a TCP test.
 
-use super::rate_over;
-use model::{DataPath, Direction, Flow, Role, Run, TcpStats};
+use super::{by_second, rate_over};
+use crate::stats::Estimate;
+use model::{Basis, DataPath, Direction, Flow, Role, Run, TcpStats};
 
 const DEFAULT_MSS_BYTES: u32 = 1448;
 
@@ -25,6 +26,20 @@ impl<'a> TcpReading<'a> {
         let late: Vec<_> = flow.intervals.iter().filter(late).collect();
         let steady = rate_over(&late).filter(|rate| late.len() >= 3 && *rate > 0.0);
         Some(Self { run, flow, direction, rate: steady.unwrap_or(flow.total.bits_per_second) })
+    }
+
+    /// The rate, between those of the slowest and the fastest second after slow start.
+    pub fn rate_range(&self) -> Estimate {
+        let end = self.run.plan.time.map_or(f64::MAX, |time| time.as_secs_f64());
+        let end = end.min(self.flow.total.seconds);
+        let settled = (0.4 + 16.0 * self.base_rtt().unwrap_or(0.0)).min(0.45 * end);
+        let mut intervals = self.flow.intervals.clone();
+        intervals.retain(|one| {
+            one.basis != Basis::Sender && one.start >= settled && one.start.midpoint(one.end) < end
+        });
+        let from_each = (0..intervals.len()).map(|at| &intervals[at..intervals.len().min(at + 10)]);
+        let rates = from_each.filter_map(|next| Some(by_second(next).first()?.bits_per_second));
+        Estimate::within(self.rate, &rates.collect::<Vec<_>>())
     }
 
     pub fn stats(&self) -> Option<&'a TcpStats> {
@@ -63,12 +78,16 @@ impl<'a> TcpReading<'a> {
         self.stats().and_then(|tcp| tcp.rtt_seconds).or_else(probe_rtt)
     }
 
-    /// The share of segments that were retransmitted.
-    pub fn retransmit_share(&self) -> Option<f64> {
+    /// The segments that were retransmitted, and all that were sent.
+    pub fn retransmits(&self) -> Option<(f64, f64)> {
         let retransmits = self.stats()?.retransmits? as f64;
         let bytes = self.flow.total.bits_per_second / 8.0 * self.flow.total.seconds;
         let segments = bytes / f64::from(self.mss_bytes().unwrap_or(DEFAULT_MSS_BYTES));
-        (segments > 0.0).then(|| retransmits / (segments + retransmits))
+        (segments > 0.0).then_some((retransmits, segments + retransmits))
+    }
+
+    pub fn retransmit_share(&self) -> Option<f64> {
+        self.retransmits().map(|(retransmits, sent)| retransmits / sent)
     }
 
     /// The share of the time in which the receiver's window held the sender back.

@@ -63,6 +63,15 @@ impl<'a> UdpReading<'a> {
         if to_iperf3 && waited { self.sent * (1.0 - self.loss()) } else { self.plateau }
     }
 
+    /// What arrived over time, as the median of each five intervals in a row, which a host's
+    /// stall does not move. Without the receiver's intervals, the plateau alone.
+    pub fn levels(&self) -> Vec<f64> {
+        let whole = |i: &&Interval| i.basis == Basis::Receiver && i.end < self.seconds - 0.03;
+        let rates = self.flow.intervals.iter().filter(whole).map(|one| one.bits_per_second);
+        let levels: Vec<_> = rates.collect::<Vec<_>>().windows(5).filter_map(median).collect();
+        if levels.is_empty() { vec![self.plateau] } else { levels }
+    }
+
     /// From 0 to 1, wherever it happened.
     pub fn loss(&self) -> f64 {
         self.lost as f64 / self.datagrams as f64
@@ -84,6 +93,17 @@ impl<'a> UdpReading<'a> {
     pub fn lossy_intervals(&self) -> Option<usize> {
         let losses: Vec<_> = self.flow.intervals.iter().filter_map(|i| i.udp?.lost).collect();
         (!losses.is_empty()).then(|| losses.iter().filter(|lost| **lost > 0).count())
+    }
+
+    /// In seconds, the longest run of losses that most streams had, if chance does not give so many.
+    pub fn longest_gap(&self) -> Option<f64> {
+        let streams = self.flow.streams.iter().filter_map(|stream| stream.measure.udp.as_ref());
+        let runs: Vec<_> =
+            streams.filter_map(|udp| Some(udp.loss_bursts?.longest as f64)).collect();
+        let (run, each) = (median(&runs)?, self.datagrams as f64 / runs.len() as f64);
+        let by_chance = each * self.loss().powf(run);
+        let is_in_path = self.lost_in_path() as f64 >= run * runs.len() as f64 / 2.0;
+        (run >= 3.0 && by_chance < 1e-3 && is_in_path).then_some(run * self.seconds / each)
     }
 
     /// How much later the last datagrams arrived than the first, beyond their sending times.

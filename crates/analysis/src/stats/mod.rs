@@ -1,7 +1,9 @@
 //! Statistics of plain samples. What a sample is too small to tell is `None`.
 
+mod estimate;
 mod inference;
 
+pub use estimate::Estimate;
 pub use inference::{Line, Welch, fit_line, t_quantile, welch};
 use model::series::Summary;
 

@@ -1,62 +1,63 @@
-//! The path is full and nothing is wrong. This is asked only once no fault explains the rate.
+//! The path is full and nothing is wrong. This is said only when no evidence is left over.
 
-use super::{application, local_link};
-use crate::{
-    diagnosis::{Draft, Path},
-    reading::TcpReading,
-};
+use crate::diagnosis::{Draft, Facts, facts::Fill};
 use model::{
     Role,
-    diagnosis::{Cause, Purpose},
+    diagnosis::Cause,
     units::{format_rate, format_time},
 };
 
-/// TCP halves its rate at a loss, so behind a short queue it averages about three quarters.
-const SAWTOOTH_UTILISATION: f64 = 0.65;
+/// What filled the path. A stream that recovers from loss hands over data in lumps, which can
+/// read as faster than the link.
+fn filled_at(facts: &Facts) -> f64 {
+    let udp = facts.ceiling.map(|(udp, _)| udp);
+    let is_whole = |rate: &f64| udp.is_none_or(|udp| (0.9..1.0).contains(&(rate / udp)));
+    let tcp = [facts.rate(), facts.best_tcp()].into_iter().find(is_whole);
+    tcp.or(udp).unwrap_or(facts.rate())
+}
 
-pub(super) fn rule(path: &Path) -> Option<Draft> {
-    let (one, max_rate) = (path.one.rate, path.max_rate().unwrap_or(path.one.rate));
-    let backed_off = path.one.retransmit_share().is_some_and(|share| share > 0.0);
-    let sawtooth = path.has_gap()
-        && path.ceiling.is_some()
-        && path.best_tcp() >= SAWTOOTH_UTILISATION * max_rate
-        && (backed_off || one >= SAWTOOTH_UTILISATION * max_rate)
-        && one >= 0.4 * max_rate;
-    let busy =
-        |several: TcpReading| [Role::Client, Role::Server].iter().any(|r| several.is_busy(*r));
-    let level = path.several.is_some_and(|several| !busy(several)) && !path.has_gap();
-    if path.one.stalled() || application::is_too_short(&path.one) {
-        return None;
-    }
-    if !(path.is_full() || sawtooth || level) {
-        return None;
-    }
-    let mut evidence = format!("One TCP stream got {}", format_rate(one));
-    evidence.extend(path.several.map(|several| {
-        format!(" and {} got {}", several.run.plan.streams, format_rate(several.rate))
+fn evidence(facts: &Facts) -> String {
+    let mut evidence = format!("TCP got {} with one stream", format_rate(facts.rate()));
+    evidence.extend(facts.several.as_ref().map(|several| {
+        format!(" and {} with {}", format_rate(several.rate.value), several.streams)
     }));
     evidence
-        .extend(path.ceiling.map(|udp| format!("; UDP got at most {}", format_rate(udp.plateau))));
+        .extend(facts.ceiling.map(|(udp, _)| format!("; UDP got at most {}", format_rate(udp))));
     evidence.push('.');
-    if let Some((idle, loaded)) = path.rtt.zip(path.one.loaded_rtt()) {
+    if let Some((idle, loaded)) = facts.rtt.zip(facts.one.loaded_rtt) {
         let (idle, loaded) = (format_time(idle), format_time(loaded));
         evidence += &format!(" The round trip is {idle} idle and {loaded} under load.");
     }
-    if sawtooth {
+    let app =
+        facts.application.as_ref().filter(|app| app.target != facts.target && !app.one.too_short);
+    evidence.extend(
+        app.map(|app| format!(" The application got {}.", format_rate(app.one.rate.value))),
+    );
+    evidence
+}
+
+/// One finding for one direction or for both.
+pub(in crate::diagnosis) fn healthy(directions: &[Facts]) -> Draft {
+    let first = &directions[0];
+    let (rates, mut evidence) = match directions {
+        [up, down] => (
+            format!("{} up and {} down", format_rate(filled_at(up)), format_rate(filled_at(down))),
+            format!("Up, {}\nDown, {}", evidence(up), evidence(down)),
+        ),
+        _ => (format_rate(filled_at(first)), evidence(first)),
+    };
+    if directions.iter().any(|facts| facts.fill == Fill::Sawtooth) {
         evidence += " TCP's bursts meet a full queue sooner than paced UDP does, which is normal.";
     }
-    if let Some(app) = path.tcp(Purpose::Application).filter(|app| !application::is_too_short(app))
-    {
-        evidence += &format!(" The application got {}.", format_rate(app.rate));
-    }
-    let port = [Role::Client, Role::Server].into_iter().find(|r| local_link::is_filled(path, *r));
-    let advice = match port {
-        _ if !path.one.run.target.scheme.is_peer() => {
-            "More connections gain nothing, so only a faster link or server will.".into()
+    let is_filled = |role: &Role| directions.iter().all(|facts| facts.end(*role).fills_port);
+    let advice = match [Role::Client, Role::Server].into_iter().find(is_filled) {
+        _ if !first.target.scheme.is_peer() => {
+            "Only a faster link or server would give more.".into()
         }
         Some(role) => format!("Nothing to fix. The {}'s own port is the limit.", role.name()),
         None => "Nothing to fix. Only a faster link would give more.".to_owned(),
     };
-    let summary = format!("The path is full at {}", format_rate(max_rate.max(one)));
-    Some(Draft::new(path, Cause::LinkRate, summary, evidence).advise(advice))
+    let draft =
+        Draft::new(first, Cause::LinkRate, format!("The path is full at {rates}"), evidence);
+    if directions.len() > 1 { draft.both_ways() } else { draft }.advise(advice)
 }

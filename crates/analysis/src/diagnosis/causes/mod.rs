@@ -1,67 +1,94 @@
-//! One rule for each cause. A rule looks at one direction and gives a finding or nothing.
+//! One rule for each cause. A rule reads the facts of one direction, and never another rule.
 
 mod application;
 mod bufferbloat;
 mod competing;
 mod cpu;
+mod host_setting;
 mod link_rate;
 mod local_link;
-pub(super) mod mtu;
-pub(super) mod path_loss;
+mod loss;
+mod marks;
+mod mtu;
+mod outages;
 mod per_flow;
 mod policer;
 mod receiver_drops;
-pub(super) mod udp_blocked;
+mod reordering;
+mod return_path;
+mod udp_blocked;
+mod unequal_paths;
 mod unknown;
+mod variation;
 mod wifi;
 mod window;
 
-pub(super) use application::{is_slow as is_application_slow, is_too_short};
-pub(super) use competing::{is_congested, is_shared};
+pub(super) use link_rate::healthy;
 
-use super::{Draft, Path};
+use super::{Draft, Facts, draft::Symptom, facts::Fill};
 use model::Role;
 
-const RULES: [fn(&Path) -> Option<Draft>; 17] = [
-    mtu::rule,
-    |path| local_link::rule(path, Role::Client),
-    |path| local_link::rule(path, Role::Server),
-    |path| wifi::rule(path, Role::Client),
-    |path| wifi::rule(path, Role::Server),
-    window::receive_window,
-    window::send_buffer,
+const RULES: &[fn(&Facts) -> Option<Draft>] = &[
+    |facts| local_link::rule(facts, facts.end(Role::Client)),
+    |facts| local_link::rule(facts, facts.end(Role::Server)),
+    |facts| wifi::rule(facts, facts.end(Role::Client)),
+    |facts| wifi::rule(facts, facts.end(Role::Server)),
+    outages::rule,
+    variation::rule,
+    unequal_paths::rule,
+    return_path::rule,
+    window::rule,
     cpu::rule,
     per_flow::rule,
     policer::rule,
     competing::rule,
-    path_loss::rule,
+    reordering::rule,
+    loss::rule,
     bufferbloat::rule,
     udp_blocked::rule,
     receiver_drops::rule,
-    application::beside_tcp,
-    application::alone,
+    marks::dscp,
+    marks::ecn,
+    application::rule,
 ];
 
-fn faults(path: &Path) -> Vec<Draft> {
+fn drafts(facts: &Facts) -> Vec<Draft> {
+    let mut drafts = Vec::from_iter(mtu::rule(facts));
     // A stream that moved nothing has no figures to reason from.
-    let rules = if path.one.stalled() { &RULES[..1] } else { &RULES[..] };
-    rules.iter().filter_map(|rule| rule(path)).collect()
+    if !facts.one.stalled {
+        drafts.extend(RULES.iter().filter_map(|rule| rule(facts)));
+        drafts.extend(host_setting::rule(facts));
+    }
+    drafts
 }
 
-pub(super) fn is_explained(path: &Path) -> bool {
-    faults(path).iter().any(|draft| draft.explains_rate)
+fn open_symptoms(facts: &Facts, drafts: &[Draft]) -> Vec<Symptom> {
+    let seen = [
+        (Symptom::Shortfall, matches!(facts.fill, Fill::Short | Fill::Unknown)),
+        (Symptom::Disagreement, facts.disagreement.is_some()),
+    ];
+    let is_open = |symptom: &Symptom| !drafts.iter().any(|d| d.accounts_for.contains(symptom));
+    seen.into_iter().filter_map(|(symptom, is)| is.then_some(symptom)).filter(is_open).collect()
 }
 
-/// Every finding for a direction: at least one.
-pub(super) fn explain(path: &Path) -> Vec<Draft> {
-    let mut drafts = faults(path);
-    if !drafts.iter().any(|draft| draft.explains_rate) {
-        match link_rate::rule(path) {
-            // It says that nothing is wrong.
-            Some(_) if !drafts.is_empty() => {}
-            Some(healthy) => drafts.push(healthy),
-            None => drafts.push(unknown::finding(path)),
-        }
+/// What no cause accounts for so far.
+pub(super) fn unexplained(facts: &Facts) -> Vec<Symptom> {
+    open_symptoms(facts, &drafts(facts))
+}
+
+/// Whether a cause accounts for what one stream gets.
+pub(super) fn is_rate_explained(facts: &Facts) -> bool {
+    drafts(facts).iter().any(|draft| draft.accounts_for.contains(&Symptom::Shortfall))
+}
+
+/// Every finding for a direction: at least one that is no note.
+pub(super) fn explain(facts: &Facts) -> Vec<Draft> {
+    let mut drafts = drafts(facts);
+    let open = open_symptoms(facts, &drafts);
+    if !open.is_empty() {
+        drafts.push(unknown::finding(facts, &open));
+    } else if drafts.iter().all(|draft| draft.finding.note) {
+        drafts.push(healthy(std::slice::from_ref(facts)));
     }
     drafts
 }

@@ -1,16 +1,16 @@
 //! A weak signal, or a radio that is the slowest link.
 
-use crate::diagnosis::{Draft, Path};
-use model::{Role, Wifi, diagnosis::Cause, units::format_rate};
+use crate::diagnosis::{Draft, Facts, facts::end::End, remedy::interface};
+use model::{Wifi, diagnosis::Cause, units::format_rate};
 
 /// Waiting for the air and acknowledging leave 50 to 70% of a radio's link rate; less when busy.
 const FILLED_SHARE: f64 = 0.4;
 
-pub(super) fn rule(path: &Path, role: Role) -> Option<Draft> {
-    let wifi = path.link(role)?.wifi?;
-    let receiving = wifi.receive_bits_per_second.filter(|_| role == path.receiver());
+pub(super) fn rule(facts: &Facts, end: &End) -> Option<Draft> {
+    let wifi = end.link.as_ref()?.wifi?;
+    let receiving = wifi.receive_bits_per_second.filter(|_| end.role == facts.receiver().role);
     let radio = receiving.or(wifi.bits_per_second).map(|rate| rate as f64);
-    let filled = radio.is_some_and(|radio| path.best_tcp() >= FILLED_SHARE * radio);
+    let filled = radio.is_some_and(|radio| facts.best_tcp() >= FILLED_SHARE * radio);
     let weak = wifi.signal_dbm.is_some_and(|signal| signal < Wifi::WEAK_DBM);
     let (summary, weight, advice) = match (weak, filled) {
         (true, _) => ("signal is weak", 0.97, "Move nearer to the access point, or add one."),
@@ -19,7 +19,7 @@ pub(super) fn rule(path: &Path, role: Role) -> Option<Draft> {
         }
         (false, false) => return None,
     };
-    let facts = [
+    let figures = [
         wifi.signal_dbm
             .map(|dbm| format!("the signal is {dbm} dBm (weak below {})", Wifi::WEAK_DBM)),
         wifi.band().map(|band| format!("the band is {band}")),
@@ -29,13 +29,14 @@ pub(super) fn rule(path: &Path, role: Role) -> Option<Draft> {
     ];
     let evidence = format!(
         "TCP got {}. On {}, {}.",
-        format_rate(path.best_tcp()),
-        path.interface(role),
-        facts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+        format_rate(facts.best_tcp()),
+        interface(end),
+        figures.into_iter().flatten().collect::<Vec<_>>().join(", ")
     );
-    let summary = format!("The {}'s Wi-Fi {summary}", role.name());
-    let mut draft = Draft::new(path, Cause::Wifi, summary, evidence)
+    let summary = format!("The {}'s Wi-Fi {summary}", end.name());
+    let mut draft = Draft::new(facts, Cause::Wifi, summary, evidence)
         .both_ways()
+        .unsettles_rate()
         .min_weight(weight)
         .gain("Whatever the rest of the path allows, which a test over a cable shows.")
         .advise(advice);

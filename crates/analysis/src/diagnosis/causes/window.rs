@@ -1,173 +1,118 @@
 //! TCP moves one window each round trip, so a small buffer at either end caps it.
 
-use super::{competing, path_loss};
-use crate::diagnosis::{Draft, Path, draft::percent};
+use crate::diagnosis::{
+    Draft, Facts,
+    draft::percent,
+    facts::limit::{BufferSign, Limit},
+    remedy::Fix,
+};
 use model::{
     Role,
     diagnosis::Cause,
     units::{format_count, format_rate, format_size, format_time},
 };
 
-const MIN_LIMITED_SHARE: f64 = 0.4;
 const MIB: u64 = 1 << 20;
 const UNSCALED_WINDOW_BYTES: u64 = 65_535;
 
-/// The bytes that one stream kept in flight.
-pub(super) fn in_flight(path: &Path) -> Option<f64> {
-    let rtt = path.one.loaded_rtt().or(path.rtt)?;
-    Some(path.one.rate / 8.0 * rtt)
+fn seen(facts: &Facts, sign: BufferSign, what: &str) -> Option<String> {
+    Some(match sign {
+        BufferSign::Waited(share) => {
+            format!("The sender waited for {what} {} of the time.", percent(share))
+        }
+        BufferSign::Filled => format!("The sender kept as much in flight as {what} allows."),
+        BufferSign::Inferred => {
+            let several = facts.several.as_ref()?;
+            format!(
+                "One stream built no queue, and {} got {}.",
+                several.streams,
+                format_rate(several.rate.value)
+            )
+        }
+    })
 }
 
-/// A window also fills when it is large and the path's queue holds it. That costs nothing.
-fn costs_rate(path: &Path) -> bool {
-    let little_queue =
-        path.tcp_queue().zip(path.rtt).is_some_and(|(queue, rtt)| queue < 0.15 * rtt);
-    match path.max_rate() {
-        Some(max_rate) => path.one.rate < 0.9 * max_rate && !competing::fills_the_rest(path),
-        None => little_queue,
-    }
-}
-
-/// Whether the window was large enough, and closed only because the receiver did not read.
-pub(super) fn receiver_is_slow(path: &Path) -> bool {
-    let offered = path.one.stats().and_then(|tcp| tcp.receive_window_bytes);
-    let unused =
-        offered.zip(in_flight(path)).is_some_and(|(window, used)| window as f64 > 4.0 * used);
-    path.one.window_limited().is_some_and(|share| share >= MIN_LIMITED_SHARE) && unused
-}
-
-/// Which end's buffer limits, with the evidence.
-fn limiting_end(path: &Path) -> Option<(Role, String)> {
-    let one = &path.one;
-    if !costs_rate(path) || one.is_busy(Role::Client) || one.is_busy(Role::Server) {
-        return None;
-    }
-    let (Some(window), Some(buffer)) = (one.window_limited(), one.buffer_limited()) else {
-        return infer_end(path);
-    };
-    // The kernel's clocks miss much of the wait when it paces or holds back a part-filled segment,
-    // so the bytes in flight count as evidence too.
-    let used = in_flight(path)?;
-    let offered = one.stats().and_then(|tcp| tcp.receive_window_bytes);
-    let seen = |share: f64, what: &str| match share >= 0.1 {
-        true => format!("The sender waited for {what} {} of the time.", percent(share)),
-        false => format!("The sender kept as much in flight as {what} allows."),
-    };
-    if (window >= MIN_LIMITED_SHARE && window >= buffer)
-        || offered.is_some_and(|n| used >= 0.8 * n as f64)
+fn with_gain(draft: Draft, facts: &Facts) -> Draft {
+    let free = facts.sharing.and_then(|sharing| sharing.free).or(facts.max_rate);
+    let mut draft =
+        draft.expected_rate(facts.rate(), free).min_weight(if free.is_some() { 0.1 } else { 0.5 });
+    let is_lossy = facts
+        .loss
+        .is_some_and(|loss| loss.spared_tcp.is_none() && (loss.is_heavy() || !facts.one.has_bbr));
+    if is_lossy || facts.unequal.is_some() || facts.outages.is_some() || facts.reordering.is_some()
     {
-        (!receiver_is_slow(path)).then(|| (path.receiver(), seen(window, "the window")))
-    } else {
-        let full = buffer >= MIN_LIMITED_SHARE || fills_send_buffer(path);
-        full.then(|| (path.sender(), seen(buffer, "its buffer")))
+        draft.finding.expected_bits_per_second = None;
+        return draft.gain("A higher rate, as far as the path's lost or late packets allow.");
+    }
+    match free {
+        None => draft.gain("A higher rate, if the path has room."),
+        Some(rate) if facts.ceiling.is_none() => draft.gain(format!(
+            "At least {} instead of {}.",
+            format_rate(rate),
+            format_rate(facts.rate())
+        )),
+        Some(_) => draft,
     }
 }
 
-/// A kernel that may still grow its send buffer keeps it over three times what is in flight.
-fn fills_send_buffer(path: &Path) -> bool {
-    let buffer = path.one.flow.sender.buffer_bytes.zip(in_flight(path));
-    buffer.is_some_and(|(buffer, used)| used >= 0.42 * buffer as f64)
-}
-
-/// Without the sender's counters: no loss, no queue, and each further stream adds as much again.
-fn infer_end(path: &Path) -> Option<(Role, String)> {
-    const MIN_WINDOW_BYTES: f64 = 8192.0;
-    let (used, several) = (in_flight(path)?, path.several?);
-    let lossless = path.one.retransmit_share().is_none_or(|share| share < 0.0005);
-    let idle = path.tcp_queue().zip(path.rtt).is_none_or(|(queue, rtt)| queue < 0.2 * rtt + 0.002);
-    if !lossless || !idle || several.rate < 1.15 * path.one.rate || used < MIN_WINDOW_BYTES {
-        return None;
-    }
-    // A kernel that may still grow its receive buffer keeps it several times what is in flight.
-    let own = path.one.flow.receiver.buffer_bytes.map(|buffer| used >= 0.35 * buffer as f64);
-    let end = match own {
-        Some(true) => path.receiver(),
-        // A file server may just be slow, and UDP is needed to rule out a limit on each flow.
-        _ if path.ceiling.is_none_or(|udp| udp.plateau < 1.15 * path.one.rate) => return None,
-        Some(false) => path.sender(),
-        None if fills_send_buffer(path) => path.sender(),
-        None => return None,
+pub(super) fn rule(facts: &Facts) -> Option<Draft> {
+    let Limit::Buffer { end, bytes, sign } = facts.limit? else { return None };
+    let (end, rtt) = (facts.end(end), facts.rtt?);
+    let (receives, name) = (end.role == facts.receiver().role, end.name());
+    let (cause, title, what) = match receives {
+        true => (Cause::ReceiveWindow, "receive window", "the window"),
+        false => (Cause::SendBuffer, "send buffer", "its buffer"),
     };
-    let rate = format_rate(several.rate);
-    Some((end, format!("One stream built no queue, and {} got {rate}.", several.run.plan.streams)))
-}
-
-pub(super) fn is_limiting(path: &Path) -> bool {
-    limiting_end(path).is_some()
-}
-
-pub(super) fn receive_window(path: &Path) -> Option<Draft> {
-    let (end, seen) = limiting_end(path).filter(|(end, _)| *end == path.receiver())?;
-    let offered = path.one.stats().and_then(|tcp| tcp.receive_window_bytes);
-    let draft = finding(path, end, offered.unwrap_or(in_flight(path)? as u64), &seen)?;
-    if offered != Some(UNSCALED_WINDOW_BYTES) {
-        return Some(draft);
-    }
-    let scaling = || "sysctl -w net.ipv4.tcp_window_scaling=1".to_owned();
-    let lead = "A window of exactly 65,535 bytes means that window scaling is off, or that a \
-                firewall removes it. On the client";
-    Some(draft.command(Some(Role::Client), lead, scaling()).command(
-        Some(Role::Server),
-        "And on the server",
-        scaling(),
-    ))
-}
-
-pub(super) fn send_buffer(path: &Path) -> Option<Draft> {
-    let (end, seen) = limiting_end(path).filter(|(end, _)| *end == path.sender())?;
-    finding(path, end, in_flight(path)? as u64, &seen)
-}
-
-fn finding(path: &Path, end: Role, window_bytes: u64, seen: &str) -> Option<Draft> {
-    let (cause, what, setting) = match end == path.receiver() {
-        true => (Cause::ReceiveWindow, "receive window", "tcp_rmem='4096 131072"),
-        false => (Cause::SendBuffer, "send buffer", "tcp_wmem='4096 16384"),
-    };
-    let (rtt, name) = (path.rtt?, end.name());
     let mut evidence = format!(
-        "{seen} {} in flight allows {} at {}.",
-        format_size(window_bytes),
-        format_rate(8.0 * window_bytes as f64 / rtt),
+        "{} {} in flight allows {} at {}.",
+        seen(facts, sign, what)?,
+        format_size(bytes),
+        format_rate(8.0 * bytes as f64 / rtt),
         format_time(rtt),
     );
     // With no ceiling found, the path is at least as fast as what was seen, and may be far faster.
-    let link = path.ceiling.map(|udp| udp.on_the_wire(udp.plateau));
+    let link = facts.ceiling.map(|(_, frames)| frames);
     let needed =
-        link.unwrap_or(4.0 * path.best_tcp().max(path.max_rate().unwrap_or(0.0))) / 8.0 * rtt;
-    if let Some(link) = link {
-        let bytes = format_count(needed as u64);
-        evidence += &format!(" This {} path needs {bytes} bytes in flight.", format_rate(link));
-    }
+        link.unwrap_or(4.0 * facts.best_tcp().max(facts.max_rate.unwrap_or(0.0))) / 8.0 * rtt;
+    evidence.extend(link.map(|link| {
+        format!(
+            " This {} path needs {} bytes in flight.",
+            format_rate(link),
+            format_count(needed as u64)
+        )
+    }));
+    let host = end.host.as_ref().filter(|_| !facts.fixed_window);
+    let most = host.and_then(|host| {
+        if receives { host.max_receive_buffer_bytes } else { host.max_send_buffer_bytes }
+    });
+    evidence.extend(most.map(|most| {
+        format!(" The {name}'s kernel allows {}, overhead included.", format_size(most))
+    }));
     // The kernel keeps half for its own use, and recovering from a loss takes a second window.
-    let limit = ((4.0 * needed) as u64).max(4 * window_bytes).next_multiple_of(MIB).max(4 * MIB);
-    let limit = limit.min(i32::MAX as u64);
-    let free = competing::free_rate(path).or(path.max_rate());
-    let summary = format!("The {name}'s {what} is too small");
-    let mut draft = Draft::new(path, cause, summary, evidence)
-        .expected_rate(path.one.rate, free)
-        .min_weight(if free.is_some() { 0.1 } else { 0.5 });
-    if path.ceiling.is_none() {
-        draft.finding.gain =
-            Some(free.map_or("A higher rate, if the path has room.".into(), |r| {
-                format!("At least {} instead of {}.", format_rate(r), format_rate(path.one.rate))
-            }));
-    }
-    if path_loss::rule(path).is_some() {
-        draft.finding.expected_bits_per_second = None;
-        draft.finding.gain =
-            Some("A higher rate; the whole path's once the loss is fixed too.".into());
-    }
-    if path.one.run.plan.window_bytes.is_some() {
+    let limit = ((4.0 * needed) as u64)
+        .max(4 * bytes)
+        .next_multiple_of(MIB)
+        .clamp(4 * MIB, i32::MAX as u64);
+    let summary = format!("The {name}'s {title} is too small");
+    let draft = with_gain(Draft::new(facts, cause, summary, evidence).limits_rate(), facts);
+    if facts.fixed_window {
         return Some(draft.advise(format!(
-            "--window sets it, and turns the kernel's own tuning off. Leave it out, or give at \
-             least {}.",
+            "--window sets it, and turns the kernel's own tuning off. Leave it out, or give at least {}.",
             format_size(limit / 2)
         )));
     }
-    let lead = format!("Let the {name}'s kernel grow it (Linux)");
-    Some(
-        draft
-            .command(Some(end), lead, format!("sysctl -w net.ipv4.{setting} {limit}'"))
-            .advise("Until then, several streams each get a window of their own."),
-    )
+    let fix = if receives { Fix::ReceiveBuffer(limit) } else { Fix::SendBuffer(limit) };
+    let draft = match most {
+        // The command would lower it.
+        Some(most) if most >= limit => draft,
+        _ => draft.fix(end, format!("Let the {name} grow it to {}", format_size(limit)), fix),
+    };
+    let draft = match receives && bytes == UNSCALED_WINDOW_BYTES {
+        true => draft
+            .advise("Exactly 65,535 bytes means that window scaling is off, or that a firewall removes it.")
+            .fix(facts.end(Role::Client), "Turn it on at the client", Fix::WindowScaling)
+            .fix(facts.end(Role::Server), "Turn it on at the server", Fix::WindowScaling),
+        false => draft,
+    };
+    Some(draft.advise("Several streams each get a window of their own."))
 }

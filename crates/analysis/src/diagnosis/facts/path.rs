@@ -1,9 +1,8 @@
-//! Everything that the experiments show about one direction.
+//! The experiments of one direction, and the most that they show the path to carry.
 
-use super::draft::shell_word;
 use crate::reading::{TcpReading, UdpReading};
 use model::{
-    Direction, Link, Role,
+    Direction, Flow, LatencySource, Link, Role,
     diagnosis::{Experiment, Purpose},
 };
 
@@ -14,7 +13,7 @@ const FULL_UTILISATION: f64 = 0.85;
 /// A step of which less than this arrives has overloaded the path beyond any doubt.
 const HARD_OVERLOAD: f64 = 0.67;
 
-pub(super) struct Path<'a> {
+pub struct Path<'a> {
     all: &'a [Experiment],
     pub direction: Direction,
     /// The latest test of one stream.
@@ -24,10 +23,12 @@ pub(super) struct Path<'a> {
     pub rtt: Option<f64>,
     /// The UDP step that shows the most that the path carries.
     pub ceiling: Option<UdpReading<'a>>,
+    /// Whether one test's rate may be compared with another's.
+    pub is_steady: bool,
 }
 
 /// The experiments of one kind in one direction, in order.
-pub(super) fn tried(
+pub fn tried(
     all: &[Experiment],
     direction: Direction,
     purpose: Purpose,
@@ -36,7 +37,7 @@ pub(super) fn tried(
 }
 
 /// The minimum RTT to the target in any experiment.
-pub(super) fn base_rtt(all: &[Experiment]) -> Option<f64> {
+pub fn base_rtt(all: &[Experiment]) -> Option<f64> {
     let target = &all.first()?.run.target;
     let flows = all.iter().filter(|e| e.run.target == *target && e.run.plan.from.is_none());
     let times = flows.flat_map(|e| {
@@ -47,24 +48,35 @@ pub(super) fn base_rtt(all: &[Experiment]) -> Option<f64> {
     times.filter(|time| *time > 0.0).reduce(f64::min)
 }
 
-pub(super) fn is_overloaded(step: &UdpReading) -> bool {
+pub fn is_overloaded(step: &UdpReading) -> bool {
     step.plateau < 0.94 * step.sent && step.loss() + step.queued_share() > 0.04
 }
 
-pub(super) fn is_hard_overload(step: &UdpReading) -> bool {
+pub fn is_hard_overload(step: &UdpReading) -> bool {
     is_overloaded(step) && step.plateau < HARD_OVERLOAD * step.sent
 }
 
-pub(super) fn is_sender_limited(step: &UdpReading) -> bool {
+pub fn is_sender_limited(step: &UdpReading) -> bool {
     step.sent < 0.8 * step.asked && !is_overloaded(step)
 }
 
 /// Whether other programs kept the sender from the rate asked, so that the step tried less.
-pub(super) fn is_cpu_starved(step: &UdpReading) -> bool {
+pub fn is_cpu_starved(step: &UdpReading) -> bool {
     step.sent < 0.9 * step.asked && step.flow.sender.waiting_percent.is_some_and(|w| w >= 30)
 }
 
-pub(super) fn is_dropped_by_receiver(step: &UdpReading) -> bool {
+pub fn met_outage(step: &UdpReading) -> bool {
+    step.longest_gap().is_some_and(|seconds| seconds >= 0.08)
+}
+
+/// The round trip of other packets beside a load. With a queue for each flow it stays short,
+/// however long the load's own packets wait.
+pub fn probe_rtt(flow: &Flow) -> Option<f64> {
+    let latency = flow.latency.filter(|latency| latency.source == LatencySource::Probe)?;
+    Some(latency.loaded?.median_seconds)
+}
+
+pub fn is_dropped_by_receiver(step: &UdpReading) -> bool {
     step.loss() > 0.01 && 2 * step.dropped_by_receiver() > step.lost
 }
 
@@ -78,7 +90,15 @@ impl<'a> Path<'a> {
             })
         };
         let (one, several) = (latest(Purpose::OneStream)?, latest(Purpose::SeveralStreams));
-        let mut path = Self { all, direction, one, several, rtt: base_rtt(all), ceiling: None };
+        let mut path = Self {
+            all,
+            direction,
+            one,
+            several,
+            rtt: base_rtt(all),
+            ceiling: None,
+            is_steady: true,
+        };
         path.ceiling = path.find_ceiling();
         Some(path)
     }
@@ -92,8 +112,7 @@ impl<'a> Path<'a> {
     }
 
     pub fn tcp(&self, purpose: Purpose) -> Option<TcpReading<'a>> {
-        let run = &self.tried(purpose).rfind(|e| e.run.is_complete())?.run;
-        TcpReading::of(run, self.direction)
+        self.all_tcp(purpose).pop()
     }
 
     pub fn udp(&self, purpose: Purpose) -> Vec<UdpReading<'a>> {
@@ -101,16 +120,36 @@ impl<'a> Path<'a> {
         runs.filter_map(|run| UdpReading::of(run, self.direction)).collect()
     }
 
+    /// The steps in datagrams as large as TCP's packets, each on one pair of ports. A short
+    /// one that met an outage says nothing of the rate.
+    pub fn full_sized(&self) -> Vec<UdpReading<'a>> {
+        let mut steps = [self.udp(Purpose::Ceiling), self.udp(Purpose::NearCeiling)].concat();
+        steps.retain(|step| !met_outage(step));
+        steps.extend(self.udp(Purpose::Sustained));
+        steps
+    }
+
+    /// The steps that asked little of the path.
+    pub fn light(&self) -> Vec<UdpReading<'a>> {
+        [self.udp(Purpose::Idle), self.udp(Purpose::Loss)].concat()
+    }
+
+    /// The complete TCP tests of one kind, in order.
+    pub fn all_tcp(&self, purpose: Purpose) -> Vec<TcpReading<'a>> {
+        let runs = self.tried(purpose).map(|e| &e.run).filter(|run| run.is_complete());
+        runs.filter_map(|run| TcpReading::of(run, self.direction)).collect()
+    }
+
     /// The steps just below the ceiling that reached their rate.
     pub fn near_ceiling(&self) -> Vec<UdpReading<'a>> {
         let mut steps = self.udp(Purpose::NearCeiling);
-        steps.retain(|step| !is_cpu_starved(step) || is_overloaded(step));
+        steps.retain(|step| !met_outage(step) && (!is_cpu_starved(step) || is_overloaded(step)));
         steps
     }
 
     /// The steps that the path, not the receiver, could not carry.
     pub fn overloads(&self) -> Vec<UdpReading<'a>> {
-        let mut steps = [self.udp(Purpose::Ceiling), self.udp(Purpose::NearCeiling)].concat();
+        let mut steps = self.full_sized();
         steps.retain(|s| is_overloaded(s) && !is_dropped_by_receiver(s) && s.plateau > 0.0);
         steps
     }
@@ -152,8 +191,10 @@ impl<'a> Path<'a> {
         self.several.map_or(0.0, |several| several.rate).max(self.one.rate)
     }
 
-    /// The most that the path was seen to carry, as TCP payload. `None` if only one stream was tried.
+    /// The most that the path was seen to carry, as TCP payload. `None` if only one stream was
+    /// tried, or the path has no one rate.
     pub fn max_rate(&self) -> Option<f64> {
+        self.is_steady.then_some(())?;
         let passed = || self.udp(Purpose::Ceiling).iter().map(|s| s.plateau).reduce(f64::max);
         let udp = self.ceiling.map(|step| step.plateau).or_else(passed).map(|r| TCP_PER_UDP * r);
         // Streams that recover from loss hand over data in lumps, which can read as too fast.
@@ -172,6 +213,11 @@ impl<'a> Path<'a> {
         Some((self.one.loaded_rtt()? - self.rtt?).max(0.0))
     }
 
+    /// Whether a step met a queue that was there before it, which its own delays do not show.
+    pub fn met_standing_queue(&self, step: &UdpReading) -> bool {
+        probe_rtt(step.flow).zip(self.rtt).is_some_and(|(now, least)| now > 1.05 * least + 0.003)
+    }
+
     /// Whether one stream is known to fill the network: it gets what UDP gets or, without that
     /// figure, it keeps a queue and more streams gain nothing.
     pub fn is_full(&self) -> bool {
@@ -188,15 +234,12 @@ impl<'a> Path<'a> {
     pub fn link(&self, role: Role) -> Option<&'a Link> {
         self.one.run.end(role)?.link.as_ref()
     }
+}
 
-    /// An end's interface, for a command.
-    pub fn interface(&self, role: Role) -> String {
-        self.link(role).map_or("IFACE".into(), |link| shell_word(&link.interface))
-    }
-
-    /// The command that tests this direction again, with more flags.
-    pub fn test_command(&self, flags: &str) -> String {
-        let target = shell_word(&self.one.run.target.to_string());
-        format!("goodput test {target} --{} {flags}", self.direction.name())
-    }
+/// Whether a step met a queue or, where delay is unknown, lost more than chance would.
+pub fn is_congested(step: &UdpReading) -> bool {
+    let waited =
+        step.queue().is_some_and(|queue| queue > 0.003) && step.saw_queueing() == Some(true);
+    let in_path = step.lost_in_path() as f64 / step.datagrams as f64;
+    waited || (step.queue().is_none() && step.queued_share() > 0.01) || in_path > 0.015
 }

@@ -1,0 +1,105 @@
+//! Packets lost while the path is far from full: a bad cable, optic or radio, or a filter on UDP.
+
+use crate::diagnosis::{
+    Draft, Facts,
+    draft::percent,
+    facts::{
+        Fill,
+        loss::{Loss, Sign},
+    },
+    remedy::Fix,
+};
+use model::{
+    diagnosis::Cause,
+    units::{format_count, format_rate, format_time},
+};
+
+/// BBR takes loss for congestion only well above this.
+const BBR_LOSS_TOLERANCE: f64 = 0.03;
+
+pub(super) fn rule(facts: &Facts) -> Option<Draft> {
+    let loss = facts.loss?;
+    let evidence = match loss.sign {
+        Sign::Datagrams { lost, sent } => format!(
+            "{} of {} datagrams were lost at rates with room to spare, which means {} to {}.",
+            format_count(lost),
+            format_count(sent),
+            percent(loss.share.low),
+            percent(loss.share.high),
+        ),
+        Sign::GentleStream { rate, retransmits } => {
+            format!("Even at {}, TCP retransmitted {retransmits} packets.", format_rate(rate))
+        }
+    };
+    Some(match loss.spared_tcp {
+        Some(tcp) => udp_alone(facts, loss, tcp.value, evidence),
+        None => all_packets(facts, loss, evidence),
+    })
+}
+
+fn udp_alone(facts: &Facts, loss: Loss, retransmitted: f64, mut evidence: String) -> Draft {
+    evidence += &format!(" TCP retransmitted {} of its packets.", percent(retransmitted));
+    if !facts.receiver().is_goodput {
+        evidence += " The server does not say whether its own socket dropped them.";
+    }
+    let summary = format!("The path loses {} of UDP, and spares TCP", percent(loss.share.value));
+    let draft = Draft::new(facts, Cause::UdpLoss, summary, evidence)
+        .gain("Calls, games and QUIC without that loss. TCP is not affected.")
+        .advise("Look for a firewall's flood protection, or a rule that gives UDP a lower class.");
+    if loss.is_heavy() { draft.min_weight(0.27) } else { draft.note() }
+}
+
+/// Whether so much loss can hold a stream below the path's rate (Mathis and others, 1997).
+fn can_slow_tcp(facts: &Facts, loss: Loss, max_rate: f64) -> bool {
+    let allowed = facts.rtt.map(|rtt| 1.22 * 8.0 * 1448.0 / (rtt * loss.share.high.sqrt()));
+    loss.share.value > 0.01
+        || (!facts.one.has_bbr && allowed.is_some_and(|rate| rate < 3.0 * max_rate))
+}
+
+fn all_packets(facts: &Facts, loss: Loss, mut evidence: String) -> Draft {
+    let is_alone = facts.limit.is_none() && facts.policer.is_none() && facts.flow_limit.is_none();
+    let has_gap = facts.fill == Fill::Short || loss.share.value >= 0.0005;
+    let reachable =
+        facts.reachable().filter(|rate| is_alone && has_gap && can_slow_tcp(facts, loss, *rate));
+    evidence += &format!(" One TCP stream got {}", format_rate(facts.rate()));
+    evidence += &match facts.rtt.filter(|_| reachable.is_some() && !facts.one.has_bbr) {
+        Some(rtt) => format!(
+            ": it slows down at each loss, and at {} regains its speed slowly.",
+            format_time(rtt)
+        ),
+        None if facts.fill == Fill::Full && loss.is_heavy() => {
+            ", so the loss costs it little here, but calls and longer paths suffer.".into()
+        }
+        None => ".".into(),
+    };
+    let summary =
+        format!("The path loses {} of packets even when it is not full", percent(loss.share.value));
+    let draft = Draft::new(facts, Cause::PathLoss, summary, evidence)
+        .gain("No more lost packets, and no pauses to retransmit them.");
+    if reachable.is_none() && !loss.is_heavy() {
+        return draft
+            .note()
+            .advise("So little does no harm here. A longer or faster path would feel it.");
+    }
+    let mut draft = draft.expected_rate(facts.rate(), reachable).min_weight(0.3).advise(
+        "Look for a bad cable, optic or radio link: check each port's error counters, and add \
+         --via servers to find the segment.",
+    );
+    // Without UDP the path's rate is unknown, but loss this heavy is reason enough.
+    if reachable.is_some() || (facts.ceiling.is_none() && is_alone) {
+        draft = draft.unsettles_rate();
+    }
+    let sender = facts.sender();
+    if reachable.is_some()
+        && !facts.one.has_bbr
+        && loss.share.value < BBR_LOSS_TOLERANCE
+        && sender.may_run_linux()
+    {
+        let what = format!(
+            "Until it is found, use BBR on the {}, which tolerates such loss",
+            sender.name()
+        );
+        draft = draft.fix(sender, what, Fix::Bbr);
+    }
+    draft
+}

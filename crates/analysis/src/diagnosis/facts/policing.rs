@@ -1,0 +1,76 @@
+//! Rate limits that drop without queueing: on all traffic, or on each connection.
+
+use super::path::{Path, is_hard_overload};
+use model::diagnosis::Purpose;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Policer {
+    pub rate: f64,
+    pub sign: Sign,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Sign {
+    /// UDP at this rate passed at first, and was then cut with no added delay.
+    Cut { sent: f64 },
+    /// UDP at this rate overloaded the path, and queued only so long.
+    Unqueued { sent: f64, queue: f64 },
+    /// TCP lost heavily with no queue, and nothing at a lower rate.
+    Tcp,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum FlowLimit {
+    /// One flow of UDP was held to this rate too.
+    Udp(f64),
+    /// One stream retransmitted this share with no queue, and nothing at half the rate.
+    Tcp(f64),
+}
+
+pub(super) fn from_udp(path: &Path) -> Option<Policer> {
+    // A queue that others keep full drops an overload, and adds nothing to its delay either.
+    let udp = path.ceiling.filter(|udp| !path.met_standing_queue(udp))?;
+    // The scatter that this path and these hosts add anyway.
+    let quiet = [path.udp(Purpose::Loss), path.udp(Purpose::NearCeiling)].concat();
+    let noise = quiet.iter().filter_map(|step| step.queue()).reduce(f64::min).unwrap_or(0.0);
+    let unqueued = |queue: &f64| *queue < 1.5 * noise + 3.0 * udp.datagram_seconds();
+    let overloads = path.overloads();
+    let hard = overloads.iter().filter(|step| is_hard_overload(step));
+    let queue = hard.filter_map(|step| step.queue()).reduce(f64::min);
+    let sign = if udp.burst && udp.rise().is_some_and(|rise| rise < 0.002 + noise) {
+        Sign::Cut { sent: udp.sent }
+    } else {
+        Sign::Unqueued { sent: udp.sent, queue: queue.filter(unqueued).filter(|_| noise < 0.001)? }
+    };
+    Some(Policer { rate: udp.plateau, sign })
+}
+
+/// Where UDP cannot tell, or is not policed.
+pub(super) fn from_tcp(path: &Path) -> Option<Policer> {
+    let (several, rate) = (path.several?, path.best_tcp());
+    let lost = several.retransmit_share().filter(|share| *share > 0.03)?;
+    let min_rtt = several.stats().and_then(|tcp| tcp.min_rtt_seconds).or(several.loaded_rtt())?;
+    let unqueued = several.loaded_rtt()?.midpoint(min_rtt) < 1.1 * path.rtt? + 0.001;
+    let gentle = path.tcp(Purpose::GentleStream).and_then(|tcp| tcp.retransmit_share());
+    let stops = gentle.is_some_and(|share| share < 0.1 * lost);
+    let capped = !path.scales() || path.ceiling.is_some_and(|udp| several.rate > 0.6 * udp.plateau);
+    let timed = path.ceiling.filter(|udp| udp.queue().is_some());
+    let is_below_link = timed.is_none_or(|udp| rate < 0.6 * udp.plateau);
+    (unqueued && stops && capped && is_below_link).then_some(Policer { rate, sign: Sign::Tcp })
+}
+
+/// `is_open` if nothing else is known to hold one stream down.
+pub(super) fn of_each_flow(path: &Path, is_open: bool) -> Option<FlowLimit> {
+    let several = path.several?;
+    if let Some(udp) = path.ceiling.filter(|udp| several.rate > 1.3 * udp.plateau) {
+        // A limit on UDP alone would leave one TCP stream faster than it.
+        return (path.one.rate < 1.3 * udp.plateau).then_some(FlowLimit::Udp(udp.plateau));
+    }
+    // Bursts that overflow a short queue cost TCP few packets, since it backs off and stays off.
+    let lost = path.one.retransmit_share().filter(|share| *share > 0.01)?;
+    let each = several.rate / f64::from(several.run.plan.streams);
+    let level = (0.7..1.4).contains(&(each / path.one.rate)) || path.one.rate < 0.6 * several.rate;
+    let clean = path.tcp(Purpose::GentleStream)?.retransmit_share()? < 0.1 * lost;
+    let unqueued = path.tcp_queue().zip(path.rtt).is_some_and(|(q, rtt)| q < 0.002 + 0.1 * rtt);
+    (is_open && path.scales() && level && clean && unqueued).then_some(FlowLimit::Tcp(lost))
+}
