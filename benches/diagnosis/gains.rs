@@ -34,7 +34,11 @@ pub fn check(rig: &Rig, conclusion: &Conclusion, seconds: u32) -> Option<Gain> {
         let hosts = [&rig.lab.client, &rig.lab.server];
         let host =
             remedy.at.map_or(rig.lab.router(), |role| hosts[usize::from(role == Role::Server)]);
-        let exit = if direction == Direction::Up { "to-server" } else { "to-client" };
+        let exit = match direction {
+            _ if remedy.at.is_some() => "eth0",
+            Direction::Up => "to-server",
+            Direction::Down => "to-client",
+        };
         if remedy.command.contains("tcp_congestion_control") {
             // The lab sets congestion control on its routes, which would outrank the setting.
             let other = hosts[usize::from(remedy.at == Some(Role::Client))].ipv4();

@@ -2,6 +2,7 @@
 
 mod capacity;
 mod confusion;
+mod draw;
 mod gains;
 #[path = "../../tests/diagnose/support/mod.rs"]
 mod support;
@@ -10,14 +11,18 @@ use analysis::diagnosis::conclude;
 use confusion::Trial;
 use lab::bench::{Options, Report};
 use model::diagnosis::Diagnosis;
-use std::{env, fs, process::ExitCode, sync::Mutex, thread};
+use std::{env, fs, ops::Range, process::ExitCode, sync::Mutex, thread};
 use support::{case::Case, recording, rig::Rig};
 
 /// Most scenarios are slow links that leave the machine nearly idle.
-const SIDE_BY_SIDE: usize = 4;
+const SIDE_BY_SIDE: usize = 6;
 
 fn main() -> ExitCode {
-    let (cases, links) = (support::case::all(), capacity::links());
+    let seeds = seeds();
+    let (cases, links) = match seeds.clone() {
+        Some(seeds) => (seeds.map(draw::case).collect(), Vec::new()),
+        None => (support::case::all(), capacity::links()),
+    };
     let names = cases.iter().chain(links.iter().map(|link| &link.case)).map(|c| c.name.as_str());
     let options = Options::from_args(&names.collect::<Vec<_>>(), 1, 4);
     let mut report = Report::start();
@@ -27,10 +32,18 @@ fn main() -> ExitCode {
         Ok("read") => wanted.into_iter().filter_map(replay).collect(),
         mode => each(wanted, |case| case.alone, |case| run(case, &options, mode == Ok("write"))),
     };
-    confusion::print(&trials, &mut report);
+    confusion::print(&trials, seeds.is_some(), &mut report);
     gains::print(&trials, &mut report);
     capacity::run(&links, &options, &mut report);
     report.finish()
+}
+
+/// The scenarios to draw, in place of the written ones.
+fn seeds() -> Option<Range<u64>> {
+    let text = env::var("GOODPUT_BENCH_SEEDS").ok()?;
+    let range =
+        text.split_once("..").and_then(|(from, to)| Some(from.parse().ok()?..to.parse().ok()?));
+    Some(range.expect("GOODPUT_BENCH_SEEDS is a range such as 0..200"))
 }
 
 /// Works on several items at a time, and then on those that need the machine to themselves.
@@ -60,8 +73,7 @@ fn each<T: Send, R: Send>(
 
 fn replay(case: &Case) -> Option<Trial<'_>> {
     let experiments = recording::load(case)?;
-    let seconds = experiments.iter().map(|experiment| experiment.elapsed_seconds).sum();
-    Some(Trial { case, conclusion: conclude(&experiments), seconds, gain: None })
+    Some(Trial::new(case, conclude(&experiments), &experiments))
 }
 
 fn run<'a>(case: &'a Case, options: &Options, record: bool) -> Trial<'a> {
@@ -71,9 +83,15 @@ fn run<'a>(case: &'a Case, options: &Options, record: bool) -> Trial<'a> {
     if record {
         fs::write(recording::path(case), recording::text(&experiments)).expect("recording");
     }
-    let causes: Vec<_> = conclusion.findings.iter().map(|finding| finding.cause.name()).collect();
-    let mark = if case.is_met_by(&conclusion) { "" } else { "  WRONG" };
-    eprintln!("{}: {}{mark}", case.name, causes.join(", "));
-    let gain = gains::check(&rig, &conclusion, options.seconds);
-    Trial { case, conclusion, seconds: output.elapsed.as_secs_f64(), gain }
+    let mut trial = Trial::new(case, conclusion, &experiments);
+    eprintln!(
+        "{}: {}{}",
+        case.name,
+        trial.found(),
+        if trial.is_right() { "" } else { "  NOT RIGHT" }
+    );
+    // Beside a second fault, the first one's promise cannot be kept.
+    let is_alone = case.expect.len() == 1 || !case.name.starts_with("drawn-");
+    trial.gain = is_alone.then(|| gains::check(&rig, &trial.conclusion, options.seconds)).flatten();
+    trial
 }

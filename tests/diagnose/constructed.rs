@@ -7,10 +7,10 @@ use model::{
     diagnosis::{Cause, Conclusion, Experiment, Purpose, Verdict},
 };
 
-const FAST_ETHERNET: &str = "healthy-down-100M-bbr";
+pub const FAST_ETHERNET: &str = "healthy-down-100M-bbr";
 const SLOW_LINE: &str = "healthy-both-10M-cubic";
 
-fn changed(name: &str, change: impl Fn(&mut Experiment)) -> Conclusion {
+pub fn changed(name: &str, change: impl Fn(&mut Experiment)) -> Conclusion {
     let mut experiments = recording::load(&case(name)).expect("a recording");
     experiments.iter_mut().for_each(change);
     conclude(&experiments)
@@ -48,7 +48,6 @@ fn a_bad_port_or_radio_at_either_end_comes_first_and_once() {
         for (name, link, cause, words) in [
             (FAST_ETHERNET, port(100, 1000), Cause::LocalLink, "can do 1.00 Gbit/s"),
             (FAST_ETHERNET, port(100, 100), Cause::LocalLink, "fills it"),
-            (SLOW_LINE, port(100, 1000), Cause::LocalLink, "does not fill"),
             (SLOW_LINE, half_duplex.clone(), Cause::LocalLink, "collide"),
             (SLOW_LINE, damaged.clone(), Cause::LocalLink, "errors"),
             (SLOW_LINE, radio(2437, -81, 26), Cause::Wifi, "-81 dBm"),
@@ -69,6 +68,7 @@ fn a_good_port_or_radio_that_is_not_the_limit_is_no_fault() {
         (FAST_ETHERNET, port(1000, 2500)),
         (FAST_ETHERNET, radio(5180, -52, 866)),
         (SLOW_LINE, port(100, 100)),
+        (SLOW_LINE, port(100, 1000)),
         (SLOW_LINE, radio(2412, -55, 144)),
     ] {
         assert_eq!(with_link(name, Role::Client, link).verdict, Verdict::Healthy, "{name}");

@@ -3,6 +3,7 @@
 
 mod capacity;
 mod constructed;
+mod hosts;
 mod live;
 mod recordings;
 mod support;

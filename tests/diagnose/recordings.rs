@@ -30,9 +30,10 @@ fn the_first_finding_is_the_planted_fault_and_a_healthy_path_has_none() {
 #[test]
 fn the_scenarios_cover_every_cause_that_a_lab_can_plant() {
     let cases = support::case::all();
-    let planted: BTreeSet<_> = cases.iter().flat_map(|case| case.expect.clone()).collect();
-    // All but local-link, wifi and unknown.
-    assert_eq!(planted.len(), 14, "{planted:?}");
+    let planted: BTreeSet<_> =
+        cases.iter().flat_map(|case| [case.expect.clone(), case.notes.clone()].concat()).collect();
+    // All but local-link, wifi, host-setting and unknown.
+    assert_eq!(planted.len(), 23, "{planted:?}");
     let healthy = cases.iter().filter(|case| case.is_healthy()).count();
     assert!(healthy >= 8 && cases.len() - healthy >= 40);
 }
@@ -42,7 +43,7 @@ fn every_fault_has_figures_a_gain_and_advice_that_holds_its_commands() {
     for case in support::case::all() {
         for finding in concluded(&case.name).findings {
             assert!(finding.evidence.contains(|c: char| c.is_ascii_digit()), "{finding:?}");
-            assert!(finding.gain.is_some() || !finding.cause.is_fault(), "{finding:?}");
+            assert!(finding.gain.is_some() || !finding.is_fault(), "{finding:?}");
             assert!(!finding.advice.is_empty(), "{finding:?}");
             assert!(finding.commands.iter().all(|c| finding.advice.contains(&c.command)));
         }
@@ -105,4 +106,41 @@ fn a_recording_reads_back_as_it_was_written() {
     let case = case("healthy-asymmetric");
     let written = std::fs::read_to_string(recording::path(&case)).unwrap();
     assert_eq!(recording::text(&recording::parse(&written)), written);
+}
+
+#[test]
+fn a_healthy_path_is_one_finding_for_both_directions() {
+    let findings = concluded("healthy-asymmetric").findings;
+    let [only] = &findings[..] else { panic!("{findings:#?}") };
+    assert!(only.direction.is_none() && only.summary.contains("up and"), "{only:#?}");
+}
+
+#[test]
+fn an_untidy_path_is_never_healthy_once_its_evidence_is_in() {
+    for name in ["varying-up-20ms-cubic", "allowance-up-20ms-cubic"] {
+        let experiments = recording::load(&case(&format!("untidy-{name}"))).unwrap();
+        let decider = experiments.iter().position(|e| e.purpose == Purpose::Sustained).unwrap();
+        let conclusion = conclude(&experiments[..decider]);
+        assert_ne!(conclusion.verdict, Verdict::Healthy, "{name}: {conclusion:#?}");
+    }
+}
+
+#[test]
+fn the_figures_of_an_untidy_path_are_the_planted_ones() {
+    let numbers = |name: &str| {
+        let finding = concluded(&format!("untidy-{name}")).findings.remove(0);
+        let words = format!("{} {}", finding.summary, finding.evidence);
+        Vec::from_iter(words.split([' ', '%']).filter_map(|word| word.parse::<f64>().ok()))
+    };
+    for (name, expected) in [
+        ("varying-up-20ms-cubic", &[9.7, 58.3][..]),
+        ("allowance-up-20ms-cubic", &[9.7, 96.0, 18.5]),
+        ("outages-up-50M-20ms-bbr", &[150.0]),
+        ("udp-loss-up-50M-20ms-cubic", &[3.0]),
+    ] {
+        numbers(name)
+            .into_iter()
+            .zip(expected)
+            .for_each(|(said, planted)| lab::assert_near(said, *planted, 0.1));
+    }
 }

@@ -17,7 +17,7 @@ mod peers;
 mod ports;
 mod process;
 mod program;
-mod random;
+pub mod random;
 mod sys;
 mod usage;
 

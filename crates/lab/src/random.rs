@@ -1,7 +1,7 @@
 //! Seeded random numbers whose sequence never changes, so that a seed names one case for good.
 
 /// SplitMix64.
-pub(crate) struct Random(u64);
+pub struct Random(u64);
 
 impl Random {
     pub fn new(seed: u64) -> Self {

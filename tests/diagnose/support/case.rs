@@ -11,6 +11,8 @@ pub struct Case {
     pub name: String,
     /// The planted causes. One of them must come first.
     pub expect: Vec<Cause>,
+    /// What must be among the notes.
+    pub notes: Vec<Cause>,
     /// The segment that limits, counted from 0.
     pub bottleneck: Option<usize>,
     pub args: String,
@@ -62,7 +64,10 @@ impl Case {
     /// Whether the first finding is a planted cause, and any segment is the right one.
     pub fn is_met_by(&self, conclusion: &Conclusion) -> bool {
         let first = conclusion.findings.first().map(|finding| finding.cause);
+        let is_noted =
+            |cause: &Cause| conclusion.findings.iter().any(|f| f.note && f.cause == *cause);
         first.is_some_and(|cause| self.expect.contains(&cause))
+            && self.notes.iter().all(is_noted)
             && conclusion.segments.iter().position(|s| s.bottleneck) == self.bottleneck
             && !self.is_false_alarm(conclusion)
     }

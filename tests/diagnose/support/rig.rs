@@ -33,6 +33,9 @@ impl Rig {
         let mut rig = Self { lab, case, target, goodput, vias, files: None, processes };
         rig.start_servers();
         rig.start_cross_traffic();
+        if !rig.lab.routers.is_empty() {
+            rig.lab.start_timeline();
+        }
         rig
     }
 
@@ -83,7 +86,10 @@ impl Rig {
         let process = Process::spawn(&mut self.command(host, role, &format!("serve {ports}")));
         process.wait_for_line(&port.to_string());
         self.processes.push(process);
-        format!("{}:{port}", host.ipv4())
+        match self.lab.scenario.ipv6 {
+            true => format!("[{}]:{port}", host.ipv6()),
+            false => format!("{}:{port}", host.ipv4()),
+        }
     }
 
     fn command(&self, host: &Host, role: &str, args: &str) -> Command {
