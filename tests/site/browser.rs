@@ -41,6 +41,20 @@ fn a_browser_measures_both_directions_with_latency_and_a_verdict() {
 }
 
 #[test]
+fn a_slow_device_on_a_fast_link_is_not_told_that_the_path_is_full() {
+    let lab = Lab::new("rate = '2G' \n offloads = true \n congestion = 'cubic'");
+    let _server = lab::goodput!().on(&lab.server).serve("--web");
+    let browser = Browser::start(&lab.client);
+    browser.open(&format!("http://{}:8080/?duration=3", lab.server.ipv4()));
+    browser.slow_down(60);
+    start(&browser);
+    browser.wait_until(&format!("{STATUS} == 'Done.'"));
+    let text = browser.eval("document.querySelector('#verdicts').innerText").to_string();
+    eprintln!("{}", browser.eval("document.body.innerText"));
+    assert!(!text.contains("path is full"), "{text}");
+}
+
+#[test]
 fn a_refusal_appears_in_words_and_stop_leaves_no_figure() {
     let (goodput, port) = (lab::goodput!(), lab::free_port());
     let server = goodput.serve(&format!("--web --web-port {port} --max-tests 1"));

@@ -101,6 +101,11 @@ impl Browser {
         self.call("Emulation.setDeviceMetricsOverride", size);
     }
 
+    /// Makes the page's scripts run so many times slower, as on a weak device.
+    pub fn slow_down(&self, factor: u32) {
+        self.call("Emulation.setCPUThrottlingRate", json!({"rate": factor}));
+    }
+
     pub fn dark(&self, dark: bool) {
         let value = if dark { "dark" } else { "light" };
         let features = json!({"features": [{"name": "prefers-color-scheme", "value": value}]});

@@ -46,7 +46,7 @@ fn gaps(path: &Path, facts: &Facts) -> Vec<String> {
         gaps.push(format!("The path's ceiling: {error}."));
     } else if lacks_ceiling && path.udp(Purpose::Ceiling).iter().any(is_cpu_starved) {
         gaps.push(format!("With UDP, {NO_UDP} {way}: the sender was too busy to fill the path."));
-    } else if path.udp(Purpose::Idle).iter().all(|step| step.queue().is_none()) {
+    } else if !path.has_delays() {
         gaps.push(format!(
             "Queueing delay and the receiver's own drops {way}: only goodput reports them."
         ));

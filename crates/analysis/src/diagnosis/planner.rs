@@ -220,9 +220,8 @@ impl Planner<'_> {
             .or(other_way.min())
             .filter(|n| *n <= MAX_DATAGRAM_BYTES);
         let for_enough = 250.0 * 8.0 * f64::from(bytes.unwrap_or(1448)) / rate;
-        let no_delay_data = path.udp(Purpose::Idle).iter().all(|step| step.queue().is_none());
         let seconds =
-            for_enough.min(2.0).max(if no_delay_data { seconds.max(1.0) } else { seconds });
+            for_enough.min(2.0).max(if path.has_delays() { seconds } else { seconds.max(1.0) });
         let mut trial = self.udp(purpose, rate, (10.0 * seconds).round() / 10.0, bytes);
         // A sender that must wait for a core at each wake-up gets further with fewer of them.
         if path.udp(Purpose::Ceiling).iter().any(is_cpu_starved) {
@@ -343,9 +342,11 @@ impl Planner<'_> {
             .or_else(|| path.udp(Purpose::Sustained).first().map(|step| step.plateau))?;
         let (tries, steps) = (self.count(Purpose::Sustained), path.udp(Purpose::Sustained));
         // Another program gives one figure for each test, so it gets several short ones.
-        let is_timed = path.udp(Purpose::Idle).iter().any(|step| step.queue().is_some());
-        let (count, seconds) =
-            if is_timed { (1, SUSTAINED_SECONDS as f64) } else { (SUSTAINED_SECONDS, 1.0) };
+        let (count, seconds) = if path.has_delays() {
+            (1, SUSTAINED_SECONDS as f64)
+        } else {
+            (SUSTAINED_SECONDS, 1.0)
+        };
         let is_held =
             facts.limit.is_some() || facts.return_queue.is_some() || facts.reordering.is_some();
         let is_lossy = facts.loss.is_some_and(|loss| loss.is_heavy() && loss.spared_tcp.is_none());

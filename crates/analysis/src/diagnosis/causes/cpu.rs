@@ -37,7 +37,16 @@ pub(super) fn rule(facts: &Facts) -> Option<Draft> {
         facts.several.as_ref().filter(|all| all.rate.low > 1.4 * facts.one.rate.high)
     {
         let command = again(facts, "test", &format!("--streams {}", several.streams));
-        let draft = draft.expected_rate(facts.rate(), Some(several.rate.value));
+        let draft = match limit {
+            Limit::Busy { waited, .. } if waited >= 0.15 => {
+                draft.min_weight(1.0 - facts.rate() / several.rate.value).gain(format!(
+                    "It depends on those programs: {} streams got {} this time.",
+                    several.streams,
+                    format_rate(several.rate.value)
+                ))
+            }
+            _ => draft.expected_rate(facts.rate(), Some(several.rate.value)),
+        };
         return Some(draft.command(
             Some(Role::Client),
             "Spread the work over more threads",

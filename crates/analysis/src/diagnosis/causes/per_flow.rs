@@ -21,10 +21,12 @@ pub(super) fn rule(facts: &Facts) -> Option<Draft> {
     let summary = "Something on the way limits each connection".to_owned();
     let evidence = format!("One stream got {one} and {streams} got {all}. {seen}");
     let command = again(facts, "test", &format!("--streams {streams}"));
+    // A short test of several streams is still spending their buckets.
+    let lasting = several.rate.value.min(f64::from(streams) * facts.rate());
     Some(
         Draft::new(facts, Cause::PerFlowLimit, summary, evidence)
             .unsettles_rate()
-            .expected_rate(facts.rate(), Some(several.rate.value))
+            .expected_rate(facts.rate(), Some(lasting))
             .min_weight(0.35)
             .command(Some(Role::Client), "Use several connections", command)
             .advise("Or ask who runs the network about a per-flow policy, or a bonded link."),

@@ -40,8 +40,8 @@ pub(super) fn of(path: &Path, limit: Option<Limit>) -> Vec<(Role, Setting)> {
         if role == path.receiver() {
             found.extend([backlog(path), ring(path)]);
         }
-        // These make each byte dearer, which costs only where the CPU is the limit.
-        if is_busy {
+        // These make each byte dearer, which costs only where its own work fills the CPU.
+        if is_busy && path.one.cpu(role) >= Some(0.5) {
             found.extend([offloads(path, role), governor(path, role), numa_node(path, role)]);
         }
         found.into_iter().flatten().map(move |setting| (role, setting))

@@ -74,6 +74,10 @@ fn buffer(path: &Path, fills_the_rest: bool) -> Option<Limit> {
         return None;
     }
     let (used, offered) = (in_flight(path)?, offered_window(path));
+    // A busy end lengthens the round trip. What would fill the path without that is not too little.
+    if path.max_rate().zip(path.rtt).is_some_and(|(rate, rtt)| used > 3.0 * rate / 8.0 * rtt) {
+        return None;
+    }
     let limit = |end: Role, sign| {
         let bytes = offered.filter(|_| end == path.receiver()).unwrap_or(used as u64);
         Limit::Buffer { end, bytes, sign }
@@ -132,7 +136,9 @@ fn cpu(path: &Path) -> Option<Limit> {
     }
     let load = |role: &Role| one.cpu(*role).unwrap_or(0.0) + one.waiting(*role);
     let ends = [path.receiver(), path.sender()].into_iter();
-    let busiest = ends.filter(|role| one.is_busy(*role)).max_by(|a, b| load(a).total_cmp(&load(b)));
+    // Soft interrupts are not counted to a thread, so less will do where more threads get more.
+    let is_busy = |role: &Role| one.is_busy(*role) || (path.scales() && load(role) >= 0.65);
+    let busiest = ends.filter(is_busy).max_by(|a, b| load(a).total_cmp(&load(b)));
     let busy =
         |end| Limit::Busy { end, used: one.cpu(end).unwrap_or(0.0), waited: one.waiting(end) };
     (busiest.map(busy))

@@ -148,7 +148,8 @@ impl Facts {
         let is_undisturbed = path.is_steady && outages.is_none();
         let reordering = reordering::of(path);
         let bucket = policing::from_udp(path).filter(|_| path.is_steady);
-        let sharing = sharing::of(path, reordering).filter(|_| is_undisturbed && bucket.is_none());
+        let may_be_bucket = bucket.is_some() || variation::may_outlast(path);
+        let sharing = sharing::of(path, reordering).filter(|_| is_undisturbed && !may_be_bucket);
         let flows = loss::flows(path, sharing.is_some());
         let unequal = unequal::of(&flows);
         let loss = loss::of(path, &flows, reordering).filter(|_| unequal.is_none());

@@ -129,6 +129,11 @@ impl<'a> Path<'a> {
         steps
     }
 
+    /// Whether the receiver times each datagram, as only goodput does.
+    pub fn has_delays(&self) -> bool {
+        [self.light(), self.full_sized()].concat().iter().any(|step| step.queue().is_some())
+    }
+
     /// The steps that asked little of the path.
     pub fn light(&self) -> Vec<UdpReading<'a>> {
         [self.udp(Purpose::Idle), self.udp(Purpose::Loss)].concat()

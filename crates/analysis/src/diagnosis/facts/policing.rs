@@ -67,7 +67,11 @@ pub(super) fn of_each_flow(path: &Path, is_open: bool) -> Option<FlowLimit> {
         return (path.one.rate < 1.3 * udp.plateau).then_some(FlowLimit::Udp(udp.plateau));
     }
     // Bursts that overflow a short queue cost TCP few packets, since it backs off and stays off.
-    let lost = path.one.retransmit_share().filter(|share| *share > 0.01)?;
+    // Slow start's overshoot can cost as many as the path holds, once.
+    let (retransmits, sent) = path.one.retransmits()?;
+    let overshoot =
+        path.one.rate / 8.0 * path.rtt? / f64::from(path.one.mss_bytes().unwrap_or(1448));
+    let lost = path.one.retransmit_share().filter(|_| retransmits - overshoot > 0.01 * sent)?;
     let each = several.rate / f64::from(several.run.plan.streams);
     let level = (0.7..1.4).contains(&(each / path.one.rate)) || path.one.rate < 0.6 * several.rate;
     let clean = path.tcp(Purpose::GentleStream)?.retransmit_share()? < 0.1 * lost;

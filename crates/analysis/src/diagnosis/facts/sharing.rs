@@ -57,10 +57,15 @@ fn early_queue(path: &Path, is_reordered: bool) -> Option<Sign> {
     let losses =
         light.iter().map(UdpReading::loss).chain(worst_stream.map(|percent| percent / 200.0));
     let quiet_loss = losses.fold(0.0, f64::max);
+    // After any loss a plain iperf3 server waits for a moment, which looks like a queue draining.
+    let lossy = light.iter().filter(|step| step.lost > 0);
+    let quiet_drain = lossy.map(UdpReading::drain).reduce(f64::max).unwrap_or(0.0);
     let queued = |step: &UdpReading| {
+        let drained = step.drain() - quiet_drain > 0.01 * step.seconds;
+        let grew = if step.rise().is_some() { step.queued_share() > 0.01 } else { drained };
         let more_loss = step.loss() > 0.015 + 2.0 * quiet_loss;
         let waited = step.saw_queueing().filter(|_| !is_reordered);
-        is_congested(step) && (waited.unwrap_or(step.queued_share() > 0.01) || more_loss)
+        is_congested(step) && (waited.unwrap_or(grew) || more_loss)
     };
     let is_shared = near.len() >= 2
         && near.iter().all(|step| queued(step) && !step.burst)

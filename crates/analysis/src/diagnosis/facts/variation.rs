@@ -123,14 +123,16 @@ pub(super) fn of(path: &Path) -> Option<Variation> {
     }
 }
 
-/// Whether the overload stayed above what an earlier test got, as it would until an allowance
-/// that had refilled was spent.
+/// Whether the overload stayed above what an earlier test got, or fell only near its end, as it
+/// would until an allowance that had refilled was spent.
 pub fn may_outlast(path: &Path) -> bool {
     let steps = sustained(path);
     let levels = Vec::from_iter(steps.iter().flat_map(UdpReading::levels));
-    let lowest = levels.into_iter().fold(f64::INFINITY, f64::min);
+    let (early, late) = levels.split_at(levels.len() * 3 / 5);
+    let least = |levels: &[f64]| levels.iter().copied().reduce(f64::min);
+    let lowest = [lowest_saturated(path), least(late)].into_iter().flatten().reduce(f64::min);
+    let was_slower = lowest.zip(least(early)).is_some_and(|(low, high)| low < STEADY_SHARE * high);
     let seconds: f64 = steps.iter().map(|step| step.seconds).sum();
-    let was_slower = lowest_saturated(path).is_some_and(|low| low < STEADY_SHARE * lowest);
     is_measured(path) && seconds < 1.5 * SUSTAINED_SECONDS as f64 && was_slower
 }
 
@@ -175,9 +177,9 @@ pub(super) fn disagreement(path: &Path) -> Option<(f64, f64)> {
         return Some((ceiling.plateau, best));
     }
     if is_measured(path) {
-        return lowest_saturated(path)
-            .filter(|_| may_outlast(path))
-            .map(|low| (low, ceiling.plateau));
+        let levels = sustained(path).into_iter().flat_map(|step| step.levels());
+        let low = levels.chain(lowest_saturated(path)).reduce(f64::min);
+        return low.filter(|_| may_outlast(path)).map(|low| (low, ceiling.plateau));
     }
     // Random loss thins every step a little, so only what is well short shows the path's rate.
     let mut steps = path.full_sized();
