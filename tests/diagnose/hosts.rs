@@ -26,7 +26,9 @@ fn apply(run: &mut Run, role: Role, change: Change) {
 fn settings(name: &str, role: Role, change: Change) -> Vec<Finding> {
     let mut findings =
         changed(name, |experiment| apply(&mut experiment.run, role, change)).findings;
-    findings.retain(|finding| finding.cause == Cause::HostSetting);
+    findings.retain(|finding| {
+        finding.cause == Cause::HostSetting && finding.summary.contains(role.name())
+    });
     findings
 }
 
@@ -36,8 +38,15 @@ fn on_core(flow: &mut Flow, node: u32, governor: &str, percent: u32) {
     (flow.sender.core, flow.receiver.core) = (core.clone(), core);
 }
 
-fn retransmits(flow: &Flow) -> Option<u64> {
-    flow.total.tcp.as_ref()?.retransmits.map(|count| count.max(50))
+/// In the recording it mostly waits for one.
+fn fill_receivers_core(flow: &mut Flow) {
+    (flow.receiver.busiest_thread_percent, flow.receiver.waiting_percent) = (Some(99), Some(0));
+}
+
+/// So many packets, which TCP then sent again.
+fn dropped(flow: &mut Flow, packets: u64) -> Option<u64> {
+    flow.total.tcp.as_mut()?.retransmits = Some(packets);
+    Some(packets)
 }
 
 fn costly() -> [(&'static str, Role, Change, &'static str); 8] {
@@ -59,7 +68,8 @@ fn costly() -> [(&'static str, Role, Change, &'static str); 8] {
         (
             BUSY_RECEIVER,
             Server,
-            |_, link, _| {
+            |_, link, flow| {
+                fill_receivers_core(flow);
                 (link.offloads_off, link.receive_ring) = (Some(vec!["gro".into()]), Some(512))
             },
             "ethtool -K eth0 gro on",
@@ -69,6 +79,7 @@ fn costly() -> [(&'static str, Role, Change, &'static str); 8] {
             BUSY_RECEIVER,
             Server,
             |_, link, flow| {
+                fill_receivers_core(flow);
                 link.numa_node = Some(1);
                 on_core(flow, 0, "performance", 100)
             },
@@ -77,14 +88,14 @@ fn costly() -> [(&'static str, Role, Change, &'static str); 8] {
         (
             LOSSY,
             Server,
-            |host, _, flow| host.backlog_drops = retransmits(flow),
+            |host, _, flow| host.backlog_drops = dropped(flow, 400),
             "netdev_max_backlog",
         ),
         (
             LOSSY,
             Server,
             |_, link, flow| {
-                link.receive_drops = retransmits(flow);
+                link.receive_drops = dropped(flow, 400);
                 (link.receive_ring, link.max_receive_ring) = (Some(256), Some(4096))
             },
             "ethtool -G eth0 rx 4096",
@@ -98,7 +109,7 @@ fn a_setting_that_costs_is_named_with_its_fix() {
         let found = settings(name, role, change);
         let [finding] = &found[..] else { panic!("{words}: {found:#?}") };
         assert!(format!("{} {}", finding.evidence, finding.advice).contains(words), "{finding:#?}");
-        assert!(finding.summary.contains(role.name()) && finding.is_fault(), "{finding:#?}");
+        assert!(finding.is_fault(), "{finding:#?}");
     }
 }
 

@@ -108,11 +108,21 @@ fn a_path_that_was_queueing_before_the_test_is_not_called_idle() {
 
 #[test]
 fn a_rate_that_collapses_partway_is_said() {
+    let lab = Lab::new("rate = '20M' \n outage = { at = '2500ms', length = '2500ms' }");
+    let pair = Pair::in_lab(&lab, "");
+    lab.start_timeline();
+    let run = pair.test("--time 7 --congestion cubic");
+    let said = warning(&run, "rate-collapse").unwrap_or_else(|| panic!("{run:#?}"));
+    assert!(said.contains("goodput diagnose"), "{said}");
+}
+
+#[test]
+fn a_burst_allowance_is_told_from_the_steady_rate_after_it() {
     let lab =
         Lab::new("rate = '2M' \n peak_rate = '20M' \n burst_bytes = 4500000 \n queue = '200ms'");
     let run = Pair::in_lab(&lab, "").test("--time 5 --congestion cubic");
-    let said = warning(&run, "rate-collapse").unwrap_or_else(|| panic!("{run:#?}"));
-    assert!(said.contains("s on") && said.contains("goodput diagnose"), "{said}");
+    let said = warning(&run, "burst-allowance").unwrap_or_else(|| panic!("{run:#?}"));
+    assert!(said.contains("a steady 1.") && said.contains("goodput diagnose"), "{said}");
 }
 
 #[test]

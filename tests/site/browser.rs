@@ -50,8 +50,7 @@ fn a_slow_device_on_a_fast_link_is_not_told_that_the_path_is_full() {
     start(&browser);
     browser.wait_until(&format!("{STATUS} == 'Done.'"));
     let text = browser.eval("document.querySelector('#verdicts').innerText").to_string();
-    eprintln!("{}", browser.eval("document.body.innerText"));
-    assert!(!text.contains("path is full"), "{text}");
+    assert!(text.contains("client's CPU") && !text.contains("path is full"), "{text}");
 }
 
 #[test]

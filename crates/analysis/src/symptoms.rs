@@ -224,6 +224,7 @@ mod tests {
         run.up = Some(Flow {
             intervals: megabits.iter().enumerate().map(second).collect(),
             latency: Some(Latency::new(LatencySource::Probe, before, loaded)),
+            total: model::Measure { seconds: megabits.len() as f64, ..Default::default() },
             ..Flow::default()
         });
         add_warnings(&mut run);

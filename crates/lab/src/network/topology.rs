@@ -92,7 +92,7 @@ impl Node {
         for neighbour in neighbours {
             let hardware = neighbour.hardware_address();
             for address in neighbour.addresses() {
-                self.ip(format!("neighbour add {address} lladdr {hardware} dev {device}"));
+                self.ip(format!("neighbour replace {address} lladdr {hardware} dev {device}"));
             }
         }
     }

@@ -68,7 +68,7 @@ fn finding(facts: &Facts, end: &End, setting: &Setting) -> Draft {
             }
         }
         Setting::OffloadsOff(names) => {
-            let list = names.join(" and ").to_uppercase();
+            let list = Vec::from_iter(names.iter().map(|name| name.to_uppercase())).join(" and ");
             let seen = format!(
                 "Its CPU was the limit, and {port} has {list} off, so it handles each packet singly."
             );

@@ -21,7 +21,7 @@ pub mod variation;
 
 use crate::{reading::TcpReading, stats::Estimate};
 use end::End;
-use model::{Direction, Role, Target};
+use model::{Direction, LatencySource, Role, Target};
 use path::Path;
 use variation::Variation;
 
@@ -117,8 +117,10 @@ impl Fill {
         let busy = |tcp: TcpReading| tcp.is_busy(Role::Client) || tcp.is_busy(Role::Server);
         // A sender that falls short by itself is unsteady, and a receiver's estimate of the round
         // trip takes its pauses for a queue.
+        let source = path.one.flow.latency.map(|latency| latency.source);
         let is_level = match path.several {
             Some(several) => path.is_full() || !busy(several),
+            None if source == Some(LatencySource::TcpReceiver) => false,
             None => path.is_full() && path.one.rate_range().steadiness() > 0.85,
         };
         match path.has_gap() {

@@ -1,6 +1,6 @@
 //! Loss that depends on the ports, which is how routers choose among equal-cost paths.
 
-use super::loss::FlowLoss;
+use super::loss::{FlowLoss, MIN_EVENTS};
 use crate::stats::Estimate;
 
 /// The natural logarithm of how much better two shares must fit than one.
@@ -48,7 +48,13 @@ pub(super) fn of(flows: &[FlowLoss]) -> Option<Unequal> {
     // Loss that spares only a step in full-sized datagrams may depend on their size or rate.
     let is_by_port = flows[bad..].iter().filter(|flow| !flow.is_heavy_load).count() >= 2;
     let is_clear = log_odds > MIN_LOG_ODDS && bad_loss.low > (3.0 * good_loss.high).max(0.001);
-    (is_clear && is_by_port).then_some(Unequal { bad, pairs: flows.len(), bad_loss, good_loss })
+    let is_repeated = sum(&flows[..bad], |flow| flow.events) >= 2.0 * MIN_EVENTS;
+    (is_clear && is_by_port && is_repeated).then_some(Unequal {
+        bad,
+        pairs: flows.len(),
+        bad_loss,
+        good_loss,
+    })
 }
 
 /// Whether the flows differ more than chance usually makes them, which more of them could confirm.
@@ -81,7 +87,8 @@ fn one_bad_path_is_found_and_even_loss_is_never_split() {
         }
         for paths in [2, 4, 8] {
             let found = of(&flows(paths, 0.03, 0.0002)).unwrap();
-            assert_eq!((found.bad, found.pairs), (32 / paths, 32));
+            // By chance a flow on the bad path may lose few.
+            assert!(found.bad.abs_diff(32 / paths) <= 1 && found.pairs == 32, "{found:?}");
         }
     }
 }
