@@ -357,9 +357,13 @@ impl Planner<'_> {
                 || facts.disagreement.is_some()
                 || facts.sharing.is_some()
                 || is_suspected);
-        let rounds = if variation::may_outlast(path) || tries > count { 2 } else { 1 };
+        let was_too_low =
+            matches!(facts.variation, Some(Variation::Varying { may_be_higher: true, .. }));
+        let is_open = variation::may_outlast(path) || was_too_low;
+        let rounds = if is_open || tries > count { 2 } else { 1 };
         let rate = (1.25 * variation::highest(path)).clamp(1.5 * ceiling, 12.0 * ceiling);
-        let rate = steps.first().map_or(rate, |first| first.asked);
+        let raise = if was_too_low && tries == count { 3.0 } else { 1.0 };
+        let rate = steps.last().map_or(rate, |last| raise * last.asked);
         (is_wanted && tries < rounds * count && self.seconds_left(UNSTEADY_SECONDS) >= seconds)
             .then(|| self.full_sized(path, Purpose::Sustained, rate, seconds))
     }

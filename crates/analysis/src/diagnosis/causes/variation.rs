@@ -8,7 +8,9 @@ use model::{
 
 pub(super) fn rule(facts: &Facts) -> Option<Draft> {
     let draft = match facts.variation? {
-        Variation::Varying { low, high, within_test } => varying(facts, low, high, within_test),
+        Variation::Varying { low, high, within_test, may_be_higher } => {
+            varying(facts, low, high, within_test, may_be_higher)
+        }
         Variation::Allowance { peak, sustained, bytes, refills } => {
             allowance(facts, peak, sustained, bytes, refills)
         }
@@ -16,11 +18,13 @@ pub(super) fn rule(facts: &Facts) -> Option<Draft> {
     Some(draft.unsettles_rate().min_weight(0.75))
 }
 
-fn varying(facts: &Facts, low: f64, high: f64, within_test: bool) -> Draft {
+fn varying(facts: &Facts, low: f64, high: f64, within_test: bool, may_be_higher: bool) -> Draft {
     let [low, high, tcp] = [low, high, facts.rate()].map(format_rate);
     let (seen, suspects) = match within_test {
         true => (
-            format!("While UDP overloaded the path, what arrived moved between {low} and {high}."),
+            format!(
+                "Under a steady, heavy load of UDP, what arrived moved between {low} and {high}."
+            ),
             "",
         ),
         false => (
@@ -30,11 +34,12 @@ fn varying(facts: &Facts, low: f64, high: f64, within_test: bool) -> Draft {
             ", or equal-cost paths of unlike rates",
         ),
     };
-    let summary = format!("The path's rate varies, between {low} and {high}");
+    let more = if may_be_higher { " or more" } else { "" };
+    let summary = format!("The path's rate varies, between {low} and {high}{more}");
     Draft::new(facts, Cause::VariableRate, summary, format!("{seen} One TCP stream got {tcp}."))
-        .gain(format!("Up to {high} all the time. Until then, count on {low}."))
+        .gain(format!("A rate that can be planned with. The lowest seen was {low}."))
         .advise(format!(
-            "Look for a radio or power-line link, other traffic that comes and goes{suspects}. \
+            "Look for a radio or power-line link, or other traffic that comes and goes{suspects}. \
              'goodput watch {}' shows when the rate falls.",
             shell_word(&facts.target.to_string())
         ))

@@ -21,8 +21,9 @@ pub const SUSTAINED_SECONDS: usize = 5;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Variation {
-    /// It moved between these, within one test or only from one to the next.
-    Varying { low: f64, high: f64, within_test: bool },
+    /// It moved between these, within one test or only from one to the next. `may_be_higher` if
+    /// no test offered more than `high`.
+    Varying { low: f64, high: f64, within_test: bool, may_be_higher: bool },
     /// `bytes` beyond the sustained rate pass at up to `peak`. `refills` if that was seen too.
     Allowance { peak: f64, sustained: f64, bytes: f64, refills: bool },
 }
@@ -98,13 +99,15 @@ pub(super) fn of(path: &Path) -> Option<Variation> {
     let fallen = levels.iter().position(|level| *level < 1.15 * rate)?;
     let settled = Estimate::within(rate, &levels[fallen.max(levels.len() / 5)..]);
     let (low, high) = (Estimate::within(rate, &levels).low, highest(path));
+    let offered = steps.iter().map(|step| step.sent).fold(0.0, f64::max);
+    let varying = |low, high, within_test| {
+        Some(Variation::Varying { low, high, within_test, may_be_higher: high > 0.95 * offered })
+    };
     if settled.steadiness() < STEADY_SHARE {
-        let high = Estimate::within(rate, &levels).high;
-        return Some(Variation::Varying { low, high, within_test: true });
+        return varying(low, Estimate::within(rate, &levels).high, true);
     }
     let refilled = lead_seconds(steps.iter().map(|step| step.flow), rate);
     let was_faster = lead_seconds(single_flows(path), rate) >= MIN_ALLOWANCE_SECONDS;
-    let varying = |low, high, within_test| Some(Variation::Varying { low, high, within_test });
     match repeated(path).filter(|tcp| tcp.rate > 1.25 * rate) {
         // With UDP at one rate and TCP at another, the two are treated apart.
         Some(_) if refilled < 1.5 && outdone(path, refilled).is_none() => None,
