@@ -46,6 +46,7 @@ pub fn check(rig: &Rig, conclusion: &Conclusion, seconds: u32) -> Option<Gain> {
             host.run(format!("ip route replace {}", route.split("congctl").next()?)).success();
         }
         if remedy.at.is_none() {
+            rig.lab.stop_timeline();
             // The lab's deep queue is a child of its shaper, and would outlive a replacement.
             host.run(format!("tc qdisc del dev {exit} root")).success();
         }

@@ -102,6 +102,10 @@ impl Lab {
         *self.timeline.lock().unwrap() = Some(Timeline::start(self.router(), &self.scenario));
     }
 
+    pub fn stop_timeline(&self) {
+        self.timeline.lock().unwrap().take();
+    }
+
     /// Where the client reaches this port of the server: by the scenario's IP version, and through
     /// its SSH tunnel, which the first call for a port opens.
     pub fn target(&self, port: u16) -> SocketAddr {

@@ -7,7 +7,8 @@ use super::{
     path::{Path, is_congested},
     reordering::Reordering,
 };
-use crate::reading::UdpReading;
+use crate::{reading::UdpReading, stats::median};
+use model::diagnosis::Purpose;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Sharing {
@@ -70,7 +71,10 @@ fn early_queue(path: &Path, is_reordered: bool) -> Option<Sign> {
     let is_shared = near.len() >= 2
         && near.iter().all(|step| queued(step) && !step.burst)
         && (unequal_overloads(path).is_some() || path.has_gap());
-    let last = near.last().filter(|_| is_shared)?;
+    // What a bucket lets through at first also favours the harder of two short steps.
+    let lasting = median(&Vec::from_iter(path.udp(Purpose::Sustained).iter().map(|s| s.plateau)));
+    let wins_more = |step: &&UdpReading| lasting.is_none_or(|rate| rate > 1.03 * step.plateau);
+    let last = near.last().filter(|_| is_shared).filter(wins_more)?;
     Some(Sign::EarlyQueue { sent: last.sent, queue: last.queue().filter(|queue| *queue > 0.002) })
 }
 

@@ -96,8 +96,14 @@ pub(super) fn of(path: &Path) -> Option<Variation> {
     let levels: Vec<_> = steps.iter().flat_map(UdpReading::levels).collect();
     let rate = median(&levels[levels.len() * 2 / 3..]).filter(|rate| *rate > 0.0)?;
     // What came before may be a bucket emptying, or other people's TCP giving way.
-    let fallen = levels.iter().position(|level| *level < 1.15 * rate)?;
-    let settled = Estimate::within(rate, &levels[fallen.max(levels.len() / 5)..]);
+    let fall = |levels: &[f64]| levels.iter().position(|level| *level < 1.15 * rate);
+    let after_fall = |levels: &[f64]| Some(levels[fall(levels)?.max(levels.len() / 5)..].to_vec());
+    let settled = match path.has_delays() {
+        // Between two long tests a bucket refills.
+        true => steps.iter().filter_map(|step| after_fall(&step.levels())).flatten().collect(),
+        false => after_fall(&levels)?,
+    };
+    let (fallen, settled) = (fall(&levels)?, Estimate::within(rate, &settled));
     let (low, high) = (Estimate::within(rate, &levels).low, highest(path));
     let offered = steps.iter().map(|step| step.sent).fold(0.0, f64::max);
     let varying = |low, high, within_test| {
