@@ -75,6 +75,19 @@ fn flows_show_equal_cost_routes_apart() {
 }
 
 #[test]
+fn flows_on_a_dead_path_are_not_counted_with_the_live_one() {
+    let lab = Lab::new("routers=3");
+    lab.drop_matching(Direction::Up, "udp dport 33434 ip ttl > 1 udp sport & 1 == 1");
+    // Two ports to choose from, of which the odd one gets no further than the second router.
+    lab.client.sysctl("net.ipv4.ip_local_port_range", "40000 40001");
+    let flags = format!("{} -n --flows 2 --max-hops 4 --json", lab.server.ipv4());
+    let document = trace(&lab, &flags).success().json();
+    let routes = document["routes"].as_array().unwrap();
+    let found = Vec::from_iter(routes.iter().map(|it| (&it["local_ports"][0], &it["reached"])));
+    assert_eq!(serde_json::json!(found), serde_json::json!([[40000, true], [40001, false]]));
+}
+
+#[test]
 fn loss_is_counted_for_the_hop_that_has_it_and_every_probe_is_one_flow() {
     let lab = Lab::new("routers=3");
     lab.drop_matching(Direction::Up, "ip ttl 1 udp dport 33434 numgen inc mod 2 == 0");

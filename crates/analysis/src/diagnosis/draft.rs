@@ -17,6 +17,8 @@ pub(super) enum Symptom {
     Shortfall,
     /// Tests got rates that one steady link does not give.
     Disagreement,
+    /// Light traffic was held up at times.
+    DelaySpikes,
 }
 
 #[derive(Debug, Clone)]
@@ -61,7 +63,7 @@ impl Draft {
 
     /// It is also why tests differ.
     pub fn unsettles_rate(mut self) -> Self {
-        self.accounts_for = &[Symptom::Shortfall, Symptom::Disagreement];
+        self.accounts_for = &[Symptom::Shortfall, Symptom::Disagreement, Symptom::DelaySpikes];
         self
     }
 

@@ -38,6 +38,7 @@ fn gaps(path: &Path, facts: &Facts) -> Vec<String> {
     } else if !udp::passes(path) {
         gaps.push(match failure(Purpose::Idle) {
             Some(error) => format!("With UDP, {NO_UDP}: {error}."),
+            None if path.tried(Purpose::Idle).next().is_none() => format!("Without UDP: {NO_UDP}."),
             None => format!("With UDP, {NO_UDP}: no UDP test gave a result."),
         });
     } else if let Some(error) = failure(Purpose::Loss) {

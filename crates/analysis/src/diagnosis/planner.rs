@@ -159,14 +159,19 @@ impl Planner<'_> {
         if self.count(Purpose::OneStream) == 0 {
             return Some(self.tcp(Purpose::OneStream, base, 1));
         }
-        let (path, facts) = examine(self.done, self.direction)?;
+        let Some((path, facts)) = examine(self.done, self.direction) else {
+            return mtu::lost_results(self.done, self.direction).then(|| self.after_stall())?;
+        };
         if path.one.stalled() {
-            return self.after_stall(&path);
+            return self.after_stall();
         }
         if self.count(Purpose::SeveralStreams) == 0 {
             let mut trial = self.tcp(Purpose::SeveralStreams, base, STREAMS);
             trial.request.plan.trace = mtu::reduced_mtu(&path).is_some_and(|mtu| mtu < 1280);
             return Some(trial);
+        }
+        if facts.dead_ports.is_some() {
+            return None;
         }
         let udp_passes = may_use_udp && udp::passes(&path);
         let survey = || {
@@ -196,14 +201,14 @@ impl Planner<'_> {
     }
 
     /// Smaller and smaller packets, and then one stream again in the size that passed.
-    fn after_stall(&self, path: &Path) -> Option<Trial> {
+    fn after_stall(&self) -> Option<Trial> {
         let base = &self.spec.request;
         if mtu::working_mss(self.done).is_some() {
             let again = self.count(Purpose::OneStream) < 2;
             return again.then(|| self.tcp(Purpose::OneStream, base, 1));
         }
         let mut request = tcp_request(base, self.direction, 0.5 + 4.0 * self.rtt);
-        request.plan.mss_bytes = Some(mtu::next_mss(path)?);
+        request.plan.mss_bytes = Some(mtu::next_mss(self.done, self.direction)?);
         // If these packets are lost too, so will the results.
         request.plan.timeout = Duration::from_secs_f64(1.5 + 8.0 * self.rtt);
         Some(self.trial(Purpose::SmallPackets, request))

@@ -85,6 +85,13 @@ impl Sample {
         let largest = samples.iter().map(|sample| sample.bytes).fold(0.0, f64::max);
         let large_enough = largest.min(bytes as f64) / 4.0;
         samples.retain(|s| s.bytes >= large_enough || (s.seconds >= 1.0 && !s.too_short));
+        // A run that fitted into a burst allowance says nothing of a transfer that does not.
+        let bursts = Vec::from_iter(samples.iter().filter_map(|sample| sample.burst));
+        let fitted = |run: &Self, burst: &Burst| {
+            let is_fast = 8.0 * run.bytes_per_second > 1.3 * burst.sustained;
+            is_fast && run.bytes < 1.25 * burst.bytes && bytes as f64 > 1.25 * burst.bytes
+        };
+        samples.retain(|run| run.burst.is_some() || !bursts.iter().any(|burst| fitted(run, burst)));
         samples
     }
 

@@ -169,4 +169,7 @@ fn a_burst_allowance_speeds_only_the_start_of_a_transfer() {
     for (bytes, seconds) in [(10 * MB, 0.8), (100 * MB, 64.0), (2_000_020 * MB, 1_600_000.0)] {
         assert_within(predict(&samples, bytes, &hour(1)).unwrap().seconds, seconds, 1e-6);
     }
+    let with_short = vec![samples[0], sample_with(1, 20_000_000, 1.6, |_| {})];
+    assert_eq!(Sample::representative(with_short.clone(), 2000 * MB), samples);
+    assert_eq!(Sample::representative(with_short.clone(), 10 * MB), with_short);
 }

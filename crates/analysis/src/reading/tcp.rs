@@ -24,7 +24,12 @@ impl<'a> TcpReading<'a> {
             interval.start >= 0.45 * end && interval.start.midpoint(interval.end) < end
         };
         let late: Vec<_> = flow.intervals.iter().filter(late).collect();
-        let steady = rate_over(&late).filter(|rate| late.len() >= 3 && *rate > 0.0);
+        // What waited behind a loss arrives in a lump, which must not open the time that counts.
+        let is_lump = |at: &usize| {
+            rate_over(&late[at + 1..]).is_some_and(|rest| late[*at].bits_per_second > 1.15 * rest)
+        };
+        let lumps = (0..late.len() / 3).rfind(is_lump).map_or(0, |at| at + 1);
+        let steady = rate_over(&late[lumps..]).filter(|rate| late.len() >= 3 && *rate > 0.0);
         Some(Self { run, flow, direction, rate: steady.unwrap_or(flow.total.bits_per_second) })
     }
 

@@ -15,7 +15,7 @@ pub struct FlowRoute {
 /// A silent hop may be any router.
 fn may_be_same(one: &Route, other: &Route) -> bool {
     let agree = |(a, b): (&Hop, &Hop)| a.address.zip(b.address).is_none_or(|(a, b)| a == b);
-    let is_as_long = one.hops.len() == other.hops.len() || !(one.reached && other.reached);
+    let is_as_long = one.hops.len() == other.hops.len() && one.reached == other.reached;
     is_as_long && one.hops.iter().zip(&other.hops).all(agree)
 }
 

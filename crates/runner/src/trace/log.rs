@@ -108,6 +108,10 @@ impl ProbeLog {
         Route { hops, reached, ..Route::default() }
     }
 
+    pub fn addresses(&self) -> Vec<Option<IpAddr>> {
+        self.route().hops.iter().map(|hop| hop.address).collect()
+    }
+
     fn hop(&self, ttl: u8) -> Option<Hop> {
         let probes = self.probes.iter().filter(|probe| probe.ttl == Some(ttl)).count();
         let replies: Vec<_> = self.replies().filter(|(n, _)| *n == ttl).map(|(_, r)| r).collect();

@@ -25,6 +25,7 @@ use std::{
 const MAX_SILENT_HOPS: u8 = 6;
 /// Linux and many routers allow one ICMP error a second; asking faster would look like loss.
 const ROUND_INTERVAL: Duration = Duration::from_secs(1);
+const MAX_EXTRA_ROUNDS: u32 = 8;
 const DNS_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -78,11 +79,14 @@ pub fn trace(
         for _ in 0..options.probes {
             probe_hops(&mut probes, options.max_hops, &mut next_round)?;
         }
-        // One lost probe would hide which route the flow took.
-        let answered = |probes: &Probes| {
-            probes.log.route().hops.iter().filter(|hop| hop.address.is_some()).count()
-        };
-        if flows.iter().any(|earlier| answered(earlier) > answered(&probes)) {
+        // A lost probe hides which route the flow took, or puts the target further away. Where an
+        // earlier flow had the same hops silent, they most likely just are.
+        for round in (0..MAX_EXTRA_ROUNDS).take_while(|_| options.flows > 1) {
+            let own = probes.log.addresses();
+            let is_known = round > 0 && flows.iter().any(|other| other.log.addresses() == own);
+            if is_known || own.iter().all(Option::is_some) {
+                break;
+            }
             probe_hops(&mut probes, options.max_hops, &mut next_round)?;
         }
         flows.push(probes);
@@ -118,6 +122,9 @@ fn probe_hops(probes: &mut Probes, max_hops: u8, next_round: &mut Instant) -> Re
 }
 
 fn add_mtu(route: &mut Route, probes: &mut Probes, cancel: &Cancel) -> Result<(), Error> {
+    if let Some(target) = route.hops.last() {
+        probes.allow_for_loss(target);
+    }
     route.path_mtu = mtu::search(probes.header_bytes(), |bytes| probes.probe_size(bytes))?;
     if let Some(mtu) = route.path_mtu.filter(|mtu| *mtu < mtu::MAX_PACKET_BYTES) {
         let drop = mtu::locate(&route.hops, |ttl| probes.probe_size_to(mtu + 1, ttl))?;

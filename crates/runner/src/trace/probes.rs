@@ -5,7 +5,7 @@ use super::{
     mtu::ProbeResult,
 };
 use engine::Cancel;
-use model::{Plan, Transport};
+use model::{Hop, Plan, Transport};
 use os::{
     connect::Dialer,
     trace::{Prober, Verdict},
@@ -25,6 +25,7 @@ const HOP_PROBE_BYTES: u32 = 32;
 pub struct Probes<'a> {
     prober: Prober,
     ipv6: bool,
+    mtu_tries: u32,
     cancel: &'a Cancel,
     /// The target's address, or its name where that holds a scope.
     pub host: String,
@@ -55,6 +56,7 @@ impl<'a> Probes<'a> {
         Ok(Self {
             prober,
             ipv6: target.is_ipv6(),
+            mtu_tries: MTU_PROBE_TRIES,
             cancel,
             host,
             local_port,
@@ -64,6 +66,15 @@ impl<'a> Probes<'a> {
 
     pub fn can_find_mtu(&self) -> bool {
         self.prober.forbids_fragments()
+    }
+
+    /// Tries each size so often that this hop's loss takes all of them once in a thousand times.
+    pub fn allow_for_loss(&mut self, hop: &Hop) {
+        let probes = f64::from(hop.probes);
+        let loss = (hop.loss * probes + 1.0) / (probes + 2.0);
+        if hop.loss > 0.0 {
+            self.mtu_tries = (0.001_f64.log(loss).ceil() as u32).clamp(MTU_PROBE_TRIES, 15);
+        }
     }
 
     /// Of the IP and UDP headers.
@@ -99,7 +110,7 @@ impl<'a> Probes<'a> {
 
     /// What becomes of a packet of this size, headers included. `None` once cancelled.
     pub fn probe_size(&mut self, bytes: u32) -> Result<Option<ProbeResult>, Error> {
-        for _ in 0..MTU_PROBE_TRIES {
+        for _ in 0..self.mtu_tries {
             match self
                 .probe(None, bytes - self.header_bytes(), MTU_PROBE_TIMEOUT)?
                 .map(|r| r.verdict)
@@ -118,7 +129,7 @@ impl<'a> Probes<'a> {
     pub fn probe_size_to(&mut self, bytes: u32, ttl: u8) -> Result<Option<Reply>, Error> {
         let bytes = bytes - self.header_bytes();
         let mut tries =
-            (0..MTU_PROBE_TRIES).map(|_| self.probe(Some(ttl), bytes, MTU_PROBE_TIMEOUT));
+            (0..self.mtu_tries).map(|_| self.probe(Some(ttl), bytes, MTU_PROBE_TIMEOUT));
         tries.find_map(Result::transpose).transpose()
     }
 

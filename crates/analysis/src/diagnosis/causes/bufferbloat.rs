@@ -27,14 +27,14 @@ pub(super) fn rule(facts: &Facts) -> Option<Draft> {
     let draft = Draft::new(facts, Cause::Bufferbloat, summary, evidence).min_weight(0.28);
     // A shaper holds the queue only while it is the slowest link.
     let (rate, cost) = match facts.variation {
-        Some(Variation::Varying { low, .. }) => (low, "all of the rate above that"),
+        Some(Variation::Varying { low, .. }) => (low, "whatever the path has above it"),
         Some(Variation::Allowance { sustained, .. }) => (sustained, "the bursts"),
         None => (facts.max_rate.unwrap_or(facts.rate()), "about 5% of the rate"),
     };
     Some(
         draft
             .gain(format!(
-                "A round trip under {} during transfers at {}, for {cost}.",
+                "A round trip under {} during transfers, held to {}. That costs {cost}.",
                 format_time(rtt + 0.03),
                 format_rate(rate)
             ))

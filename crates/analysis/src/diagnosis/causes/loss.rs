@@ -9,6 +9,7 @@ use crate::diagnosis::{
     },
     remedy::Fix,
 };
+use crate::stats::Estimate;
 use model::{
     diagnosis::Cause,
     units::{format_count, format_rate, format_time},
@@ -19,16 +20,18 @@ const BBR_LOSS_TOLERANCE: f64 = 0.03;
 
 pub(super) fn rule(facts: &Facts) -> Option<Draft> {
     let loss = facts.loss?;
+    let [low, high] = [loss.share.low, loss.share.high].map(percent);
     let evidence = match loss.sign {
         Sign::Datagrams { lost, sent } => format!(
-            "{} of {} datagrams were lost at rates with room to spare, which means {} to {}.",
+            "{} of {} datagrams were lost at rates with room to spare, which means {low} to {high}.",
             format_count(lost),
             format_count(sent),
-            percent(loss.share.low),
-            percent(loss.share.high),
         ),
         Sign::GentleStream { rate, retransmits } => {
-            format!("Even at {}, TCP retransmitted {retransmits} packets.", format_rate(rate))
+            format!(
+                "Even at {}, TCP retransmitted {retransmits} packets, which means {low} to {high}.",
+                format_rate(rate)
+            )
         }
     };
     Some(match loss.spared_tcp {
@@ -42,25 +45,34 @@ fn udp_alone(facts: &Facts, loss: Loss, retransmitted: f64, mut evidence: String
     if !facts.receiver().is_goodput {
         evidence += " The server does not say whether its own socket dropped them.";
     }
-    let summary = format!("The path loses {} of UDP, and spares TCP", percent(loss.share.value));
+    let summary =
+        format!("The path loses {} of UDP, far more than of TCP", percent(loss.share.value));
     let draft = Draft::new(facts, Cause::UdpLoss, summary, evidence)
-        .gain("Calls, games and QUIC without that loss. TCP is not affected.")
+        .gain("Calls, games and QUIC without that loss.")
         .advise("Look for a firewall's flood protection, or a rule that gives UDP a lower class.");
     if loss.is_heavy() { draft.min_weight(0.27) } else { draft.note() }
 }
 
-/// Whether so much loss can hold a stream below the path's rate (Mathis and others, 1997).
-fn can_slow_tcp(facts: &Facts, loss: Loss, max_rate: f64) -> bool {
-    let allowed = facts.rtt.map(|rtt| 1.22 * 8.0 * 1448.0 / (rtt * loss.share.high.sqrt()));
-    loss.share.value > 0.01
-        || (!facts.one.has_bbr && allowed.is_some_and(|rate| rate < 3.0 * max_rate))
+/// What a stream that halves its rate at each loss gets (Mathis and others, 1997).
+fn allowed_rate(facts: &Facts, share: f64) -> Option<f64> {
+    let rtt = facts.rtt.filter(|_| !facts.one.has_bbr)?;
+    Some(1.22 * 8.0 * 1448.0 / (rtt * share.sqrt()))
+}
+
+/// Whether so much loss accounts for a stream that stays below the path's rate.
+fn slows_tcp(facts: &Facts, share: Estimate, max_rate: f64) -> bool {
+    let holds = |share, below: f64| allowed_rate(facts, share).is_some_and(|rate| rate < below);
+    match facts.fill == Fill::Short || share.value >= 0.0005 {
+        true => share.value > 0.01 || holds(share.high, 3.0 * max_rate),
+        // A short queue would explain it too, so even the least loss that fits must do so.
+        false => facts.rate() < 0.75 * max_rate && holds(share.low, 1.3 * max_rate),
+    }
 }
 
 fn all_packets(facts: &Facts, loss: Loss, mut evidence: String) -> Draft {
     let is_alone = facts.limit.is_none() && facts.policer.is_none() && facts.flow_limit.is_none();
-    let has_gap = facts.fill == Fill::Short || loss.share.value >= 0.0005;
     let reachable =
-        facts.reachable().filter(|rate| is_alone && has_gap && can_slow_tcp(facts, loss, *rate));
+        facts.reachable().filter(|rate| is_alone && slows_tcp(facts, loss.share, *rate));
     evidence += &format!(" One TCP stream got {}", format_rate(facts.rate()));
     evidence += &match facts.rtt.filter(|_| reachable.is_some() && !facts.one.has_bbr) {
         Some(rtt) => format!(

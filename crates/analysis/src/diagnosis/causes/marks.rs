@@ -14,14 +14,16 @@ pub(super) fn dscp(facts: &Facts) -> Option<Draft> {
     let evidence = format!(
         "Of {all} datagrams that were sent as {sent}, {changed} arrived with another DSCP."
     );
-    let draft = Draft::new(facts, Cause::DscpRewritten, summary, evidence)
-        .gain("The class that was asked for, beyond the router that rewrites it.")
-        .advise(
+    let draft = Draft::new(facts, Cause::DscpRewritten, summary, evidence);
+    if dscp.sent == 0 {
+        return Some(draft.note().advise("Nothing to fix, unless you mean to set a class."));
+    }
+    let draft =
+        draft.gain("The class that was asked for, beyond the router that rewrites it.").advise(
             "Networks often reset it at their border. Have that port trust the DSCP, or agree on \
              the classes with who runs it.",
         );
-    // Whoever asked for no class loses none.
-    Some(if dscp.sent == 0 { draft.note() } else { draft.min_weight(0.26) })
+    Some(draft.min_weight(0.26))
 }
 
 pub(super) fn ecn(facts: &Facts) -> Option<Draft> {

@@ -66,6 +66,7 @@ fn open_symptoms(facts: &Facts, drafts: &[Draft]) -> Vec<Symptom> {
     let seen = [
         (Symptom::Shortfall, matches!(facts.fill, Fill::Short | Fill::Unknown)),
         (Symptom::Disagreement, facts.disagreement.is_some()),
+        (Symptom::DelaySpikes, facts.delay_spikes.is_some()),
     ];
     let is_open = |symptom: &Symptom| !drafts.iter().any(|d| d.accounts_for.contains(symptom));
     seen.into_iter().filter_map(|(symptom, is)| is.then_some(symptom)).filter(is_open).collect()

@@ -13,19 +13,30 @@ const MIN_HARMLESS_MTU: u32 = 1280;
 
 pub(super) fn rule(facts: &Facts) -> Option<Draft> {
     Some(match facts.mtu? {
-        Mtu::BlackHole { lost, fits } => black_hole(facts, lost, fits),
+        Mtu::BlackHole { lost, fits, on_return } => black_hole(facts, lost, fits, on_return),
         Mtu::Reduced(mtu) => small_packets(facts, mtu),
     })
 }
 
-fn black_hole(facts: &Facts, lost: u32, fits: u32) -> Draft {
-    let evidence = format!(
-        "TCP connected but moved nothing in packets of {lost} bytes. In packets of {fits} it got {}.",
-        format_rate(facts.rate())
-    );
+fn black_hole(facts: &Facts, lost: u32, fits: u32, on_return: bool) -> Draft {
     let summary = "Full-sized packets are lost: an MTU black hole".to_owned();
-    Draft::new(facts, Cause::Mtu, summary, evidence)
-        .expected_rate(0.0, Some(facts.rate()))
+    let mut draft = if on_return {
+        let evidence = format!(
+            "Data passed {}, but the test's results did not come the other way in packets of {lost} \
+             bytes. In packets of {fits} they did.",
+            facts.direction.name()
+        );
+        Draft::new(facts, Cause::Mtu, summary, evidence).gain("Transfers that do not hang.")
+    } else {
+        let evidence = format!(
+            "TCP connected but moved nothing in packets of {lost} bytes. In packets of {fits} it got {}.",
+            format_rate(facts.rate())
+        );
+        Draft::new(facts, Cause::Mtu, summary, evidence).expected_rate(0.0, Some(facts.rate()))
+    };
+    draft.finding.direction =
+        Some(if on_return { facts.direction.other() } else { facts.direction });
+    draft
         .min_weight(1.0)
         .advise(
             "A link on the way takes smaller packets, and the ICMP message that says so does not \
@@ -51,8 +62,14 @@ fn small_packets(facts: &Facts, mtu: u32) -> Draft {
         percent(cost)
     );
     let draft = Draft::new(facts, Cause::Mtu, summary, evidence);
+    let is_own =
+        |role: &Role| facts.end(*role).link.as_ref().is_some_and(|link| link.mtu == Some(mtu));
+    let place = match [Role::Client, Role::Server].into_iter().find(is_own) {
+        Some(role) => format!("It is the {}'s own.", role.name()),
+        None => "'goodput trace' names the hop.".into(),
+    };
     if mtu >= MIN_HARMLESS_MTU {
-        return draft.note().advise("That is usual for a tunnel. 'goodput trace' names the hop.");
+        return draft.note().advise(format!("Such an MTU is usual for a tunnel. {place}"));
     }
     draft
         .min_weight(cost.max(0.05))
@@ -60,5 +77,5 @@ fn small_packets(facts: &Facts, mtu: u32) -> Draft {
             "{} more, and room for IPv6 and QUIC, which need {MIN_HARMLESS_MTU} bytes.",
             percent(cost)
         ))
-        .advise("Raise the MTU of that link. 'goodput trace' names the hop.")
+        .advise(format!("Raise the MTU of that link. {place}"))
 }

@@ -2,9 +2,13 @@
 
 use crate::diagnosis::{
     Draft, Facts,
-    draft::{Symptom, again, percent},
+    draft::{Symptom, again, percent, shell_word},
 };
-use model::{Role, diagnosis::Cause, units::format_rate};
+use model::{
+    Role,
+    diagnosis::Cause,
+    units::{format_rate, format_time},
+};
 
 pub(super) fn finding(facts: &Facts, open: &[Symptom]) -> Draft {
     let mut evidence = format!("One TCP stream got {}.", format_rate(facts.rate()));
@@ -15,6 +19,7 @@ pub(super) fn finding(facts: &Facts, open: &[Symptom]) -> Draft {
             .map(|share| format!(" It retransmitted {} of its packets.", percent(share))),
     );
     let apart = facts.disagreement.filter(|_| open.contains(&Symptom::Disagreement));
+    let spikes = facts.delay_spikes.map(format_time);
     let summary = match apart {
         Some((low, high)) => {
             format!(
@@ -23,9 +28,21 @@ pub(super) fn finding(facts: &Facts, open: &[Symptom]) -> Draft {
                 format_rate(high)
             )
         }
-        None => "No cause was found for this rate".to_owned(),
+        None => match spikes {
+            Some(time) => {
+                format!("Even light traffic is held up by {time} at times, and no cause was found")
+            }
+            None => "No cause was found for this rate".to_owned(),
+        },
     };
-    let advice = advice(facts, apart.is_some());
+    let advice = match facts.delay_spikes {
+        Some(_) => format!(
+            "A radio that scans or retries does that, and so do bursts of other traffic. 'goodput \
+             watch {}' shows when.",
+            shell_word(&facts.target.to_string())
+        ),
+        None => advice(facts, apart.is_some()),
+    };
     Draft::new(facts, Cause::Unknown, summary, evidence).min_weight(0.02).advise(advice)
 }
 

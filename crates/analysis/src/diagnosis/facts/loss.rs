@@ -130,11 +130,19 @@ pub fn least_retransmitted(path: &Path) -> Option<Estimate> {
 }
 
 pub(super) fn of(path: &Path, flows: &[FlowLoss], reordering: Option<Reordering>) -> Option<Loss> {
-    let FlowLoss { lost, events, sent, .. } = total(flows);
-    if events < MIN_EVENTS {
-        // TCP takes a late packet for a lost one.
-        return from_tcp(path).filter(|_| reordering.is_none() && outages::of(path).is_none());
-    }
+    // TCP takes a late packet for a lost one.
+    let of_tcp = || from_tcp(path).filter(|_| reordering.is_none() && outages::of(path).is_none());
+    from_udp(path, flows).or_else(of_tcp)
+}
+
+/// What even the better of unequal paths lose. A little may be a bad flow that was lucky.
+pub(super) fn of_all_paths(path: &Path, better: &[FlowLoss]) -> Option<Loss> {
+    from_udp(path, better).filter(|loss| loss.share.low >= HEAVY_SHARE)
+}
+
+fn from_udp(path: &Path, flows: &[FlowLoss]) -> Option<Loss> {
+    let FlowLoss { lost, events, sent, .. } =
+        Some(total(flows)).filter(|all| all.events >= MIN_EVENTS)?;
     // Losses that come together say no more than one.
     let share = Estimate::share(events, sent * events / lost)?;
     let spared = |tcp: &Estimate| tcp.high < share.low && tcp.value < share.value / 4.0;

@@ -53,7 +53,10 @@ pub struct Facts {
     pub reordering: Option<reordering::Reordering>,
     pub sharing: Option<sharing::Sharing>,
     pub unequal: Option<unequal::Unequal>,
+    pub dead_ports: Option<unequal::DeadPorts>,
     pub loss: Option<loss::Loss>,
+    /// The 99th percentile of light traffic's delay above the least, where that is long.
+    pub delay_spikes: Option<f64>,
     pub queue: Option<queue::Queue>,
     pub return_queue: Option<queue::ReturnQueue>,
     pub limit: Option<limit::Limit>,
@@ -154,7 +157,11 @@ impl Facts {
         let sharing = sharing::of(path, reordering).filter(|_| is_undisturbed && !may_be_bucket);
         let flows = loss::flows(path, sharing.is_some());
         let unequal = unequal::of(&flows);
-        let loss = loss::of(path, &flows, reordering).filter(|_| unequal.is_none());
+        let loss = match unequal {
+            Some(unequal) => loss::of_all_paths(path, &unequal::others(&flows, unequal)),
+            None => loss::of(path, &flows, reordering),
+        };
+        let ends = [Role::Client, Role::Server].map(|role| End::of(path, role));
         let return_queue = queue::on_return(path);
         let limit = limit::of(path, sharing.as_ref()).filter(|_| return_queue.is_none());
         let is_lossy = unequal.is_some() || loss.is_some_and(|loss| loss.is_heavy());
@@ -166,7 +173,9 @@ impl Facts {
             direction: path.direction,
             target: path.one.run.target.clone(),
             fixed_window: path.one.run.plan.window_bytes.is_some(),
-            ends: [Role::Client, Role::Server].map(|role| End::of(path, role)),
+            dead_ports: unequal::dead_ports(path, ends[Role::Server as usize].is_goodput),
+            delay_spikes: queue::spikes(path),
+            ends,
             rtt: path.rtt,
             one: Tcp::of(&path.one),
             several: path.several.as_ref().map(Tcp::of),

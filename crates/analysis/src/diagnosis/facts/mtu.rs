@@ -1,9 +1,9 @@
 //! A link that takes smaller packets than the hosts send. If nothing tells them, TCP hangs.
 
-use super::path::Path;
+use super::path::{Path, tried};
 use crate::reading::TcpReading;
 use model::{
-    Role,
+    Direction, Role,
     diagnosis::{Experiment, Purpose},
 };
 
@@ -13,6 +13,8 @@ pub enum Mtu {
     BlackHole {
         lost: u32,
         fits: u32,
+        /// They vanish on the way back, where only the results are that large.
+        on_return: bool,
     },
     Reduced(u32),
 }
@@ -30,7 +32,20 @@ fn header_bytes(run: &model::Run) -> u32 {
 
 fn passed(experiment: &Experiment) -> bool {
     let tcp = TcpReading::of(&experiment.run, experiment.direction);
-    experiment.purpose == Purpose::SmallPackets && tcp.is_some_and(|tcp| !tcp.stalled())
+    let moved = tcp.is_some_and(|tcp| !tcp.stalled());
+    experiment.purpose == Purpose::SmallPackets && moved && experiment.run.is_complete()
+}
+
+/// Whether UDP and TCP both ran their time, and then the ends could not exchange their results.
+pub fn lost_results(all: &[Experiment], direction: Direction) -> bool {
+    let lost = |Experiment { run, .. }: &Experiment| {
+        let ran = run.flow(direction).zip(run.plan.time).is_some_and(|(flow, time)| {
+            flow.total.bits_per_second > 0.0 && flow.total.seconds >= 0.8 * time.as_secs_f64()
+        });
+        ran && run.error.is_some()
+    };
+    let first = |purpose| tried(all, direction, purpose).next().is_some_and(lost);
+    first(Purpose::Idle) && first(Purpose::OneStream)
 }
 
 /// The MSS that got data through after the usual one did not.
@@ -43,9 +58,10 @@ fn traced_mtu(path: &Path) -> Option<u32> {
 }
 
 /// The next MSS to try after a stall.
-pub fn next_mss(path: &Path) -> Option<u32> {
-    let headers = header_bytes(path.one.run);
-    let failed = path.tried(Purpose::SmallPackets).filter_map(|e| e.run.plan.mss_bytes).min();
+pub fn next_mss(all: &[Experiment], direction: Direction) -> Option<u32> {
+    let headers = header_bytes(&all.last()?.run);
+    let failed =
+        tried(all, direction, Purpose::SmallPackets).filter_map(|e| e.run.plan.mss_bytes).min();
     let sizes = SMALLER_MTUS.map(|mtu| mtu - headers);
     sizes.into_iter().find(|mss| failed.is_none_or(|failed| *mss < failed))
 }
@@ -69,5 +85,6 @@ pub(super) fn of(path: &Path) -> Option<Mtu> {
         return reduced_mtu(path).map(Mtu::Reduced);
     };
     let lost = path.link(path.sender()).and_then(|link| link.mtu).unwrap_or(ETHERNET_MTU);
-    Some(Mtu::BlackHole { lost, fits: test.run.plan.mss_bytes? + header_bytes(&test.run) })
+    let fits = test.run.plan.mss_bytes? + header_bytes(&test.run);
+    Some(Mtu::BlackHole { lost, fits, on_return: lost_results(path.experiments(), path.direction) })
 }

@@ -68,7 +68,13 @@ fn early_queue(path: &Path, is_reordered: bool) -> Option<Sign> {
         let waited = step.saw_queueing().filter(|_| !is_reordered);
         is_congested(step) && (waited.unwrap_or(grew) || more_loss)
     };
+    let is_own_link = path.ceiling.is_some_and(|hard| {
+        let as_much =
+            |mild: &UdpReading| mild.sent < 0.75 * hard.sent && mild.plateau > 0.99 * hard.plateau;
+        path.overloads().iter().any(as_much)
+    });
     let is_shared = near.len() >= 2
+        && !is_own_link
         && near.iter().all(|step| queued(step) && !step.burst)
         && (unequal_overloads(path).is_some() || path.has_gap());
     // What a bucket lets through at first also favours the harder of two short steps.

@@ -1,6 +1,9 @@
 //! Whether UDP passes at all.
 
-use super::path::{Path, tried};
+use super::{
+    mtu::working_mss,
+    path::{Path, tried},
+};
 use crate::reading::UdpReading;
 use model::{
     Direction,
@@ -32,10 +35,16 @@ fn idle_probes(all: &[Experiment]) -> impl Iterator<Item = &Experiment> {
 /// an end or a filter that does not take the ECN bits of the first.
 pub fn is_worth_trying(all: &[Experiment], direction: Direction) -> bool {
     let mut own = tried(all, direction, Purpose::Idle);
+    let own_count = tried(all, direction, Purpose::Idle).count();
     let never_set_up =
         idle_probes(all).filter(|e| got_no_reply(e) && e.run.flows().count() == 0).count();
+    // Its results travel by TCP, and may have been too large for the path.
+    let was_too_large = |e: &Experiment| e.run.error.is_some() && e.run.plan.mss_bytes.is_none();
+    let may_fit =
+        working_mss(all).is_some() && tried(all, direction, Purpose::Idle).all(was_too_large);
     match (own.next(), own.next()) {
         _ if never_set_up >= 2 => false,
+        _ if may_fit && own_count < 3 => true,
         (None, _) => true,
         (Some(first), None) => {
             got_no_reply(first) || (!arrived(first) && first.run.plan.tos.is_some())

@@ -1,7 +1,11 @@
 //! Loss that depends on the ports, which is how routers choose among equal-cost paths.
 
-use super::loss::{FlowLoss, MIN_EVENTS};
+use super::{
+    loss::{FlowLoss, MIN_EVENTS},
+    path::Path,
+};
 use crate::stats::Estimate;
+use model::diagnosis::Purpose;
 
 /// The natural logarithm of how much better two shares must fit than one.
 const MIN_LOG_ODDS: f64 = 5.0;
@@ -55,6 +59,29 @@ pub(super) fn of(flows: &[FlowLoss]) -> Option<Unequal> {
         bad_loss,
         good_loss,
     })
+}
+
+/// The flows that are not among the bad ones.
+pub(super) fn others(flows: &[FlowLoss], unequal: Unequal) -> Vec<FlowLoss> {
+    best_split(flows).map_or(Vec::new(), |(mut sorted, ..)| sorted.split_off(unequal.bad))
+}
+
+/// UDP tests that could not begin, among others that passed.
+#[derive(Debug, Clone, Copy)]
+pub struct DeadPorts {
+    pub failed: usize,
+    pub passed: usize,
+    pub seconds: f64,
+}
+
+/// goodput repeats each stream's set-up until the timeout, so only a dead path loses them all.
+pub(super) fn dead_ports(path: &Path, is_goodput: bool) -> Option<DeadPorts> {
+    let own = path.experiments().iter().filter(|e| e.direction == path.direction);
+    // The first test may fail for its ECN bits.
+    let failed = own.filter(|e| e.udp_unanswered && e.purpose != Purpose::Idle);
+    let seconds = failed.clone().map(|e| e.run.plan.timeout.as_secs_f64()).reduce(f64::min)?;
+    let passed = path.light().len() + path.full_sized().len();
+    (is_goodput && passed >= 2).then(|| DeadPorts { failed: failed.count(), passed, seconds })
 }
 
 /// Whether the flows differ more than chance usually makes them, which more of them could confirm.

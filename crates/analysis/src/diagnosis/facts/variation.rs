@@ -210,7 +210,11 @@ fn among_tcp(path: &Path) -> Option<(f64, f64)> {
     let lows = one.clone().chain(several).map(|range| range.low);
     let (low, high) = (lows.reduce(f64::min)?, one.map(|range| range.high).reduce(f64::max)?);
     let apart = Some((low, high)).filter(|_| low < 0.6 * high);
-    apart.or(several.filter(|range| range.steadiness() < 0.6).map(|range| (range.low, range.high)))
+    let unsteady = several.filter(|range| range.steadiness() < 0.6);
+    // It asked for half of what one stream had got.
+    let gentle = path.tcp(Purpose::GentleStream).map(|tcp| tcp.rate_range().low);
+    let fell_short = gentle.filter(|rate| *rate < 0.3 * path.one.rate);
+    apart.or(unsteady.map(|range| (range.low, range.high))).or(fell_short.map(|low| (low, high)))
 }
 
 /// Whether something other than a change of rate could account for it, so that it is no
