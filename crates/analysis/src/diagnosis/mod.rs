@@ -88,6 +88,11 @@ fn findings(directions: &[Facts]) -> Vec<Finding> {
             _ => findings.push(finding),
         }
     }
+    // One direction's tests can show a fault in the other.
+    let faulty =
+        Vec::from_iter(findings.iter().filter(|f| f.is_fault()).filter_map(|f| f.direction));
+    let is_outdated = |f: &Finding| f.direction.is_some_and(|way| faulty.contains(&way));
+    findings.retain(|finding| finding.cause != Cause::LinkRate || !is_outdated(finding));
     findings
 }
 

@@ -32,6 +32,11 @@ pub enum BufferSign {
 }
 
 impl Limit {
+    /// Whether it rests on there being no loss, which the sender did not report.
+    pub fn is_inferred(self) -> bool {
+        matches!(self, Self::Buffer { sign: BufferSign::Inferred, .. })
+    }
+
     /// The end whose CPU it is.
     pub fn busy_end(self, sender: Role) -> Option<Role> {
         match self {

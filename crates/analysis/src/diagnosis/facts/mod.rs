@@ -163,8 +163,9 @@ impl Facts {
         };
         let ends = [Role::Client, Role::Server].map(|role| End::of(path, role));
         let return_queue = queue::on_return(path);
-        let limit = limit::of(path, sharing.as_ref()).filter(|_| return_queue.is_none());
         let is_lossy = unequal.is_some() || loss.is_some_and(|loss| loss.is_heavy());
+        let limit = limit::of(path, sharing.as_ref())
+            .filter(|limit| return_queue.is_none() && !(is_lossy && limit.is_inferred()));
         let is_clean = is_undisturbed && !is_lossy && reordering.is_none();
         let is_open = is_clean && limit.is_none() && sharing.is_none();
         let flow_limit = policing::of_each_flow(path, is_open).filter(|_| path.is_steady);

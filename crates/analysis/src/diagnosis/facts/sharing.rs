@@ -68,10 +68,12 @@ fn early_queue(path: &Path, is_reordered: bool) -> Option<Sign> {
         let waited = step.saw_queueing().filter(|_| !is_reordered);
         is_congested(step) && (waited.unwrap_or(grew) || more_loss)
     };
-    let is_own_link = path.ceiling.is_some_and(|hard| {
-        let as_much =
-            |mild: &UdpReading| mild.sent < 0.75 * hard.sent && mild.plateau > 0.99 * hard.plateau;
-        path.overloads().iter().any(as_much)
+    let overloads = path.overloads();
+    let is_own_link = overloads.iter().any(|hard| {
+        let as_much = |mild: &UdpReading| {
+            mild.sent < 0.75 * hard.sent && (mild.plateau / hard.plateau - 1.0).abs() < 0.01
+        };
+        overloads.iter().any(as_much)
     });
     let is_shared = near.len() >= 2
         && !is_own_link
