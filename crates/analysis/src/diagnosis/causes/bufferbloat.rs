@@ -13,6 +13,8 @@ pub(super) fn rule(facts: &Facts) -> Option<Draft> {
     let (queue, rtt) = (facts.queue?, facts.rtt?);
     // A queue of one round trip is what TCP needs to keep a link full, so that much is no fault.
     let harmless = MAX_QUEUE_DELAY_SECONDS.max(1.5 * rtt + 0.03);
+    // What light traffic meets too is not the load's doing.
+    let harmless = harmless + facts.delay_spikes.filter(|_| facts.sharing.is_none()).unwrap_or(0.0);
     let loads = [(queue.by_tcp, "A TCP transfer"), (queue.by_overload, "A short overload")];
     let (added, load) = loads
         .into_iter()

@@ -5,6 +5,7 @@
 
 use super::{
     path::{Path, is_congested},
+    queue,
     reordering::Reordering,
 };
 use crate::{reading::UdpReading, stats::median};
@@ -69,12 +70,14 @@ fn early_queue(path: &Path, is_reordered: bool) -> Option<Sign> {
         is_congested(step) && (waited.unwrap_or(grew) || more_loss)
     };
     let overloads = path.overloads();
-    let is_own_link = overloads.iter().any(|hard| {
-        let as_much = |mild: &UdpReading| {
-            mild.sent < 0.75 * hard.sent && (mild.plateau / hard.plateau - 1.0).abs() < 0.01
-        };
-        overloads.iter().any(as_much)
-    });
+    // Spikes of delay trouble every step too, but leave each overload the same rate.
+    let is_own_link = queue::spikes(path).is_some()
+        && overloads.iter().any(|hard| {
+            let as_much = |mild: &UdpReading| {
+                mild.sent < 0.75 * hard.sent && (mild.plateau / hard.plateau - 1.0).abs() < 0.01
+            };
+            overloads.iter().any(as_much)
+        });
     let is_shared = near.len() >= 2
         && !is_own_link
         && near.iter().all(|step| queued(step) && !step.burst)
