@@ -10,7 +10,7 @@ use super::{
             Path, base_rtt, is_congested, is_cpu_starved, is_dropped_by_receiver, is_hard_overload,
             is_overloaded, is_sender_limited, met_outage, tried,
         },
-        queue, udp, unequal,
+        policing, queue, udp, unequal,
         variation::{self, SUSTAINED_SECONDS, Variation},
     },
     focus,
@@ -160,7 +160,11 @@ impl Planner<'_> {
             return Some(self.tcp(Purpose::OneStream, base, 1));
         }
         let Some((path, facts)) = examine(self.done, self.direction) else {
-            return mtu::lost_results(self.done, self.direction).then(|| self.after_stall())?;
+            let signs = [mtu::lost_results, mtu::never_began];
+            return signs
+                .iter()
+                .any(|sign| sign(self.done, self.direction))
+                .then(|| self.after_stall())?;
         };
         if path.one.stalled() {
             return self.after_stall();
@@ -389,7 +393,8 @@ impl Planner<'_> {
     fn return_path(&self, path: &Path, facts: &Facts) -> Option<Trial> {
         let back = self.direction.other();
         let is_new = tried(self.done, back, Purpose::ReturnPath).next().is_none();
-        let is_open = facts.fill == Fill::Short && !causes::is_rate_explained(facts);
+        let is_open = (facts.fill == Fill::Short || facts.disagreement.is_some())
+            && !causes::is_rate_explained(facts);
         let is_wanted = queue::return_wait(path).is_some() || is_open;
         let base = &self.spec.request;
         (is_wanted && is_new && base.target.scheme.is_peer() && queue::return_rate(path).is_none())
@@ -424,8 +429,9 @@ impl Planner<'_> {
                 // A stream that fills a queue also loses a little by overflowing it.
                 let is_lossy = retransmitted > if path.is_full() { 0.003 } else { 0.0005 };
                 // Another program gives no delays, which would tell a policer from a queue.
-                let may_be_policed =
-                    !facts.receiver().is_goodput && retransmitted > 0.03 && !is_queued;
+                let may_be_policed = !facts.receiver().is_goodput
+                    && retransmitted > 0.03
+                    && (!is_queued || policing::is_unqueued(path) == Some(true));
                 let is_open = path.ceiling.is_none() || path.has_gap() || may_be_policed;
                 tries == 0 && is_lossy && is_open && !is_explained
             }

@@ -3,7 +3,7 @@
 use super::path::{Path, tried};
 use crate::reading::TcpReading;
 use model::{
-    Direction, Role,
+    Direction, ErrorCode, Role, Run,
     diagnosis::{Experiment, Purpose},
 };
 
@@ -26,7 +26,7 @@ pub const ETHERNET_MTU: u32 = 1500;
 const SMALLER_MTUS: [u32; 4] = [1400, 1280, 1000, 576];
 
 /// IP's and TCP's headers without options, which is what an MSS leaves out.
-fn header_bytes(run: &model::Run) -> u32 {
+fn header_bytes(run: &Run) -> u32 {
     if run.client.address.is_some_and(|address| address.is_ipv6()) { 60 } else { 40 }
 }
 
@@ -46,6 +46,14 @@ pub fn lost_results(all: &[Experiment], direction: Direction) -> bool {
     };
     let first = |purpose| tried(all, direction, purpose).next().is_some_and(lost);
     first(Purpose::Idle) && first(Purpose::OneStream)
+}
+
+/// Whether small datagrams passed, and then TCP's first data never came. iperf2's clock starts
+/// only with that, so the test has no figures.
+pub fn never_began(all: &[Experiment], direction: Direction) -> bool {
+    let first = |purpose| tried(all, direction, purpose).next().map(|e| &e.run);
+    first(Purpose::Idle).is_some_and(Run::is_complete)
+        && first(Purpose::OneStream).is_some_and(|run| run.error_code == Some(ErrorCode::TimedOut))
 }
 
 /// The MSS that got data through after the usual one did not.

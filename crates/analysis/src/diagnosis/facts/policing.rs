@@ -45,12 +45,18 @@ pub(super) fn from_udp(path: &Path) -> Option<Policer> {
     Some(Policer { rate: udp.plateau, sign })
 }
 
+/// Whether several streams kept no queue. One stream's test holds the bucket's burst, which does.
+pub fn is_unqueued(path: &Path) -> Option<bool> {
+    let several = path.several?;
+    let min_rtt = several.stats().and_then(|tcp| tcp.min_rtt_seconds).or(several.loaded_rtt())?;
+    Some(several.loaded_rtt()?.midpoint(min_rtt) < 1.1 * path.rtt? + 0.001)
+}
+
 /// Where UDP cannot tell, or is not policed.
 pub(super) fn from_tcp(path: &Path) -> Option<Policer> {
     let (several, rate) = (path.several?, path.best_tcp());
     let lost = several.retransmit_share().filter(|share| *share > 0.03)?;
-    let min_rtt = several.stats().and_then(|tcp| tcp.min_rtt_seconds).or(several.loaded_rtt())?;
-    let unqueued = several.loaded_rtt()?.midpoint(min_rtt) < 1.1 * path.rtt? + 0.001;
+    let unqueued = is_unqueued(path)?;
     let gentle = path.tcp(Purpose::GentleStream).and_then(|tcp| tcp.retransmit_share());
     let stops = gentle.is_some_and(|share| share < 0.1 * lost);
     let capped = !path.scales() || path.ceiling.is_some_and(|udp| several.rate > 0.6 * udp.plateau);

@@ -185,6 +185,10 @@ pub(super) fn disagreement(path: &Path) -> Option<(f64, f64)> {
     if best > 1.3 * ceiling.plateau {
         return Some((ceiling.plateau, best));
     }
+    // More streams may well get more, but not less.
+    if let Some(several) = path.several.filter(|several| several.rate < 0.6 * path.one.rate) {
+        return Some((several.rate, path.one.rate));
+    }
     if is_measured(path) {
         let levels = sustained(path).into_iter().flat_map(|step| step.levels());
         let low = levels.chain(lowest_saturated(path)).reduce(f64::min);
@@ -206,7 +210,6 @@ fn among_tcp(path: &Path) -> Option<(f64, f64)> {
     let ranges = |purpose| path.all_tcp(purpose).into_iter().map(|tcp| tcp.rate_range());
     let one = ranges(Purpose::OneStream).filter(|range| range.value > 0.0);
     let several = path.several.map(|tcp| tcp.rate_range());
-    // More streams may well get more, but not less.
     let lows = one.clone().chain(several).map(|range| range.low);
     let (low, high) = (lows.reduce(f64::min)?, one.map(|range| range.high).reduce(f64::max)?);
     let apart = Some((low, high)).filter(|_| low < 0.6 * high);
