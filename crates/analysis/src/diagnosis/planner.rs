@@ -289,8 +289,10 @@ impl Planner<'_> {
     fn light_load(&self, path: &Path, facts: &Facts, seconds: f64) -> Trial {
         const MAX_DATAGRAMS_PER_SECOND: f64 = 10_000.0;
         let overloads = path.overloads().into_iter().filter(is_hard_overload);
-        let slowest =
-            overloads.flat_map(|step| step.levels()).filter(|rate| *rate > 0.0).reduce(f64::min);
+        let slowest = overloads
+            .flat_map(|step| [step.levels(), vec![step.plateau]].concat())
+            .filter(|rate| *rate > 0.0)
+            .reduce(f64::min);
         let share = if facts.sharing.is_some() { 0.15 } else { 0.35 };
         let room = share * slowest.or(facts.max_rate).unwrap_or(facts.rate());
         let frame_bits = 8.0 * (f64::from(SMALL_DATAGRAM_BYTES) + DATAGRAM_OVERHEAD_BYTES);
@@ -370,7 +372,8 @@ impl Planner<'_> {
             matches!(facts.variation, Some(Variation::Varying { may_be_higher: true, .. }));
         let is_open = variation::may_outlast(path) || was_too_low;
         let rounds = if is_open || tries > count { 2 } else { 1 };
-        let rate = (1.25 * variation::highest(path)).clamp(1.5 * ceiling, 12.0 * ceiling);
+        let rate = (1.25 * variation::highest(path).max(path.best_tcp()))
+            .clamp(1.5 * ceiling, 12.0 * ceiling);
         let raise = if was_too_low && tries == count { 3.0 } else { 1.0 };
         let rate = steps.last().map_or(rate, |last| raise * last.asked);
         (is_wanted && tries < rounds * count && self.seconds_left(UNSTEADY_SECONDS) >= seconds)

@@ -24,6 +24,12 @@ pub(super) fn rule(facts: &Facts) -> Option<Draft> {
             format_rate(sent),
             format_time(queue)
         ),
+        Sign::Rested { first, later } => format!(
+            "A second of UDP got {} after a rest and {} when repeated, as from a token bucket. \
+             Several TCP streams kept to {limit}.",
+            format_rate(first),
+            format_rate(later)
+        ),
         Sign::Tcp => format!("TCP lost packets above {limit} with no queue, and none below."),
     };
     if facts.one.rate.low > 1.5 * rate {

@@ -152,7 +152,9 @@ impl Facts {
         // After an outage TCP is slow and UDP lossy, whatever else the path is like.
         let is_undisturbed = path.is_steady && outages.is_none();
         let reordering = reordering::of(path);
-        let bucket = policing::from_udp(path).filter(|_| path.is_steady);
+        let bucket = policing::from_udp(path)
+            .or_else(|| policing::from_totals(path))
+            .filter(|_| path.is_steady);
         let may_be_bucket = bucket.is_some() || variation::may_outlast(path);
         let sharing = sharing::of(path, reordering).filter(|_| is_undisturbed && !may_be_bucket);
         let flows = loss::flows(path, sharing.is_some());

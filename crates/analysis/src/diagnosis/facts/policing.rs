@@ -1,6 +1,10 @@
 //! Rate limits that drop without queueing: on all traffic, or on each connection.
 
-use super::path::{Path, is_hard_overload};
+use super::{
+    path::{Path, is_hard_overload},
+    variation,
+};
+use crate::stats::{Estimate, median};
 use model::diagnosis::Purpose;
 
 #[derive(Debug, Clone, Copy)]
@@ -15,6 +19,8 @@ pub enum Sign {
     Cut { sent: f64 },
     /// UDP at this rate overloaded the path, and queued only so long.
     Unqueued { sent: f64, queue: f64 },
+    /// An overload got the first rate after a rest, and the second when repeated at once.
+    Rested { first: f64, later: f64 },
     /// TCP lost heavily with no queue, and nothing at a lower rate.
     Tcp,
 }
@@ -62,7 +68,22 @@ pub(super) fn from_tcp(path: &Path) -> Option<Policer> {
     let capped = !path.scales() || path.ceiling.is_some_and(|udp| several.rate > 0.6 * udp.plateau);
     let timed = path.ceiling.filter(|udp| udp.queue().is_some());
     let is_below_link = timed.is_none_or(|udp| rate < 0.6 * udp.plateau);
-    (unqueued && stops && capped && is_below_link).then_some(Policer { rate, sign: Sign::Tcp })
+    // A short queue looks much the same, but lets no burst through.
+    let is_bucket = several.loaded_rtt()? < 1.1 * path.rtt? + 0.001
+        || path.ceiling.is_none_or(|udp| variation::highest(path) > 1.25 * rate.min(udp.plateau));
+    let is_policed = unqueued && stops && capped && is_below_link && is_bucket;
+    is_policed.then_some(Policer { rate, sign: Sign::Tcp })
+}
+
+/// Where the receiver gives only totals: like overloads in a row, of which the first got more.
+pub(super) fn from_totals(path: &Path) -> Option<Policer> {
+    let rates = Vec::from_iter(path.udp(Purpose::Sustained).iter().map(|step| step.plateau));
+    let (&first, rest) = rates.split_first().filter(|_| rates.len() >= 4 && !path.has_delays())?;
+    let later = Estimate::within(median(rest)?, rest);
+    let several = path.several?;
+    let is_lossy = several.retransmit_share()? > 0.03;
+    (is_lossy && later.steadiness() > 0.9 && first > 1.15 * later.value)
+        .then(|| Policer { rate: several.rate, sign: Sign::Rested { first, later: later.value } })
 }
 
 /// `is_open` if nothing else is known to hold one stream down.

@@ -8,7 +8,10 @@ use super::{
     queue,
     reordering::Reordering,
 };
-use crate::{reading::UdpReading, stats::median};
+use crate::{
+    reading::UdpReading,
+    stats::{Estimate, median},
+};
 use model::diagnosis::Purpose;
 
 #[derive(Debug, Clone, Copy)]
@@ -43,11 +46,24 @@ fn unequal_overloads<'a>(path: &Path<'a>) -> Option<(UdpReading<'a>, UdpReading<
 
 /// The least queue that two or more light steps met. Bulk TCP keeps one standing all the time.
 fn standing_queue(path: &Path) -> Option<f64> {
+    if !path.has_delays() {
+        return queue_beside_tcp(path);
+    }
     let light = path.light();
     let queues =
         light.iter().map(|step| step.queue().filter(|_| step.saw_queueing() == Some(true)));
     let least = queues.collect::<Option<Vec<_>>>()?.into_iter().reduce(f64::min)?;
     (light.len() >= 2 && least > 0.004 && path.has_gap()).then_some(least)
+}
+
+/// The least queue that TCP met, if it met one at three rates that were all short of the path's.
+fn queue_beside_tcp(path: &Path) -> Option<f64> {
+    let (rtt, ceiling) = (path.rtt?, path.ceiling?);
+    let tests = [path.one, path.several?, path.tcp(Purpose::GentleStream)?];
+    let times = tests.iter().map(|tcp| tcp.loaded_rtt()).collect::<Option<Vec<_>>>()?;
+    let times = Estimate::within(times[0], &times);
+    let is_standing = times.low > 1.3 * rtt + 0.003 && times.steadiness() > 0.85;
+    (is_standing && path.best_tcp() < 0.85 * ceiling.plateau).then_some(times.low - rtt)
 }
 
 fn early_queue(path: &Path, is_reordered: bool) -> Option<Sign> {
