@@ -83,7 +83,7 @@ pub(super) fn from_totals(path: &Path) -> Option<Policer> {
     let several = path.several?;
     let is_lossy = several.retransmit_share()? > 0.03;
     (is_lossy && later.steadiness() > 0.9 && first > 1.15 * later.value)
-        .then(|| Policer { rate: several.rate, sign: Sign::Rested { first, later: later.value } })
+        .then_some(Policer { rate: several.rate, sign: Sign::Rested { first, later: later.value } })
 }
 
 /// `is_open` if nothing else is known to hold one stream down.
