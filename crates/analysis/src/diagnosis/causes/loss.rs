@@ -70,7 +70,10 @@ fn slows_tcp(facts: &Facts, share: Estimate, max_rate: f64) -> bool {
 }
 
 fn all_packets(facts: &Facts, loss: Loss, mut evidence: String) -> Draft {
-    let is_alone = facts.limit.is_none() && facts.policer.is_none() && facts.flow_limit.is_none();
+    let is_held = facts.limit.is_some() || facts.policer.is_some() || facts.flow_limit.is_some();
+    let is_lesser =
+        !loss.is_heavy() && (facts.reordering.is_some() || facts.return_queue.is_some());
+    let is_alone = !is_held && !is_lesser;
     let reachable =
         facts.reachable().filter(|rate| is_alone && slows_tcp(facts, loss.share, *rate));
     evidence += &format!(" One TCP stream got {}", format_rate(facts.rate()));
