@@ -19,7 +19,7 @@ Examples:
   goodput diagnose far.example --via router   Which part of the path limits?
   goodput diagnose sftp://me@nas              What can be told without a test server
 
-It takes about half a minute, fills the path meanwhile, and changes nothing on either host.
+It takes about 20 s each way, fills the path meanwhile, and changes nothing on either host.
 With GOODPUT_TOKEN set, each --via server that allows it also tests the segment after it.";
 
 const MAX_VIAS: usize = 8;
