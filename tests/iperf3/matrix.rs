@@ -116,6 +116,10 @@ impl Case {
                     real == Role::Server && theirs.sent < ours.sent && Real.version() >= 16;
                 match sends_on {
                     true => lab::assert_near(theirs.sent as f64, ours.sent as f64, 0.2),
+                    // What crossed the server's boundary can make the receiver's count the larger.
+                    false if real == Role::Server && self.omit => {
+                        assert_eq!(theirs.sent.max(ours.received), ours.sent, "{context}")
+                    }
                     false => assert_eq!(theirs.sent, ours.sent, "{context}"),
                 }
             }
