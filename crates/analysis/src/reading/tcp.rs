@@ -15,11 +15,15 @@ pub struct TcpReading<'a> {
     pub rate: f64,
 }
 
+/// After the sender stops, streams end one by one and the path is no longer full.
+fn end_of_load(run: &Run, flow: &Flow) -> f64 {
+    run.plan.time.map_or(f64::MAX, |time| time.as_secs_f64()).min(flow.total.seconds)
+}
+
 impl<'a> TcpReading<'a> {
     pub fn of(run: &'a Run, direction: Direction) -> Option<Self> {
         let flow = run.flow(direction).filter(|_| !run.plan.is_udp())?;
-        // After the sender stops, streams end one by one and the path is no longer full.
-        let end = run.plan.time.map_or(f64::MAX, |time| time.as_secs_f64()).min(flow.total.seconds);
+        let end = end_of_load(run, flow);
         let late = |interval: &&model::Interval| {
             interval.start >= 0.45 * end && interval.start.midpoint(interval.end) < end
         };
@@ -35,8 +39,7 @@ impl<'a> TcpReading<'a> {
 
     /// The rate, between those of the slowest and the fastest second after slow start.
     pub fn rate_range(&self) -> Estimate {
-        let end = self.run.plan.time.map_or(f64::MAX, |time| time.as_secs_f64());
-        let end = end.min(self.flow.total.seconds);
+        let end = end_of_load(self.run, self.flow);
         let settled = (0.4 + 16.0 * self.base_rtt().unwrap_or(0.0)).min(0.45 * end);
         let mut intervals = self.flow.intervals.clone();
         intervals.retain(|one| {

@@ -139,6 +139,12 @@ impl<'a> Path<'a> {
         [self.udp(Purpose::Idle), self.udp(Purpose::Loss)].concat()
     }
 
+    /// The 99th percentile of light traffic's delay above the least, in the step where it was lowest.
+    pub fn light_delay_spread(&self) -> Option<f64> {
+        let spreads = self.udp(Purpose::Loss).into_iter().filter_map(|s| s.stats.delay_variation);
+        spreads.map(|spread| spread.p99_seconds).reduce(f64::min)
+    }
+
     /// The complete TCP tests of one kind, in order.
     pub fn all_tcp(&self, purpose: Purpose) -> Vec<TcpReading<'a>> {
         let runs = self.tried(purpose).map(|e| &e.run).filter(|run| run.is_complete());

@@ -66,11 +66,9 @@ pub(super) fn under_load(path: &Path) -> Option<Queue> {
     })
 }
 
-/// The 99th percentile of the delay in every light step that was long enough to have one, if a
-/// call would feel it.
+/// How long light traffic was held up at times, if a call would feel it.
 pub(super) fn spikes(path: &Path) -> Option<f64> {
-    let spreads = path.udp(Purpose::Loss).into_iter().filter_map(|step| step.stats.delay_variation);
-    spreads.map(|spread| spread.p99_seconds).reduce(f64::min).filter(|time| *time > 0.06)
+    path.light_delay_spread().filter(|time| *time > 0.06)
 }
 
 /// The longest wait on the way back, in a test where that was the longer one.

@@ -31,7 +31,5 @@ pub(super) fn of(path: &Path) -> Option<Reordering> {
     };
     let (count, of) = udp.or_else(tcp)?;
     let share = Estimate::share(count, of).filter(|share| share.low >= MIN_SHARE)?;
-    let spreads = path.udp(Purpose::Loss).into_iter().filter_map(|step| step.stats.delay_variation);
-    let lateness = spreads.map(|spread| spread.p99_seconds).reduce(f64::min);
-    Some(Reordering { share, lateness, from_tcp: udp.is_none() })
+    Some(Reordering { share, lateness: path.light_delay_spread(), from_tcp: udp.is_none() })
 }
