@@ -9,9 +9,9 @@ mod support;
 
 use analysis::diagnosis::conclude;
 use confusion::Trial;
-use lab::bench::{Options, Report};
+use lab::bench::{Options, Report, seeds, side_by_side};
 use model::diagnosis::Diagnosis;
-use std::{env, fs, ops::Range, process::ExitCode, sync::Mutex, thread};
+use std::{env, fs, process::ExitCode};
 use support::{case::Case, recording, rig::Rig};
 
 /// Most scenarios are slow links that leave the machine nearly idle.
@@ -30,45 +30,17 @@ fn main() -> ExitCode {
     let wanted: Vec<_> = wanted.flat_map(|case| (0..options.rounds).map(move |_| case)).collect();
     let trials = match env::var("GOODPUT_BENCH_RECORDINGS").as_deref() {
         Ok("read") => wanted.into_iter().filter_map(replay).collect(),
-        mode => each(wanted, |case| case.alone, |case| run(case, &options, mode == Ok("write"))),
+        mode => side_by_side(
+            wanted,
+            SIDE_BY_SIDE,
+            |case| case.alone,
+            |case| run(case, &options, mode == Ok("write")),
+        ),
     };
     confusion::print(&trials, seeds.is_some(), &mut report);
     gains::print(&trials, &mut report);
     capacity::run(&links, &options, &mut report);
     report.finish()
-}
-
-/// The scenarios to draw, in place of the written ones.
-fn seeds() -> Option<Range<u64>> {
-    let text = env::var("GOODPUT_BENCH_SEEDS").ok()?;
-    let range =
-        text.split_once("..").and_then(|(from, to)| Some(from.parse().ok()?..to.parse().ok()?));
-    Some(range.expect("GOODPUT_BENCH_SEEDS is a range such as 0..200"))
-}
-
-/// Works on several items at a time, and then on those that need the machine to themselves.
-fn each<T: Send, R: Send>(
-    items: Vec<T>,
-    alone: fn(&T) -> bool,
-    work: impl Fn(T) -> R + Sync,
-) -> Vec<R> {
-    let (last, shared): (Vec<_>, Vec<_>) =
-        items.into_iter().enumerate().partition(|(_, i)| alone(i));
-    let (queue, results) = (Mutex::new(shared.into_iter()), Mutex::new(Vec::new()));
-    let take = || queue.lock().expect("the queue").next();
-    let finish = |(index, item)| {
-        let result = work(item);
-        results.lock().expect("the results").push((index, result));
-    };
-    thread::scope(|scope| {
-        for _ in 0..SIDE_BY_SIDE {
-            scope.spawn(|| std::iter::from_fn(take).for_each(finish));
-        }
-    });
-    last.into_iter().for_each(finish);
-    let mut results: Vec<(usize, R)> = results.into_inner().expect("the results");
-    results.sort_by_key(|(index, _)| *index);
-    results.into_iter().map(|(_, result)| result).collect()
 }
 
 fn replay(case: &Case) -> Option<Trial<'_>> {

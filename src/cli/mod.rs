@@ -13,6 +13,8 @@ mod fd_pass;
 mod history;
 mod iperf3_flags;
 mod manual;
+#[cfg(feature = "history")]
+mod mesh;
 mod outcome;
 mod path_args;
 mod plan_args;
@@ -53,6 +55,7 @@ Examples:
   goodput test HOST --both            Measure up, then down
   goodput diagnose HOST               Find out why it is not faster
   goodput watch HOST                  Catch trouble that comes and goes
+  goodput mesh A B C D --ssh          Test every pair, and name the bad host
   goodput test sftp://me@HOST         Measure where nothing can be installed
   goodput -c HOST -R                  iperf3's own flags work too
 
@@ -81,6 +84,9 @@ enum Command {
     /// Watch paths for outages, loss, delay and falls in rate, for days and without filling them
     #[cfg(feature = "history")]
     Watch(Box<watch::WatchArgs>),
+    /// Test every pair of a cluster's hosts, and name the bad host, pair or link
+    #[cfg(feature = "history")]
+    Mesh(Box<mesh::MeshArgs>),
     /// Vary settings, and name the best and the cheapest
     Sweep(Box<sweep::SweepArgs>),
     /// Measure several targets in turn, and tell real differences from noise
@@ -139,6 +145,8 @@ impl Command {
             Self::Capacity(args) => args.run(),
             #[cfg(feature = "history")]
             Self::Watch(args) => args.run(),
+            #[cfg(feature = "history")]
+            Self::Mesh(args) => args.run(),
             Self::Sweep(args) => args.run(),
             Self::Compare(args) => args.run(),
             #[cfg(feature = "history")]

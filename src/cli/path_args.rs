@@ -34,6 +34,8 @@ pub trait Flags {
     const OWN: &[(&str, Option<&str>)];
     /// Those of the shared flags that it has no use for.
     const NOT_SHARED: &[&str] = &[];
+    /// Why the other flags do not apply.
+    const REASON: &str = "chooses its own tests";
 }
 
 #[derive(Debug, Clone)]
@@ -52,8 +54,9 @@ impl<F: Flags> PathArgs<F> {
     pub fn check(&self) -> Result<(), Failure> {
         match self.settings.iter().find(|(name, _)| !Self::applies(name)) {
             Some((name, _)) => Err(Failure::usage(format_args!(
-                "--{name} does not apply to {0}, which chooses its own tests; see 'goodput {0} --help'",
-                F::COMMAND
+                "--{name} does not apply to {0}, which {1}; see 'goodput {0} --help'",
+                F::COMMAND,
+                F::REASON
             ))),
             None => Ok(()),
         }

@@ -29,7 +29,7 @@ enum Format {
 
 #[derive(Debug, clap::Args)]
 pub struct ReportArgs {
-    /// Studies, runs, diagnoses or watches, by id, the start of one, or 'last' [default: all that the filters match]
+    /// Studies, runs, diagnoses, watches or meshes, by id, the start of one, or 'last' [default: all that the filters match]
     #[arg(value_name = "ID")]
     ids: Vec<String>,
     /// The file to write, ending in .html, .svg, .md or .csv [default: standard output]
@@ -118,6 +118,9 @@ impl ReportArgs {
     }
 
     fn render(&self, format: Format, mut selection: Selection) -> Result<String, Failure> {
+        if format == Format::Csv && !selection.has_runs() {
+            return csv::pairs(&selection.meshes).map_err(Failure::failed);
+        }
         let metric = self.metric.unwrap_or(selection.shared_metric());
         if self.metric.is_some() || format == Format::Csv {
             selection.use_metric(metric);
@@ -152,7 +155,7 @@ impl ReportArgs {
             Format::Svg if figures.is_empty() => {
                 return Err(Failure::failed(
                     "the chosen runs give no such plot: a curve needs a sweep of an amount, a heat \
-                     map a sweep of two settings, a spread repeats, a before-after two runs or two \
+                     map a mesh or a sweep of two settings, a spread repeats, a before-after two runs or two \
                      labels, and any plot a measured run",
                 ));
             }
@@ -178,6 +181,7 @@ impl ReportArgs {
         let is_prose = matches!(format, Format::Html | Format::Markdown) && self.by.is_empty();
         if !selection.has_runs()
             && selection.watches.is_empty()
+            && selection.meshes.is_empty()
             && !selection.diagnoses.is_empty()
             && !is_prose
         {
@@ -186,7 +190,17 @@ impl ReportArgs {
             ));
         }
         let is_tabular = format == Format::Csv || !self.by.is_empty();
-        if !selection.has_runs() && !selection.watches.is_empty() && is_tabular {
+        let has_only_meshes = !selection.has_runs() && !selection.meshes.is_empty();
+        if has_only_meshes && !self.by.is_empty() {
+            return Err(Failure::usage("a mesh is reported without --by"));
+        }
+        let lacking = |mesh: &model::mesh::Mesh| self.metric?.missing_from(&mesh.plan);
+        if has_only_meshes && selection.meshes.iter().all(|mesh| lacking(mesh).is_some()) {
+            let message = "the mesh did not measure that; choose another --metric";
+            return Err(Failure::failed(message).with_code(model::ErrorCode::NoData));
+        }
+        if !selection.has_runs() && !has_only_meshes && !selection.watches.is_empty() && is_tabular
+        {
             return Err(Failure::usage(
                 "a watch is reported as HTML, SVG or Markdown, without --by; 'goodput history show \
                  ID --json' has its figures",
@@ -201,7 +215,11 @@ impl ReportArgs {
             );
             return Err(Failure::failed(message).with_code(model::ErrorCode::NoData));
         }
-        if !selection.has_runs() && selection.diagnoses.is_empty() && selection.watches.is_empty() {
+        if !selection.has_runs()
+            && !has_only_meshes
+            && selection.diagnoses.is_empty()
+            && selection.watches.is_empty()
+        {
             return Err(Failure::failed("no stored run matches; see 'goodput history list'")
                 .with_code(model::ErrorCode::NoData));
         }

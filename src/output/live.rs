@@ -99,7 +99,14 @@ pub fn headline(started: &Started) -> String {
     parts.extend(
         plan.length_bytes.filter(|_| plan.is_udp()).map(|bytes| format!("{bytes}-byte datagrams")),
     );
-    format!("Testing {} {way} {}: {}", plan.transport.name(), started.target, parts.join(", "))
+    let client =
+        plan.from.as_ref().map(|from| format!(" on {},", from.server_name())).unwrap_or_default();
+    format!(
+        "Testing {}{client} {way} {}: {}",
+        plan.transport.name(),
+        started.target,
+        parts.join(", ")
+    )
 }
 
 /// In transactions a second where it has those.

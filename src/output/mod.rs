@@ -9,6 +9,8 @@ pub mod diagnosis;
 pub mod history;
 pub mod live;
 mod log_queue;
+#[cfg(feature = "history")]
+pub mod mesh;
 mod progress_bar;
 #[cfg(feature = "history")]
 pub mod report;

@@ -26,6 +26,7 @@ pub fn summary(run: &Run) -> String {
     if lines.is_empty() {
         return String::new();
     }
+    lines.extend(run.relay().map(|relay| format!("The client was {relay}, not this host.")));
     let cpu =
         |role: Role| Some(format!("{} {:.0}%", role.name(), run.end(role)?.cpu?.total_percent));
     let cpus: Vec<_> = [Role::Client, Role::Server].into_iter().filter_map(cpu).collect();
@@ -89,7 +90,12 @@ fn headline(run: &Run, direction: Direction, flow: &Flow) -> String {
     let sender = Role::sender_of(direction);
     let name = |role: Role| {
         let is_here = role == run.role && run.imported_from.is_none();
-        if is_here { "this host".into() } else { format!("the {}", role.name()) }
+        match run.relay() {
+            Some(relay) if role == Role::Client => relay,
+            Some(_) => run.target.server_name(),
+            None if is_here => "this host".into(),
+            None => format!("the {}", role.name()),
+        }
     };
     let (who, verb, bytes) = match total.basis {
         Basis::Receiver => (sender.other(), "received", total.received_bytes),

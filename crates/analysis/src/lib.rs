@@ -5,6 +5,7 @@
 pub mod capacity;
 pub mod diagnosis;
 pub mod events;
+pub mod mesh;
 pub mod predict;
 pub mod reading;
 pub mod stats;

@@ -17,7 +17,9 @@ pub enum Error {
     Newer { file: PathBuf, found: i64, known: i64 },
     #[error("no {kind} has the id '{id}'; 'goodput history {listed_by}' shows what is stored")]
     NotFound { kind: &'static str, id: String, listed_by: &'static str },
-    #[error("{0} is a diagnosis or a watch, not a single run; 'goodput history show {0}' shows it")]
+    #[error(
+        "{0} is a diagnosis, a watch or a mesh, not a single run; 'goodput history show {0}' shows it"
+    )]
     NotARun(String),
     #[error("'{id}' starts the id of more than one {kind}, such as {one} and {other}; type more")]
     Ambiguous { kind: &'static str, id: String, one: String, other: String },

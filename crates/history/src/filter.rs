@@ -32,6 +32,7 @@ pub enum Kinds {
     Runs,
     Diagnoses,
     Watches,
+    Meshes,
     All,
 }
 
@@ -71,6 +72,7 @@ impl Filter {
             Kinds::Runs => require("kind = 'run'", &[]),
             Kinds::Diagnoses => require("kind = 'diagnosis'", &[]),
             Kinds::Watches => require("kind = 'watch'", &[]),
+            Kinds::Meshes => require("kind = 'mesh'", &[]),
             Kinds::All => {}
         }
         if let Some(TargetFilter { scheme, target }) = &self.target {

@@ -23,7 +23,8 @@ impl NetworkPath {
         let local = run.end(run.role);
         let link = local.and_then(|end| end.link.as_ref());
         Self {
-            source: run.source.clone(),
+            // Servers that run tests for others may well share a host name.
+            source: run.relay().unwrap_or(run.source.clone()),
             interface: link.map(|link| link.interface.clone()).filter(|name| !name.is_empty()),
             // An imported run knows no link, but its own address still tells networks apart.
             network: link.map_or_else(|| local.and_then(ip_of), |link| link.network.clone()),

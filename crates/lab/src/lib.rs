@@ -26,8 +26,8 @@ pub use check::{TIMEOUT, assert_near, wait_for, wait_until};
 pub use host::Host;
 pub use model::Direction;
 pub use network::{
-    Arrival, BurstLoss, Capture, Counter, DATAGRAMS, Ecn, Lab, Outage, Queue, Reorder,
-    SETUP_DATAGRAMS, Scenario, Shape, Trouble, Tunnel, VaryingRate,
+    Arrival, BurstLoss, Capture, Cluster, Counter, DATAGRAMS, Ecn, Lab, Outage, PlantedFault,
+    Queue, Reorder, SETUP_DATAGRAMS, Scenario, Shape, Trouble, Tunnel, VaryingRate, Way,
 };
 pub use peers::{Goodput, GoodputServer, Server};
 pub use ports::{free_port, free_ports, wait_for_tcp, wait_for_udp};

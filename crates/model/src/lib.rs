@@ -12,6 +12,7 @@ mod event;
 mod flow;
 mod host;
 mod latency;
+pub mod mesh;
 mod metric;
 mod plan;
 mod progress;

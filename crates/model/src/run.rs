@@ -129,6 +129,11 @@ impl Run {
         }
     }
 
+    /// The server that ran the test for `--from`, as it was typed.
+    pub fn relay(&self) -> Option<String> {
+        self.plan.from.as_ref().map(Target::server_name)
+    }
+
     pub fn flow(&self, direction: Direction) -> Option<&Flow> {
         match direction {
             Direction::Up => self.up.as_ref(),

@@ -92,6 +92,16 @@ impl Target {
         }
     }
 
+    /// HOST, or HOST:PORT if a port was given.
+    pub fn server_name(&self) -> String {
+        self.port.map_or(self.host.clone(), |port| format!("{}:{port}", self.url_host()))
+    }
+
+    /// By their names alone, which are not resolved.
+    pub fn is_same_server(&self, other: &Self) -> bool {
+        self.host.eq_ignore_ascii_case(&other.host) && self.ports() == other.ports()
+    }
+
     /// The path with its percent-escapes resolved.
     pub fn decoded_path(&self) -> String {
         decode(&self.path)

@@ -175,6 +175,37 @@ pub fn format_rate(bits_per_second: f64) -> String {
     scaled(bits_per_second, 1000.0, &units)
 }
 
+/// The shortest way to type `number` that reads back the same.
+fn typed(number: u64, step: f64, parse: fn(&str) -> Result<u64, UnitError>) -> String {
+    let prefixed =
+        (1..).zip("KMGT".chars()).map(|(power, prefix)| (number as f64 / step.powi(power), prefix));
+    let exact = prefixed
+        .filter(|(value, _)| *value >= 1.0)
+        .map(|(value, prefix)| format!("{value}{prefix}"));
+    let exact = exact.filter(|text| parse(text).is_ok_and(|read| read == number));
+    exact.chain([number.to_string()]).min_by_key(String::len).unwrap_or_default()
+}
+
+/// A rate as a flag takes it: "137M", "2.5G".
+pub fn typed_rate(bits_per_second: u64) -> String {
+    typed(bits_per_second, 1000.0, parse_rate)
+}
+
+/// A size as a flag takes it: "64K", "1448", "5MB".
+pub fn typed_size(bytes: u64) -> String {
+    let decimal = typed(bytes, 1000.0, |text| parse_size(&format!("{text}B"))) + "B";
+    let binary = typed(bytes, 1024.0, parse_size);
+    if decimal.len() < binary.len() { decimal } else { binary }
+}
+
+/// A time as a flag takes it: "10s", "500ms".
+pub fn typed_time(time: Duration) -> String {
+    match time.as_secs() {
+        0 if !time.is_zero() => format!("{}ms", time.as_nanos() as f64 / 1e6),
+        _ => format!("{}s", time.as_secs_f64()),
+    }
+}
+
 /// "1.10 GiB".
 pub fn format_size(bytes: u64) -> String {
     match bytes {

@@ -7,6 +7,8 @@ mod diagnose;
 mod events;
 mod load;
 mod measure;
+#[cfg(feature = "history")]
+pub mod mesh;
 mod progress;
 #[cfg(feature = "transfer")]
 mod remote;

@@ -192,6 +192,11 @@ impl Connection {
         self.timed.get_ref().tcp.clone()
     }
 
+    /// The stream underneath, whose calls wait for one poll interval. What is buffered is lost.
+    pub fn into_socket(self) -> Arc<Socket> {
+        self.timed.into_inner().socket
+    }
+
     pub fn set_tcp(&mut self, socket: Option<Arc<Socket>>) {
         self.timed.get_mut().tcp = socket;
         self.zero_copy = false;

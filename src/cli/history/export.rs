@@ -108,7 +108,7 @@ fn write(
         Err(error) => return Ok(Err(error)),
     };
     for id in ids {
-        if let Some(Err(error)) = store.document(id)?.map(|record| exporter.write(&record)) {
+        if let Some(Err(error)) = store.json(id)?.map(|record| exporter.write(&record)) {
             return Ok(Err(error));
         }
     }

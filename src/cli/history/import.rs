@@ -162,6 +162,14 @@ fn import_file(
                 stored = store.import_watch(&watch).map(|added| summary.count(added.into(), 1));
             }
         }
+        Found::Mesh(mut mesh) => {
+            runs += 1;
+            mesh.label = names.label.clone().or(mesh.label);
+            mesh.tags.extend(names.tags.clone());
+            if stored.is_ok() {
+                stored = store.import_mesh(&mesh).map(|added| summary.count(added.into(), 1));
+            }
+        }
         Found::Note { line, message } => {
             notes += 1;
             summary

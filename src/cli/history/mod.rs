@@ -8,14 +8,15 @@ pub mod location;
 
 pub use filter::FilterArgs;
 
-use super::{Exit, Failure, Outcome, OutputArgs, storage::HISTORY, test::run_request};
+use super::{Exit, Failure, Outcome, OutputArgs, mesh, storage::HISTORY, test::run_request};
 use crate::output::{
     self,
     history::{diff::Diff, show},
+    mesh::Comparison,
     study::series_text,
 };
 use export::ExportArgs;
-use history::{Filter, Kinds, Store, Stored};
+use history::{Document, Filter, Kinds, Store, Stored};
 use import::ImportArgs;
 use list::ListArgs;
 use model::{Plan, Request, Role, settings::validate, text::counted};
@@ -42,12 +43,12 @@ enum Action {
     List(ListArgs),
     /// List stored repeats, sweeps and comparisons
     Studies,
-    /// Show a run, a study, a diagnosis or a watch in full
+    /// Show a run, a study, a diagnosis, a watch or a mesh in full
     Show {
         /// An id, its first characters, or 'last'
         id: String,
     },
-    /// Show what changed from one run to another, in settings, route and result
+    /// Show what changed from one run to another, in settings, route and result; or between two meshes
     Diff {
         /// The run to compare with
         #[arg(value_name = "ID")]
@@ -56,7 +57,7 @@ enum Action {
         #[arg(value_name = "ID")]
         second: String,
     },
-    /// Run a stored test again, with its target, settings, label and tags
+    /// Run a stored test or mesh again, with its target, settings, label and tags
     Rerun {
         /// An id, its first characters, or 'last'
         id: String,
@@ -94,13 +95,25 @@ pub fn run(args: HistoryArgs) -> Outcome {
         Action::Show { id } => show(&HISTORY.open()?, &id, json)?,
         Action::Diff { first, second } => {
             let store = HISTORY.open()?;
+            if let Document::Mesh(_) = store.document(&first)? {
+                let [first, second] = [store.named_mesh(&first)?, store.named_mesh(&second)?]
+                    .map(runner::mesh::concluded);
+                let comparison = Comparison::of(&first, &second);
+                print(json, &comparison, &comparison.text());
+                return Ok(Exit::Measured);
+            }
             let (first, second) = (store.run(&first)?, store.run(&second)?);
             let diff = Diff::of(&first, &second);
             print(json, &diff, diff.text(&first, &second).trim_end());
         }
         Action::Rerun { id, json_stream, no_save } => {
-            let request = request_of(&HISTORY.open()?, &id)?;
-            return run_request(request, &OutputArgs { json, json_stream, no_save });
+            let (store, output) = (HISTORY.open()?, OutputArgs { json, json_stream, no_save });
+            if let Document::Mesh(earlier) = store.document(&id)? {
+                let earlier = mesh::stored(&earlier.id)?;
+                let again = runner::mesh::again(&earlier).map_err(Failure::failed)?;
+                return mesh::run_mesh(again, Some(earlier), None, &output);
+            }
+            return run_request(request_of(&store, &id)?, &output);
         }
         Action::Import(args) => return import::run(&args, json),
         Action::Export(args) => export::run(&HISTORY.open()?, &args, json)?,
@@ -126,12 +139,13 @@ pub(super) fn print(json: bool, document: &impl serde::Serialize, text: &str) {
 
 fn show(store: &Store, id: &str, json: bool) -> Result<(), Failure> {
     match store.identify(id)? {
-        Stored::Run(id) => match (store.diagnosis(&id)?, store.watch(&id)?) {
-            (Some(diagnosis), _) => print(json, &diagnosis, &show::diagnosis_text(&diagnosis)),
-            (_, Some(watch)) => print(json, &watch, &show::watch_text(&watch)),
-            _ => {
-                let run = store.run(&id)?;
-                print(json, &run, &show::text(&run));
+        Stored::Run(id) => match store.document(&id)? {
+            Document::Run(run) => print(json, &run, &show::text(&run)),
+            Document::Diagnosis(found) => print(json, &found, &show::diagnosis_text(&found)),
+            Document::Watch(watch) => print(json, &watch, &show::watch_text(&watch)),
+            Document::Mesh(mesh) => {
+                let mesh = runner::mesh::concluded(*mesh);
+                print(json, &mesh, &show::mesh_text(&mesh));
             }
         },
         Stored::Study(id) => {
@@ -152,21 +166,14 @@ pub fn request_of(store: &Store, id: &str) -> Result<Request, Failure> {
     }
     let mut request = run.request();
     if store.was_imported(&run.id)? {
-        remove_local_access(&mut request.plan);
-        let plan = &request.plan;
-        let length_fits = (1..=Plan::MAX_BLOCK_BYTES).contains(&plan.block_bytes());
-        if !length_fits || !(1..=Plan::MAX_STREAMS).contains(&plan.streams) {
-            let message =
-                format!("run {} has more streams or a larger length than goodput runs", run.id);
-            return Err(Failure::failed(message));
-        }
+        make_safe(&mut request.plan, &run.id)?;
     }
     validate(&request.target, &request.plan).map_err(Failure::failed)?;
     Ok(request)
 }
 
 /// Someone else's file must not choose which files are sent or overwritten, nor what ssh runs.
-fn remove_local_access(plan: &mut Plan) {
+pub fn make_safe(plan: &mut Plan, id: &str) -> Result<(), Failure> {
     let dropped = [
         ("input file", plan.input.take().is_some()),
         ("--output", plan.output.take().is_some()),
@@ -174,6 +181,13 @@ fn remove_local_access(plan: &mut Plan) {
     ];
     for (name, _) in dropped.into_iter().filter(|(_, was_set)| *was_set) {
         output::warn(format_args!("the run was imported, so its {name} is left out"));
+    }
+    let length_fits = (1..=Plan::MAX_BLOCK_BYTES).contains(&plan.block_bytes());
+    match length_fits && (1..=Plan::MAX_STREAMS).contains(&plan.streams) {
+        true => Ok(()),
+        false => Err(Failure::failed(format!(
+            "run {id} has more streams or a larger length than goodput runs"
+        ))),
     }
 }
 

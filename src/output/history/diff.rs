@@ -170,7 +170,7 @@ impl Diff {
     }
 }
 
-fn signed_percent(percent: f64) -> String {
+pub fn signed_percent(percent: f64) -> String {
     match percent.abs() {
         size if size < 0.01 => format_percent(size),
         size => format!("{}{}", if percent < 0.0 { '-' } else { '+' }, format_percent(size)),

@@ -1,6 +1,7 @@
 //! How stored values are written for a terminal.
 
 use jiff::{Timestamp, tz::TimeZone};
+use model::units::{typed_rate, typed_size};
 use std::collections::BTreeMap;
 
 /// Stored text may have been imported, and so come from anyone.
@@ -23,16 +24,12 @@ pub fn flags<'a>(settings: impl IntoIterator<Item = (&'a String, &'a String)>) -
     settings.into_iter().map(|setting| flag(setting).trim_end().to_owned()).collect()
 }
 
-/// A rate or size with the largest prefix that leaves it exact.
 fn short(name: &str, value: &str) -> String {
-    let (step, number): (u64, u64) = match (name, value.parse()) {
-        ("rate" | "fq-rate", Ok(number)) => (1000, number),
-        ("window" | "length" | "bytes", Ok(number)) => (1024, number),
-        _ => return value.to_owned(),
-    };
-    let mut units = [(step.pow(3), "G"), (step.pow(2), "M"), (step, "K")].into_iter();
-    let exact = units.find(|(unit, _)| number >= *unit && number.is_multiple_of(*unit));
-    exact.map_or(value.to_owned(), |(unit, prefix)| format!("{}{prefix}", number / unit))
+    match (name, value.parse()) {
+        ("rate" | "fq-rate", Ok(number)) => typed_rate(number),
+        ("window" | "length" | "request" | "response", Ok(number)) => typed_size(number),
+        _ => value.to_owned(),
+    }
 }
 
 /// An indented line for each row that has a text.

@@ -21,7 +21,8 @@ pub fn run_table(entries: &[Entry], matching: u64) -> Table {
     let each = || entries.iter();
     table.text_column("ID", each().map(|entry| Some(entry.id.clone())));
     table.text_column("Time", each().map(|entry| Some(local_time(entry.time))));
-    table.text_column("Target", each().map(|entry| Some(sanitized(&entry.target))));
+    table.text_column("From", each().map(|entry| entry.from.as_deref().map(sanitized)));
+    table.text_column("Target", each().map(|entry| Some(target(entry))));
     table.number_column("Up", each().map(|entry| entry.up_bits_per_second.map(format_rate)));
     table.number_column("Down", each().map(|entry| entry.down_bits_per_second.map(format_rate)));
     table.text_column("Note", each().map(note));
@@ -31,8 +32,18 @@ pub fn run_table(entries: &[Entry], matching: u64) -> Table {
     table
 }
 
+pub fn target(entry: &Entry) -> String {
+    match entry.hosts {
+        Some(hosts) => {
+            let first = entry.target.trim_start_matches("iperf3://");
+            format!("{} and {} more", sanitized(first), hosts.saturating_sub(1))
+        }
+        None => sanitized(&entry.target),
+    }
+}
+
 /// What sets a run apart from a complete TCP test made from here.
-fn note(entry: &Entry) -> Option<String> {
+pub fn note(entry: &Entry) -> Option<String> {
     let notes = [
         (entry.kind != "run").then(|| entry.kind.clone()),
         entry.workload.as_ref().map(|workload| match entry.transactions_per_second {
@@ -40,6 +51,7 @@ fn note(entry: &Entry) -> Option<String> {
             None => workload.clone(),
         }),
         (entry.outcome != "complete").then(|| entry.outcome.replace('-', " ")),
+        entry.check_failed.then(|| "check failed".into()),
         (entry.transport != "tcp").then(|| entry.transport.to_uppercase()),
         (entry.role == "server").then(|| format!("from {}", sanitized(&entry.source))),
     ];

@@ -1,11 +1,12 @@
-//! `goodput history show`: one stored run, diagnosis or watch.
+//! `goodput history show`: one stored run, diagnosis, watch or mesh.
 
-use super::format::{flags, labelled, local_time, sanitized, tags_text};
+use super::format::{labelled, local_time, sanitized, tags_text};
 use crate::output::{self, Table};
-use history::{NetworkPath, Setup};
+use history::NetworkPath;
 use model::{
     Interval, Role, Run,
     diagnosis::Diagnosis,
+    mesh::Mesh,
     units::{format_count, format_size, format_time},
     watch::Watch,
 };
@@ -19,6 +20,7 @@ pub fn text(run: &Run) -> String {
     let direction = run.flows().next().map_or(run.plan.direction.each()[0], |(way, _)| way);
     let facts = [
         ("Target", Some(run.target.to_string())),
+        ("From", run.relay()),
         ("Settings", Some(settings(run))),
         ("Label", run.label.clone()),
         ("Tags", tags_text(&run.tags)),
@@ -62,20 +64,25 @@ pub fn watch_text(watch: &Watch) -> String {
     lines.iter().map(|line| sanitized(line)).collect::<Vec<_>>().join("\n")
 }
 
+pub fn mesh_text(mesh: &Mesh) -> String {
+    let facts = [("Label", mesh.label.clone()), ("Tags", tags_text(&mesh.tags))];
+    let warnings = mesh.warnings.iter().map(|warning| ("Warning", Some(warning.message.clone())));
+    let head = format!(
+        "Mesh {} at {}\n{}",
+        mesh.id,
+        local_time(mesh.time),
+        labelled(facts.into_iter().chain(warnings))
+    );
+    format!("{}\n\n{}", head.trim_end(), output::mesh::mesh_text(mesh, None))
+}
+
 pub fn settings(run: &Run) -> String {
-    let plan = &run.plan;
-    let mut settings = Setup::settings_of(plan);
-    settings.remove("duplex");
-    let time = |time: std::time::Duration| format!("{}s", time.as_secs_f64());
-    let more = [
-        ("time", plan.time.map(time)),
-        ("omit", Some(plan.omit).filter(|omit| !omit.is_zero()).map(time)),
-        ("bytes", plan.bytes.map(|bytes| bytes.to_string())),
-        ("blocks", plan.blocks.map(|blocks| blocks.to_string())),
-    ];
-    settings.extend(more.into_iter().filter_map(|(name, value)| Some((name.into(), value?))));
-    let direction = (!plan.has_transactions()).then(|| format!("--{}", plan.direction.name()));
-    (direction.unwrap_or_default() + &flags(&settings)).trim_start().into()
+    let mut settings = model::settings::of_plan(&run.plan);
+    // A file has no time, which is not the same as a time of 0.
+    settings.retain(|(name, value)| {
+        run.target.scheme.is_peer() || (*name, value.as_str()) != ("time", "0")
+    });
+    model::settings::flags(&settings)
 }
 
 /// `None` if there are too few to say more than the total does.

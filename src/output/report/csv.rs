@@ -4,6 +4,7 @@ use crate::output::study::{Entry, Grid};
 use history::export::{text_cell, write_row};
 use model::{
     Metric,
+    mesh::Mesh,
     series::{Series, Summary},
 };
 use std::io;
@@ -55,6 +56,32 @@ fn row(series: &Series, entry: &Entry, varied: &[&String]) -> Vec<String> {
 
 fn others(metric: Metric) -> impl Iterator<Item = Metric> {
     Metric::ALL.into_iter().filter(move |other| *other != metric)
+}
+
+/// A row for each pair.
+pub fn pairs(meshes: &[Mesh]) -> io::Result<String> {
+    let mut out = Vec::new();
+    let headings = ["id", "time", "from", "to"].into_iter().chain(Metric::ALL.map(unit_of));
+    write_row(
+        &mut out,
+        headings.chain(["runs_alone", "checks_passed", "error"]).map(String::from),
+    )?;
+    for (mesh, pair) in
+        meshes.iter().flat_map(|mesh| mesh.pairs.iter().map(move |pair| (mesh, pair)))
+    {
+        let names =
+            [&mesh.id, &mesh.time.to_string(), &pair.from, &pair.to].map(|text| text_cell(text));
+        let figures =
+            Metric::ALL.map(|metric| pair.figures.of(metric).map(|figure| figure.to_string()));
+        let passed = (!pair.checks.is_empty()).then(|| pair.checks_passed().to_string());
+        let rest =
+            [Some(pair.runs_alone.to_string()), passed, pair.error.as_deref().map(text_cell)];
+        write_row(
+            &mut out,
+            names.into_iter().chain(figures.into_iter().chain(rest).map(Option::unwrap_or_default)),
+        )?;
+    }
+    String::from_utf8(out).map_err(io::Error::other)
 }
 
 /// The columns of varied settings are named `prefix` and the setting, to keep clear of the rest.

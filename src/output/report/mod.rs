@@ -5,6 +5,7 @@ pub mod csv;
 mod diagnosis;
 pub mod html;
 pub mod markdown;
+mod mesh;
 #[cfg(feature = "web")]
 mod pages;
 mod plot;
@@ -29,10 +30,12 @@ pub fn sections(
     metric: Option<Metric>,
     unit: Option<Unit>,
 ) -> Vec<Section> {
-    let Selection { diagnoses, watches, studies, runs, .. } = selection;
+    let Selection { diagnoses, watches, meshes, studies, runs, .. } = selection;
     let mut sections = Vec::new();
     sections.extend(diagnoses.iter().map(|found| diagnosis::section(found, unit)));
     sections.extend(watches.iter().map(|watch| watch::section(watch, unit)));
+    sections.extend(mesh::comparison(meshes));
+    sections.extend(meshes.iter().map(|one| mesh::section(one, unit)));
     // A sweep tries bad settings on purpose, which says nothing about the path.
     let plain =
         || studies.iter().filter(|study| study.design.vary.is_empty()).flat_map(Series::runs);

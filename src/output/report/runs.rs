@@ -33,6 +33,7 @@ pub fn list(oldest_first: &[Run], unit: Option<Unit>, plots: bool) -> Section {
         Table::new(if has_rates { rate_unit.caption("Rate") } else { "Results".into() });
     table.text_column("id", listed().map(|run| Some(run.id.clone())));
     table.text_column("time", listed().map(|run| Some(local_time(run.time))));
+    table.text_column("from", listed().map(Run::relay));
     table.text_column("target", listed().map(|run| Some(run.target.to_string())));
     table.text_column("settings", listed().map(|run| flags(&Setup::of(run))));
     for direction in Direction::ALL {

@@ -4,7 +4,7 @@
 use super::plot::{self, Figure, RunGroup};
 use crate::output::{
     Table, Unit,
-    history::format::local_time,
+    history::format::{self as history_format, local_time},
     study::{self, Grid, difference_text},
 };
 use analysis::stats::summarize;
@@ -35,7 +35,7 @@ pub enum Plot {
     Bars,
     /// A sweep's curves, with error bars
     Curve,
-    /// A sweep of two settings as coloured cells
+    /// A mesh, or a sweep of two settings, as coloured cells
     HeatMap,
     /// A path's history by day
     History,
@@ -191,8 +191,8 @@ pub fn conditions(series: &Series, unit: Option<Unit>) -> Section {
 }
 
 pub(super) fn flags(setup: &Setup) -> Option<String> {
-    let flag = |(name, value)| format!("--{name} {value}").trim_end().to_owned();
-    setup.settings.iter().map(flag).reduce(|a, b| a + " " + &b)
+    Some(history_format::flags(&setup.settings).trim_start().to_owned())
+        .filter(|all| !all.is_empty())
 }
 
 /// A section for each path and setup that was measured on at least `min_days` days, the

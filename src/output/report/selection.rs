@@ -1,18 +1,20 @@
 //! Fetches the studies and runs that a report is about.
 
-use history::{Entry, Error, Filter, Store, Stored};
-use model::{Metric, Run, diagnosis::Diagnosis, series::Series, watch::Watch};
+use history::{Document, Entry, Error, Filter, Store, Stored};
+use model::{Metric, Run, diagnosis::Diagnosis, mesh::Mesh, series::Series, watch::Watch};
 use std::collections::HashSet;
 
 /// Each brings a table and several plots.
 const MAX_STUDIES: usize = 20;
 const MAX_DIAGNOSES: u64 = 20;
 const MAX_WATCHES: u64 = 5;
+const MAX_MESHES: u64 = 5;
 
 #[derive(Default)]
 pub struct Selection {
     pub diagnoses: Vec<Diagnosis>,
     pub watches: Vec<Watch>,
+    pub meshes: Vec<Mesh>,
     pub studies: Vec<Series>,
     /// The chosen runs that are not shown as part of a study, oldest first.
     pub runs: Vec<Run>,
@@ -42,10 +44,11 @@ impl Selection {
                 {
                     selection.add_study(store, study)?;
                 }
-                (Stored::Run(id), _) => match (store.diagnosis(&id)?, store.watch(&id)?) {
-                    (Some(diagnosis), _) => selection.diagnoses.push(diagnosis),
-                    (_, Some(watch)) => selection.watches.push(watch),
-                    _ => selection.runs.push(store.run(&id)?),
+                (Stored::Run(id), _) => match store.document(&id)? {
+                    Document::Diagnosis(diagnosis) => selection.diagnoses.push(*diagnosis),
+                    Document::Watch(watch) => selection.watches.push(*watch),
+                    Document::Mesh(mesh) => selection.meshes.push(runner::mesh::concluded(*mesh)),
+                    Document::Run(run) => selection.runs.push(*run),
                 },
             }
         }
@@ -65,14 +68,17 @@ impl Selection {
         Ok(Self { runs, omissions: omission.into_iter().collect(), ..Self::default() })
     }
 
-    /// The matching runs, with the newest studies among them as wholes, and the newest diagnoses
-    /// and watches.
+    /// The matching runs, with the newest studies among them as wholes, and the newest diagnoses,
+    /// watches and meshes.
     pub fn of_filter(store: &Store, filter: &Filter) -> Result<Self, Error> {
         let mut selection = Self::of_runs(store, filter)?;
         let newest = Filter { limit: Some(MAX_DIAGNOSES), ..filter.clone() };
         selection.diagnoses = store.diagnoses(&newest)?.into_iter().rev().collect();
         let newest = Filter { limit: Some(MAX_WATCHES), ..filter.clone() };
         selection.watches = store.watches(&newest)?.into_iter().rev().collect();
+        let newest = Filter { limit: Some(MAX_MESHES), ..filter.clone() };
+        selection.meshes =
+            store.meshes(&newest)?.into_iter().rev().map(runner::mesh::concluded).collect();
         let mut seen = HashSet::new();
         let mut studies: Vec<_> = store.list(filter)?.into_iter().filter_map(|e| e.study).collect();
         studies.retain(|id| seen.insert(id.clone()));
@@ -93,6 +99,12 @@ impl Selection {
 
     /// Works the studies out again, by `metric`.
     pub fn use_metric(&mut self, metric: Metric) {
+        for mesh in self.meshes.iter_mut().filter(|mesh| mesh.metric != metric) {
+            if metric.missing_from(&mesh.plan).is_none() {
+                mesh.metric = metric;
+                analysis::mesh::conclude(mesh);
+            }
+        }
         for study in self.studies.iter_mut().filter(|study| study.design.metric != metric) {
             (study.design.metric, study.design.until_percent) = (metric, None);
             let cut_short = study.cut_short;

@@ -64,8 +64,13 @@ fn choose<'a>(
         |summary: &Summary| if metric.higher_is_better() { summary.mean } else { -summary.mean };
     // The fastest UDP rate is no use to someone who also set a limit on loss.
     let passes = |cell: &Cell| cell.checks.iter().all(|c| c.passed || c.direction != direction);
+    // A host that tests itself measures its loopback.
+    let is_loopback = |cell: &Cell| {
+        let mut sources = cell.runs.iter().filter_map(|run| run.plan.from.as_ref());
+        cell.varied.contains_key("from") && sources.any(|from| from.is_same_server(&cell.target))
+    };
     let candidates: Vec<_> = cells
-        .filter(|(_, cell)| passes(cell))
+        .filter(|(_, cell)| passes(cell) && !is_loopback(cell))
         .filter_map(|(index, cell)| Some((index, cell, cell.summary(direction)?)))
         .collect();
     let (best, cell, top) =

@@ -6,7 +6,7 @@ use super::{
     is_id,
     tree_size::TreeSize,
 };
-use model::{Run, diagnosis::Diagnosis, watch::Watch};
+use model::{Run, diagnosis::Diagnosis, mesh::Mesh, watch::Watch};
 use serde::de::DeserializeOwned;
 use serde_json::{Deserializer, Value};
 use std::ops::Range;
@@ -112,6 +112,12 @@ impl Reader<'_, '_> {
         {
             self.take_watch(value);
             true
+        } else if value.get("schema").is_some()
+            && value["hosts"].is_array()
+            && value["pairs"].is_array()
+        {
+            self.take_mesh(value);
+            true
         } else if let Some(event @ ("start" | "interval" | "end" | "error")) =
             value["event"].as_str()
         {
@@ -178,6 +184,21 @@ impl Reader<'_, '_> {
             Ok(watch) if !is_id(&watch.id) => self.findings.unreadable(self.line, NO_ID),
             Ok(watch) if is_whole(&watch) => self.findings.pass_on(Found::Watch(Box::new(watch))),
             Ok(_) => self.findings.unreadable(self.line, "this watch has no target, or too many"),
+            Err(message) => self.findings.unreadable(self.line, message),
+        }
+    }
+
+    fn take_mesh(&mut self, value: Value) {
+        let is_whole = |mesh: &Mesh| {
+            let is_plain = mesh.hosts.iter().all(|host| !host.contains(char::is_control));
+            (2..=Mesh::MAX_HOSTS).contains(&mesh.hosts.len()) && is_plain && mesh.ends().is_some()
+        };
+        match read_own::<Mesh>(value, Mesh::SCHEMA) {
+            Ok(mesh) if !is_id(&mesh.id) => self.findings.unreadable(self.line, NO_ID),
+            Ok(mesh) if is_whole(&mesh) => self.findings.pass_on(Found::Mesh(Box::new(mesh))),
+            Ok(_) => self
+                .findings
+                .unreadable(self.line, "this mesh's hosts and pairs do not fit together"),
             Err(message) => self.findings.unreadable(self.line, message),
         }
     }

@@ -15,7 +15,7 @@ pub use text::{ReadError, read_text};
 
 use findings::Findings;
 use jiff::{Timestamp, tz::TimeZone};
-use model::{Direction, Run, Scheme, Target, diagnosis::Diagnosis, watch::Watch};
+use model::{Direction, Run, Scheme, Target, diagnosis::Diagnosis, mesh::Mesh, watch::Watch};
 use sha2::{Digest, Sha256};
 use std::net::IpAddr;
 
@@ -55,6 +55,7 @@ pub enum Found {
     Run(Box<Run>),
     Diagnosis(Box<Diagnosis>),
     Watch(Box<Watch>),
+    Mesh(Box<Mesh>),
     /// Something that the reader assumed or left out.
     Note {
         line: usize,

@@ -6,8 +6,12 @@ use crate::error::StoreError;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 
 /// Step `n` turns format `n` into format `n + 1`; format 0 is an empty file.
-pub(crate) const STEPS: &[&str] =
-    &[include_str!("v1.sql"), include_str!("v2.sql"), include_str!("v3.sql")];
+pub(crate) const STEPS: &[&str] = &[
+    include_str!("v1.sql"),
+    include_str!("v2.sql"),
+    include_str!("v3.sql"),
+    include_str!("v4.sql"),
+];
 
 /// "gdpt", in the header field that SQLite keeps for telling applications' files apart.
 const APPLICATION_ID: i64 = 0x6764_7074;

@@ -32,6 +32,7 @@ impl Store {
                 complete: diagnosis.error.is_none() && !diagnosis.cut_short,
                 cut_short: diagnosis.cut_short,
                 rates: [conclusion.up_bits_per_second, conclusion.down_bits_per_second],
+                ..Record::default()
             };
             Ok(insert_record(connection, &head, record, origin)?.is_some())
         })

@@ -5,12 +5,15 @@
 //! reader holds up writers, so no statement stays open while a caller works or prints.
 
 mod diagnoses;
+mod documents;
+mod meshes;
 mod pools;
 mod read;
 mod studies;
 mod watches;
 mod write;
 
+pub use documents::Document;
 pub use pools::Pool;
 pub use read::Entry;
 pub use studies::{Stored, StudyEntry};

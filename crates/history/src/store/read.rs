@@ -17,7 +17,7 @@ pub struct Entry {
     pub label: Option<String>,
     pub tags: BTreeMap<String, String>,
     pub study: Option<String>,
-    /// "run", "diagnosis" or "watch".
+    /// "run", "diagnosis", "watch" or "mesh".
     pub kind: String,
     pub role: String,
     pub source: String,
@@ -29,11 +29,16 @@ pub struct Entry {
     /// "rr" or "crr". The rates are then those of its load.
     pub workload: Option<String>,
     pub transactions_per_second: Option<f64>,
+    /// The server that ran the test, for `--from`.
+    pub from: Option<String>,
+    /// Of a mesh, whose `target` is its hub or first host.
+    pub hosts: Option<u32>,
+    pub check_failed: bool,
 }
 
 const ENTRY_COLUMNS: &str = "id, time_ns, target, label, tags, role, source, transport, outcome, \
                              up_bits_per_second, down_bits_per_second, study, kind, workload, \
-                             transactions_per_second";
+                             transactions_per_second, relay, hosts, check_failed";
 
 fn entry(row: &Row) -> Result<Entry, StoreError> {
     let tags = row.get_ref(4)?.as_str().map_err(rusqlite::Error::from)?;
@@ -53,6 +58,9 @@ fn entry(row: &Row) -> Result<Entry, StoreError> {
         kind: row.get(12)?,
         workload: row.get(13)?,
         transactions_per_second: row.get(14)?,
+        from: row.get(15)?,
+        hosts: row.get(16)?,
+        check_failed: row.get(17)?,
     })
 }
 

@@ -3,6 +3,7 @@
 
 use super::{
     Store,
+    documents::{key_of, record_and_parts},
     write::{Origin, Record, insert_record},
 };
 use crate::{Error, Filter, Kinds, error::StoreError};
@@ -10,7 +11,7 @@ use model::{
     Request, Role, Run,
     watch::{Watch, WatchEvent, WatchSample},
 };
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -48,17 +49,12 @@ impl From<Row> for WatchSample {
     }
 }
 
-fn key_of(connection: &Connection, id: &str) -> Result<Option<i64>, StoreError> {
-    let sql = "SELECT run FROM runs WHERE id = ? AND kind = 'watch'";
-    Ok(connection.query_row(sql, [id], |row| row.get(0)).optional()?)
-}
-
 /// False if its id is another record's.
 fn add(connection: &Connection, watch: &Watch, origin: Origin) -> Result<bool, StoreError> {
     let (ongoing, events) = watch.events.iter().cloned().partition(|event| event.ongoing);
     let json =
         serde_json::to_string(&Watch { events: ongoing, timeline: Vec::new(), ..watch.clone() })?;
-    let key = match key_of(connection, &watch.id)? {
+    let key = match key_of(connection, &watch.id, "watch")? {
         Some(key) => {
             connection.execute("UPDATE records SET json = ? WHERE run = ?", params![json, key])?;
             let sql = "UPDATE runs SET outcome = 'complete' WHERE run = ? AND ?";
@@ -81,13 +77,14 @@ fn add(connection: &Connection, watch: &Watch, origin: Origin) -> Result<bool, S
                 complete: watch.finished,
                 cut_short: true,
                 rates: [None; 2],
+                ..Record::default()
             };
             insert_record(connection, &head, record, origin)?
         }
     };
     let part = Part { events, timeline: watch.timeline.iter().map(Row::from).collect() };
     if key.is_some() && !(part.events.is_empty() && part.timeline.is_empty()) {
-        let sql = "INSERT INTO watch_parts (run, json) VALUES (?, ?)";
+        let sql = "INSERT INTO parts (run, json) VALUES (?, ?)";
         connection.execute(sql, params![key, serde_json::to_string(&part)?])?;
     }
     Ok(key.is_some())
@@ -103,7 +100,7 @@ impl Store {
     /// False if its id is stored already.
     pub fn import_watch(&self, watch: &Watch) -> Result<bool, Error> {
         self.write(|connection| {
-            Ok(key_of(connection, &watch.id)?.is_none()
+            Ok(key_of(connection, &watch.id, "watch")?.is_none()
                 && add(connection, watch, Origin::Import("goodput"))?)
         })
     }
@@ -111,11 +108,7 @@ impl Store {
     /// The watch with this whole id, its events in order of their start.
     pub fn watch(&self, id: &str) -> Result<Option<Watch>, Error> {
         self.read(|connection| {
-            let sql = "SELECT json, 0 FROM runs JOIN records USING (run) WHERE id = ?1 AND kind = 'watch'
-                       UNION ALL SELECT json, part FROM runs JOIN watch_parts USING (run) WHERE id = ?1
-                       ORDER BY 2";
-            let rows: Vec<String> =
-                connection.prepare_cached(sql)?.query_map([id], |row| row.get(0))?.collect::<Result<_, _>>()?;
+            let rows = record_and_parts(connection, id, "watch")?;
             let Some((head, parts)) = rows.split_first() else { return Ok(None) };
             let damaged = |error| StoreError::Record(id.into(), error);
             let mut watch: Watch = serde_json::from_str(head).map_err(damaged)?;
@@ -133,14 +126,6 @@ impl Store {
     pub fn watches(&self, filter: &Filter) -> Result<Vec<Watch>, Error> {
         let ids = self.ids(&Filter { kinds: Kinds::Watches, ..filter.clone() })?;
         ids.iter().filter_map(|id| self.watch(id).transpose()).collect()
-    }
-
-    /// The JSON of the run, diagnosis or watch with this whole id.
-    pub fn document(&self, id: &str) -> Result<Option<String>, Error> {
-        match self.watch(id)? {
-            Some(watch) => self.read(|_| Ok(Some(serde_json::to_string(&watch)?))),
-            None => self.record(id, None),
-        }
     }
 }
 

@@ -64,7 +64,8 @@ pub(super) enum Origin<'a> {
     Import(&'a str),
 }
 
-/// What a run and a diagnosis each say in their own way.
+/// What each kind of record says in its own way.
+#[derive(Default)]
 pub(super) struct Record {
     pub kind: &'static str,
     pub json: String,
@@ -72,6 +73,8 @@ pub(super) struct Record {
     pub cut_short: bool,
     /// Up and down.
     pub rates: [Option<f64>; 2],
+    pub hosts: Option<u32>,
+    pub check_failed: bool,
 }
 
 /// Stores `run` with its indexes. False if its id is taken.
@@ -86,6 +89,8 @@ pub(super) fn insert(
         complete: run.is_complete(),
         cut_short: run.cut_short,
         rates: Direction::ALL.map(|way| run.flow(way).map(|flow| flow.total.bits_per_second)),
+        hosts: None,
+        check_failed: run.checks.iter().any(|check| !check.passed),
     };
     let key = insert_record(connection, run, record, origin)?;
     if let Some(key) = key.filter(|_| run.is_complete()) {
@@ -111,8 +116,9 @@ pub(super) fn insert_record(
         .prepare_cached(
             "INSERT INTO runs (id, time_ns, role, source, target, scheme, host, port, file, address,
                  label, tags, transport, outcome, up_bits_per_second, down_bits_per_second,
-                 imported, study, cell, kind, workload, transactions_per_second)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+                 imported, study, cell, kind, workload, transactions_per_second, relay, hosts,
+                 check_failed)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
              ON CONFLICT (id) DO NOTHING",
         )?
         .execute(params![
@@ -138,6 +144,9 @@ pub(super) fn insert_record(
             record.kind,
             run.plan.has_transactions().then(|| run.plan.workload.name()),
             run.transactions.as_ref().map(|all| all.per_second),
+            run.relay(),
+            record.hosts,
+            record.check_failed,
         ])?;
     if added == 0 {
         return Ok(None);

@@ -34,7 +34,7 @@ fn read_with(text: &str, hints: &Hints) -> Import {
         Found::Run(run) => import.runs.push(*run),
         Found::Note { line, message } => import.notes += &format!("{line}: {message}\n"),
         Found::Unreadable { line, message } => import.errors += &format!("{line}: {message}\n"),
-        Found::Diagnosis(_) | Found::Watch(_) => panic!("not a run"),
+        Found::Diagnosis(_) | Found::Watch(_) | Found::Mesh(_) => panic!("not a run"),
     });
     import.runs.sort_by_key(|run| run.time);
     import

@@ -3,9 +3,11 @@
 mod figures;
 mod options;
 mod report;
+mod side_by_side;
 mod trial;
 
-pub use options::Options;
 pub(crate) use options::path_in;
+pub use options::{Options, seeds};
 pub use report::{Report, Table};
+pub use side_by_side::side_by_side;
 pub use trial::{Load, Protocol, Reading, Tool};

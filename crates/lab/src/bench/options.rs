@@ -83,6 +83,14 @@ impl Options {
     }
 }
 
+/// The cases to draw, if `GOODPUT_BENCH_SEEDS` names them.
+pub fn seeds() -> Option<std::ops::Range<u64>> {
+    let text = env::var("GOODPUT_BENCH_SEEDS").ok()?;
+    let range =
+        text.split_once("..").and_then(|(from, to)| Some(from.parse().ok()?..to.parse().ok()?));
+    Some(range.expect("GOODPUT_BENCH_SEEDS is a range such as 0..200"))
+}
+
 pub(crate) fn path_in(variable: &str) -> Option<PathBuf> {
     env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from)
 }

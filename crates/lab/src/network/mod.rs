@@ -1,6 +1,7 @@
 //! Clients, routers and a server in network namespaces, joined by a link whose truth is known.
 
 mod capture;
+mod cluster;
 mod episode;
 mod relay;
 mod scenario;
@@ -10,6 +11,7 @@ mod timeline;
 mod topology;
 
 pub use capture::{Arrival, Capture};
+pub use cluster::{Cluster, PlantedFault, Way};
 pub use episode::Trouble;
 pub use scenario::{BurstLoss, Ecn, Outage, Queue, Reorder, Scenario, Shape, Tunnel, VaryingRate};
 pub(crate) use topology::HOST_DEVICE;

@@ -3,11 +3,13 @@
 //! The command line, sweeps and the library all go through [`SETTINGS`], so a setting has one
 //! name, one help text and one parser.
 
+mod of_plan;
 mod rules;
 mod table;
 mod warnings;
 
 use crate::{Directions, Plan, Request, Target, Transport};
+pub use of_plan::{flags, of_plan};
 pub use rules::validate;
 pub use table::SETTINGS;
 
@@ -134,7 +136,7 @@ impl Settings {
         }
         validate(&request.target, plan)?;
         request.warnings = self.warnings();
-        request.warnings.extend(warnings::of_plan(&request.plan));
+        request.warnings.extend(warnings::of_request(&request));
         Ok(request)
     }
 }

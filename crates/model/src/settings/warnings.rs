@@ -1,7 +1,7 @@
 //! Settings that run, but probably not as they were meant.
 
 use super::Settings;
-use crate::{Plan, Warning};
+use crate::{Request, Warning};
 
 /// A bare rate below this was probably meant in Mbit/s.
 const MIN_BARE_RATE: f64 = 10_000.0;
@@ -53,13 +53,20 @@ fn missing_unit(name: &str, value: &str) -> Option<String> {
     Some(format!("--{name} {number} means {number} {taken}; for {meant}, write {number}{suffix}"))
 }
 
-pub(super) fn of_plan(plan: &Plan) -> impl Iterator<Item = Warning> {
+pub(super) fn of_request(Request { target, plan, .. }: &Request) -> Vec<Warning> {
     let loses = plan.is_udp() || plan.has_transactions();
     let unmeasured = [
         (plan.max_loss_percent.is_some() && !loses, "loss"),
         (plan.max_jitter.is_some() && !plan.is_udp(), "jitter"),
     ];
-    unmeasured.into_iter().filter(|(applies, _)| *applies).map(|(_, what)| {
-        warning(format!("--max-{what} will fail, since only UDP measures {what}; add --udp"))
-    })
+    let unmeasured = unmeasured.into_iter().filter(|(applies, _)| *applies).map(|(_, what)| {
+        format!("--max-{what} will fail, since only UDP measures {what}; add --udp")
+    });
+    let own = plan.from.as_ref().filter(|from| from.is_same_server(target)).map(|from| {
+        let host = from.server_name();
+        format!(
+            "--from {host} tests that host against itself; 'goodput mesh' tests every other pair"
+        )
+    });
+    unmeasured.chain(own).map(warning).collect()
 }

@@ -294,6 +294,12 @@ pub(super) fn connect(
     }
 }
 
+/// Finds out whether a server answers, and leaves before it asks for a test.
+pub fn greet(request: &Request, cancel: &Cancel) -> Result<(), Error> {
+    let cookie = Cookie::from_random(crate::random()?);
+    connect(request, &ClientOptions::default(), cookie, cancel).map(drop)
+}
+
 /// How long to keep trying after this error. A refusal is most often final, and must be quick.
 fn retry_time(error: &Error) -> Duration {
     Duration::from_millis(match error.code() {

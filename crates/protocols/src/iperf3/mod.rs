@@ -17,8 +17,8 @@ mod streams;
 mod transactions;
 pub mod watch;
 
-pub use client::ClientOptions;
 pub(crate) use client::run_on_connection;
+pub use client::{ClientOptions, greet};
 pub(crate) use server::serve_on_connection;
 pub(crate) use streams::Multiplexed;
 pub use wire::iperf3::{Extras, ServerOutput};

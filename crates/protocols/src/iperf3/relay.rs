@@ -69,6 +69,7 @@ pub(crate) fn ask(
                 }
                 Event::Started(mut started) => {
                     started.id = builder.run.id.clone();
+                    started.plan.from.clone_from(&request.plan.from);
                     builder.watcher.event(&Event::Started(started));
                 }
                 event => builder.watcher.event(&event),

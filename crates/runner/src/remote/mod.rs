@@ -4,81 +4,100 @@
 //! stopped however this process ends.
 
 mod script;
+mod shell;
+
+use shell::Shell;
+#[cfg(feature = "history")]
+pub use shell::{Job, JobEvent};
 
 use engine::Cancel;
-use model::{Request, Target, text::printable};
+use model::{Plan, Request, Scheme, Target, text::printable};
 use script::{Candidate, candidates};
 use session::{Error, ErrorCode};
-use std::{
-    sync::mpsc::{self, RecvTimeoutError},
-    thread::{self, JoinHandle},
-    time::Duration,
-};
-use transfer::{Connection, Dialer, Launcher, ReadOutcome, Remote, Ssh};
+use std::time::Duration;
+use transfer::{Connection, Dialer, Launcher, Remote, Ssh};
 
-const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
-/// The least that the far end waits for a heartbeat.
-const MIN_HEARTBEAT_TIMEOUT_SECONDS: u64 = 3;
-const STOP_TIMEOUT: Duration = Duration::from_secs(3);
+const PREFIX: &str = "goodput-ssh: ";
 /// More than any login prints.
 const MAX_STRAY_LINES: usize = 1000;
+
+/// How long either end waits for the other's heartbeat.
+fn heartbeat_timeout(plan: &Plan) -> Duration {
+    Duration::from_secs((plan.timeout.as_secs() * 3 / 2).max(3))
+}
 
 /// A listening server. Dropping it stops the server and waits for that.
 pub struct RemoteServer {
     /// Where to test: the protocol of the program that was found, at the host behind any alias.
     pub target: Target,
-    heartbeat: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
-}
-
-impl Drop for RemoteServer {
-    fn drop(&mut self) {
-        if let Some((stop_sender, thread)) = self.heartbeat.take() {
-            drop(stop_sender);
-            let _ = thread.join();
-        }
-    }
+    #[cfg_attr(not(feature = "history"), expect(dead_code, reason = "only a mesh runs jobs"))]
+    pub program: &'static str,
+    #[cfg_attr(not(feature = "history"), expect(dead_code, reason = "only a mesh runs jobs"))]
+    pub shell: Shell,
 }
 
 /// Logs in where `plan.ssh` says, or else at the target's host, and starts the first test
 /// server that is found there.
 pub fn start_server(request: &Request, cancel: &Cancel) -> Result<RemoteServer, Error> {
     let Request { target, plan, .. } = request;
+    let named = plan.ssh.clone().filter(|text| !text.is_empty());
+    let login = named.unwrap_or(target.url_host());
+    let server = log_in(&login, request, &candidates(target.scheme), cancel)?;
+    model::settings::validate(&server.target, plan).map_err(|conflict| {
+        Error::unsupported(format!("the far host has only {}, and {conflict}", server.program))
+    })?;
+    Ok(server)
+}
+
+/// The same at `login`, with only the programs that can also be clients of each other.
+#[cfg(feature = "history")]
+pub fn start_mesh_server(
+    login: &str,
+    request: &Request,
+    cancel: &Cancel,
+) -> Result<RemoteServer, Error> {
+    let mut candidates = candidates(Scheme::Iperf3);
+    candidates.retain(|candidate| candidate.scheme == Scheme::Iperf3);
+    log_in(login, request, &candidates, cancel)
+}
+
+fn log_in(
+    login: &str,
+    Request { target, plan, .. }: &Request,
+    candidates: &[Candidate],
+    cancel: &Cancel,
+) -> Result<RemoteServer, Error> {
     if plan.username.is_some() {
         return Err(Error::unsupported("the server of --ssh has no login; drop --username"));
     }
-    let named = plan.ssh.clone().filter(|text| !text.is_empty());
-    let login: Target = (format!("sftp://{}", named.unwrap_or(target.url_host())).parse())
+    let login: Target = (format!("sftp://{login}").parse())
         .map_err(|error| Error::unsupported(format!("--ssh: {error}")))?;
     let launcher = Launcher::new(&login, plan, Remote::Shell)?;
     let host = if login.host == target.host { launcher.host_name() } else { &target.host };
-    let stop = || cancel.is_cancelled();
-    let ipv6 = os::connect::resolve(host, 0, plan.ip_version, plan.timeout, &stop)?[0].is_ipv6();
+    // Behind a jump host the name may not resolve here, and iperf3 listens on both versions anyway.
+    let ipv6 = candidates.iter().any(|candidate| candidate.scheme != Scheme::Iperf3) && {
+        let stop = || cancel.is_cancelled();
+        os::connect::resolve(host, 0, plan.ip_version, plan.timeout, &stop)?[0].is_ipv6()
+    };
 
     let (ssh, mut connection) = launcher.launch(None, &Dialer::new(plan, cancel))?;
-    let timeout_seconds = (plan.timeout.as_secs() * 3 / 2).max(MIN_HEARTBEAT_TIMEOUT_SECONDS);
-    let script = script::script(target, plan, ipv6, timeout_seconds);
     let started = connection
-        .send(script.as_bytes())
-        .and_then(|()| await_start(&mut connection, &ssh, target));
+        .send(script::script(candidates, target, plan, ipv6).as_bytes())
+        .and_then(|()| await_start(&mut connection, &ssh, target, candidates));
     let found = started.map_err(|error| transfer::unless_cancelled(ssh.explain(error), cancel))?;
-
-    let (stop_sender, stopped) = mpsc::channel();
-    let thread = thread::Builder::new().spawn(move || keep_alive(connection, ssh, &stopped));
-    let heartbeat = Some((stop_sender, thread.map_err(Error::cannot("start a thread"))?));
-    let target = Target { scheme: found.scheme, host: host.into(), ..target.clone() };
-    let server = RemoteServer { target, heartbeat };
-    model::settings::validate(&server.target, plan).map_err(|conflict| {
-        Error::unsupported(format!("the far host has only {}, and {conflict}", found.program))
-    })?;
-    Ok(server)
+    Ok(RemoteServer {
+        target: Target { scheme: found.scheme, host: host.into(), ..target.clone() },
+        program: found.program,
+        shell: Shell::new(connection.into_socket(), ssh, heartbeat_timeout(plan))?,
+    })
 }
 
 fn await_start(
     connection: &mut Connection,
     ssh: &Ssh,
     target: &Target,
+    candidates: &[Candidate],
 ) -> Result<Candidate, Error> {
-    let candidates = candidates(target.scheme);
     let refused =
         |reason: String| Error::denied(format!("cannot start a server over SSH: {reason}"));
     let mut stray = None;
@@ -89,7 +108,7 @@ fn await_start(
             }
             (line, _) => line?,
         };
-        let Some((_, report)) = line.split_once("goodput-ssh: ") else {
+        let Some((_, report)) = line.split_once(PREFIX) else {
             stray = Some(printable(&line, 200));
             continue;
         };
@@ -116,18 +135,4 @@ fn await_start(
         };
     }
     Err(refused("the account prints without end".into()))
-}
-
-/// Sends heartbeats until `stopped` closes, then has the far end stop the server and waits for its end.
-fn keep_alive(mut connection: Connection, ssh: Ssh, stopped: &mpsc::Receiver<()>) {
-    connection.set_timeout(STOP_TIMEOUT);
-    while stopped.recv_timeout(HEARTBEAT_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-        if connection.send(b"\n").is_err() {
-            return;
-        }
-    }
-    if connection.finish_sending().is_ok() {
-        while connection.receive().is_ok_and(|outcome| outcome != ReadOutcome::Closed) {}
-    }
-    drop(ssh);
 }

@@ -46,8 +46,9 @@ impl Candidate {
 }
 
 /// The shell has read all of it before it runs any, so the heartbeat can follow on the same input.
-pub fn script(target: &Target, plan: &Plan, ipv6: bool, timeout_seconds: u64) -> String {
-    let branches = candidates(target.scheme).into_iter().map(|c| c.branch(target, plan, ipv6));
+pub fn script(candidates: &[Candidate], target: &Target, plan: &Plan, ipv6: bool) -> String {
+    let timeout_seconds = super::heartbeat_timeout(plan).as_secs();
+    let branches = candidates.iter().map(|candidate| candidate.branch(target, plan, ipv6));
     format!(
         "{{\n{}\nchoose() {{\n{}}}\nserve {timeout_seconds}\nexit\n}}\n",
         // A checkout on Windows may have given it CRLF.

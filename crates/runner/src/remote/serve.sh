@@ -3,6 +3,9 @@
 # goodput sends this to the far host's POSIX sh, followed by a call of `serve` and the function
 # `choose`, which sets `program`, `command`, `port` and `table` for the first server installed.
 # Lines that begin with "goodput-ssh:" are for goodput.
+#
+# An empty line is a heartbeat. "run ID WORDS" starts a job, "stop ID" ends it, and "forget ID"
+# follows its end.
 
 say() { echo "goodput-ssh: $*"; }
 
@@ -27,6 +30,60 @@ stop() {
     wait "$server"
 }
 
+# Passes on the output of job $1, whose first line is its process id. Jobs share one pipe, so each
+# piece is short enough for the pipe to keep it whole.
+forward() {
+    read -r job
+    trap 'kill -9 "$job"' TERM
+    while IFS= read -r line; do
+        case $line in
+        '{"event":"started"'*) say "job $1 started" && continue ;;
+        '{"event":"interval"'*) continue ;;
+        esac
+        while [ "${#line}" -gt 400 ]; do
+            printf 'goodput-ssh: job %s part %.400s|\n' "$1" "$line"
+            # shellcheck disable=SC2295 # It is a pattern.
+            line=${line#$piece}
+        done
+        printf 'goodput-ssh: job %s line %s\n' "$1" "$line"
+    done
+    say "job $1 ended"
+}
+
+stop_jobs() { for each in $jobs; do kill "${each#*:}"; done; }
+
+follow() {
+    jobs='' piece='?????????????????????????' LC_ALL=C
+    piece=$piece$piece$piece$piece
+    piece=$piece$piece$piece$piece
+    set -f
+    trap 'stop_jobs; exit' TERM
+    while read -r verb id words; do
+        kill -USR1 $$
+        case $verb in
+        '') say alive ;;
+        run)
+            # shellcheck disable=SC2016,SC2086 # The words are split here, and never evaluated.
+            sh -c 'echo $$; exec "$@"' sh $words </dev/null 2>&1 | forward "$id" &
+            jobs="$jobs $id:$!"
+            ;;
+        *)
+            kept=
+            for each in $jobs; do
+                case $verb:$each in
+                "stop:$id":*) kill "${each#*:}" ;;
+                "forget:$id":*) ;;
+                *) kept="$kept $each" ;;
+                esac
+            done
+            jobs=$kept
+            ;;
+        esac
+    done
+    stop_jobs
+    kill -TERM $$ || kill "$server"
+}
+
 serve() {
     timeout=$1
     PATH=$PATH:$HOME/.local/bin:$HOME/.cargo/bin:$HOME/bin:/opt/homebrew/bin:/opt/bin
@@ -40,7 +97,7 @@ serve() {
     $command </dev/null >/dev/null &
     server=$!
     exec 3<&0
-    (while read -r beat; do kill -USR1 $$; done; kill -TERM $$ || kill "$server") <&3 >/dev/null 2>&1 &
+    follow <&3 2>/dev/null &
     reader=$!
 
     if grep -qs . "/proc/net/$table"; then

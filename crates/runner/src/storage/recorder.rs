@@ -3,7 +3,9 @@
 use super::{History, NOT_SAVED, Saved};
 use analysis::predict::Comparison;
 use history::{Error, Store};
-use model::{Direction, Metric, Run, Warning, diagnosis::Diagnosis, series::Series, watch::Watch};
+use model::{
+    Direction, Metric, Run, Warning, diagnosis::Diagnosis, mesh::Mesh, series::Series, watch::Watch,
+};
 
 /// How many of a path's latest runs a new one is compared with.
 const COMPARED_RUNS: u32 = 50;
@@ -56,6 +58,21 @@ impl Recorder {
             code: NOT_SAVED.into(),
             message: format!("this watch is not being saved: {error}"),
         })
+    }
+
+    /// Keeps a mesh: whole, or only the pairs at the places `changed`. After a failure, `mesh` has a
+    /// warning, and the recorder that is given back saves no more.
+    pub fn record_mesh(self, mesh: &mut Mesh, changed: Option<&[usize]>) -> Self {
+        let save = |store: Store| match changed {
+            Some(changed) => store.save_pairs(mesh, changed),
+            None => store.save_mesh(mesh),
+        };
+        let Some(Err(error)) = self.0.map(|history| history.create().and_then(save)) else {
+            return self;
+        };
+        let message = format!("this mesh is not saved and cannot be resumed: {error}");
+        mesh.warnings.push(Warning { code: NOT_SAVED.into(), message });
+        Self(None)
     }
 
     pub fn is_enabled(&self) -> bool {

@@ -12,7 +12,7 @@ use crate::output::{
 };
 use model::units::three_digits;
 
-const RIGHT: f64 = WIDTH - 96.0;
+pub(super) const RIGHT: f64 = WIDTH - 96.0;
 /// Along either side; a tag can have a new value in every run.
 const MAX_VALUES: usize = 60;
 const COLOUR_BAR_STEPS: usize = 20;
@@ -26,13 +26,13 @@ const RAMP: [[f64; 3]; 5] = [
     [250.0, 230.0, 70.0],
 ];
 
-fn colour(share: f64) -> [u8; 3] {
+pub(super) fn colour(share: f64) -> [u8; 3] {
     let position = share * (RAMP.len() - 1) as f64;
     let (below, above) = (RAMP[position.floor() as usize], RAMP[position.ceil() as usize]);
     [0, 1, 2].map(|i| (below[i] + (above[i] - below[i]) * position.fract()) as u8)
 }
 
-fn draw_colour_bar(figure: &mut Figure, scale: &Axis, top: f64, height: f64) {
+pub(super) fn draw_colour_bar(figure: &mut Figure, scale: &Axis, top: f64, height: f64) {
     let step = height / COLOUR_BAR_STEPS as f64;
     for index in 0..COLOUR_BAR_STEPS {
         let shade = colour(1.0 - (index as f64 + 0.5) / COLOUR_BAR_STEPS as f64);

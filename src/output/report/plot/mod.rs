@@ -5,6 +5,7 @@ mod chart;
 mod distribution;
 mod heat_map;
 mod intervals;
+mod mesh;
 mod over_time;
 mod pairs;
 mod rows;
@@ -19,6 +20,7 @@ use crate::output::{
 pub use distribution::distribution;
 pub use heat_map::heat_maps;
 pub use intervals::over_time;
+pub use mesh::mesh;
 use model::{Direction, Run, series::Summary};
 pub use over_time::{by_day, in_order};
 pub use pairs::{Pair, before_and_after};
