@@ -34,6 +34,10 @@ impl Live {
             }
             Event::Interval(interval) if self.shows_intervals => self.interval(interval),
             Event::Interval(_) => {}
+            Event::Stalled { direction, seconds } => {
+                let line = format!("{:13}  {:<4} {}", "", direction.name(), stall_words(*seconds));
+                self.bar.as_ref().map_or_else(|| say(&line), |bar| bar.stall(&line));
+            }
             Event::Finished(_) => *self = Self::default(),
         }
     }
@@ -62,6 +66,10 @@ impl Live {
 
 pub fn queue_line(position: u32) -> String {
     format!("Waiting for the server: number {position} in its queue")
+}
+
+pub fn stall_words(seconds: f64) -> String {
+    format!("nothing has arrived for {}", format_time(seconds))
 }
 
 pub fn retry_line(retry: &Retry) -> String {

@@ -54,6 +54,12 @@ impl Bar {
         bar.set_message(graphs.collect::<Vec<_>>().join("  "));
         bar.suspend(|| super::say(line));
     }
+
+    /// Takes the last rate away, and prints `line` above the bar.
+    pub fn stall(&self, line: &str) {
+        self.bar.set_message("");
+        self.bar.suspend(|| super::say(line));
+    }
 }
 
 impl Drop for Bar {

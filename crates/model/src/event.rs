@@ -18,6 +18,12 @@ pub enum Event {
     /// Data begins to flow. `--both` has one for each direction.
     Started(Box<Started>),
     Interval(IntervalEvent),
+    /// In place of intervals that the receiver has not reported: nothing has been acknowledged for
+    /// so long.
+    Stalled {
+        direction: Direction,
+        seconds: f64,
+    },
     /// Always the last event, also after a failure.
     Finished(Box<Run>),
 }

@@ -230,6 +230,9 @@ pub struct Plan {
     pub from: Option<Target>,
     #[serde(skip)]
     pub token: Option<Secret>,
+    /// With `from`: that server holds its sender back until `Started` has been handled here.
+    #[serde(skip)]
+    pub hold_start: bool,
     /// Start a server over SSH first, at this destination; empty for the target's host.
     pub ssh: Option<String>,
 }
@@ -246,6 +249,8 @@ impl Plan {
     pub const DEFAULT_MESSAGE_BYTES: u32 = 64 * 1024;
     /// Linux takes no smaller SCTP segment on every kind of path, and iperf3 sets none.
     pub const MIN_SCTP_SEGMENT_BYTES: u32 = 512;
+    /// For `hold_start`. After a second, a receiver would start its clock without data.
+    pub const MAX_HOLD: Duration = Duration::from_millis(800);
     pub const MAX_STREAMS: u32 = 128;
     pub const MAX_BLOCK_BYTES: u32 = 1024 * 1024;
     pub const MAX_WINDOW_BYTES: u32 = 512 * 1024 * 1024;
@@ -381,6 +386,7 @@ impl Default for Plan {
             max_jitter: None,
             from: None,
             token: None,
+            hold_start: false,
             ssh: None,
         }
     }

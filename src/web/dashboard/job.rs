@@ -48,6 +48,7 @@ pub fn publish_event(jobs: &JobState, event: &Event) {
         Event::Interval(interval) => {
             jobs.publish("interval", &IntervalEvent { streams: Vec::new(), ..interval.clone() });
         }
+        Event::Stalled { .. } => {}
         Event::Finished(run) => result(jobs, run),
     }
 }

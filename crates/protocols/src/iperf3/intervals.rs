@@ -17,6 +17,8 @@ pub(super) struct Intervals {
     sent: Vec<Interval>,
     /// At the client: its own intervals, whose TCP state and round trips wait for the receiver's.
     samples: VecDeque<Interval>,
+    /// At the client: for how long its own intervals have been empty.
+    idle_seconds: f64,
     /// At the client: the server's intervals, up and down.
     pub remote: [Vec<Interval>; 2],
 }
@@ -32,6 +34,15 @@ impl Intervals {
             }
         }
         if negotiated.shows_receiver && event.direction == Direction::Up {
+            let Interval { start, end, bytes, basis, .. } = event.total;
+            let is_idle = bytes == 0 && basis == Basis::Acknowledged;
+            self.idle_seconds = if is_idle { self.idle_seconds + end - start } else { 0.0 };
+            if is_idle && !self.samples.is_empty() {
+                builder.emit(&Event::Stalled {
+                    direction: event.direction,
+                    seconds: self.idle_seconds,
+                });
+            }
             self.samples.truncate(MAX_WAITING_SAMPLES);
             self.samples.push_back(event.total);
         } else {

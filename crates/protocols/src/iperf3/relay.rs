@@ -40,7 +40,11 @@ pub(crate) fn ask(
     let mut parameters = Parameters::offering(&Plan::default(), Extras::default(), login);
     if let Some(offer) = &mut parameters.offer {
         let plan = Plan { server_key: None, username: None, ..request.plan.clone() };
-        offer.relay = Some(Box::new(Relay { target: request.target.clone(), plan }));
+        offer.relay = Some(Box::new(Relay {
+            target: request.target.clone(),
+            plan,
+            hold: request.plan.hold_start,
+        }));
     }
     control.send(Message::Parameters(Box::new(parameters)))?;
     loop {
@@ -74,6 +78,7 @@ pub(crate) fn ask(
                 }
                 event => builder.watcher.event(&event),
             },
+            Message::Note(Note::Holding) => control.send(Note::Go)?,
             Message::Note(_) => {}
             _ => {
                 return Err(Error::unsupported(
@@ -121,7 +126,10 @@ pub(super) fn permit(
     if relay.plan.direction == Directions::Both {
         return Err(Error::denied("a relayed test has one direction, or both at once"));
     }
-    policy.permit(&relay.target, &relay.plan, &config.local, &config.limits).map_err(Error::denied)
+    let permitted = policy.permit(&relay.target, &relay.plan, &config.local, &config.limits);
+    let mut request = permitted.map_err(Error::denied)?;
+    request.plan.hold_start = relay.hold;
+    Ok(request)
 }
 
 /// Runs the test and passes its events on. It stops when the requester does, or is gone.
@@ -131,18 +139,29 @@ pub(super) fn run(
     request: &Request,
     slot: &TestSlot,
 ) -> Result<(), Error> {
-    let (sender, events) = mpsc::channel();
-    // The receiver outlives the test.
-    let mut watcher = |event: &Event| drop(sender.send(event.clone()));
+    let ((sender, events), (go, may_go)) = (mpsc::channel(), mpsc::channel());
     let (notify, mut limiter, mut last_sent) =
         (control.notify.clone(), slot.limiter(), Instant::now());
+    let (hold, wake) = (request.plan.hold_start, notify.clone());
+    // The receivers outlive the test.
+    let mut watcher = move |event: &Event| {
+        // A released goodput cannot read this event.
+        if !matches!(event, Event::Stalled { .. }) {
+            let _ = sender.send(Note::Event { event: Box::new(event.clone()) });
+        }
+        if hold && matches!(event, Event::Started(_)) {
+            let _ = sender.send(Note::Holding);
+            wake.wake();
+            let _ = may_go.recv_timeout(Plan::MAX_HOLD);
+        }
+    };
     control.set_keepalive(Some(control.timeout));
     relay::run(context, request, slot, &notify, &mut watcher, |test| {
-        events
-            .try_iter()
-            .try_for_each(|event| control.send(Note::Event { event: Box::new(event) }))?;
-        if control.poll(STEP)?.is_some() {
-            test.cancel();
+        events.try_iter().try_for_each(|note| control.send(note))?;
+        match control.poll(STEP)? {
+            Some(Message::Note(Note::Go)) => _ = go.send(()),
+            Some(_) => test.cancel(),
+            None => {}
         }
         limiter.check(0, Instant::now())?;
         if last_sent.elapsed() >= HEARTBEAT {

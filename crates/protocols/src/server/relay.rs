@@ -13,7 +13,7 @@ use std::{
 /// The step that measures any request. It is given to the server, which lies below it.
 pub type Measure = fn(&Request, &Cancel, &mut dyn Watcher) -> Run;
 
-/// SessionTokens each event to the server's log and to the requester's own watcher.
+/// Passes each event to the server's log and to the requester's own watcher.
 struct Forwarder<'a> {
     log: Box<dyn Watcher + Send>,
     watcher: &'a mut (dyn Watcher + Send),

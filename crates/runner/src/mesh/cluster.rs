@@ -2,6 +2,7 @@
 
 use super::hosts::Host;
 use crate::measure_with;
+use analysis::mesh::Cell;
 use engine::Cancel;
 use model::{Direction, Event, Plan, Request, Run};
 use protocols::NativeClient;
@@ -42,8 +43,15 @@ pub(super) trait Cluster: Sync {
     /// Whether the host answers the controller.
     fn check(&self, host: usize, cancel: &Cancel) -> Result<(), Error>;
 
-    /// `plan` is written as if `from` were the client.
-    fn test(&self, from: usize, to: usize, plan: &Plan, cancel: &Cancel) -> Result<Tested, Error>;
+    /// `plan` is written as if `from` were the client. Where a sender can be held back, it starts
+    /// when `ready` returns.
+    fn test(
+        &self,
+        cell: Cell,
+        plan: &Plan,
+        ready: &dyn Fn(),
+        cancel: &Cancel,
+    ) -> Result<Tested, Error>;
 }
 
 /// `work` for each of `count` numbers, on up to `threads` threads, with the results in order.
@@ -90,11 +98,18 @@ impl Cluster for Servers<'_> {
         })
     }
 
-    fn test(&self, from: usize, to: usize, plan: &Plan, cancel: &Cancel) -> Result<Tested, Error> {
+    fn test(
+        &self,
+        (from, to): Cell,
+        plan: &Plan,
+        ready: &dyn Fn(),
+        cancel: &Cancel,
+    ) -> Result<Tested, Error> {
         let plan = Plan { from: Some(self.hosts[from].server.clone()), ..plan.clone() };
         let (request, mut started) = (Request::new(self.hosts[to].server.clone(), plan), None);
         let mut watcher = |event: &Event| {
             if let Event::Started(_) = event {
+                ready();
                 started = Some(Instant::now());
             }
         };

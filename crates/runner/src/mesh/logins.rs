@@ -5,6 +5,7 @@ use super::{
     hosts::Host,
 };
 use crate::remote::{Job, JobEvent, RemoteServer, start_mesh_server};
+use analysis::mesh::Cell;
 use engine::Cancel;
 use history::import::{Found, Hints, parse};
 use model::{Direction, Directions, Event, Plan, Request, Run, Target, settings, text::printable};
@@ -245,7 +246,13 @@ impl Cluster for Logins {
 
     /// goodput is the client where either host has it. iperf3 is the client only as the receiver,
     /// since its intervals are otherwise those of the sender's writes.
-    fn test(&self, from: usize, to: usize, plan: &Plan, cancel: &Cancel) -> Result<Tested, Error> {
+    fn test(
+        &self,
+        (from, to): Cell,
+        plan: &Plan,
+        _: &dyn Fn(),
+        cancel: &Cancel,
+    ) -> Result<Tested, Error> {
         let (sender, receiver) = (self.login(from)?, self.login(to)?);
         if plan.has_transactions() && !(sender.has_goodput() && receiver.has_goodput()) {
             return Err(Error::unsupported(format!(

@@ -50,7 +50,7 @@ fn attempt(
     stage: Stage,
     cancel: &Cancel,
 ) -> Outcome {
-    let mut result = trial::run(cluster, cell, &plan, cancel);
+    let mut result = trial::run(cluster, cell, &plan, &|| {}, cancel);
     let mut gone = Vec::new();
     if result.as_ref().is_err_and(|error| !is_refusal(error.code())) {
         let checked = [cell.0, cell.1].map(|host| Some((host, cluster.check(host, cancel).err()?)));
@@ -61,7 +61,7 @@ fn attempt(
     });
     if stage.is_probe() && plan.is_udp() && gone.is_empty() && !has_count {
         plan = Plan { transport: Transport::Tcp, no_delay: true, ..plan };
-        result = trial::run(cluster, cell, &plan, cancel);
+        result = trial::run(cluster, cell, &plan, &|| {}, cancel);
     }
     Outcome { index, plan, result, gone }
 }

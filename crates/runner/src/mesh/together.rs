@@ -1,7 +1,8 @@
 //! Runs all of a mesh's senders together.
 //!
 //! No host's clock is used. A short, light rehearsal shows how long each test takes to get going,
-//! and each is then asked for that much ahead of the common start.
+//! and each is then asked for that much ahead of the common start. Servers also hold their senders
+//! back until all are ready, since the first to send would delay the others' last handshakes.
 
 use super::{
     Progress, Running,
@@ -11,7 +12,10 @@ use super::{
 use analysis::mesh::{Delivery, Stage, together};
 use model::{Basis, CheckKind, Plan, Warning, mesh::Together};
 use session::Error;
-use std::time::{Duration, Instant};
+use std::{
+    sync::{Condvar, Mutex, PoisonError},
+    time::{Duration, Instant},
+};
 
 const REHEARSAL_TIME: Duration = Duration::from_millis(200);
 const REHEARSAL_BITS_PER_SECOND: u64 = 100_000;
@@ -38,6 +42,23 @@ impl Lead {
                 Self { time: overhead * 2 / 3, uncertainty: overhead / 2 }
             }
         }
+    }
+}
+
+/// Unlike the standard one, it does not wait for ever for a test that has failed.
+struct Barrier {
+    missing: Mutex<usize>,
+    all: Condvar,
+}
+
+impl Barrier {
+    fn wait(&self) {
+        let mut missing = self.missing.lock().unwrap_or_else(PoisonError::into_inner);
+        *missing = missing.saturating_sub(1);
+        let waited =
+            self.all.wait_timeout_while(missing, Plan::MAX_HOLD * 3 / 4, |missing| *missing > 0);
+        *waited.unwrap_or_else(PoisonError::into_inner).0 = 0;
+        self.all.notify_all();
     }
 }
 
@@ -102,7 +123,7 @@ impl Running<'_> {
 
         let rehearsed = in_parallel(total, total, |place| {
             let asked = Instant::now();
-            trial::run(cluster, ends[due[place]], &rehearsal(&plan), cancel)
+            trial::run(cluster, ends[due[place]], &rehearsal(&plan), &|| {}, cancel)
                 .map(|tested| Lead::of(&tested, asked))
         });
         let mut ready = Vec::new();
@@ -115,10 +136,15 @@ impl Running<'_> {
         let zero = Instant::now();
         let start =
             zero + HEAD_START + ready.iter().map(|(_, lead)| lead.time).max().unwrap_or_default();
+        let plan = Plan { hold_start: !plan.has_transactions(), ..plan };
+        let barrier = Barrier {
+            missing: Mutex::new(if plan.hold_start { ready.len() } else { 0 }),
+            all: Condvar::new(),
+        };
         let results = in_parallel(ready.len(), ready.len(), |place| {
             let (index, lead) = ready[place];
             match cancel.sleep((start - lead.time).saturating_duration_since(Instant::now())) {
-                true => trial::run(cluster, ends[index], &plan, cancel),
+                true => trial::run(cluster, ends[index], &plan, &|| barrier.wait(), cancel),
                 false => Err(Error::interrupted()),
             }
         });

@@ -33,13 +33,14 @@ pub(super) fn planned_time(plan: &Plan) -> Option<Duration> {
 /// for a minute, and hold up both hosts.
 pub(super) fn run(
     cluster: &dyn Cluster,
-    (from, to): Cell,
+    cell: Cell,
     plan: &Plan,
+    ready: &dyn Fn(),
     cancel: &Cancel,
 ) -> Result<Tested, Error> {
     let limit = planned_time(plan).map(|time| time + plan.timeout + Duration::from_secs(2));
     let own = cancel.child_until(limit.map(|limit| Instant::now() + limit));
-    match (cluster.test(from, to, plan, &own), limit) {
+    match (cluster.test(cell, plan, ready, &own), limit) {
         (Err(error), Some(limit))
             if own.is_cancelled()
                 && !cancel.is_cancelled()

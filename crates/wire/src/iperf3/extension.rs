@@ -64,6 +64,9 @@ impl Features {
 pub struct Relay {
     pub target: Target,
     pub plan: Plan,
+    /// Whether to wait for `go` once the streams are open.
+    #[serde(default)]
+    pub hold: bool,
 }
 
 pub type Token = [u8; 16];
@@ -117,6 +120,9 @@ pub enum Note {
     Event {
         event: Box<Event>,
     },
+    /// The relayed test has started, and its sender waits a moment for `go`.
+    Holding,
+    Go,
     /// The relayed test is still running, or the client is still receiving.
     Alive,
     /// A watch has begun, and may use this much each way.
