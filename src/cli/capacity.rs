@@ -8,7 +8,7 @@ use super::{
 use crate::output;
 use analysis::capacity::Options;
 use model::Capability;
-use model::{Plan, Target, units};
+use model::{Plan, Request, Target, units};
 use runner::{Progress, find_capacity};
 use std::time::Duration;
 
@@ -79,7 +79,8 @@ fn step_time(text: &str) -> Result<Duration, String> {
 }
 
 impl CapacityArgs {
-    pub fn run(self) -> Outcome {
+    /// What the flags ask for. It never prompts, so a login still lacks its password.
+    pub fn asked(&self) -> Result<(Request, Options), Failure> {
         self.plan.check()?;
         let target: Target = self.target.parse().map_err(Failure::usage)?;
         if !target.scheme.can(Capability::Ip) {
@@ -91,18 +92,23 @@ impl CapacityArgs {
                 "capacity needs a test server as the target; for a file server use 'goodput diagnose'",
             ));
         }
-        let mut request = self.plan.request(target, &["udp"])?;
+        let request = self.plan.request(target, &["udp"])?;
         if request.plan.length_bytes.is_some_and(|bytes| !Plan::DATAGRAM_BYTES.contains(&bytes)) {
             return Err(Failure::usage("--length must be from 16 to 65507 bytes for UDP"));
         }
-        crate::output::warn_all(&request.warnings);
-        add_credentials(&mut request)?;
         let options = Options {
             direction: request.plan.direction.each()[0],
             max_bits_per_second: self.max_rate,
             loss_percent: self.loss,
             step_seconds: self.step_time.map(|time| time.as_secs_f64()),
         };
+        Ok((request, options))
+    }
+
+    pub fn run(self) -> Outcome {
+        let (mut request, options) = self.asked()?;
+        output::warn_all(&request.warnings);
+        add_credentials(&mut request)?;
         let cancel = interrupt();
         let capacity = find_capacity(&request, options, &cancel, &mut |progress| {
             report(&progress, &self.output, &cancel, || match &progress {

@@ -171,7 +171,7 @@ impl MeshArgs {
     }
 }
 
-pub fn add_token(mesh: &mut Mesh) -> Result<(), Failure> {
+fn add_token(mesh: &mut Mesh) -> Result<(), Failure> {
     mesh.plan.token = token_from_environment();
     match mesh.plan.token.is_some() || mesh.plan.ssh.is_some() {
         true => Ok(()),

@@ -159,7 +159,7 @@ impl ReportArgs {
                      labels, and any plot a measured run",
                 ));
             }
-            Format::Svg => to_svg(figures),
+            Format::Svg => to_svg(&figures),
             Format::Markdown | Format::Csv => markdown::document(&self.title, &sections),
         })
     }

@@ -38,12 +38,26 @@ pub struct TestArgs {
 }
 
 impl TestArgs {
+    /// The design of its repeats, if it has any.
+    #[cfg(feature = "web")]
+    pub fn design(&self) -> Result<Option<model::series::Design>, Failure> {
+        let design = || {
+            let asked = super::study::StudyArgs::new(self.target.as_slice(), &self.plan, 1)?;
+            self.repeat.design(asked).map_err(Failure::usage)
+        };
+        self.repeat.is_study(&self.output).then(design).transpose()
+    }
+
+    pub fn request(&self) -> Result<Request, Failure> {
+        let target = self.target.as_deref().unwrap_or_default().parse().map_err(Failure::usage)?;
+        self.plan.settings.request(target).map_err(Failure::usage)
+    }
+
     pub fn run(self) -> Outcome {
         if self.repeat.is_study(&self.output) {
             return self.repeat.run(self.target.as_slice(), &self.plan, &self.output);
         }
-        let target = self.target.unwrap_or_default().parse().map_err(Failure::usage)?;
-        run_request(self.plan.settings.request(target).map_err(Failure::usage)?, &self.output)
+        run_request(self.request()?, &self.output)
     }
 }
 

@@ -1,8 +1,9 @@
 //! `goodput ui`.
 
 use super::{
-    Exit, Failure, Outcome, PlanArgs, compare::CompareArgs, diagnose::DiagnoseArgs,
-    history::request_of, interrupt, storage::HISTORY, sweep::SweepArgs,
+    Exit, Failure, Outcome, capacity::CapacityArgs, compare::CompareArgs, diagnose::DiagnoseArgs,
+    history::request_of, interrupt, mesh::MeshArgs, storage::HISTORY, sweep::SweepArgs,
+    test::TestArgs, watch::WatchArgs,
 };
 use crate::{
     output,
@@ -66,31 +67,47 @@ fn reachable(mut address: SocketAddr) -> SocketAddr {
 }
 
 const COMMAND_LINE: CommandLine =
-    CommandLine { command: Line::command, read, rerun: |id| Ok(request_of(&HISTORY.open()?, id)?) };
+    CommandLine { command, read, rerun: |id| Ok(request_of(&HISTORY.open()?, id)?) };
 
 // The commands that the page offers.
 #[derive(Parser)]
 enum Line {
-    Test {
-        target: String,
-        #[command(flatten)]
-        plan: PlanArgs,
-    },
+    Test(Box<TestArgs>),
     Diagnose(Box<DiagnoseArgs>),
     Sweep(Box<SweepArgs>),
     Compare(Box<CompareArgs>),
+    Capacity(Box<CapacityArgs>),
+    Watch(Box<WatchArgs>),
+    Mesh(Box<MeshArgs>),
     Serve(ServeFlags),
+}
+
+/// Each is described as `goodput --help` describes it.
+fn command() -> clap::Command {
+    let whole = super::Cli::command();
+    Line::command().mut_subcommands(|command| {
+        let about = whole.find_subcommand(command.get_name()).and_then(clap::Command::get_about);
+        command.about(about.cloned().unwrap_or_default())
+    })
 }
 
 fn read(matches: &ArgMatches) -> Checked<Parsed> {
     Ok(
         match Line::from_arg_matches(matches).map_err(|error| dashboard::first_paragraph(&error))? {
-            Line::Test { target, plan } => {
-                Parsed::Test(plan.settings.request(target.parse()?)?.into())
-            }
+            Line::Test(args) => match args.design()? {
+                Some(design) => Parsed::Study(design),
+                None => Parsed::Test(args.request()?.into()),
+            },
             Line::Diagnose(args) => Parsed::Diagnose(args.spec()?.into()),
             Line::Sweep(args) => Parsed::Study(args.design()?),
             Line::Compare(args) => Parsed::Study(args.design()?),
+            Line::Capacity(args) => {
+                args.asked().map(|(request, options)| Parsed::Capacity(request.into(), options))?
+            }
+            Line::Watch(args) => {
+                args.asked().map(|(requests, options)| Parsed::Watch(requests, options))?
+            }
+            Line::Mesh(args) => Parsed::Mesh(args.mesh()?.into()),
             Line::Serve(flags) => Parsed::Serve(flags.into_job()),
         },
     )

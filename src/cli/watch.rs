@@ -1,13 +1,14 @@
 //! `goodput watch`.
 
 use super::{
-    Exit, Failure, Outcome, OutputArgs, add_credentials, interrupt,
+    Exit, Failure, Outcome, OutputArgs, interrupt,
     path_args::{Flags, PathArgs},
     storage,
+    terminal::read_password,
 };
 use crate::output::{
     self,
-    watch::{event_words, normal, summary},
+    watch::{event_words, learned_line, summary},
 };
 use model::{Capability, Request, Target, units, watch::Watch};
 use runner::watch::{MIN_BUDGET_BITS_PER_SECOND, Options, Progress, watch};
@@ -53,7 +54,8 @@ pub struct WatchArgs {
 }
 
 impl WatchArgs {
-    fn requests(&self) -> Result<Vec<Request>, Failure> {
+    /// What the flags ask for. It never prompts, so a login still lacks its password.
+    pub fn asked(&self) -> Result<(Vec<Request>, Options), Failure> {
         self.plan.check()?;
         if self.targets.len() > Watch::MAX_TARGETS {
             let limit = Watch::MAX_TARGETS;
@@ -87,15 +89,10 @@ impl WatchArgs {
             let logs_in = target.scheme.can(Capability::Iperf3Session);
             let left_out: &[_] =
                 if logs_in { &[] } else { &["username", "server-key", "pkcs1-padding"] };
-            let mut request = self.plan.request(target, left_out)?;
-            if logs_in {
-                request.plan.password =
-                    requests.iter().find_map(|earlier| earlier.plan.password.clone());
-                add_credentials(&mut request)?;
-            }
-            requests.push(request);
+            requests.push(self.plan.request(target, left_out)?);
         }
-        Ok(requests)
+        let time = requests[0].plan.time.filter(|_| self.plan.settings.has("time"));
+        Ok((requests, Options { time, budget_bits_per_second: self.budget, is_followed: false }))
     }
 
     fn show(&self, progress: Progress) {
@@ -113,27 +110,25 @@ impl WatchArgs {
             _ if self.output.json => {}
             Progress::Event(event) => output::say(event_words(event)),
             Progress::Ongoing(event) => output::note(event_words(event)),
-            Progress::Learned(path) => output::note(format_args!(
-                "Normal for {}: {}",
-                path.target,
-                normal(path).unwrap_or_default()
-            )),
+            Progress::Learned(path) => output::note(learned_line(path)),
+            Progress::Saved(_) => {}
         }
     }
 
     pub fn run(self) -> Outcome {
-        let requests = self.requests()?;
+        let (mut requests, options) = self.asked()?;
+        let user = requests.iter().find_map(|request| request.plan.username.as_deref());
+        let password = user.map(read_password).transpose()?;
+        requests.iter_mut().for_each(|request| request.plan.password.clone_from(&password));
         output::warn_all(&requests[0].warnings);
-        let time = requests[0].plan.time.filter(|_| self.plan.settings.has("time"));
         if self.output.is_text() {
-            let length = time.map_or("until Ctrl-C".into(), |time| {
+            let length = options.time.map_or("until Ctrl-C".into(), |time| {
                 format!("for {}", units::format_duration(time))
             });
             let targets = Vec::from_iter(requests.iter().map(|request| request.target.to_string()));
             output::note(format_args!("Watching {} {length}", targets.join(", ")));
         }
         let (cancel, recorder) = (interrupt(), storage::recorder(!self.output.no_save));
-        let options = Options { time, budget_bits_per_second: self.budget };
         let seen = watch(&requests, options, recorder, &cancel, &mut |progress| {
             self.show(progress);
             if output::has_failed() {

@@ -6,6 +6,8 @@ use model::{
     units::{format_percent, format_rate, format_time},
 };
 
+pub const HEADINGS: [&str; 6] = ["step", "sent", "arrived", "lost", "delay rise", "outcome"];
+
 fn row([step, sent, arrived, lost, rise, outcome]: [&str; 6]) -> String {
     format!("{step:<10} {sent:>12} {arrived:>12} {lost:>7} {rise:>11}  {outcome}")
 }
@@ -15,11 +17,15 @@ pub fn heading(target: &Target, options: Options, tcp_bits_per_second: Option<f6
     let tcp = tcp_bits_per_second.map_or("TCP gave no rate to start from".into(), |rate| {
         format!("TCP got {}", format_rate(rate))
     });
-    let titles = row(["step", "sent", "arrived", "lost", "delay rise", "outcome"]);
+    let titles = row(HEADINGS);
     format!("Searching with UDP {way} {target}; {tcp}\n\n{titles}")
 }
 
 pub fn step(step: &Step) -> String {
+    row(cells(step).each_ref().map(String::as_str))
+}
+
+pub fn cells(step: &Step) -> [String; 6] {
     let name = match step.phase {
         Phase::Tcp | Phase::Bracket => "bracket",
         Phase::Background => "background",
@@ -40,7 +46,7 @@ pub fn step(step: &Step) -> String {
     let rise = step.delay_rise_seconds.map_or("-".into(), |rise| format!("{:+.1} ms", 1e3 * rise));
     let [sent, arrived] =
         [step.sent_bits_per_second, step.received_bits_per_second].map(format_rate);
-    row([name, &sent, &arrived, &format_percent(step.loss_percent), &rise, outcome])
+    [name.into(), sent, arrived, format_percent(step.loss_percent), rise, outcome.into()]
 }
 
 /// `None` if no rate was found.

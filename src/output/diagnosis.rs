@@ -5,7 +5,7 @@ use analysis::{
     stats::Estimate,
 };
 use model::{
-    diagnosis::{Diagnosis, Experiment, Finding, Purpose, Segment},
+    diagnosis::{Conclusion, Diagnosis, Experiment, Finding, Purpose, Segment},
     text::{counted, printable},
     units::{format_percent, format_rate, format_time},
 };
@@ -115,16 +115,21 @@ fn segments(segments: &[Segment]) -> Option<String> {
     Some(lines.join("\n"))
 }
 
-/// The verdict, the findings, the segments and what was not checked.
-pub fn describe(diagnosis: &Diagnosis) -> String {
-    let conclusion = &diagnosis.conclusion;
+/// The answer and its figures, in one line.
+pub fn verdict(conclusion: &Conclusion, format_rate: impl Fn(f64) -> String) -> String {
     let figures = [
         conclusion.up_bits_per_second.map(|rate| format!("{} up", format_rate(rate))),
         conclusion.down_bits_per_second.map(|rate| format!("{} down", format_rate(rate))),
         conclusion.rtt_seconds.map(|time| format!("round trip {}", format_time(time))),
     ];
     let figures = figures.into_iter().flatten().collect::<Vec<_>>().join(", ");
-    let mut blocks = vec![format!("{}: {figures}.", conclusion.sentence())];
+    format!("{}: {figures}.", conclusion.sentence())
+}
+
+/// The verdict, the findings, the segments and what was not checked.
+pub fn describe(diagnosis: &Diagnosis) -> String {
+    let conclusion = &diagnosis.conclusion;
+    let mut blocks = vec![verdict(conclusion, format_rate)];
     if diagnosis.cut_short {
         blocks[0] += "\nThe diagnosis was stopped early, so it may have missed a cause.";
     }

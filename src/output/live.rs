@@ -2,8 +2,8 @@
 
 use super::{note, progress_bar::Bar, say};
 use model::{
-    Basis, Directions, ErrorCode, Event, Interval, IntervalEvent, LatencySource, Metric, Retry,
-    Started, Workload,
+    Basis, Direction, Directions, ErrorCode, Event, Interval, IntervalEvent, LatencySource, Metric,
+    Retry, Started, Workload,
     text::counted,
     units::{format_percent, format_rate, format_size, format_time},
 };
@@ -35,7 +35,7 @@ impl Live {
             Event::Interval(interval) if self.shows_intervals => self.interval(interval),
             Event::Interval(_) => {}
             Event::Stalled { direction, seconds } => {
-                let line = format!("{:13}  {:<4} {}", "", direction.name(), stall_words(*seconds));
+                let line = stall_line(*direction, *seconds);
                 self.bar.as_ref().map_or_else(|| say(&line), |bar| bar.stall(&line));
             }
             Event::Finished(_) => *self = Self::default(),
@@ -72,6 +72,10 @@ pub fn stall_words(seconds: f64) -> String {
     format!("nothing has arrived for {}", format_time(seconds))
 }
 
+pub fn stall_line(direction: Direction, seconds: f64) -> String {
+    format!("{:13}  {:<4} {}", "", direction.name(), stall_words(seconds))
+}
+
 pub fn retry_line(retry: &Retry) -> String {
     format!("Trying again for up to {:.0} s: {}", retry.seconds_left.ceil(), retry.error)
 }
@@ -92,7 +96,7 @@ pub fn headline(started: &Started) -> String {
             format!("{} or {}", format_size(bytes), format_time(time.as_secs_f64()))
         }
         (None, Some(time)) => format_time(time.as_secs_f64()),
-        (None, None) => "until it ends or Ctrl-C".into(),
+        (None, None) => "until it ends or is stopped".into(),
     };
     let mut parts = vec![counted(plan.streams.into(), "stream"), length];
     parts.extend(plan.has_transactions().then(|| format!("{request} out and {response} back")));
@@ -132,7 +136,8 @@ pub fn round_trip(interval: &Interval) -> Option<String> {
     Some(format!("{}{label}", format_time(seconds)))
 }
 
-pub fn interval_line(event: &IntervalEvent) -> String {
+/// What an interval's line says after its rate.
+pub fn interval_details(event: &IntervalEvent) -> String {
     let interval = &event.total;
     let mut details = Vec::new();
     details.extend(round_trip(interval).map(|time| format!("round trip {time}")));
@@ -148,11 +153,18 @@ pub fn interval_line(event: &IntervalEvent) -> String {
     }
     details.extend((interval.basis == Basis::Sender).then(|| "as sent".to_owned()));
     details.extend(event.omitted.then(|| "warm-up, left out".to_owned()));
+    details.join(", ")
+}
+
+pub fn interval_line(event: &IntervalEvent) -> String {
+    let interval = &event.total;
     let decimals = if interval.end - interval.start < 0.05 { 3 } else { 1 };
     let span = format!("{:.decimals$}-{:.decimals$} s", interval.start, interval.end);
     let (direction, rate) = (
         if interval.transactions.is_some() { "rr" } else { event.direction.name() },
         interval_rate(interval),
     );
-    format!("{span:>13}  {direction:<4} {rate:>12}  {}", details.join(", ")).trim_end().to_owned()
+    format!("{span:>13}  {direction:<4} {rate:>12}  {}", interval_details(event))
+        .trim_end()
+        .to_owned()
 }

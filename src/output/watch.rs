@@ -65,7 +65,7 @@ pub fn event_words(event: &WatchEvent) -> String {
 }
 
 /// What is normal for a path, as far as that is known.
-pub fn normal(path: &WatchedPath) -> Option<String> {
+fn normal(path: &WatchedPath) -> Option<String> {
     let rate = |rate: Option<f64>, is_lower_bound, way| {
         let bound = if is_lower_bound == Some(true) { "at least " } else { "" };
         rate.map(|rate| format!("{bound}{} {way}", format_rate(rate)))
@@ -76,6 +76,10 @@ pub fn normal(path: &WatchedPath) -> Option<String> {
         rate(path.down_bits_per_second, path.down_is_lower_bound, "down"),
     ];
     parts.into_iter().flatten().reduce(|all, next| format!("{all}, {next}"))
+}
+
+pub fn learned_line(path: &WatchedPath) -> String {
+    format!("Normal for {}: {}", path.target, normal(path).unwrap_or_default())
 }
 
 fn path_line(watch: &Watch, path: &WatchedPath) -> String {

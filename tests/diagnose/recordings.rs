@@ -4,7 +4,7 @@ use crate::{
     case,
     support::{self, recording},
 };
-use analysis::diagnosis::{conclude, conclude_from_run};
+use analysis::diagnosis::{browser, conclude};
 use model::{
     Role,
     diagnosis::{Cause, Conclusion, Purpose, Verdict},
@@ -97,7 +97,7 @@ fn one_tcp_run_alone_gives_what_it_can_and_no_guess() {
         let deep = cause == Cause::Bufferbloat;
         let purpose = if deep { Purpose::SeveralStreams } else { Purpose::OneStream };
         let one = experiments.iter().find(|e| e.purpose == purpose).unwrap();
-        assert_eq!(conclude_from_run(&one.run).findings[0].cause, cause, "{name}");
+        assert_eq!(browser::verdict(&one.run).findings[0].cause, cause, "{name}");
     }
 }
 
@@ -142,5 +142,32 @@ fn the_figures_of_an_untidy_path_are_the_planted_ones() {
             .into_iter()
             .zip(expected)
             .for_each(|(said, planted)| lab::assert_near(said, *planted, 0.1));
+    }
+}
+
+/// The dashboard shows the report's own sections.
+#[cfg(feature = "history")]
+#[test]
+fn a_report_gives_the_terminals_verdict_for_each_cause() {
+    let (goodput, mut seen) = (lab::goodput!(), BTreeSet::new());
+    for case in support::case::all().iter().filter(|case| seen.insert(case.expect.clone())) {
+        let experiments = recording::load(case).unwrap();
+        let first = &experiments[0].run;
+        let id = format!("{:08}", goodput.run("history export").stdout.lines().count());
+        let mut found =
+            model::diagnosis::Diagnosis::new(id.clone(), first.time, "a".into(), &first.request());
+        (found.conclusion, found.experiments) = (conclude(&experiments), experiments);
+        let file = goodput.folder().join("diagnosis.json");
+        std::fs::write(&file, serde_json::to_string(&found).unwrap()).unwrap();
+        goodput.run(format!("history import {}", file.display())).success();
+        let terminal = goodput.run(format!("history show {id}")).success().stdout;
+        let sentence = found.conclusion.sentence().to_string();
+        let verdict = terminal.lines().find(|line| line.starts_with(&sentence)).unwrap();
+        let page = goodput.run(format!("report {id} --format html")).success().stdout;
+        assert!(
+            page.replace("&#39;", "'").contains(&format!("<p>{verdict}</p>")),
+            "{}: {verdict}",
+            case.name
+        );
     }
 }

@@ -47,7 +47,7 @@ fn a_slow_port_and_a_lossy_one_are_named_with_their_directions() {
         assert!(text.contains(words), "{text}");
     }
     let page = rack.run("report last --format html").success().stdout;
-    assert_eq!(page.matches("<rect class=\"cell\"").count(), 12);
+    assert_eq!(page.matches("<rect class=\"cell\"").count(), 2 * 12, "in each of two widths");
     assert_eq!(rack.run("report last --format csv").success().stdout.lines().count(), 13);
 }
 

@@ -34,7 +34,7 @@ fn a_browser_measures_both_directions_with_latency_and_a_verdict() {
         );
     }
     let text = browser.eval("document.body.innerText").to_string();
-    assert!(text.contains("Idle latency") && text.contains("Segments sent again"), "{text}");
+    assert!(text.contains("Idle latency") && text.contains("Retransmits"), "{text}");
     assert_eq!(browser.eval("document.querySelectorAll('#verdicts .card:has(h3)').length"), 2);
     browser.resize(360, 740);
     assert_eq!(browser.eval("document.documentElement.scrollWidth <= 360"), true);
@@ -50,7 +50,7 @@ fn a_slow_device_on_a_fast_link_is_not_told_that_the_path_is_full() {
     start(&browser);
     browser.wait_until(&format!("{STATUS} == 'Done.'"));
     let text = browser.eval("document.querySelector('#verdicts').innerText").to_string();
-    assert!(text.contains("client's CPU") && !text.contains("path is full"), "{text}");
+    assert!(text.contains("This device's CPU") && !text.contains("path is full"), "{text}");
 }
 
 #[test]
@@ -70,4 +70,38 @@ fn a_refusal_appears_in_words_and_stop_leaves_no_figure() {
     browser.wait_until(&format!("{STATUS} == 'Stopped.'"));
     assert_eq!(browser.eval("document.querySelector('#download .figure').textContent"), "–");
     server.wait_for_line("http TCP");
+}
+
+#[test]
+fn a_fast_device_on_a_slow_link_is_not_blamed_and_sees_one_rate() {
+    for congestion in ["cubic", "bbr"] {
+        let lab = Lab::new(format!("rate = '8M' \n delay = '8ms' \n congestion = '{congestion}'"));
+        let _server = lab::goodput!().on(&lab.server).serve("--web");
+        let browser = Browser::start(&lab.client);
+        browser.open(&format!("http://{}:8080/?duration=4", lab.server.ipv4()));
+        start(&browser);
+        browser.wait_until(&format!("{STATUS} == 'Done.'"));
+        let text = browser.eval("document.querySelector('#verdicts').innerText").to_string();
+        assert!(!text.contains("CPU is the limit") && !text.contains("goodput "), "{text}");
+        let others = r"[...document.querySelectorAll('#verdicts h3')].flatMap(it => it.textContent.match(/[\d.]+(?= Mbit)/g) ?? [])
+            .filter(rate => ![...document.querySelectorAll('.figure')].some(figure => figure.textContent == rate))";
+        assert_eq!(browser.eval(others), serde_json::json!([]), "{text}");
+    }
+}
+
+#[test]
+fn a_wait_in_the_queue_is_no_latency_and_a_frozen_server_is_given_up() {
+    let (goodput, port) = (lab::goodput!(), lab::free_port());
+    let server = goodput.serve(&format!("--web --web-port {port} --queue"));
+    let busy = goodput.spawn(format!("test 127.0.0.1:{} --time 600 --rate 1M", server.port));
+    busy.wait_for_line("Testing");
+    let browser = Browser::start(&lab::Host::local());
+    browser.open(&format!("http://127.0.0.1:{port}/?duration=2"));
+    start(&browser);
+    browser.wait_until(&format!("{STATUS}.includes('Waiting for the server')"));
+    assert_eq!(browser.eval("document.querySelector('#download .latency').textContent"), "");
+    busy.stop(lab::Signal::Interrupt);
+    browser.wait_until(&format!("{STATUS}.includes('Measuring the download')"));
+    server.signal(lab::Signal::Stop);
+    browser.wait_until(&format!("{STATUS}.includes('The server stopped answering')"));
 }

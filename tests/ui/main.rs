@@ -2,5 +2,8 @@
 #![cfg(all(target_os = "linux", feature = "web"))]
 
 mod api;
+mod commands;
+mod form;
+mod history;
 mod page;
 mod support;

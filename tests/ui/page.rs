@@ -1,122 +1,110 @@
+//! The page in Chromium, at a phone's width.
+
 use crate::support::Ui;
-use lab::{Browser, Host, free_port, wait_for};
+use lab::{Browser, Host};
 use serde_json::json;
+use std::ops::Deref;
 
-const LABEL: &str = "<img src=x onerror=\"document.title='broken'\"><b>it's</b>";
-const POINTS: &str = "document.querySelector('#chart polyline')?.points.length";
+pub struct Page(Browser);
 
-fn fill(browser: &Browser, selector: &str, text: &str) {
-    browser.wait_until(&format!("document.querySelector('{selector}')"));
-    browser.eval(&format!(
-        "{{ const field = document.querySelector('{selector}'); field.value = {};
-            field.dispatchEvent(new Event('input', {{bubbles: true}})); }}",
-        json!(text)
-    ));
-}
+impl Deref for Page {
+    type Target = Browser;
 
-fn click(browser: &Browser, selector: &str) {
-    browser.wait_until(&format!("document.querySelector('{selector}:not(:disabled)')"));
-    browser.eval(&format!("document.querySelector('{selector}').click()"));
-}
-
-#[track_caller]
-fn expect(browser: &Browser, id: &str, text: &str) {
-    let place = format!("document.getElementById('{id}')");
-    browser.wait_until(&format!(
-        "({place}.contentDocument?.body ?? {place}).textContent.includes({})",
-        json!(text)
-    ));
-}
-
-#[track_caller]
-fn assert_fits_and_is_text(browser: &Browser) {
-    let state = "[document.documentElement.scrollWidth, document.images.length, document.title]";
-    assert_eq!(browser.eval(state), json!([360, 0, "goodput"]));
-}
-
-#[test]
-fn a_test_is_watched_stopped_and_found_again_on_a_phone() {
-    let (ui, iperf3) = (Ui::start(), Host::local().iperf3_server(""));
-    let browser = Browser::start(&Host::local());
-    browser.resize(360, 740);
-    browser.open(&ui.link);
-    for (name, value) in [("time", "0"), ("rate", "20M"), ("interval", "200ms"), ("label", LABEL)] {
-        fill(&browser, &format!("#form [name={name}]"), value);
+    fn deref(&self) -> &Browser {
+        &self.0
     }
-    fill(&browser, "#targets", &format!("127.0.0.1:{}", iperf3.port));
-    expect(
-        &browser,
-        "line",
-        &format!("goodput test 127.0.0.1:{} --time 0 --rate 20M", iperf3.port),
-    );
-    click(&browser, "#start");
-    browser.wait_until(&format!("{POINTS} >= 4"));
-    let before = browser.eval(POINTS);
-    browser.open(&ui.link);
-    browser.wait_until(&format!("{POINTS} > {before}"));
-    expect(&browser, "chart", "Round trip");
-    expect(&browser, "line", "--rate 20M");
-    click(&browser, "#stop");
-    expect(&browser, "state", "Stopped");
-    expect(&browser, "log", "Saved as");
-    assert_fits_and_is_text(&browser);
-
-    click(&browser, "#save-log");
-    let read = || std::fs::read_to_string(browser.downloads().join("goodput-log.txt")).ok();
-    let log = wait_for("the saved log", || read().filter(|log| log.contains("Saved as")));
-    assert!(log.contains(" up to iperf3://127.0.0.1"), "{log}");
-
-    click(&browser, "#to-history");
-    expect(&browser, "runs", LABEL);
-    click(&browser, "#runs button");
-    expect(&browser, "summary", "cut short");
-    expect(&browser, "viewer-title", LABEL);
-    let stored = ui.get("history")["runs"][0]["up_bits_per_second"].as_f64().unwrap();
-    let shown =
-        browser.eval("document.querySelector('#stored .up .figure').parentNode.textContent");
-    lab::assert_near(
-        model::units::parse_rate(&shown.as_str().unwrap().replace(' ', "")).unwrap() as f64,
-        stored,
-        0.006,
-    );
-    assert_fits_and_is_text(&browser);
-    fill(&browser, "#filter [name=label]", "another");
-    click(&browser, "#filter button");
-    expect(&browser, "count", "No stored run matches");
 }
 
-#[test]
-fn a_sweep_shows_its_plots_and_its_runs_can_be_overlaid_and_repeated() {
-    let ui = Ui::start();
-    let (server, browser) = (ui.goodput.serve(""), Browser::start(&Host::local()));
-    browser.open(&ui.link);
-    fill(&browser, "#form [name=time]", "300ms");
-    fill(&browser, "#targets", &format!("127.0.0.1:{}", free_port()));
-    click(&browser, "#start");
-    expect(&browser, "state", "Failed");
-    expect(&browser, "failure", "refused");
+fn first(selector: &str) -> String {
+    format!("document.querySelector({})", json!(selector))
+}
 
-    click(&browser, "#command-sweep");
-    fill(&browser, "#targets", &format!("127.0.0.1:{}", server.port));
-    fill(&browser, "#form [name=vary]", "rate=10M,20M");
-    fill(&browser, "#form [name=repeat]", "1");
-    click(&browser, "#start");
-    expect(&browser, "log", "[2/2] rate=20M");
-    browser.wait_until(
-        "document.getElementById('findings-frame').contentDocument.querySelector('svg')",
-    );
+impl Page {
+    pub fn of(ui: &Ui) -> Self {
+        Self::on(ui, &Host::local())
+    }
 
-    click(&browser, "#to-history");
-    click(&browser, "#runs li:nth-child(1) input");
-    click(&browser, "#runs li:nth-child(2) input");
-    click(&browser, "#overlay");
-    expect(&browser, "viewer-frame", "2 runs");
-    click(&browser, "#runs button");
-    click(&browser, "#actions button:nth-child(2)");
-    expect(&browser, "viewer-frame", "History of");
-    click(&browser, "#runs button");
-    click(&browser, "#actions button");
-    expect(&browser, "log", "goodput history rerun");
-    expect(&browser, "log", "at 20.0 Mbit/s");
-    expect(&browser, "state", "Finished");
+    pub fn on(ui: &Ui, host: &Host) -> Self {
+        let browser = Browser::start(host);
+        browser.resize(360, 740);
+        browser.open(&ui.link);
+        browser.eval("window.confirm = () => true");
+        browser.wait_until(&first("#basic input"));
+        Self(browser)
+    }
+
+    #[track_caller]
+    pub fn has(&self, selector: &str) {
+        self.wait_until(&first(selector));
+    }
+
+    #[track_caller]
+    pub fn count(&self, selector: &str, count: usize) {
+        self.wait_until(&format!(
+            "document.querySelectorAll({}).length == {count}",
+            json!(selector)
+        ));
+    }
+
+    #[track_caller]
+    pub fn get(&self, selector: &str, property: &str) -> String {
+        self.has(selector);
+        self.eval(&format!("String({}.{property})", first(selector))).as_str().unwrap().into()
+    }
+
+    #[track_caller]
+    pub fn fill(&self, selector: &str, text: &str) {
+        self.has(selector);
+        self.eval(&format!(
+            "{{ const field = {}; field.value = {}; field.dispatchEvent(new Event('input', {{bubbles: true}})); }}",
+            first(selector),
+            json!(text)
+        ));
+    }
+
+    #[track_caller]
+    pub fn click(&self, selector: &str) {
+        let selector = format!("{selector}:not(:disabled, [aria-disabled=true])");
+        self.has(&selector);
+        self.eval(&format!("{}.click()", first(&selector)));
+    }
+
+    #[track_caller]
+    pub fn expect(&self, selector: &str, text: &str) {
+        self.wait_until(&format!("{}?.textContent.includes({})", first(selector), json!(text)));
+    }
+
+    /// Chooses a command, fills its form and runs it. An empty value ticks a switch.
+    #[track_caller]
+    pub fn run(&self, command: &str, targets: &str, options: &[(&str, &str)]) {
+        self.click(&format!("#command-{command}"));
+        self.fill("#targets", targets);
+        for (name, value) in options {
+            let field = format!("#form [name={name}]");
+            if value.is_empty() { self.click(&field) } else { self.fill(&field, value) }
+        }
+        self.click("#start");
+        self.expect("#job-line", &format!("goodput {command}"));
+    }
+
+    /// Nothing needs sideways scrolling, and no text has become markup. With `GOODPUT_TEST_PICTURES`,
+    /// that folder gets the screen in two sizes, light and dark.
+    #[track_caller]
+    pub fn look(&self, name: &str) {
+        let state = "[[...document.querySelectorAll('html, pre, .scroll')].filter(it => it.scrollWidth > it.clientWidth + 1)
+            .map(it => it.outerHTML.slice(0, 80)), document.images.length, document.title]";
+        assert_eq!(self.eval(state), json!([[], 0, "goodput"]), "{name}");
+        let Ok(folder) = std::env::var("GOODPUT_TEST_PICTURES") else { return };
+        for (width, is_dark) in [(1200, false), (1200, true), (360, false), (360, true)] {
+            self.resize(width, 740);
+            self.dark(is_dark);
+            let drawn = "new Promise(done => requestAnimationFrame(() => setTimeout(() => done(document.body.offsetHeight), 100)))";
+            self.resize(width, self.eval(drawn).as_u64().unwrap() as u32);
+            self.screenshot(format!(
+                "{folder}/{name}-{width}-{}.png",
+                if is_dark { "dark" } else { "light" }
+            ));
+        }
+        self.resize(360, 740);
+    }
 }

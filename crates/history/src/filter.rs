@@ -9,6 +9,11 @@ use model::{Scheme, Target, TargetError, text::printable, units::parse_time};
 use rusqlite::types::Value;
 use std::str::FromStr;
 
+const MAX_SEARCH_WORDS: usize = 16;
+/// SQLite's own `lower` knows only ASCII.
+const SEARCH: &str = r#"instr(lowercase(concat_ws(' ', id, study, kind, target, source, relay, label,
+    replace(tags, '":"', '='))), ?)"#;
+
 /// Every part that is given must match. The default matches every run.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Filter {
@@ -22,6 +27,14 @@ pub struct Filter {
     pub before: Option<Timestamp>,
     /// A study's whole id.
     pub study: Option<String>,
+    /// Words that must each be a part of a run's id, target, source, label or tags, in any case.
+    pub search: Option<String>,
+    /// A sweep tries bad settings on purpose, so its runs say nothing about the path.
+    pub without_sweeps: bool,
+    /// Of a study's runs that match, only the newest.
+    pub one_for_each_study: bool,
+    /// Of the runs that match, leave out the newest so many.
+    pub skip: u64,
     /// Of the runs that match, only the newest so many.
     pub limit: Option<u64>,
 }
@@ -107,6 +120,23 @@ impl Filter {
         }
         if let Some(study) = &self.study {
             require("study = ?", &[text(study)]);
+        }
+        for word in
+            self.search.iter().flat_map(|words| words.split_whitespace()).take(MAX_SEARCH_WORDS)
+        {
+            require(SEARCH, &[text(&word.to_lowercase())]);
+        }
+        if self.without_sweeps {
+            require(
+                "coalesce(study, '') NOT IN (SELECT id FROM studies WHERE json_array_length(json, '$.design.vary') > 0)",
+                &[],
+            );
+        }
+        if self.one_for_each_study {
+            sql = format!(
+                "{sql} AND (study IS NULL OR run IN (SELECT max(run) FROM runs WHERE study IS NOT NULL AND {sql} GROUP BY study))"
+            );
+            values.extend_from_within(..);
         }
         (sql, values)
     }

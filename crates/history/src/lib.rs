@@ -14,4 +14,4 @@ mod store;
 pub use error::Error;
 pub use filter::{Filter, Kinds, Moment, TargetFilter};
 pub use path::{NetworkPath, Setup};
-pub use store::{Document, Entry, Pool, Store, Stored, StudyEntry};
+pub use store::{Document, Edit, Entry, Pool, Store, Stored, StudyEntry};

@@ -95,6 +95,22 @@ impl Browser {
         }
     }
 
+    /// Presses and releases a key, by its name and its Windows code, as a keyboard does.
+    pub fn press(&self, key: &str, code: u32) {
+        let text = if key == "Enter" { "\r" } else { "" };
+        for kind in ["keyDown", "keyUp"] {
+            self.call(
+                "Input.dispatchKeyEvent",
+                json!({"type": kind, "key": key, "windowsVirtualKeyCode": code, "text": text}),
+            );
+        }
+    }
+
+    /// Opens another tab of the same browser, and leaves it.
+    pub fn add_tab(&self, url: &str) {
+        self.call("Target.createTarget", json!({"url": url, "background": true}));
+    }
+
     pub fn resize(&self, width: u32, height: u32) {
         let size =
             json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});

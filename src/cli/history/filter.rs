@@ -13,6 +13,9 @@ pub struct FilterArgs {
     /// Runs with exactly this label
     #[arg(long, value_name = "TEXT")]
     label: Option<String>,
+    /// Runs with each of these words, in any case, in their id, target, source, label or tags
+    #[arg(long, value_name = "WORDS")]
+    search: Option<String>,
     /// Runs with this tag (band=5GHz, or band for any value); may be repeated
     #[arg(long = "tag", value_name = "K=V", value_parser = parse_tag)]
     tags: Vec<(String, Option<String>)>,
@@ -37,6 +40,7 @@ impl FilterArgs {
         Ok(Filter {
             target: self.target.clone(),
             label: self.label.clone(),
+            search: self.search.clone(),
             tags: self.tags.clone(),
             since: self.since.map(|moment| moment.start),
             before: self.until.map(|moment| moment.end),

@@ -16,7 +16,7 @@ use crate::output::{
     study::series_text,
 };
 use export::ExportArgs;
-use history::{Document, Filter, Kinds, Store, Stored};
+use history::{Document, Edit, Filter, Kinds, Store, Stored};
 use import::ImportArgs;
 use list::ListArgs;
 use model::{Plan, Request, Role, settings::validate, text::counted};
@@ -68,6 +68,21 @@ enum Action {
         #[arg(long)]
         no_save: bool,
     },
+    /// Change the label or the tags of a run, or of all runs of a study
+    #[command(group = clap::ArgGroup::new("change").args(["label", "tags", "untag"]).required(true).multiple(true))]
+    Edit {
+        /// An id, its first characters, or 'last'
+        id: String,
+        /// The new label; an empty one removes it
+        #[arg(long, value_name = "TEXT")]
+        label: Option<String>,
+        /// A tag to add or replace; may be repeated
+        #[arg(long = "tag", value_name = "K=V")]
+        tags: Vec<String>,
+        /// The name of a tag to remove; may be repeated
+        #[arg(long, value_name = "K")]
+        untag: Vec<String>,
+    },
     /// Add results from goodput's exports, or the text, JSON or CSV of iperf3, iperf and nuttcp
     Import(ImportArgs),
     /// Write runs as JSON Lines or CSV, oldest first
@@ -114,6 +129,15 @@ pub fn run(args: HistoryArgs) -> Outcome {
                 return mesh::run_mesh(again, Some(earlier), None, &output);
             }
             return run_request(request_of(&store, &id)?, &output);
+        }
+        Action::Edit { id, label, tags, untag } => {
+            let edit = Edit::new(label.as_deref(), &tags, &untag).map_err(Failure::usage)?;
+            let edited = HISTORY.open()?.edit(&id, &edit)? as u64;
+            print(
+                json,
+                &json!({"edited": edited}),
+                &format!("Changed {}.", counted(edited, "run")),
+            );
         }
         Action::Import(args) => return import::run(&args, json),
         Action::Export(args) => export::run(&HISTORY.open()?, &args, json)?,
@@ -204,11 +228,5 @@ fn delete(store: &Store, ids: &[String], filter: &FilterArgs, yes: bool) -> Resu
         }
         return Ok(store.delete(&ids)?);
     }
-    // A mistyped id must stop the command before anything is gone.
-    let named: Vec<_> = ids.iter().map(|id| store.identify(id)).collect::<Result<_, _>>()?;
-    let deleted = named.into_iter().map(|stored| match stored {
-        Stored::Run(id) => store.delete(&[id]),
-        Stored::Study(id) => store.delete_study(&id),
-    });
-    Ok(deleted.sum::<Result<_, _>>()?)
+    Ok(store.delete_named(ids)?)
 }

@@ -66,7 +66,10 @@ impl Watcher for ChannelPrinter {
             Event::Interval(event) if self.printer.shows_intervals() && !event.omitted => {
                 self.figures(event.direction, event.total.clone())
             }
-            Event::Interval(_) | Event::Queued { .. } | Event::Retrying(_) => {}
+            Event::Interval(_)
+            | Event::Stalled { .. }
+            | Event::Queued { .. }
+            | Event::Retrying(_) => {}
             Event::Finished(run) => {
                 for (direction, flow) in run.flows() {
                     let total = &flow.total;

@@ -64,7 +64,10 @@ impl Report {
                 self.pairs.push(interval);
                 self.flush_intervals(false)
             }
-            Event::Queued { .. } | Event::Retrying(_) | Event::Finished(_) => String::new(),
+            Event::Queued { .. }
+            | Event::Retrying(_)
+            | Event::Stalled { .. }
+            | Event::Finished(_) => String::new(),
         }
     }
 

@@ -13,6 +13,10 @@ pub fn local_time(time: Timestamp) -> String {
     time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
+pub fn local_second(time: Timestamp) -> String {
+    time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+}
+
 pub fn tags_text(tags: &BTreeMap<String, String>) -> Option<String> {
     let pairs = tags.iter().map(|(name, value)| sanitized(&format!("{name}={value}")));
     pairs.reduce(|all, pair| format!("{all} {pair}"))

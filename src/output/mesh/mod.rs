@@ -7,6 +7,8 @@ mod words;
 
 pub use comparison::Comparison;
 pub use progress::ProgressView;
+#[cfg(feature = "web")]
+pub use progress::progress_line;
 pub use tables::{is_small, table, unit_of};
 pub use words::{facts, findings, headline, suspect_lines, title};
 

@@ -35,7 +35,10 @@ pub fn sides<'a>(all: impl Iterator<Item = &'a Run>, tag: &str) -> Option<Sides<
         sides.iter().flat_map(|side| &side.1).all(|run| run.target == sides[0].1[0].target);
     match (Sides::try_from(sides), &runs[..]) {
         (Ok(sides), _) if is_one_target || runs.len() == 2 => Some(sides),
-        (_, [first, second]) => Some([first, second].map(|run| (run.id.clone(), vec![*run]))),
+        (_, [first, second]) => {
+            let names = super::runs::names(&runs).into_iter();
+            Vec::from_iter(names.zip([vec![*first], vec![*second]])).try_into().ok()
+        }
         _ => None,
     }
 }

@@ -1,10 +1,14 @@
 //! A stored diagnosis as a section of a report.
 
 use super::section::{Block, Section};
-use crate::output::{Table, Unit, diagnosis::finding_title, history::format::local_time};
+use crate::output::{
+    Table, Unit,
+    diagnosis::{finding_title, verdict},
+    history::format::local_time,
+};
 use model::{
-    diagnosis::{Conclusion, Diagnosis, Finding, Segment},
-    units::format_time,
+    diagnosis::{Diagnosis, Finding, Segment},
+    units::format_rate,
 };
 
 fn finding(number: usize, finding: &Finding) -> Vec<Block> {
@@ -36,19 +40,13 @@ fn segments(segments: &[Segment], unit: Unit) -> Table {
     table
 }
 
-fn verdict(conclusion: &Conclusion, unit: Unit) -> String {
-    let rates = [("up", conclusion.up_bits_per_second), ("down", conclusion.down_bits_per_second)];
-    let rates = rates.map(|(way, rate)| Some(format!(" One stream {way}: {}.", unit.text(rate?))));
-    let rtt = conclusion.rtt_seconds.map(|rtt| format!(" Round trip: {}.", format_time(rtt)));
-    let figures: String = rates.into_iter().chain([rtt]).flatten().collect();
-    format!("{}.{figures}", conclusion.sentence())
-}
-
-pub fn section(diagnosis: &Diagnosis, unit: Option<Unit>) -> Section {
+pub fn section(diagnosis: &Diagnosis, asked: Option<Unit>) -> Section {
     let conclusion = &diagnosis.conclusion;
     let rates = [conclusion.up_bits_per_second, conclusion.down_bits_per_second];
-    let unit = Unit::choose(model::Metric::Rate, unit, rates.into_iter().flatten());
-    let mut text = vec![Block::Paragraph(verdict(conclusion, unit))];
+    let unit = Unit::choose(model::Metric::Rate, asked, rates.into_iter().flatten());
+    let mut text = vec![Block::Paragraph(verdict(conclusion, |rate| {
+        asked.map_or(format_rate(rate), |unit| unit.text(rate))
+    }))];
     text.extend((1..).zip(&conclusion.findings).flat_map(|(number, f)| finding(number, f)));
     let mut notes = Vec::from_iter(diagnosis.error.iter().map(|error| format!("Failed: {error}")));
     notes.extend(diagnosis.cut_short.then(|| "The diagnosis was cut short.".into()));

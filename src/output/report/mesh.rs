@@ -35,6 +35,14 @@ pub fn section(mesh: &Mesh, unit: Option<Unit>) -> Section {
     section
 }
 
+/// The figures so far. Nobody is accused before the bad pairs have run alone.
+#[cfg(feature = "web")]
+pub fn running(mesh: &Mesh) -> Section {
+    let mut section = Section { title: title(mesh), facts: "So far".into(), ..Section::default() };
+    section.add(Plot::HeatMap, plot::mesh(mesh, unit_of(mesh, None)));
+    section
+}
+
 /// Of exactly two meshes with a host in common.
 pub fn comparison(meshes: &[Mesh]) -> Option<Section> {
     let [one, other] = meshes else { return None };

@@ -1,6 +1,8 @@
 //! Stored studies and runs as HTML, SVG, Markdown or CSV.
 
 mod before_after;
+#[cfg(feature = "web")]
+pub mod capacity;
 pub mod csv;
 mod diagnosis;
 pub mod html;
@@ -15,7 +17,9 @@ mod selection;
 mod watch;
 
 #[cfg(feature = "web")]
-pub use pages::{page_of, trend_of};
+pub use mesh::running as running_mesh;
+#[cfg(feature = "web")]
+pub use pages::{trend_of, view_of};
 pub use plot::to_svg;
 pub use selection::Selection;
 

@@ -1,25 +1,34 @@
-//! The reports that `goodput ui` shows and offers for download.
+//! The reports that `goodput ui` shows.
 
 use super::{
-    html,
+    runs,
     section::{self, Section},
     sections,
     selection::Selection,
 };
-use history::{Error, Store};
-use model::Run;
+use history::{NetworkPath, Setup};
+use model::{Direction, Run};
 
-/// What `goodput report ID...` writes as HTML.
-pub fn page_of(store: &Store, ids: &[String]) -> Result<String, Error> {
-    Ok(html::page("Network test report", &sections(&Selection::of_ids(store, ids)?, 2, None, None)))
+/// What `goodput report` writes, but a single run is not listed as well.
+pub fn view_of(selection: &Selection) -> Vec<Section> {
+    let Selection { runs, studies, diagnoses, watches, meshes, .. } = selection;
+    let ([run], 0) = (&runs[..], studies.len() + diagnoses.len() + watches.len() + meshes.len())
+    else {
+        return sections(selection, 2, None, None);
+    };
+    let mut section = runs::in_full(run);
+    section.add_intervals(&runs::groups(&[run], &[String::new()]), None);
+    vec![section]
 }
 
-/// Each path's rate from day to day.
-pub fn trend_of(runs: &[Run]) -> String {
-    let mut sections = section::paths(runs.iter(), 1, None, None);
+/// Each path's rate from day to day; with `like`, only those that it measured, as it did.
+pub fn trend_of(runs: &[Run], like: Option<&Run>) -> Vec<Section> {
+    let kind = |run| (NetworkPath::of(run, Direction::Up), Setup::of(run));
+    let alike = runs.iter().filter(|run| like.is_none_or(|like| kind(run) == kind(like)));
+    let mut sections = section::paths(alike, 1, None, None);
     if sections.is_empty() {
-        let (title, facts) = ("No trend".into(), "No complete run matches.".into());
-        sections.push(Section { title, facts, ..Section::default() });
+        let facts = "There is no complete run of this kind. Those of a sweep do not count.".into();
+        sections.push(Section { title: "No trend".into(), facts, ..Section::default() });
     }
-    html::page("Trend", &sections)
+    sections
 }

@@ -227,7 +227,12 @@ pub fn paths<'a>(
         let unit = Unit::choose(metric, unit, days.iter().map(|(_, day)| day.median));
         path_by_day(&path, service, &days, unit)
     };
-    pools.into_iter().take(MAX_PATHS).map(section).collect()
+    let all = pools.len();
+    let mut sections = Vec::from_iter(pools.into_iter().take(MAX_PATHS).map(section));
+    if let Some(first) = sections.first_mut().filter(|_| all > MAX_PATHS) {
+        first.notes.push(format!("Only the {MAX_PATHS} most measured of {all} paths and settings have a history here; narrow the choice."));
+    }
+    sections
 }
 
 fn path_by_day(

@@ -1,21 +1,30 @@
-//! The form's fields, and the way from a filled form to a job. Both go through the command
-//! line's own parser, so the line that the page shows is the one that runs.
+//! The way from a filled form to a job. It goes through the command line's own parser, so the
+//! line that the page shows is the one that runs.
 
-use super::{job::Job, server_job::ServerJob};
-use analysis::diagnosis::DiagnosisSpec;
-use clap::{Arg, ArgAction, ArgMatches};
-use model::{Request, Secret, Target, series::Design, settings::SETTINGS, text::printable};
-use runner::{storage::Recorder, study::Study};
+use super::{
+    fields::{offered, takes_targets},
+    job::Job,
+    server_job::ServerJob,
+};
+use analysis::{capacity, diagnosis::DiagnosisSpec};
+use clap::ArgMatches;
+use model::{Request, Secret, Target, mesh::Mesh, series::Design, text::printable};
+use runner::{storage::Recorder, study::Study, watch};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 use std::error::Error;
 
 pub type Checked<T> = Result<T, Box<dyn Error>>;
 
-/// Flags for a terminal's output, and two that would let a page write files or run programs.
-const HIDDEN_FLAGS: [&str; 7] =
-    ["json", "json-stream", "no-save", "resume", "unit", "output", "ssh-option"];
-const TAKE_TARGETS: [&str; 3] = ["app", "via", "from"];
+const TAKE_TARGETS: [&str; 4] = ["app", "via", "from", "to"];
+const NEEDS_PASSWORD: &str = "needs the password";
+const NEEDS_TOKEN: &str = "give the token";
+
+/// Why a form cannot run.
+pub struct Refusal {
+    pub message: String,
+    /// An option's name, or "targets", "password" or "token".
+    pub field: Option<String>,
+}
 
 /// The command line's own parser.
 #[derive(Clone, Copy)]
@@ -32,31 +41,10 @@ pub enum Parsed {
     Test(Box<Request>),
     Diagnose(Box<DiagnosisSpec>),
     Study(Design),
+    Capacity(Box<Request>, capacity::Options),
+    Watch(Vec<Request>, watch::Options),
+    Mesh(Box<Mesh>),
     Serve(ServerJob),
-}
-
-fn offered(command: &clap::Command) -> impl Iterator<Item = (&str, &Arg)> {
-    let flags = command.get_arguments().filter_map(|arg| Some((arg.get_long()?, arg)));
-    flags.filter(|(name, arg)| !arg.is_hide_set() && !HIDDEN_FLAGS.contains(name))
-}
-
-/// The fields of each command.
-pub fn fields(parser: CommandLine) -> Value {
-    let field = |(name, arg): (&str, &Arg)| {
-        let setting = SETTINGS.iter().find(|setting| setting.name == name);
-        let appends = matches!(arg.get_action(), ArgAction::Append);
-        let value = arg.get_value_names().filter(|_| arg.get_action().takes_values());
-        json!({
-            "name": name,
-            "value": value.and_then(|names| names.first()).map(ToString::to_string),
-            "repeats": setting.map_or(appends, |setting| setting.repeats),
-            "heading": arg.get_help_heading(),
-            "help": arg.get_help().map(ToString::to_string),
-        })
-    };
-    let line = (parser.command)();
-    let commands = line.get_subcommands();
-    commands.map(|each| (each.get_name(), offered(each).map(field).collect::<Value>())).collect()
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -83,8 +71,47 @@ pub struct Description {
 }
 
 impl Form {
-    pub fn check(mut self, parser: CommandLine, recorder: Recorder) -> Checked<(Description, Job)> {
-        let job = self.job(parser, recorder)?;
+    pub fn new(command: &str, targets: Vec<String>, options: Vec<(String, String)>) -> Self {
+        Self { command: command.into(), targets, options, ..Self::default() }
+    }
+
+    pub fn check(
+        mut self,
+        parser: CommandLine,
+        recorder: Recorder,
+    ) -> Result<(Description, Job), Refusal> {
+        match self
+            .job(parser, recorder)
+            .and_then(|job| Ok((self.line_without_secrets(parser)?, job)))
+        {
+            Ok((line, job)) => Ok((Description { line, form: self }, job)),
+            Err(cause) => {
+                let message = cause.to_string();
+                Err(Refusal { field: self.field_of(parser, &message), message })
+            }
+        }
+    }
+
+    /// The parser's messages name the flag at fault, and otherwise they are about a target.
+    fn field_of(&self, parser: CommandLine, message: &str) -> Option<String> {
+        let line = (parser.command)();
+        let command = line.find_subcommand(&self.command)?;
+        let secrets = [(NEEDS_PASSWORD, "password"), (NEEDS_TOKEN, "token")];
+        let secret =
+            secrets.into_iter().find(|(words, _)| message.contains(words)).map(|found| found.1);
+        let flags = message
+            .split(|c: char| !c.is_alphanumeric() && c != '-')
+            .filter_map(|word| word.strip_prefix("--"));
+        let mut named = flags.filter(|flag| offered(command).any(|(name, _)| name == *flag));
+        let given = named.clone().find(|flag| self.options.iter().any(|(name, _)| name == flag));
+        secret
+            .or(given)
+            .or(named.next())
+            .or(takes_targets(command).map(|_| "targets"))
+            .map(String::from)
+    }
+
+    fn line_without_secrets(&mut self, parser: CommandLine) -> Checked<String> {
         let values = self.options.iter_mut().filter(|(name, _)| TAKE_TARGETS.contains(&&**name));
         for text in self.targets.iter_mut().chain(values.map(|(_, value)| value)) {
             let target: Target = text.parse()?;
@@ -92,9 +119,7 @@ impl Form {
                 *text = target.to_string();
             }
         }
-        let line =
-            self.words(parser)?.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");
-        Ok((Description { line, form: self }, job))
+        Ok(self.words(parser)?.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" "))
     }
 
     fn words(&self, parser: CommandLine) -> Checked<Vec<String>> {
@@ -102,9 +127,22 @@ impl Form {
             return Ok(["goodput", "history", "rerun", id].map(String::from).into());
         }
         let line = (parser.command)();
-        let command = (line.find_subcommand(&self.command)).ok_or(
-            "the command must be test, diagnose, sweep, compare, serve, or rerun with an id",
-        )?;
+        let command = line.find_subcommand(&self.command).ok_or_else(|| {
+            let names = Vec::from_iter(line.get_subcommands().map(clap::Command::get_name));
+            format!("the command must be {}, or rerun with an id", names.join(", "))
+        })?;
+        let is_resumed = self.options.iter().any(|(name, _)| name == "resume");
+        match (takes_targets(command), self.targets.len()) {
+            (None, 1..) => return Err("a server takes no target".into()),
+            (_, 0 | 1) if self.command == "compare" => {
+                return Err("give two or more targets, with spaces between".into());
+            }
+            (Some(true), 0) if !is_resumed => {
+                return Err("give the targets, with spaces between".into());
+            }
+            (Some(false), 0 | 2..) => return Err("give one target: a host, or a URL".into()),
+            _ => {}
+        }
         let mut words = vec!["goodput".into(), self.command.clone()];
         for target in &self.targets {
             // Before clap can take it for a flag, or repeat a password in it.
@@ -115,7 +153,8 @@ impl Form {
             let (_, arg) = offered(command).find(|(known, _)| known == name).ok_or_else(|| {
                 format!("the page offers no --{} for {}", printable(name, 40), self.command)
             })?;
-            if !arg.get_action().takes_values() && value.is_empty() {
+            if (!arg.get_action().takes_values() || arg.is_require_equals_set()) && value.is_empty()
+            {
                 words.push(format!("--{name}"));
             } else if !arg.get_action().takes_values() {
                 return Err(format!("--{name} takes no value").into());
@@ -130,13 +169,8 @@ impl Form {
 
     fn job(&self, parser: CommandLine, recorder: Recorder) -> Checked<Job> {
         let words = self.words(parser)?;
-        match (self.command.as_str(), &self.id, self.targets.len()) {
-            ("rerun", Some(id), _) => return self.test((parser.rerun)(id)?),
-            ("serve", _, 0) | ("test" | "diagnose", _, 1) | ("sweep", _, 1..) => {}
-            ("compare", _, 2..) => {}
-            ("serve", ..) => return Err("a server takes no target".into()),
-            ("compare", ..) => return Err("give two or more targets, with spaces between".into()),
-            _ => return Err("give one target: a host, or a URL".into()),
+        if let ("rerun", Some(id)) = (self.command.as_str(), &self.id) {
+            return self.test((parser.rerun)(id)?);
         }
         let matches = (parser.command)().try_get_matches_from(words);
         match (parser.read)(&matches.map_err(|error| first_paragraph(&error))?)? {
@@ -148,6 +182,15 @@ impl Form {
                 Ok(Job::Diagnose(spec))
             }
             Parsed::Study(design) => self.study(design, recorder),
+            Parsed::Capacity(mut request, options) => {
+                self.add_secrets(&mut request)?;
+                Ok(Job::Capacity(request, options))
+            }
+            Parsed::Watch(mut requests, options) => {
+                requests.iter_mut().try_for_each(|request| self.add_secrets(request))?;
+                Ok(Job::Watch(requests, options))
+            }
+            Parsed::Mesh(mesh) => self.mesh(mesh),
             Parsed::Serve(flags) => Ok(Job::Serve(flags)),
         }
     }
@@ -163,6 +206,20 @@ impl Form {
         Ok(Job::Study(Box::new(study)))
     }
 
+    fn mesh(&self, mut mesh: Box<Mesh>) -> Checked<Job> {
+        let mut request = mesh.request();
+        self.add_secrets(&mut request)?;
+        (mesh.plan.password, mesh.plan.token) =
+            (request.plan.password, self.token.as_deref().map(Secret::new));
+        if mesh.plan.token.is_none() && mesh.plan.ssh.is_none() {
+            return Err(format!(
+                "{NEEDS_TOKEN} of the hosts' 'goodput serve --allow-target PREFIX', or tick SSH"
+            )
+            .into());
+        }
+        Ok(Job::Mesh(mesh))
+    }
+
     /// Gives a request its secrets. They come from the form alone: the environment's would go
     /// to any host that a page names.
     fn add_secrets(&self, request: &mut Request) -> Checked<()> {
@@ -174,10 +231,8 @@ impl Form {
                 .into());
         }
         if plan.username.is_some() {
-            let password = self
-                .password
-                .as_deref()
-                .ok_or("--username needs the password, under More settings")?;
+            let password =
+                self.password.as_deref().ok_or(format!("--username {NEEDS_PASSWORD}"))?;
             plan.password = Some(Secret::new(password));
         }
         if plan.from.is_some() {
@@ -185,7 +240,7 @@ impl Form {
         }
         #[cfg(feature = "agentless")]
         if let Some(user) = transfer::user_without_password(&request.target) {
-            let missing = "the URL's user needs the password, under More settings";
+            let missing = format!("the URL's user {NEEDS_PASSWORD}");
             let password = Secret::new(self.password.as_deref().ok_or(missing)?);
             request.credentials = Some(model::Credentials { user: user.into(), password });
         }

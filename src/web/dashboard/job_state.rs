@@ -1,5 +1,7 @@
 //! The current job and its event log, which any number of pages can follow.
 
+use super::form::Checked;
+use crate::output::report::section::Section;
 use engine::Cancel;
 use serde::Serialize;
 use serde_json::json;
@@ -24,29 +26,45 @@ pub struct JobResult {
     pub error: Option<String>,
 }
 
+/// Drawn only when a page asks, so that a job spends no time on it.
+type Findings = Arc<dyn Fn() -> Checked<Vec<Section>> + Send + Sync>;
+
 #[derive(Default)]
 struct State {
     running: Option<Cancel>,
-    /// Numbered, and in the form of an event stream. The first is the job's own.
-    events: VecDeque<(u64, String)>,
+    /// Each with its number, name and JSON. The first is the job's own.
+    events: VecDeque<(u64, &'static str, String)>,
     last_number: u64,
+    findings: Option<Findings>,
+    /// Counts their changes.
+    findings_number: u64,
 }
 
 impl State {
-    fn push(&mut self, name: &str, data: &impl Serialize) {
+    fn push(&mut self, name: &'static str, data: &impl Serialize) {
         if self.events.len() >= MAX_EVENTS {
             self.events.remove(1);
         }
         self.last_number += 1;
-        let event = format!("event: {name}\ndata: {}\n\n", crate::output::json_line(data));
-        self.events.push_back((self.last_number, event));
+        self.events.push_back((self.last_number, name, crate::output::json_line(data)));
+    }
+
+    fn after(&self, seen: u64) -> impl Iterator<Item = &(u64, &'static str, String)> {
+        self.events.range(self.events.partition_point(|(number, ..)| *number <= seen)..)
     }
 }
 
-#[derive(Default)]
 pub struct JobState {
+    /// Tells a page that outlived the program that the numbers have begun again.
+    instance: String,
     state: Mutex<State>,
     changed: Condvar,
+}
+
+impl Default for JobState {
+    fn default() -> Self {
+        Self { instance: session::new_id(), state: Mutex::default(), changed: Condvar::new() }
+    }
 }
 
 impl JobState {
@@ -82,6 +100,7 @@ impl JobState {
         thread::Builder::new().spawn(run).map_err(|error| os::describe(&error))?;
         state.running = Some(running);
         state.events.clear();
+        state.findings = None;
         state.push("job", description);
         self.changed.notify_all();
         Ok(())
@@ -98,7 +117,7 @@ impl JobState {
         drop(self.changed.wait_timeout_while(self.state(), SHUTDOWN_TIMEOUT, is_running));
     }
 
-    pub fn publish(&self, name: &str, data: &impl Serialize) {
+    pub fn publish(&self, name: &'static str, data: &impl Serialize) {
         self.state().push(name, data);
         self.changed.notify_all();
     }
@@ -107,14 +126,44 @@ impl JobState {
         self.publish("log", &json!({"text": text.to_string()}));
     }
 
+    pub fn warn(&self, text: impl Display) {
+        self.publish("warning", &json!({"text": text.to_string()}));
+        self.log(format_args!("Warning: {text}"));
+    }
+
+    /// What the job has found so far, in place of what it had.
+    pub fn show(&self, findings: impl Fn() -> Checked<Vec<Section>> + Send + Sync + 'static) {
+        let mut state = self.state();
+        state.findings = Some(Arc::new(findings));
+        state.findings_number += 1;
+    }
+
+    pub fn findings(&self) -> Checked<Vec<Section>> {
+        let findings = self.state().findings.clone();
+        findings.map_or(Ok(Vec::new()), |findings| findings())
+    }
+
+    /// The events after number `seen`, as JSON and at once. A browser has only six connections for
+    /// all its tabs, so none may hold one open.
+    pub fn news(&self, seen: u64) -> String {
+        let state = self.state();
+        let events = Vec::from_iter(
+            state.after(seen).map(|(_, name, data)| format!(r#"["{name}",{data}]"#)),
+        );
+        let (instance, last, events) = (&self.instance, state.last_number, events.join(","));
+        let findings = if state.findings.is_some() { state.findings_number } else { 0 };
+        format!(
+            r#"{{"instance":"{instance}","last":{last},"findings":{findings},"events":[{events}]}}"#
+        )
+    }
+
     /// The events after number `seen`, which moves on; nothing if none comes within `timeout`.
     pub fn events_after(&self, seen: &mut u64, timeout: Duration) -> String {
         let is_quiet = |state: &mut State| state.last_number == *seen;
         let waited = self.changed.wait_timeout_while(self.state(), timeout, is_quiet);
         let (state, _) = waited.unwrap_or_else(PoisonError::into_inner);
-        let first = state.events.partition_point(|(number, _)| number <= seen);
-        *seen = state.last_number;
-        state.events.range(first..).map(|(_, event)| event.as_str()).collect()
+        let events = state.after(std::mem::replace(seen, state.last_number));
+        events.map(|(_, name, data)| format!("event: {name}\ndata: {data}\n\n")).collect()
     }
 }
 

@@ -1,11 +1,15 @@
 //! A page on which to run and watch tests and to browse the history. `docs/ui.md` has its API.
 
 mod access;
+mod again;
+mod fields;
 mod form;
 mod job;
 mod job_state;
+mod readings;
 mod routes;
 mod server_job;
+mod stored;
 
 pub use access::Access;
 pub use form::{Checked, CommandLine, Parsed, first_paragraph};

@@ -2,11 +2,16 @@
 
 use super::{
     access::Access,
-    form::{self, Checked, CommandLine, Form},
+    again, fields,
+    form::{Checked, CommandLine, Form, Refusal},
     job_state::JobState,
+    stored::{self, Change, MAX_IN_TREND, ROWS_TO_A_PAGE},
 };
 use crate::{
-    output::{self, report},
+    output::{
+        self,
+        report::{self, html, section::Section},
+    },
     web::discovery,
 };
 use history::{Filter, Kinds, Moment};
@@ -16,7 +21,7 @@ use protocols::{
     write_all,
 };
 use runner::storage::{History, parse_tag};
-use serde::Serialize;
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
 use std::{fmt::Display, sync::Arc, time::Duration};
 
@@ -25,17 +30,17 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 const HEARTBEAT: Duration = Duration::from_secs(2);
 const DISCOVERY_TIME: Duration = Duration::from_secs(2);
 const MAX_LISTED: u64 = 200;
-const MAX_REPORTED: usize = 20;
-const MAX_IN_TREND: u64 = 10_000;
 const POLICY: &str = "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'";
 
-const FILES: [(&str, &str, &str); 9] = [
+const FILES: [(&str, &str, &str); 11] = [
     ("/", "text/html", include_str!("assets/index.html")),
     ("/speed.css", "text/css", include_str!("../speedtest/assets/speed.css")),
     ("/ui.css", "text/css", include_str!("assets/ui.css")),
     ("/main.js", "text/javascript", include_str!("assets/main.js")),
     ("/page.js", "text/javascript", include_str!("assets/page.js")),
     ("/form.js", "text/javascript", include_str!("assets/form.js")),
+    ("/fields.js", "text/javascript", include_str!("assets/fields.js")),
+    ("/viewer.js", "text/javascript", include_str!("assets/viewer.js")),
     ("/live.js", "text/javascript", include_str!("assets/live.js")),
     ("/chart.js", "text/javascript", include_str!("assets/chart.js")),
     ("/history.js", "text/javascript", include_str!("assets/history.js")),
@@ -80,52 +85,84 @@ impl Routes {
         if request.method == "POST" && !kind.starts_with("application/json") {
             return Ok(error(415, "send Content-Type: application/json"));
         }
-        let recorder = self.history.recorder(true);
-        let form = || serde_json::from_slice::<Form>(&request.body).map_err(describe_json_error);
-        let checked = || form()?.check(self.command_line, recorder);
+        let (line, store) = (self.command_line.command, || self.history.open());
         let id = || request.parameter("id").ok_or("name a run with ?id=");
+        let number = |name| request.parameter(name).and_then(|text| text.parse().ok()).unwrap_or(0);
+        let trend =
+            || stored::trend(&store()?, filter(request, MAX_IN_TREND)?, request.parameter("id"));
+        let fragment = |sections: &[Section]| document(&json!({"html": html::fragment(sections)}));
         Ok(match (request.method.as_str(), request.path.as_str()) {
-            ("GET", "/api/fields") => document(&form::fields(self.command_line)),
-            ("POST", "/api/check") => document(&checked()?.0),
-            ("POST", "/api/start") => {
-                let (description, job) = checked()?;
-                let started = self
-                    .jobs
-                    .start(&description, move |jobs, cancel| job.run(jobs, recorder, cancel));
-                started.map_or_else(|busy| error(409, busy), |()| document(&description))
-            }
+            ("GET", "/api/commands") => document(&fields::commands(&line())),
+            ("GET", "/api/fields") => document(&fields::fields(&line())),
+            ("POST", "/api/check") => self.submit(body(request)?, false),
+            ("POST", "/api/start") => self.submit(body(request)?, true),
             ("POST", "/api/stop") => {
                 self.jobs.stop();
                 document(&json!({}))
             }
             ("GET", "/api/servers") => document(&discovery::find(DISCOVERY_TIME)?),
             ("GET", "/api/history") => {
-                let filter = Filter { kinds: Kinds::All, ..filter(request, MAX_LISTED)? };
-                let store = self.history.open()?;
+                let (store, filter) =
+                    (store()?, Filter { kinds: Kinds::All, ..filter(request, MAX_LISTED)? });
                 document(&json!({"runs": store.list(&filter)?, "matching": store.count(&filter)?}))
             }
             ("GET", "/api/run") => {
-                let run = self.history.open()?.run(id()?)?;
+                let run = store()?.run(id()?)?;
                 document(&json!({"summary": output::summary(&run), "run": run}))
             }
-            ("GET", "/api/report") => {
-                let ids: Vec<_> = id()?.split(',').map(String::from).collect();
-                if ids.len() > MAX_REPORTED {
-                    return Err(format!("a report here has at most {MAX_REPORTED} runs").into());
-                }
-                page(report::page_of(&self.history.open()?, &ids)?)
+            ("GET", "/api/report") => page(&report::view_of(&stored::selection(&store()?, id()?)?)),
+            ("GET", "/api/trend") => page(&trend()?),
+            ("POST", "/api/edit") => {
+                document(&json!({"edited": body::<Change>(request)?.edit(&store()?)?}))
             }
-            ("GET", "/api/trend") => {
-                page(report::trend_of(&self.history.open()?.runs(&filter(request, MAX_IN_TREND)?)?))
+            ("POST", "/api/delete") => {
+                document(&json!({"deleted": body::<Change>(request)?.delete(&store()?)?}))
             }
+            // These serve the page alone, and may change with it.
+            ("GET", "/api/page/events") => {
+                Response::new(200, "application/json", self.jobs.news(number("after")))
+            }
+            ("GET", "/api/page/findings") => fragment(&self.jobs.findings()?),
+            ("GET", "/api/page/report") => page(&self.jobs.findings()?),
+            ("GET", "/api/page/rows") => {
+                let (filter, open) = (filter(request, ROWS_TO_A_PAGE)?, request.parameter("open"));
+                document(&stored::rows(&store()?, filter, number("page"), open)?)
+            }
+            ("GET", "/api/page/view") => document(&stored::view(&store()?, id()?)?),
+            ("GET", "/api/page/trend") => fragment(&trend()?),
+            ("GET", "/api/page/again") => document(&again::form(&store()?, id()?, &line())?),
             _ => error(404, "there is no such page or call"),
         })
     }
+
+    fn submit(&self, form: Form, starts: bool) -> Response {
+        let history = self.history;
+        match form.check(self.command_line, history.recorder(true)) {
+            Err(Refusal { message, field }) => Response::new(
+                400,
+                "application/json",
+                json!({"error": message, "field": field}).to_string(),
+            ),
+            Ok((description, _)) if !starts => document(&description),
+            Ok((description, job)) => {
+                let started = self
+                    .jobs
+                    .start(&description, move |jobs, cancel| job.run(jobs, history, cancel));
+                started.map_or_else(|busy| error(409, busy), |()| document(&description))
+            }
+        }
+    }
 }
 
-/// The parser's own words could quote a password.
-fn describe_json_error(cause: serde_json::Error) -> String {
-    format!("the body is not a job in JSON, at line {} column {}", cause.line(), cause.column())
+fn body<T: DeserializeOwned>(request: &Request) -> Result<T, String> {
+    // The parser's own words could quote a password.
+    serde_json::from_slice(&request.body).map_err(|cause| {
+        format!(
+            "the body is not the JSON that this call takes, at line {} column {}",
+            cause.line(),
+            cause.column()
+        )
+    })
 }
 
 fn filter(request: &Request, limit: u64) -> Checked<Filter> {
@@ -134,6 +171,7 @@ fn filter(request: &Request, limit: u64) -> Checked<Filter> {
     let moment = |name| given(name).map(|text| Moment::parse(text, &now)).transpose();
     Ok(Filter {
         target: given("target").map(str::parse).transpose()?,
+        search: given("search").map(String::from),
         label: given("label").map(String::from),
         tags: given("tag").map(parse_tag).transpose()?.into_iter().collect(),
         since: moment("since")?.map(|moment| moment.start),
@@ -145,13 +183,17 @@ fn filter(request: &Request, limit: u64) -> Checked<Filter> {
 
 /// The files are the same for everyone, so they need no token.
 fn file(path: &str) -> Option<Response> {
+    if path == "/report.css" {
+        return Some(Response::new(200, "text/css; charset=utf-8", html::style()));
+    }
     let (_, kind, text) = *FILES.iter().find(|(name, ..)| *name == path)?;
     let response = Response::new(200, &format!("{kind}; charset=utf-8"), text);
     Some(response.header("Content-Security-Policy", POLICY))
 }
 
-fn page(html: String) -> Response {
-    Response::new(200, "text/html; charset=utf-8", html)
+fn page(sections: &[Section]) -> Response {
+    let title = sections.first().map_or("goodput report", |first| &first.title);
+    Response::new(200, "text/html; charset=utf-8", html::page(title, sections))
         .header("Content-Security-Policy", "frame-ancestors 'self'")
 }
 

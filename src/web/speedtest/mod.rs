@@ -83,12 +83,14 @@ impl SpeedPage {
 /// and stays here.
 fn conclusion(run: &Run) -> serde_json::Value {
     let flow = run.flows().next().map(|(_, flow)| &flow.total);
-    let findings = run.is_complete().then(|| analysis::diagnosis::conclude_from_run(run).findings);
+    let verdict = run.is_complete().then(|| analysis::diagnosis::browser::verdict(run));
     json!({
         "bits_per_second": flow.map(|flow| flow.bits_per_second),
         "seconds": flow.map(|flow| flow.seconds),
         "tcp": flow.map(|flow| &flow.tcp),
-        "findings": findings,
+        "findings": verdict.as_ref().map(|verdict| &verdict.findings),
+        "if_busy": verdict.as_ref().map(|verdict| &verdict.if_busy),
+        "if_idle": verdict.as_ref().map(|verdict| &verdict.if_idle),
         "overlapped": run.warnings.iter().any(|warning| warning.code == "overlapped"),
         "error": run.error,
         "error_code": run.error_code,

@@ -2,6 +2,7 @@
 //!
 //! `facts` condenses the experiments of one direction. Each file in `causes` is one rule over those.
 
+pub mod browser;
 mod causes;
 mod draft;
 mod facts;
@@ -15,7 +16,7 @@ pub use planner::{DiagnosisSpec, Trial, next_trial};
 use draft::Draft;
 use facts::{Facts, path::Path};
 use model::{
-    Direction, Run,
+    Direction,
     diagnosis::{Cause, Conclusion, Experiment, Finding, Purpose, Verdict},
 };
 
@@ -41,18 +42,6 @@ pub fn conclude(experiments: &[Experiment]) -> Conclusion {
         not_checked: not_checked::of(paths.iter().zip(&facts)),
         findings,
     }
-}
-
-/// What a single TCP test can tell, such as one from a browser.
-pub fn conclude_from_run(run: &Run) -> Conclusion {
-    let experiments = run.flows().map(|(direction, flow)| Experiment {
-        udp_unanswered: false,
-        purpose: Purpose::OneStream,
-        direction,
-        elapsed_seconds: flow.total.seconds,
-        run: run.clone(),
-    });
-    conclude(&experiments.collect::<Vec<_>>())
 }
 
 /// The dearest first, and each thing once.

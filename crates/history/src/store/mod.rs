@@ -6,6 +6,7 @@
 
 mod diagnoses;
 mod documents;
+mod edit;
 mod meshes;
 mod pools;
 mod read;
@@ -14,13 +15,17 @@ mod watches;
 mod write;
 
 pub use documents::Document;
+pub use edit::Edit;
 pub use pools::Pool;
 pub use read::Entry;
 pub use studies::{Stored, StudyEntry};
 
 use crate::{Error, error::StoreError, schema};
 use jiff::Timestamp;
-use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior, config::DbConfig};
+use rusqlite::{
+    Connection, OpenFlags, Transaction, TransactionBehavior, config::DbConfig,
+    functions::FunctionFlags,
+};
 use std::{
     fs,
     path::{Path, PathBuf},
@@ -94,6 +99,10 @@ fn prepare(connection: Connection) -> Result<Connection, StoreError> {
     // Should a newer release use a write-ahead log, closing must not fold it into the file.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     connection.pragma_update(None, "foreign_keys", true)?;
+    let pure = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
+    connection.create_scalar_function("lowercase", 1, pure, |call| {
+        Ok(call.get::<String>(0)?.to_lowercase())
+    })?;
     schema::migrate(&connection, schema::STEPS)?;
     Ok(connection)
 }

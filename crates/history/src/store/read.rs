@@ -146,6 +146,12 @@ impl Store {
         self.select(ENTRY_COLUMNS, filter, entry)
     }
 
+    /// The run with this whole id in brief.
+    pub fn entry(&self, id: &str) -> Result<Entry, Error> {
+        let sql = format!("SELECT {ENTRY_COLUMNS} FROM runs WHERE id = ?");
+        self.read(|connection| connection.query_row_and_then(&sql, [id], entry))
+    }
+
     /// The ids of the matching runs, oldest first.
     pub fn ids(&self, filter: &Filter) -> Result<Vec<String>, Error> {
         let mut ids = self.select("id", filter, |row| Ok(row.get(0)?))?;
@@ -176,8 +182,9 @@ impl Store {
     ) -> Result<Vec<T>, Error> {
         let (condition, mut values) = filter.condition();
         values.push(filter.limit.and_then(|limit| limit.try_into().ok()).unwrap_or(-1i64).into());
+        values.push(i64::try_from(filter.skip).unwrap_or(i64::MAX).into());
         let sql = format!(
-            "SELECT {columns} FROM runs WHERE {condition} ORDER BY time_ns DESC, run DESC LIMIT ?"
+            "SELECT {columns} FROM runs WHERE {condition} ORDER BY time_ns DESC, run DESC LIMIT ? OFFSET ?"
         );
         self.read(|connection| {
             connection.prepare(&sql)?.query_and_then(params_from_iter(values), convert)?.collect()

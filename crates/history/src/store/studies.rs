@@ -82,14 +82,13 @@ impl Store {
     /// are left for the caller to work out.
     pub fn study(&self, id: &str) -> Result<Series, Error> {
         let id = self.resolve_study(id)?;
-        let (mut series, members) = self.read(|connection| {
-            let sql = "SELECT json FROM studies WHERE id = ?";
-            let json: String = connection.query_row(sql, [&id], |row| row.get(0))?;
+        let mut series = self.study_without_runs(&id)?;
+        let members = self.read(|connection| {
             let members: Vec<(String, u32)> = connection
                 .prepare("SELECT id, cell FROM runs WHERE study = ? ORDER BY run")?
                 .query_map([&id], |row| row.try_into())?
                 .collect::<Result<_, _>>()?;
-            Ok((serde_json::from_str::<Series>(&json)?, members))
+            Ok(members)
         })?;
         for (id, cell) in members {
             if let Some(cell) = series.cells.get_mut(cell as usize) {
@@ -99,8 +98,29 @@ impl Store {
         Ok(series)
     }
 
+    /// The design and the empty cells of the study with this whole id.
+    pub fn study_without_runs(&self, id: &str) -> Result<Series, Error> {
+        self.read(|connection| {
+            let json: String =
+                connection
+                    .query_row("SELECT json FROM studies WHERE id = ?", [id], |row| row.get(0))?;
+            Ok(serde_json::from_str(&json)?)
+        })
+    }
+
+    /// Removes what a user named, runs or whole studies, and counts the runs. A mistyped id stops it
+    /// before anything is gone.
+    pub fn delete_named(&self, ids: &[String]) -> Result<usize, Error> {
+        let named: Vec<_> = ids.iter().map(|id| self.identify(id)).collect::<Result<_, _>>()?;
+        let deleted = named.into_iter().map(|stored| match stored {
+            Stored::Run(id) => self.delete(&[id]),
+            Stored::Study(id) => self.delete_study(&id),
+        });
+        deleted.sum()
+    }
+
     /// Removes the study with this whole id and its runs, and counts the runs.
-    pub fn delete_study(&self, id: &str) -> Result<usize, Error> {
+    fn delete_study(&self, id: &str) -> Result<usize, Error> {
         self.write(|connection| {
             let runs = connection.execute("DELETE FROM runs WHERE study = ?", [id])?;
             connection.execute("DELETE FROM studies WHERE id = ?", [id])?;

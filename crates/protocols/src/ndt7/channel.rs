@@ -3,7 +3,7 @@
 use super::measurement::measurement;
 use crate::http;
 use engine::{ByteStream, IO_TIMEOUT, Worker};
-use model::{Direction, Payload};
+use model::{Direction, Latency, LatencySource, Payload, Quantiles};
 use os::{Socket, tcp_queue};
 use std::{
     io,
@@ -31,6 +31,8 @@ pub(super) struct Channel {
     counted: u64,
     elapsed: Duration,
     client_closed: bool,
+    /// Of an upload: TCP's estimate at each measurement, in seconds.
+    round_trips: Vec<f64>,
 }
 
 impl Channel {
@@ -50,6 +52,7 @@ impl Channel {
             counted,
             elapsed,
             client_closed,
+            round_trips: Vec::new(),
         }
     }
 
@@ -75,6 +78,8 @@ impl Channel {
                     self.head = websocket::frame(PONG, &ping);
                 } else if self.elapsed - measured >= MEASURE_EVERY {
                     measured = self.elapsed;
+                    let info = os::tcp_info::read(&self.socket).filter(|_| !downloads);
+                    self.round_trips.extend(info.map(|info| info.rtt.as_secs_f64()));
                     self.head = websocket::frame(TEXT, self.measurement().to_string().as_bytes());
                 } else if downloads {
                     self.begin_message();
@@ -83,6 +88,19 @@ impl Channel {
             self.write()?;
         }
         Ok(())
+    }
+
+    /// Of an upload. The measurements are acknowledged through its queue, so they time that. TCP's
+    /// estimate moves an eighth of the way to each sample (RFC 6298), which gives the samples back.
+    pub fn latency(&self) -> Option<Latency> {
+        let least = os::tcp_info::read(&self.socket)?.min_rtt?.as_secs_f64();
+        let moved = self.round_trips.windows(2).filter(|pair| pair[0] != pair[1]);
+        let loaded = Quantiles::of(moved.map(|pair| (8.0 * pair[1] - 7.0 * pair[0]).max(least)));
+        Some(Latency::new(
+            LatencySource::Tcp,
+            Quantiles::of([least]),
+            Some(loaded.filter(|it| it.samples > 2)?),
+        ))
     }
 
     fn measurement(&self) -> serde_json::Value {

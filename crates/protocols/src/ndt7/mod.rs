@@ -87,6 +87,9 @@ pub fn serve(
     if let Err(error) = measure(context, connection, &channel, &slot, &mut builder) {
         builder.fail(error);
     }
+    if let Some((flow, latency)) = builder.run.up.as_mut().zip(crate::lock(&channel).latency()) {
+        flow.latency = Some(latency);
+    }
     slot.note_overlap(&mut builder.run);
     drop(slot);
     let run = builder.finish();

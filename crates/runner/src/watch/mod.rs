@@ -27,6 +27,7 @@ use std::{
 /// Of each target, both ways together.
 pub const MIN_BUDGET_BITS_PER_SECOND: u64 = 20_000;
 const SAVE_EVERY: Duration = Duration::from_secs(10);
+const FOLLOWED_SECONDS: f64 = 600.0;
 /// The history has all of them.
 const MAX_EVENTS_IN_MEMORY: usize = 2000;
 /// An event gets its line when it ends. One that lasts this long is told before too.
@@ -37,6 +38,8 @@ pub struct Options {
     pub time: Option<Duration>,
     /// Over all targets and both directions.
     pub budget_bits_per_second: Option<u64>,
+    /// Someone watches the timeline grow, so at first it is saved more often.
+    pub is_followed: bool,
 }
 
 #[derive(Debug)]
@@ -47,6 +50,8 @@ pub enum Progress<'a> {
     Ongoing(&'a WatchEvent),
     Event(&'a WatchEvent),
     Warning(&'a Warning),
+    /// The history has the watch with this id up to now.
+    Saved(&'a str),
 }
 
 /// From a target's threads.
@@ -163,7 +168,10 @@ impl Gatherer<'_> {
         {
             (self.unsaved_events, self.unsaved_samples) = Default::default();
         }
-        saved.err().into_iter().for_each(|warning| self.warn(warning));
+        match saved {
+            Ok(()) => (self.on_progress)(Progress::Saved(&self.watch.id)),
+            Err(warning) => self.warn(warning),
+        }
     }
 }
 
@@ -226,7 +234,9 @@ pub fn watch(
             {
                 stop.cancel();
             }
-            let gap = if gatherer.unsaved_events.is_empty() { SAVE_EVERY } else { SAVE_EVERY / 5 };
+            let is_urgent = !gatherer.unsaved_events.is_empty()
+                || (options.is_followed && gatherer.watch.seconds < FOLLOWED_SECONDS);
+            let gap = if is_urgent { SAVE_EVERY / 5 } else { SAVE_EVERY };
             if gatherer.has_reached() && saved.is_none_or(|at| at.elapsed() >= gap) {
                 gatherer.save();
                 saved = Some(Instant::now());

@@ -2,11 +2,10 @@
 
 use super::{
     axis::{Axis, extent},
-    svg::{Figure, WIDTH, coloured, text_width},
+    svg::{Canvas, coloured, text_width},
 };
 
 pub const LEFT: f64 = 76.0;
-pub const RIGHT: f64 = WIDTH - 28.0;
 const PLOT_HEIGHT: f64 = 230.0;
 const PANEL_HEIGHT: f64 = 140.0;
 
@@ -25,29 +24,34 @@ pub struct Trace {
     pub points: Vec<Point>,
 }
 
+pub(super) fn right(figure: &Canvas) -> f64 {
+    figure.width - if figure.is_narrow() { 12.0 } else { 28.0 }
+}
+
 /// Draws the ticks and title of a horizontal axis at the figure's foot, and moves the foot down.
-pub fn draw_x_axis(figure: &mut Figure, axis: &Axis, left: f64, right: f64) {
+pub(super) fn draw_x_axis(figure: &mut Canvas, axis: &Axis, left: f64, right: f64) {
     let bottom = figure.height;
     let mut free_from = 0.0;
     for (value, label) in &axis.ticks {
         let (x, half) = (axis.place(*value, left, right), text_width(label) / 2.0);
         if x - half >= free_from {
             figure.path("grid", &[&[(x, bottom), (x, bottom + 5.0)]]);
-            figure.text(x.min(WIDTH - half), bottom + 18.0, "m mid", label);
+            figure.text(x.min(figure.width - half), bottom + 18.0, "m mid", label);
             free_from = x + half + 8.0;
         }
     }
-    figure.text((left + right) / 2.0, bottom + 38.0, "mid", &axis.title);
+    let middle = ((left + right) / 2.0).min(figure.width - text_width(&axis.title) / 2.0);
+    figure.text(middle, bottom + 38.0, "mid", &axis.title);
     figure.height += 52.0;
 }
 
-pub fn draw(figure: &mut Figure, x_axis: &Axis, y_axis: &Axis, traces: &[Trace]) {
+pub(super) fn draw(figure: &mut Canvas, x_axis: &Axis, y_axis: &Axis, traces: &[Trace]) {
     draw_panel(figure, x_axis, y_axis, traces, PLOT_HEIGHT);
-    draw_x_axis(figure, x_axis, LEFT, RIGHT);
+    draw_x_axis(figure, x_axis, LEFT, right(figure));
 }
 
 /// Panels one above the other, each with its title and a scale from 0, over one horizontal axis.
-pub fn draw_stacked(figure: &mut Figure, x_axis: &Axis, panels: &[(String, Vec<Trace>)]) {
+pub(super) fn draw_stacked(figure: &mut Canvas, x_axis: &Axis, panels: &[(String, Vec<Trace>)]) {
     for (index, (title, traces)) in panels.iter().enumerate() {
         figure.height += if index == 0 { 0.0 } else { 16.0 };
         let height = if panels.len() == 1 { PLOT_HEIGHT } else { PANEL_HEIGHT };
@@ -55,11 +59,14 @@ pub fn draw_stacked(figure: &mut Figure, x_axis: &Axis, panels: &[(String, Vec<T
             extent(traces.iter().flat_map(|trace| &trace.points).map(|point| point.y));
         draw_panel(figure, x_axis, &Axis::linear(title, 0.0, highest), traces, height);
     }
-    draw_x_axis(figure, x_axis, LEFT, RIGHT);
+    draw_x_axis(figure, x_axis, LEFT, right(figure));
 }
 
 /// Level steps through `(start, end, value)`, in a trace for each stretch without a gap.
-pub fn steps(colour: usize, levels: impl IntoIterator<Item = (f64, f64, f64)>) -> Vec<Trace> {
+pub(super) fn steps(
+    colour: usize,
+    levels: impl IntoIterator<Item = (f64, f64, f64)>,
+) -> Vec<Trace> {
     let mut traces: Vec<Trace> = Vec::new();
     for (start, end, y) in levels {
         let points = [start, end].map(|x| Point { x, y, ..Point::default() });
@@ -74,13 +81,13 @@ pub fn steps(colour: usize, levels: impl IntoIterator<Item = (f64, f64, f64)>) -
     traces
 }
 
-fn draw_panel(figure: &mut Figure, x_axis: &Axis, y_axis: &Axis, traces: &[Trace], height: f64) {
-    let top = figure.height + 10.0;
+fn draw_panel(figure: &mut Canvas, x_axis: &Axis, y_axis: &Axis, traces: &[Trace], height: f64) {
+    let (top, right) = (figure.height + 10.0, right(figure));
     let bottom = top + height;
-    let at = |x, y| (x_axis.place(x, LEFT, RIGHT), y_axis.place(y, bottom, top));
+    let at = |x, y| (x_axis.place(x, LEFT, right), y_axis.place(y, bottom, top));
     for (value, label) in &y_axis.ticks {
         let y = y_axis.place(*value, bottom, top);
-        figure.path("grid", &[&[(LEFT, y), (RIGHT, y)]]);
+        figure.path("grid", &[&[(LEFT, y), (right, y)]]);
         figure.text(LEFT - 8.0, y + 4.0, "m end", label);
     }
     figure.vertical_text((top + bottom) / 2.0, &y_axis.title);

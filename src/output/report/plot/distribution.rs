@@ -46,13 +46,9 @@ pub fn distribution(groups: &[RunGroup]) -> Option<Figure> {
         runs.iter().map(move |one| Trace { colour, points: points(one).map(point).collect() })
     });
     let key = "The share of round trips that took no longer; each dot is a measured percentile";
-    let mut figure = Figure::new("Distribution of the round trip", key);
-    figure.legend(&names);
-    chart::draw(
-        &mut figure,
-        &x_axis,
-        &Axis::linear("share (%)", 0.0, 100.0),
-        &traces.collect::<Vec<_>>(),
-    );
-    Some(figure)
+    let traces = Vec::from_iter(traces);
+    Some(Figure::new("Distribution of the round trip", key, |figure| {
+        figure.legend(&names);
+        chart::draw(figure, &x_axis, &Axis::linear("share (%)", 0.0, 100.0), &traces);
+    }))
 }

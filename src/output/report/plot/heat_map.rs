@@ -3,7 +3,7 @@
 use super::{
     axis::{Axis, extent},
     panels,
-    svg::{Figure, WIDTH, fit, text_width},
+    svg::{Canvas, Figure, fit, text_width},
     tooltip,
 };
 use crate::output::{
@@ -12,7 +12,6 @@ use crate::output::{
 };
 use model::units::three_digits;
 
-pub(super) const RIGHT: f64 = WIDTH - 96.0;
 /// Along either side; a tag can have a new value in every run.
 const MAX_VALUES: usize = 60;
 const COLOUR_BAR_STEPS: usize = 20;
@@ -32,25 +31,32 @@ pub(super) fn colour(share: f64) -> [u8; 3] {
     [0, 1, 2].map(|i| (below[i] + (above[i] - below[i]) * position.fract()) as u8)
 }
 
-pub(super) fn draw_colour_bar(figure: &mut Figure, scale: &Axis, top: f64, height: f64) {
+/// Where the cells end, and the colour bar's room begins.
+pub(super) fn right(figure: &Canvas) -> f64 {
+    figure.width - if figure.is_narrow() { 62.0 } else { 96.0 }
+}
+
+pub(super) fn draw_colour_bar(figure: &mut Canvas, scale: &Axis, top: f64, height: f64) {
+    let left = right(figure) + if figure.is_narrow() { 8.0 } else { 20.0 };
     let step = height / COLOUR_BAR_STEPS as f64;
     for index in 0..COLOUR_BAR_STEPS {
         let shade = colour(1.0 - (index as f64 + 0.5) / COLOUR_BAR_STEPS as f64);
         // Each overlaps the next, or seams show.
-        let area = [RIGHT + 20.0, top + index as f64 * step, 14.0, step + 0.6];
+        let area = [left, top + index as f64 * step, 14.0, step + 0.6];
         figure.rect(area, "key", Some(shade), "");
     }
-    figure.text(RIGHT + 20.0, top - 12.0, "", &scale.title);
+    figure.text(left, top - 12.0, "", &scale.title);
     for (value, label) in &scale.ticks {
-        figure.text(RIGHT + 40.0, scale.place(*value, top + height, top) + 4.0, "m", label);
+        figure.text(left + 20.0, scale.place(*value, top + height, top) + 4.0, "m", label);
     }
 }
 
-fn draw(figure: &mut Figure, grid: &Grid, entries: &[&Entry], scale: &Axis, unit: Unit) {
+fn draw(figure: &mut Canvas, grid: &Grid, entries: &[&Entry], scale: &Axis, unit: Unit) {
     let (across, down) = (&grid.dimensions[0], &grid.dimensions[1]);
-    let left = 48.0 + extent(down.values.iter().map(|value| text_width(value))).1.min(160.0);
+    let (room, right) = (if figure.is_narrow() { 50.0 } else { 160.0 }, right(figure));
+    let left = 48.0 + extent(down.values.iter().map(|value| text_width(value))).1.min(room);
     let (top, rows) = (figure.height + 8.0, down.values.len() as f64);
-    let width = (RIGHT - left) / across.values.len() as f64;
+    let width = (right - left) / across.values.len() as f64;
     let height = (160.0 / rows).max(if rows > 12.0 { 20.0 } else { 34.0 });
     // The first value is at the bottom, as on any axis.
     let row_top = |row: usize| top + (rows - 1.0 - row as f64) * height;
@@ -72,7 +78,7 @@ fn draw(figure: &mut Figure, grid: &Grid, entries: &[&Entry], scale: &Axis, unit
         }
     }
     for (row, value) in down.values.iter().enumerate() {
-        figure.text(left - 8.0, row_top(row) + height / 2.0 + 4.0, "m end", &fit(value, 160.0));
+        figure.text(left - 8.0, row_top(row) + height / 2.0 + 4.0, "m end", &fit(value, room));
     }
     figure.vertical_text(top + rows * height / 2.0, &fit(&down.title(), rows * height + 40.0));
     draw_colour_bar(figure, scale, top, (rows * height).min(240.0));
@@ -81,7 +87,7 @@ fn draw(figure: &mut Figure, grid: &Grid, entries: &[&Entry], scale: &Axis, unit
     let ticks =
         across.values.iter().zip(0..).map(|(v, i)| (f64::from(i) + 0.5, label(v))).collect();
     let x_axis = Axis { title: across.title(), low: 0.0, high: across.values.len() as f64, ticks };
-    super::chart::draw_x_axis(figure, &x_axis, left, RIGHT);
+    super::chart::draw_x_axis(figure, &x_axis, left, right);
 }
 
 /// Nothing unless two settings were varied. Further dimensions get a figure for each value, all
@@ -95,9 +101,9 @@ pub fn heat_maps(grid: &Grid, unit: Unit) -> Vec<Figure> {
     let scale = Axis::linear(unit.name, 0.0, highest);
     let panel = |(shared, entries): (String, Vec<&Entry>)| {
         let title = format!("{} by {} and {}{shared}", grid.subject(), across.name, down.name);
-        let mut figure = Figure::new(&title, &format!("Means in {}", unit.name));
-        draw(&mut figure, grid, &entries, &scale, unit);
-        figure
+        Figure::new(&title, &format!("Means in {}", unit.name), |figure| {
+            draw(figure, grid, &entries, &scale, unit)
+        })
     };
     panels(grid, &[0, 1]).into_iter().map(panel).collect()
 }

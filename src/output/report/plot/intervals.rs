@@ -100,8 +100,8 @@ pub fn over_time(groups: &[RunGroup], rate_unit: Option<Unit>) -> Option<Figure>
         subtitle += "; some or all round trips are TCP's estimate";
     }
     let with = if panels.len() > 1 { ", with latency and loss" } else { "" };
-    let mut figure = Figure::new(&format!("Throughput over time{with}"), &subtitle);
-    figure.legend(&Vec::from_iter(shown.iter().map(|group| group.name.clone())));
-    chart::draw_stacked(&mut figure, &Axis::up_to("time (s)", end), &panels);
-    Some(figure)
+    Some(Figure::new(&format!("Throughput over time{with}"), &subtitle, |figure| {
+        figure.legend(&Vec::from_iter(shown.iter().map(|group| group.name.clone())));
+        chart::draw_stacked(figure, &Axis::up_to("time (s)", end), &panels);
+    }))
 }

@@ -2,8 +2,8 @@
 
 use super::{
     axis::{Axis, extent},
-    heat_map::{RIGHT, colour, draw_colour_bar},
-    svg::{Figure, fit, text_width},
+    heat_map::{colour, draw_colour_bar, right},
+    svg::{Canvas, Figure, fit, text_width},
 };
 use crate::output::{Unit, mesh::title};
 use model::{mesh::Mesh, units::three_digits};
@@ -20,16 +20,23 @@ pub fn mesh(mesh: &Mesh, unit: Unit) -> Option<Figure> {
     let scale = Axis::linear(unit.name, 0.0, unit.scale(extent(figures()).1));
     let subtitle =
         format!("{}, from each row to each column; grey failed", unit.caption(&unit.subject()));
-    let mut figure = Figure::new(&title(mesh), &subtitle);
+    Some(Figure::new(&title(mesh), &subtitle, |figure| draw(figure, mesh, &scale, unit)))
+}
+
+fn draw(figure: &mut Canvas, mesh: &Mesh, scale: &Axis, unit: Unit) {
+    let room = if figure.is_narrow() { 64.0 } else { 140.0 };
     let (hosts, is_large) = (mesh.hosts.len() as f64, mesh.hosts.len() > MAX_WITH_TOOLTIPS);
-    let label = |place: usize| format!("{} {}", fit(&mesh.hosts[place], 140.0), place + 1);
+    let label = |place: usize| format!("{} {}", fit(&mesh.hosts[place], room), place + 1);
     let left = 24.0 + extent((0..mesh.hosts.len()).map(|place| text_width(&label(place)))).1;
-    let (top, width) = (figure.height + 26.0, ((RIGHT - left) / hosts).min(96.0));
+    let (top, width) = (figure.height + 26.0, ((right(figure) - left) / hosts).min(96.0));
     let (height, gap) = (width.min(30.0), if width > 12.0 { 1.0 } else { 0.0 });
 
-    let mut cells =
-        Vec::from_iter(mesh.pairs.iter().zip(mesh.ends()?).filter(|(pair, _)| !pair.is_due()).map(
-            |(pair, cell)| {
+    let mut cells = Vec::from_iter(
+        mesh.pairs
+            .iter()
+            .zip(mesh.ends().unwrap_or_default())
+            .filter(|(pair, _)| !pair.is_due())
+            .map(|(pair, cell)| {
                 let value = pair.figures.of(mesh.metric);
                 let share = value.map(|value| scale.place(unit.scale(value), 0.0, 1.0));
                 (
@@ -40,8 +47,8 @@ pub fn mesh(mesh: &Mesh, unit: Unit) -> Option<Figure> {
                         |share| if is_large { (share * SHADES).round() / SHADES } else { share },
                     ),
                 )
-            },
-        ));
+            }),
+    );
     cells.retain(|(pair, _, value, _)| value.is_some() || pair.error.is_some());
     for run in cells.chunk_by(|one, next| {
         is_large && (one.1.0, one.1.1 + 1, one.3) == (next.1.0, next.1.1, next.3)
@@ -77,7 +84,6 @@ pub fn mesh(mesh: &Mesh, unit: Unit) -> Option<Figure> {
         figure.text(left + (place as f64 + 0.5) * width, top - 8.0, "m mid", &heading);
     }
     let bar = (hosts * height).clamp(110.0, 240.0);
-    draw_colour_bar(&mut figure, &scale, top, bar);
+    draw_colour_bar(figure, scale, top, bar);
     figure.height = top + (hosts * height).max(bar) + 16.0;
-    Some(figure)
 }

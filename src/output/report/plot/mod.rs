@@ -1,6 +1,8 @@
 //! The plots. Each is a function from results to figures, and `to_svg` makes text of those.
 
 mod axis;
+#[cfg(feature = "web")]
+mod capacity;
 mod chart;
 mod distribution;
 mod heat_map;
@@ -17,6 +19,8 @@ use crate::output::{
     Unit,
     study::{Entry, Grid},
 };
+#[cfg(feature = "web")]
+pub use capacity::capacity;
 pub use distribution::distribution;
 pub use heat_map::heat_maps;
 pub use intervals::over_time;
@@ -26,7 +30,7 @@ pub use over_time::{by_day, in_order};
 pub use pairs::{Pair, before_and_after};
 pub use rows::{bars, spread};
 use std::collections::BTreeMap;
-pub use svg::{Figure, escape, to_svg};
+pub use svg::{Figure, STYLE, escape, to_svg};
 pub use sweep::curves;
 pub use timeline::timeline;
 

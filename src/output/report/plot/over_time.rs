@@ -32,12 +32,15 @@ pub fn in_order(grid: &Grid, unit: Unit) -> Option<Figure> {
         Trace { colour, points: points.collect() }
     });
     let traces: Vec<_> = traces.collect();
-    let mut figure =
-        Figure::new("Run by run", &format!("The {} of each run, in the order run", unit.noun()));
-    figure.legend(&grid.measured().map(|(entry, _)| grid.label(entry)).collect::<Vec<_>>());
     let ticks = (1..=highest_x(&traces) as u32).map(|n| (f64::from(n), n.to_string())).collect();
-    chart::draw(&mut figure, &Axis::of_ticks("run", ticks), &y_axis(&traces, unit), &traces);
-    Some(figure)
+    let (x_axis, key) = (
+        Axis::of_ticks("run", ticks),
+        format!("The {} of each run, in the order run", unit.noun()),
+    );
+    Some(Figure::new("Run by run", &key, |figure| {
+        figure.legend(&grid.measured().map(|(entry, _)| grid.label(entry)).collect::<Vec<_>>());
+        chart::draw(figure, &x_axis, &y_axis(&traces, unit), &traces);
+    }))
 }
 
 /// The median of each day, with a bar from its slowest run to its fastest.
@@ -54,7 +57,7 @@ pub fn by_day(path: &str, days: &[(Date, Summary)], unit: Unit) -> Option<Figure
     let x_axis = Axis::of_ticks("day", days.iter().map(|(d, _)| (x(d), d.to_string())).collect());
     let ends =
         if unit.metric.higher_is_better() { "slowest and fastest" } else { "best and worst" };
-    let mut figure = Figure::new(&format!("Each day's median, {ends} run"), path);
-    chart::draw(&mut figure, &x_axis, &y_axis(&traces, unit), &traces);
-    Some(figure)
+    Some(Figure::new(&format!("Each day's median, {ends} run"), path, |figure| {
+        chart::draw(figure, &x_axis, &y_axis(&traces, unit), &traces);
+    }))
 }

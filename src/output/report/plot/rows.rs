@@ -5,7 +5,7 @@ use super::{
     axis_title,
     chart::draw_x_axis,
     highest_shown,
-    svg::{Figure, MARGIN, WIDTH, coloured, fit, text_width},
+    svg::{Canvas, Figure, MARGIN, coloured, fit, text_width},
     tooltip,
 };
 use crate::output::{
@@ -26,7 +26,8 @@ struct Rows<'a> {
     grid: &'a Grid<'a>,
     unit: Unit,
     axis: Axis,
-    right: f64,
+    /// The room that is left at the right.
+    margin: f64,
 }
 
 impl Rows<'_> {
@@ -35,33 +36,43 @@ impl Rows<'_> {
         &self,
         title: &str,
         subtitle: &str,
-        row: impl Fn(&mut Figure, (&Entry, &Summary), Place, f64),
+        row: impl Fn(&mut Canvas, (&Entry, &Summary), Place, f64),
     ) -> Option<Figure> {
-        let Self { grid, unit, axis, right } = self;
+        let Self { grid, unit, axis, margin } = self;
         let shown: Vec<_> = grid.measured().take(MAX_ROWS).collect();
-        let mut figure = match grid.measured().count() {
+        let title = match grid.measured().count() {
             0 => return None,
-            1..=MAX_ROWS => Figure::new(title, subtitle),
-            all => Figure::new(&format!("{title} (the first {MAX_ROWS} of {all})"), subtitle),
+            1..=MAX_ROWS => title.into(),
+            all => format!("{title} (the first {MAX_ROWS} of {all})"),
         };
         let labels: Vec<_> =
             shown.iter().map(|(e, _)| fit(&grid.label(e), MAX_LABEL_WIDTH)).collect();
-        let left = MARGIN + 12.0 + extent(labels.iter().map(|label| text_width(label))).1;
-        let top = figure.height + 4.0;
-        let bottom = top + shown.len() as f64 * ROW_HEIGHT + 8.0;
-        for (value, _) in &axis.ticks {
-            let x = axis.place(*value, left, *right);
-            figure.path("grid", &[&[(x, top), (x, bottom)]]);
-        }
-        let place = |rate| axis.place(unit.scale(rate), left, *right);
-        for (index, (result, label)) in shown.into_iter().zip(&labels).enumerate() {
-            let y = top + 4.0 + (index as f64 + 0.5) * ROW_HEIGHT;
-            figure.text(left - 10.0, y + 4.0, "end", label);
-            row(&mut figure, result, &place, y);
-        }
-        figure.height = bottom;
-        draw_x_axis(&mut figure, axis, left, *right);
-        Some(figure)
+        Some(Figure::new(&title, subtitle, |figure| {
+            // Without room beside a row, its label stands above it.
+            let (left, above) = match figure.is_narrow() {
+                true => (MARGIN, 16.0),
+                false => {
+                    (MARGIN + 12.0 + extent(labels.iter().map(|label| text_width(label))).1, 0.0)
+                }
+            };
+            let (top, right) = (figure.height + 4.0, figure.width - margin);
+            let bottom = top + shown.len() as f64 * (ROW_HEIGHT + above) + 8.0;
+            for (value, _) in &axis.ticks {
+                let x = axis.place(*value, left, right);
+                figure.path("grid", &[&[(x, top), (x, bottom)]]);
+            }
+            let place = |rate| axis.place(unit.scale(rate), left, right);
+            for (index, (result, label)) in shown.iter().zip(&labels).enumerate() {
+                let y = top + 4.0 + (index + 1) as f64 * (ROW_HEIGHT + above) - ROW_HEIGHT / 2.0;
+                match figure.is_narrow() {
+                    true => figure.text(left, y - 15.0, "", label),
+                    false => figure.text(left - 10.0, y + 4.0, "end", label),
+                }
+                row(figure, *result, &place, y);
+            }
+            figure.height = bottom;
+            draw_x_axis(figure, axis, left, right);
+        }))
     }
 }
 
@@ -69,7 +80,7 @@ fn colour_of(entry: &Entry) -> usize {
     entry.place.last().copied().unwrap_or(0)
 }
 
-fn draw_interval(figure: &mut Figure, summary: &Summary, place: Place, y: f64) {
+fn draw_interval(figure: &mut Canvas, summary: &Summary, place: Place, y: f64) {
     if let Some([low, high]) = summary.ci95.map(|ends| ends.map(place)) {
         // A bar that runs off the plot gets no cap there.
         let reach = |x| if place(f64::MIN) < x && x < place(f64::MAX) { 4.0 } else { 0.0 };
@@ -86,7 +97,7 @@ pub fn spread(grid: &Grid, unit: Unit) -> Option<Figure> {
     let axis = Axis::linear(axis_title(unit), low, high);
     let key =
         "A dot for each run, a ring for an outlier; the mean with its 95% confidence interval";
-    let rows = Rows { grid, unit, axis, right: WIDTH - 36.0 };
+    let rows = Rows { grid, unit, axis, margin: 36.0 };
     rows.draw("Spread of the runs", key, |figure, (entry, summary), place, y| {
         let stride = summary.n.div_ceil(MAX_DOTS);
         for (index, (run, rate)) in entry.cell.figures(unit.metric, entry.direction).enumerate() {
@@ -108,7 +119,7 @@ pub fn spread(grid: &Grid, unit: Unit) -> Option<Figure> {
 pub fn bars(grid: &Grid, unit: Unit) -> Option<Figure> {
     grid.measured().nth(1)?;
     let axis = Axis::linear(axis_title(unit), 0.0, highest_shown(grid, unit));
-    let rows = Rows { grid, unit, axis, right: WIDTH - 72.0 };
+    let rows = Rows { grid, unit, axis, margin: 60.0 };
     let key = "Means, with their 95% confidence intervals";
     rows.draw(&grid.subject(), key, |figure, (entry, summary), place, y| {
         let area = [place(0.0), y - 9.0, place(summary.mean) - place(0.0), 18.0];

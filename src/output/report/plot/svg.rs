@@ -2,7 +2,8 @@
 
 use std::fmt::Write;
 
-pub const WIDTH: f64 = 720.0;
+/// For a page or a file, and for a phone.
+const WIDTHS: [f64; 2] = [720.0, 320.0];
 pub const MARGIN: f64 = 16.0;
 pub const COLOURS: usize = 8;
 
@@ -10,7 +11,7 @@ const MIN_CHARACTER_WIDTH: f64 = 4.0;
 
 /// Hues that stay apart under colour blindness. No CSS variables: image converters do not know
 /// them, whereas they skip the media query and draw the light theme.
-const STYLE: &str = "\
+pub const STYLE: &str = "\
 .gp{font-family:system-ui,sans-serif;font-size:12px;fill:#1f2328}.gp .bg{fill:#fff}\
 .gp .h{font-size:14px;font-weight:600}.gp .m{fill:#59636e}\
 .gp .mid{text-anchor:middle}.gp .end{text-anchor:end}\
@@ -79,21 +80,63 @@ fn px(value: f64) -> f64 {
     (value * 10.0).round() / 10.0
 }
 
-/// One picture, drawn from the top down.
+/// One picture, laid out in each of [`WIDTHS`].
 pub struct Figure {
     title: String,
-    /// Of what has been laid out so far.
-    pub(super) height: f64,
-    body: String,
+    canvases: [Canvas; 2],
 }
 
 impl Figure {
-    pub(super) fn new(title: &str, subtitle: &str) -> Self {
-        let mut figure = Self { title: title.into(), height: 54.0, body: String::new() };
-        let room = WIDTH - 2.0 * MARGIN;
-        figure.text(MARGIN, 24.0, "h", &fit(title, room * 0.78));
-        figure.text(MARGIN, 42.0, "m", &fit(subtitle, room));
-        figure
+    pub(super) fn new(title: &str, subtitle: &str, draw: impl Fn(&mut Canvas)) -> Self {
+        let canvases = WIDTHS.map(|width| {
+            let mut canvas = Canvas { width, height: 10.0, body: String::new() };
+            canvas.paragraph("h", title, 0.82);
+            canvas.paragraph("m", subtitle, 1.0);
+            canvas.height += 8.0;
+            draw(&mut canvas);
+            canvas
+        });
+        Self { title: title.into(), canvases }
+    }
+
+    /// Both layouts as elements of a page, whose style sheet has [`STYLE`] and shows one.
+    pub fn to_html(&self) -> String {
+        let classes = ["gp wide", "gp narrow"].into_iter().enumerate();
+        classes.map(|(layout, class)| document(&[self], layout, class, "")).collect()
+    }
+}
+
+/// Drawn from the top down.
+pub(super) struct Canvas {
+    pub width: f64,
+    /// Of what has been laid out so far.
+    pub height: f64,
+    body: String,
+}
+
+impl Canvas {
+    pub fn is_narrow(&self) -> bool {
+        self.width < WIDTHS[0]
+    }
+
+    /// Text in up to three lines. `fill` is the share of a line that a larger font leaves.
+    pub fn paragraph(&mut self, class: &str, text: &str, fill: f64) {
+        const MAX_LINES: usize = 3;
+        let (room, mut lines) = (fill * (self.width - MARGIN), Vec::<String>::new());
+        for word in text.split(' ') {
+            let is_last = lines.len() == MAX_LINES;
+            match lines
+                .last_mut()
+                .filter(|line| is_last || text_width(line) + text_width(word) < room)
+            {
+                Some(line) => *line += &format!(" {word}"),
+                None => lines.push(word.into()),
+            }
+        }
+        for line in lines {
+            self.text(MARGIN, self.height + 14.0, class, &fit(&line, room + MIN_CHARACTER_WIDTH));
+            self.height += 18.0;
+        }
     }
 
     /// `attributes` is markup; `tooltip` is text, shown under the pointer.
@@ -105,20 +148,20 @@ impl Figure {
         };
     }
 
-    pub(super) fn text(&mut self, x: f64, y: f64, class: &str, text: &str) {
+    pub fn text(&mut self, x: f64, y: f64, class: &str, text: &str) {
         let (x, y, text) = (px(x), px(y), escape(text));
         let _ = writeln!(self.body, r#"<text class="{class}" x="{x}" y="{y}">{text}</text>"#);
     }
 
     /// The title of a vertical axis, centred on `y`.
-    pub(super) fn vertical_text(&mut self, y: f64, text: &str) {
+    pub fn vertical_text(&mut self, y: f64, text: &str) {
         let _ = write!(self.body, r#"<g transform="translate(26 {}) rotate(-90)">"#, px(y));
         self.text(0.0, 0.0, "mid", text);
         self.body.push_str("</g>");
     }
 
     /// A line through each list of points.
-    pub(super) fn path(&mut self, class: &str, strokes: &[&[(f64, f64)]]) {
+    pub fn path(&mut self, class: &str, strokes: &[&[(f64, f64)]]) {
         let mut path = String::new();
         for (index, (x, y)) in strokes.iter().flat_map(|points| points.iter().enumerate()) {
             let _ = write!(path, "{}{} {}", if index == 0 { 'M' } else { 'L' }, px(*x), px(*y));
@@ -126,19 +169,13 @@ impl Figure {
         self.element("path", class, &format!(r#"d="{path}""#), "");
     }
 
-    pub(super) fn circle(&mut self, (x, y): (f64, f64), radius: f64, class: &str, tooltip: &str) {
+    pub fn circle(&mut self, (x, y): (f64, f64), radius: f64, class: &str, tooltip: &str) {
         let (x, y) = (px(x), px(y));
         self.element("circle", class, &format!(r#"cx="{x}" cy="{y}" r="{radius}""#), tooltip);
     }
 
     /// `area` is left, top, width and height. Without `fill`, the class gives the colour.
-    pub(super) fn rect(
-        &mut self,
-        area: [f64; 4],
-        class: &str,
-        fill: Option<[u8; 3]>,
-        tooltip: &str,
-    ) {
+    pub fn rect(&mut self, area: [f64; 4], class: &str, fill: Option<[u8; 3]>, tooltip: &str) {
         let [x, y, width, height] = area.map(px);
         let fill = fill.map(|[r, g, b]| format!(r##" fill="#{r:02x}{g:02x}{b:02x}""##));
         let place = format!(r#"x="{x}" y="{y}" width="{width}" height="{height}""#);
@@ -146,11 +183,11 @@ impl Figure {
     }
 
     /// A key to the colours, in as many rows as it needs.
-    pub(super) fn legend(&mut self, names: &[String]) {
+    pub fn legend(&mut self, names: &[String]) {
         let mut x = MARGIN;
         for (colour, name) in names.iter().enumerate() {
-            let name = fit(name, WIDTH - 3.0 * MARGIN - 2.0);
-            if x + 15.0 + text_width(&name) > WIDTH - MARGIN {
+            let name = fit(name, self.width - 3.0 * MARGIN - 2.0);
+            if x + 15.0 + text_width(&name) > self.width - MARGIN {
                 (x, self.height) = (MARGIN, self.height + 18.0);
             }
             self.circle((x + 5.0, self.height + 6.0), 5.0, &coloured("dot", colour), "");
@@ -165,19 +202,22 @@ pub fn coloured(class: &str, colour: usize) -> String {
     format!("{class} c{}", colour % COLOURS)
 }
 
-/// The figures, one below the other, as an SVG document that can also stand inside HTML.
-pub fn to_svg<'a>(figures: impl IntoIterator<Item = &'a Figure>) -> String {
-    let (mut body, mut height, mut titles) = (String::new(), 0.0, Vec::new());
-    for figure in figures {
-        let _ = writeln!(body, "<g transform=\"translate(0 {height})\">\n{}</g>", figure.body);
-        height += figure.height.ceil();
-        titles.push(figure.title.as_str());
+/// The figures, one below the other, as an SVG file.
+pub fn to_svg(figures: &[&Figure]) -> String {
+    document(figures, 0, "gp", &format!("<style>{STYLE}</style>\n"))
+}
+
+fn document(figures: &[&Figure], layout: usize, class: &str, style: &str) -> String {
+    let (mut body, mut height, width) = (String::new(), 0.0, WIDTHS[layout]);
+    for canvas in figures.iter().map(|figure| &figure.canvases[layout]) {
+        let _ = writeln!(body, "<g transform=\"translate(0 {height})\">\n{}</g>", canvas.body);
+        height += canvas.height.ceil();
     }
     format!(
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"gp\" width=\"{WIDTH}\" \
-         height=\"{height}\" viewBox=\"0 0 {WIDTH} {height}\" role=\"img\" aria-label=\"{}\">\n\
-         <style>{STYLE}</style>\n<rect class=\"bg\" width=\"{WIDTH}\" height=\"{height}\"/>\n\
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"{class}\" width=\"{width}\" \
+         height=\"{height}\" viewBox=\"0 0 {width} {height}\" role=\"img\" aria-label=\"{}\">\n\
+         {style}<rect class=\"bg\" width=\"{width}\" height=\"{height}\"/>\n\
          {body}</svg>\n",
-        escape(&titles.join("; "))
+        escape(&Vec::from_iter(figures.iter().map(|figure| figure.title.as_str())).join("; "))
     )
 }

@@ -65,11 +65,11 @@ pub fn curves(grid: &Grid, unit: Unit) -> Vec<Figure> {
             Trace { colour, points }
         };
         let title = format!("{} by {}{shared}", grid.subject(), grid.dimensions[along].name);
-        let mut figure = Figure::new(&title, "Means, with their 95% confidence intervals");
-        figure.legend(&names);
         let traces: Vec<_> = (0..names.len().max(1)).map(trace).collect();
-        chart::draw(&mut figure, &x_axis, &y_axis, &traces);
-        figure
+        Figure::new(&title, "Means, with their 95% confidence intervals", |figure| {
+            figure.legend(&names);
+            chart::draw(figure, &x_axis, &y_axis, &traces);
+        })
     };
     panels(grid, &drawn).into_iter().map(draw).collect()
 }

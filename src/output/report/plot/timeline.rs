@@ -3,8 +3,8 @@
 use super::{
     axis::Axis,
     axis_title,
-    chart::{self, LEFT, RIGHT, Trace},
-    svg::{Figure, coloured},
+    chart::{self, LEFT, Trace},
+    svg::{Canvas, Figure, coloured},
 };
 use crate::output::{Unit, watch::event_words};
 use jiff::{SignedDuration, tz::TimeZone};
@@ -42,7 +42,8 @@ fn clock_axis(watch: &Watch, seconds: f64) -> Axis {
 }
 
 /// A row of marks for each kind of event that occurred.
-fn draw_events(figure: &mut Figure, watch: &Watch, path: usize, axis: &Axis) {
+fn draw_events(figure: &mut Canvas, watch: &Watch, path: usize, axis: &Axis) {
+    let edge = chart::right(figure);
     for kind in EventKind::ALL {
         let events =
             watch.events.iter().filter(|one| one.kind == kind && one.target == watch.targets[path]);
@@ -51,11 +52,10 @@ fn draw_events(figure: &mut Figure, watch: &Watch, path: usize, axis: &Axis) {
             continue;
         }
         figure.text(LEFT - 8.0, figure.height + 12.0, "m end", kind.name());
-        figure.path("grid", &[&[(LEFT, figure.height + 8.0), (RIGHT, figure.height + 8.0)]]);
+        figure.path("grid", &[&[(LEFT, figure.height + 8.0), (edge, figure.height + 8.0)]]);
         for event in events.iter().step_by(events.len().div_ceil(MAX_MARKS)) {
             let start = event.time.duration_since(watch.time).as_secs_f64();
-            let [left, right] =
-                [start, start + event.seconds].map(|at| axis.place(at, LEFT, RIGHT));
+            let [left, right] = [start, start + event.seconds].map(|at| axis.place(at, LEFT, edge));
             let area = [left, figure.height + 2.0, (right - left).max(2.0), 12.0];
             figure.rect(area, &coloured("dot", 7), None, &event_words(event));
         }
@@ -118,12 +118,12 @@ pub fn timeline(watch: &Watch, path: usize, rate_unit: Option<Unit>) -> Option<F
             .filter(|(_, traces)| !traces.is_empty())
     });
     let key = "Events, and what the probes and trains measured; a step that joins samples shows the worst";
-    let mut figure = Figure::new(&format!("Timeline of {}", watch.targets[path]), key);
-    figure.legend(
-        &["rate up", "rate down", "median round trip", "longest", "loss"].map(String::from),
-    );
-    let axis = clock_axis(watch, seconds);
-    draw_events(&mut figure, watch, path, &axis);
-    chart::draw_stacked(&mut figure, &axis, &panels.collect::<Vec<_>>());
-    Some(figure)
+    let (axis, panels) = (clock_axis(watch, seconds), Vec::from_iter(panels));
+    Some(Figure::new(&format!("Timeline of {}", watch.targets[path]), key, |figure| {
+        figure.legend(
+            &["rate up", "rate down", "median round trip", "longest", "loss"].map(String::from),
+        );
+        draw_events(figure, watch, path, &axis);
+        chart::draw_stacked(figure, &axis, &panels);
+    }))
 }

@@ -1,119 +1,114 @@
 // @ts-check
-// The form, built from the flags that the server offers for each command.
+// The form: what was typed for each command, and what is wrong with it.
 
-import { showErrors, byId, element, get, post, showLine } from "./page.js";
+import { DIRECTION_FLAGS, buildFields } from "./fields.js";
+import { Refusal, byId, capital, element, get, post, showErrors, showLine } from "./page.js";
 
 /**
- * @typedef {{name: string, value: string | null, repeats: boolean, heading: string | null, help: string}} Field
+ * @typedef {{name: string, about: string, targets: "one" | "several" | null}} Command
  * @typedef {{command: string, targets: string[], options: string[][]}} Job
  * @typedef {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} Control
  */
 
-/** @type {Record<string, {about: string, targets?: string}>} */
-const COMMANDS = {
-  test: { about: "Measure the path to a test server or a file server.", targets: "nas, iperf2://router, sftp://me@nas" },
-  diagnose: { about: "Find what limits the path. It takes about half a minute.", targets: "nas" },
-  sweep: { about: "Vary settings, and name the best and the cheapest.", targets: "nas" },
-  compare: { about: "Measure targets in turn, and tell differences from payload.", targets: "nas ftp://nas/big" },
-  serve: { about: "Be the server for iperf3, iperf2, nuttcp and goodput clients." },
-};
-const DIRECTION_FLAGS = ["up", "down", "both", "duplex"];
-/** The fields that are always in sight, each with an example. @type {Record<string, string>} */
-const BASIC = { time: "10s", vary: "streams=1,2,4", app: "sftp://me@nas", streams: "4", rate: "100M", repeat: "3", label: "", udp: "" };
-const SECRETS = { username: "password", from: "token", via: "token" };
+/** @type {Record<string, string>} */
+const EXAMPLES = { test: "nas, iperf2://router, sftp://me@nas", compare: "nas ftp://nas/big", watch: "router nas", mesh: "node1 node2 node3" };
+/** Fields that mean something else in one command. The others keep their text from one to the next. @type {Record<string, string[]>} */
+const OWN = { watch: ["time"], mesh: ["targets", "from", "ssh", "ssh="] };
 
 const form = /** @type {HTMLFormElement} */ (byId("form"));
 const targets = /** @type {HTMLInputElement} */ (byId("targets"));
-/** @type {Record<string, Field[]>} */
+/** @type {Record<string, import("./fields.js").Field[]>} */
 let fields = {};
-let command = "test";
-let isTouched = false;
+/** @type {Command[]} */
+let commands = [];
+/** @type {Command} */
+let command;
+/** A ticked switch holds "on". @type {Map<string, string>} */
+const typed = new Map();
 let checks = 0;
 
-const controls = () => /** @type {Control[]} */ ([...form.querySelectorAll(".fields [name]")]);
-const isSwitch = (/** @type {Control} */ control) => control.type === "checkbox";
-const capital = (/** @type {string} */ word) => word[0].toUpperCase() + word.slice(1);
+const controls = () => /** @type {Control[]} */ ([...form.querySelectorAll("[name]:not([type=radio])")]);
+const key = (/** @type {string} */ name) => (command.name === "serve" || OWN[command.name]?.includes(name) ? `${command.name} ${name}` : name);
+const valueOf = (/** @type {Control} */ control) => (control.type === "checkbox" && !control.matches(":checked") ? "" : control.value);
 
-/** @param {Field} field @param {boolean} isBasic */
-function labelled({ name, value, repeats, help }, isBasic) {
-  const title = !isBasic ? `--${name}` : name === "udp" ? "UDP" : capital(name).replace("-", " ");
-  // Here a secret has a field of its own.
-  help = help.replace(/; [^;]*GOODPUT_.*/, "");
-  const hint = isBasic && command !== "serve" ? "" : element("small", {}, help + (repeats ? " (one to a line)" : ""));
-  if (!value) return element("label", { title: help }, element("input", { name, type: "checkbox" }), title, hint);
-  const placeholder = name in BASIC ? BASIC[name] && `e.g. ${BASIC[name]}` : value;
-  const properties = { name, placeholder, autocapitalize: "off", spellcheck: false };
-  const control = repeats ? element("textarea", { ...properties, rows: 2 }) : element("input", properties);
-  return element("label", { title: help, className: repeats || name === "app" ? "whole" : "" }, title, control, hint);
-}
-
-/** @param {Field[]} offered */
-function direction(offered) {
-  const ways = offered.filter(({ name }) => DIRECTION_FLAGS.includes(name));
-  const options = ways.map(({ name, help }) => element("option", { value: name, title: help }, capital(name)));
-  const select = element("select", { name: "way" }, element("option", { value: "" }, "Default"), ...options);
-  return ways.length ? [element("label", {}, "Direction", select)] : [];
-}
-
-/** @param {Job} job */
-function build(job) {
-  command = job.command;
-  const offered = fields[command];
-  const isBasic = (/** @type {Field} */ { name }) => name in BASIC || command === "serve";
-  const order = Object.keys(BASIC);
-  const basic = offered.filter(isBasic).sort((one, other) => order.indexOf(one.name) - order.indexOf(other.name));
-  byId("basic").replaceChildren(...direction(offered), ...basic.map((field) => labelled(field, true)));
-  /** @type {Map<string, HTMLElement>} */
-  const groups = new Map();
-  for (const field of offered.filter((each) => !isBasic(each) && ![...DIRECTION_FLAGS, "direction"].includes(each.name))) {
-    const heading = field.heading ?? capital(command);
-    const group = groups.get(heading) ?? element("div", { className: "fields" });
-    groups.set(heading, group);
-    group.append(labelled(field, false));
-    const secret = Object.entries(SECRETS).find(([name]) => name === field.name)?.[1];
-    const hint = element("small", {}, `For --${field.name}${secret === "password" ? " or a URL's user" : ""}; never shown or stored`);
-    if (secret) group.append(element("label", {}, capital(secret), element("input", { id: secret, type: "password", autocomplete: "off" }), hint));
-  }
-  byId("groups").replaceChildren(...[...groups].flatMap(([heading, group]) => [element("h3", {}, heading), group]));
-  byId("more").hidden = groups.size === 0;
-  byId("about").textContent = COMMANDS[command].about;
-  byId("where").hidden = !COMMANDS[command].targets;
-  byId("targets-name").textContent = command === "compare" ? "Targets, with spaces between" : "Target";
-  targets.placeholder = COMMANDS[command].targets ?? "";
-  /** @type {HTMLInputElement} */ (byId(`command-${command}`)).checked = true;
+/** @param {string} name @param {Job} [job] In place of what was typed. */
+function build(name, job) {
+  command = commands.find((each) => each.name === name) ?? command;
+  buildFields(name, fields[name]);
+  byId("about").textContent = `${command.about}.`;
+  byId("where").hidden = !command.targets;
+  byId("targets-name").textContent = command.targets === "several" ? "Targets, with spaces between" : "Target";
+  targets.placeholder = EXAMPLES[name] ?? "nas";
+  /** @type {HTMLInputElement} */ (byId(`command-${name}`)).checked = true;
   for (const control of controls()) {
-    const given = job.options.filter(([name]) => (control.name === "way" ? DIRECTION_FLAGS.includes(name) : name === control.name));
-    if (isSwitch(control)) Object.assign(control, { checked: given.length > 0 });
-    else control.value = given.map(([name, value]) => (control.name === "way" ? name : value)).join("\n");
+    if (job && control.type !== "password") typed.set(key(control.name), givenFor(control, job));
+    const text = typed.get(key(control.name)) ?? "";
+    Object.assign(control, control.type === "checkbox" ? { checked: text !== "" } : { value: text });
+    if (control instanceof HTMLSelectElement && control.selectedIndex < 0) control.value = "";
   }
   check();
 }
 
-/** @returns {Job} */
-function read() {
-  const options = controls().flatMap((control) => {
-    if (isSwitch(control)) return "checked" in control && control.checked ? [[control.name, ""]] : [];
-    const values = control.value.split("\n").map((line) => line.trim()).filter(Boolean);
-    return values.map((value) => (control.name === "way" ? [value, ""] : [control.name, value]));
-  });
-  const typed = command === "serve" ? [] : ["sweep", "compare"].includes(command) ? targets.value.split(/\s+/) : [targets.value.trim()];
-  return { command, targets: typed.filter(Boolean), options };
+/** @param {Control} control @param {Job} job */
+function givenFor({ name, type }, job) {
+  if (name === "targets") return job.targets.join(" ");
+  if (name === "way") return job.options.find(([flag]) => DIRECTION_FLAGS.includes(flag))?.[0] ?? "";
+  const given = job.options.filter(([flag]) => flag === name.replace(/=$/, ""));
+  return given.map(([, value]) => (type === "checkbox" ? "on" : value)).join("\n");
 }
 
-/** The secrets typed into the form. */
-export function secrets() {
-  const value = (/** @type {string} */ id) => /** @type {HTMLInputElement | null} */ (byId(id))?.value || undefined;
-  return { password: value("password"), token: value("token") };
+/** The job, with its secrets. */
+function read() {
+  const values = new Map(controls().map((control) => [control.name, valueOf(control)]));
+  const options = controls().flatMap(({ name, type }) => {
+    const [text, beside] = [values.get(name) ?? "", values.get(`${name}=`)?.trim() ?? ""];
+    if (name === "targets" || type === "password" || name.endsWith("=")) return [];
+    if (type === "checkbox") return text || beside ? [[name, beside]] : [];
+    const lines = text.split("\n").map((line) => line.trim()).filter(Boolean);
+    return lines.map((line) => (name === "way" ? [line, ""] : [name, line]));
+  });
+  const named = !command.targets ? [] : command.targets === "several" ? targets.value.split(/\s+/) : [targets.value.trim()];
+  const [password, token] = ["password", "token"].map((name) => values.get(name) || undefined);
+  return { command: command.name, targets: named.filter(Boolean), options, password, token };
+}
+
+/** Shows what is wrong beside its field, in place of the last. Gives that field. @param {unknown} error */
+function showRefusal(error) {
+  const field = error instanceof Refusal ? error.field : null;
+  const control = controls().find(({ name }) => name === (DIRECTION_FLAGS.includes(field ?? "") ? "way" : field));
+  for (const each of controls()) {
+    each.ariaInvalid = each === control ? "true" : null;
+    each.toggleAttribute("aria-describedby", false);
+  }
+  const message = byId("form-error");
+  message.textContent = error instanceof Error ? error.message.replace(`--${field}: `, "") : "";
+  (control?.closest("label") ?? byId("line")).after(message);
+  control?.setAttribute("aria-describedby", message.id);
+  control?.closest("details")?.toggleAttribute("open", true);
+  return control;
 }
 
 /** Shows the command line, or what is wrong. Only the newest check is shown. */
 async function check() {
   const [job, number] = [read(), ++checks];
-  const isBlank = command !== "serve" && job.targets.length === 0;
-  const checked = isBlank ? {} : await post("check", { ...job, ...secrets() }).catch((error) => ({ error: error.message }));
+  const isBlank = command.targets && job.targets.length === 0;
+  const checked = isBlank ? {} : await post("check", job).catch((error) => ({ error }));
   if (number !== checks) return;
   showLine("line", checked.line ?? "");
-  byId("form-error").textContent = checked.error ?? "";
+  showRefusal(checked.error);
+}
+
+async function start() {
+  checks++;
+  try {
+    showLine("line", (await post("start", read())).line);
+    showRefusal(null);
+    byId("live").scrollIntoView({ block: "nearest" });
+  } catch (error) {
+    const control = showRefusal(error);
+    control?.focus({ preventScroll: true });
+    (control ?? byId("form-error")).scrollIntoView({ block: "center" });
+  }
 }
 
 async function findServers() {
@@ -122,9 +117,8 @@ async function findServers() {
   const servers = await get("servers").finally(() => byId("found").replaceChildren());
   const buttons = servers.map(({ name, target }) => {
     const onclick = () => {
-      targets.value = command === "compare" ? `${targets.value} ${target}`.trim() : target;
-      isTouched = true;
-      check();
+      targets.value = command.targets === "several" ? `${targets.value} ${target}`.trim() : target;
+      targets.dispatchEvent(new Event("input", { bubbles: true }));
     };
     return element("button", { type: "button", className: "plain", title: target, onclick }, name);
   });
@@ -132,34 +126,46 @@ async function findServers() {
   byId("found").replaceChildren(...(buttons.length ? buttons : [none]));
 }
 
+/** @param {string} name @param {Job} [job] */
+function choose(name, job) {
+  // The message would go with the field that it stands beside.
+  showRefusal(null);
+  build(name, job);
+}
+
+/** @param {Job} job */
+export function fill(job) {
+  choose(job.command, job);
+}
+
 /** After a reload, puts the current job back into the form. @param {Job} job */
 export function restore(job) {
-  if (isTouched || !(job.command in COMMANDS)) return;
-  targets.value = job.targets.join(" ");
-  build(job);
+  if (typed.size === 0 && job.command in fields) fill(job);
 }
 
 export async function setUpForm() {
-  fields = await get("fields");
-  for (const name of Object.keys(COMMANDS)) {
-    // A server's --bind is not a client's.
-    const onchange = () => build({ ...read(), ...([name, command].includes("serve") ? { options: [] } : {}), command: name });
-    const radio = element("input", { type: "radio", name: "command", id: `command-${name}`, onchange });
+  [commands, fields] = await Promise.all([get("commands"), get("fields")]);
+  for (const { name } of commands) {
+    const radio = element("input", { type: "radio", name: "command", id: `command-${name}`, onchange: () => choose(name) });
     byId("commands").append(element("label", {}, radio, capital(name)));
   }
-  let timer = 0;
-  form.oninput = () => {
-    isTouched = true;
+  let [timer, isStarting] = [0, false];
+  form.oninput = ({ target }) => {
+    const control = /** @type {Control} */ (target);
+    if (control.type === "radio") return;
+    typed.set(key(control.name), valueOf(control));
     clearTimeout(timer);
-    timer = setTimeout(check, 250);
+    timer = setTimeout(check, 400);
   };
-  form.onsubmit = (event) => {
+  form.onsubmit = async (event) => {
     event.preventDefault();
-    showErrors("form-error", async () => {
-      await post("start", { ...read(), ...secrets() });
-      byId("live").scrollIntoView({ block: "nearest" });
-    });
+    if (isStarting || byId("start").ariaDisabled === "true") return;
+    clearTimeout(timer);
+    isStarting = true;
+    await start();
+    // Until the job's first event has disabled the button.
+    setTimeout(() => (isStarting = false), 400);
   };
   byId("find").onclick = () => showErrors("form-error", findServers);
-  build({ command, targets: [], options: [] });
+  choose("test");
 }

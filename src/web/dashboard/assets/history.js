@@ -1,112 +1,145 @@
 // @ts-check
-// The stored runs: a list to filter, and a viewer for a run, an overlay, a study or a trend.
+// The list of stored results. The address holds the place in it, so that Back and a reload keep that.
 
-import { Chart, DIRECTIONS } from "./chart.js";
-import { secrets } from "./form.js";
-import { apiUrl, showErrors, byId, element, get, post, rate, showReport } from "./page.js";
+import { byId, element, get, post, showErrors, sleep } from "./page.js";
+import { show } from "./viewer.js";
 
-/**
- * @typedef {object} Entry
- * @property {string} id
- * @property {string} time
- * @property {string} target
- * @property {string | null} label
- * @property {string | null} study
- * @property {string} kind
- * @property {string} role
- * @property {string} transport
- * @property {string} outcome
- * @property {number | null} up_bits_per_second
- * @property {number | null} down_bits_per_second
- */
+/** @typedef {import("./viewer.js").Row} Row */
 
 const filter = /** @type {HTMLFormElement} */ (byId("filter"));
-const chart = new Chart(byId("stored-chart"));
-let [listings, views] = [0, 0];
+const runs = byId("runs");
+/** @type {Set<string>} */
+const ticked = new Set(JSON.parse(sessionStorage.getItem("ticked") ?? "[]"));
+let [listings, listed, viewed] = [0, "", "nothing"];
 
-const selectedIds = () => [...byId("runs").querySelectorAll("input")].filter((box) => box.checked).map((box) => box.value);
-const query = () => Object.fromEntries([...new FormData(filter)].map(([name, value]) => [name, String(value)]));
+const place = () => Object.fromEntries(new URLSearchParams(location.hash.split("?")[1]));
 
-/** @param {string} text @param {() => unknown} work */
-function action(text, work) {
-  return element("button", { className: "plain", onclick: () => showErrors("viewer-error", work) }, text);
+/** @param {Record<string, string>} changes */
+function address(changes) {
+  const query = String(new URLSearchParams(Object.entries({ ...place(), ...changes }).filter(([, value]) => value)));
+  return `#history${query && "?"}${query}`;
 }
 
-/** @param {string} title @param {string} report Its address. @param {boolean} isFramed @param {HTMLElement[]} actions */
-function view(title, report, isFramed, actions = []) {
-  views++;
-  const download = element("a", { className: "button plain", href: report, download: "goodput-report.html" }, "Download report");
-  byId("viewer-title").textContent = title;
-  byId("actions").replaceChildren(...actions, download);
-  byId("stored").hidden = true;
-  byId("viewer-frame").hidden = !isFramed;
-  if (isFramed) showReport("viewer-frame", report);
-  byId("viewer-title").focus();
+/** @param {Record<string, string>} changes */
+function go(changes) {
+  location.hash = address(changes);
 }
 
-/** @param {Entry} entry */
-async function open(entry) {
-  const { id, study, target } = entry;
-  const title = entry.label ? `${entry.label}: ${target}` : target;
-  if (entry.kind !== "run") return view(title, apiUrl("report", { id }), true);
-  const actions = [action("Trend", () => view(`Trend of ${target}`, apiUrl("trend", { ...query(), target }), true))];
-  const rerun = () => post("start", { command: "rerun", id, ...secrets() }).then(() => (location.hash = "run"));
-  if (entry.role === "client") actions.unshift(action("Run again", rerun));
-  if (study) actions.push(action("Whole study", () => view(`Study ${study}`, apiUrl("report", { id: study }), true)));
-  view(title, apiUrl("report", { id }), false, actions);
-  const number = views;
-  const { run, summary } = await get("run", { id });
-  if (number !== views) return;
-  chart.showRun(run);
-  const warnings = run.warnings.map((/** @type {{message: string}} */ { message }) => `Warning: ${message}`);
-  byId("summary").textContent = [`Run ${id}`, summary, ...warnings].filter(Boolean).join("\n");
-  byId("viewer-error").textContent = run.error ?? "";
-  byId("stored").hidden = false;
+/** @param {string} open */
+function openIds(open) {
+  go({ open, trend: "" });
+  // On a phone it stands below the list. The keyboard stays in the list.
+  if (byId("viewer").offsetTop > runs.offsetTop) byId("viewer").scrollIntoView();
 }
 
-/** @param {Entry} entry */
-function row(entry) {
-  const time = new Date(entry.time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-  const usual = ["run", "client", "tcp", "complete"];
-  const notes = [entry.kind, entry.role, entry.transport, entry.outcome].filter((note) => !usual.includes(note));
-  const rates = DIRECTIONS.flatMap((direction) => {
-    const figure = entry[`${direction}_bits_per_second`];
-    return figure == null ? [] : [element("span", { className: direction }, `${direction === "up" ? "↑" : "↓"} ${rate(figure).join(" ")}`)];
-  });
-  const facts = [entry.label && entry.target, time, entry.study && "study", ...notes.map((note) => note.replace("-", " "))];
+/** @param {string[]} ids @param {string} what */
+async function remove(ids, what) {
+  if (!confirm(`Delete ${what}? That cannot be undone.`)) return;
+  await post("delete", { ids });
+  ids.forEach((id) => ticked.delete(id));
+  if (place().open?.split(",").some((id) => ids.includes(id))) location.replace(address({ open: "", trend: "" }));
+  await refresh();
+}
+
+function showTicks() {
+  sessionStorage.setItem("ticked", JSON.stringify([...ticked]));
+  runs.querySelectorAll("input").forEach((box) => (box.checked = ticked.has(box.value)));
+  byId("ticks").hidden = ticked.size === 0;
+  byId("ticked").textContent = `${ticked.size} ticked`;
+  byId("overlay").toggleAttribute("disabled", ticked.size < 2);
+}
+
+/** @param {Row} row @param {boolean} isMember @returns {HTMLElement[]} */
+function items(row, isMember) {
+  const { id, title, time, members } = row;
+  const rates = [["up", "↑", row.up], ["down", "↓", row.down]].filter((rate) => rate[2]);
   const button = element(
     "button",
-    {},
-    element("span", {}, entry.label ?? entry.target),
-    element("span", { className: "rates" }, ...rates),
-    element("small", {}, facts.filter(Boolean).join(" · ")),
+    { id: `open-${id}`, onclick: () => openIds(members?.length && place().open === id ? "" : id), ariaExpanded: members && String(members.length > 0) },
+    element("span", {}, title),
+    element("span", { className: "rates" }, ...rates.map(([className, arrow, text]) => element("span", { className }, `${arrow} ${text}`))),
+    element("small", { className: row.has_problem ? "problem" : "" }, [time, ...row.facts].join(" · ")),
   );
-  button.onclick = () => {
-    byId("runs").querySelector("[aria-current]")?.removeAttribute("aria-current");
-    button.ariaCurrent = "true";
-    showErrors("viewer-error", () => open(entry));
-  };
-  const ariaLabel = `Overlay the run of ${time} to ${entry.target}`;
-  return element("li", {}, element("input", { type: "checkbox", value: entry.id, disabled: entry.kind !== "run", ariaLabel }), button);
+  if (place().open === id) button.ariaCurrent = "true";
+  const box = element("input", { id: `tick-${id}`, type: "checkbox", value: id, ariaLabel: `Tick ${title} of ${time}, ${id}` });
+  return [element("li", { className: isMember ? "member" : "" }, box, button), ...(members ?? []).flatMap((member) => items(member, true))];
 }
 
-const allowOverlay = () => byId("overlay").toggleAttribute("disabled", selectedIds().length < 2);
-
-export function listRuns() {
-  return showErrors("history-error", async () => {
-    const number = ++listings;
-    const { runs, matching } = await get("history", query());
-    if (number !== listings) return;
-    const all = matching === 0 ? "No stored run matches." : `${matching} ${matching === 1 ? "run" : "runs"}`;
-    byId("count").textContent = runs.length < matching ? `The newest ${runs.length} of ${all}` : all;
-    byId("runs").replaceChildren(...runs.map(row));
-    allowOverlay();
-  });
+async function refresh() {
+  const [number, asked] = [++listings, place()];
+  const answer = await get("page/rows", asked).catch((cause) => ({ error: cause.message }));
+  const state = JSON.stringify([answer, asked.open]);
+  if (number !== listings) return;
+  if (state !== listed) showRows(answer);
+  listed = state;
+  showTicks();
 }
 
-filter.addEventListener("submit", (event) => {
+/** @param {{rows?: Row[], matching?: number, page?: number, pages?: number, is_empty?: boolean, error?: string}} answer */
+function showRows({ rows = [], matching = 0, page = 1, pages = 1, is_empty: isEmpty = false, error = "" }) {
+  const focused = runs.contains(document.activeElement) ? document.activeElement?.id : null;
+  runs.replaceChildren(...rows.flatMap((row) => items(row, false)));
+  if (focused) byId(focused)?.focus({ preventScroll: true });
+  const count = matching === 0 ? "No stored result matches." : `${matching} ${matching === 1 ? "result" : "results"}`;
+  byId("history-error").textContent = error;
+  byId("count").textContent = error || isEmpty ? "" : count;
+  byId("empty").hidden = !isEmpty;
+  byId("viewer").hidden = isEmpty;
+  byId("pages").hidden = pages === 1;
+  byId("page").textContent = `Page ${page} of ${pages}`;
+  for (const [id, to] of /** @type {[string, number][]} */ ([["newer", page - 1], ["older", page + 1]])) {
+    Object.assign(byId(id), { disabled: to < 1 || to > pages, onclick: () => go({ page: String(to) }) });
+  }
+}
+
+/** Shows the place that the address names. */
+export function showHistory() {
+  const { open = "", trend = "", ...asked } = place();
+  filter.querySelectorAll("input").forEach((field) => field.value.trim() !== (asked[field.name] ?? "") && (field.value = asked[field.name] ?? ""));
+  byId("to-history").setAttribute("href", location.hash);
+  if (viewed !== open + trend) show(open, Boolean(trend), { go, remove, refresh });
+  viewed = open + trend;
+  refresh();
+}
+
+/** Other tabs and the terminal add results too. */
+export async function keepListCurrent() {
+  for (;;) {
+    const began = performance.now();
+    if (!byId("history-view").hidden && !document.hidden) await refresh();
+    await sleep(Math.max(2000, 10 * (performance.now() - began)));
+  }
+}
+
+function applyFilter() {
+  const typed = Object.fromEntries([...new FormData(filter)].map(([name, value]) => [name, String(value).trim()]));
+  if (!byId("history-view").hidden) location.replace(address({ ...typed, page: "" }));
+}
+
+let timer = 0;
+filter.oninput = () => {
+  clearTimeout(timer);
+  timer = setTimeout(applyFilter, 300);
+};
+filter.onsubmit = (event) => {
   event.preventDefault();
-  listRuns();
-});
-byId("runs").onchange = allowOverlay;
-byId("overlay").onclick = () => showErrors("viewer-error", () => view("Overlay", apiUrl("report", { id: selectedIds().join() }), true));
+  applyFilter();
+};
+runs.onchange = ({ target }) => {
+  const { checked, value } = /** @type {HTMLInputElement} */ (target);
+  ticked[checked ? "add" : "delete"](value);
+  showTicks();
+};
+runs.onkeydown = (event) => {
+  const [control, step] = [/** @type {HTMLElement} */ (event.target), { ArrowDown: 1, ArrowUp: -1 }[event.key]];
+  if (!step) return;
+  event.preventDefault();
+  const column = /** @type {HTMLElement[]} */ ([...runs.querySelectorAll(control.tagName)]);
+  column[column.indexOf(control) + step]?.focus();
+};
+byId("overlay").onclick = () => openIds([...ticked].join());
+byId("delete-ticked").onclick = () => showErrors("history-error", () => remove([...ticked], `the ${ticked.size} ticked`));
+byId("untick").onclick = () => {
+  ticked.clear();
+  showTicks();
+};

@@ -1,127 +1,154 @@
 // @ts-check
 // Follows the current job. The server replays it from its start, so a reload loses nothing.
 
-import { Chart, DIRECTIONS } from "./chart.js";
+import { Chart, SERIES, showReadings } from "./chart.js";
 import { restore } from "./form.js";
-import { UNREACHABLE, apiUrl, showErrors, byId, element, get, post, showLine, showReport } from "./page.js";
+import { apiUrl, byId, element, fileName, get, post, showErrors, showLine, showReport, sleep } from "./page.js";
+
+/** @typedef {import("./chart.js").Reading} Reading */
 
 const MAX_LOG_LINES = 20_000;
-const WITH_FINDINGS = ["diagnose", "sweep", "compare"];
+const WITHOUT_CHART = ["diagnose", "capacity", "watch", "mesh"];
 
 const chart = new Chart(byId("chart"));
 const log = byId("log");
 const progress = /** @type {HTMLProgressElement} */ (byId("progress"));
-let [command, runId, failedChecks] = ["", "", 0];
+/** @type {Map<string, Reading>} */
+const readings = new Map();
+/** A server's running tests. @type {Map<number, {name: string, readings: Map<string, Reading>}>} */
+const clients = new Map();
+let [runId, isStudy, isRunning, hasFailedCheck] = ["", false, false, false];
+/** What downloads are named by. @type {string[]} */
+let names = [];
 /** Lines not yet shown, so that a replay lays the log out once. @type {string[]} */
 let pending = [];
 
-/** @param {string} id @param {boolean} enabled */
-const enable = (id, enabled) => byId(id).toggleAttribute("disabled", !enabled);
-
-/** @param {string} state @param {boolean} isRunning */
-function setState(state, isRunning) {
-  byId("state").textContent = state;
-  const [from, to] = isRunning ? ["start", "stop"] : ["stop", "start"];
-  enable(to, true);
-  // A disabled button would drop the keyboard's place.
-  if (document.activeElement === byId(from)) byId(to).focus({ preventScroll: true });
-  enable(from, false);
-  progress.hidden = !isRunning || !WITH_FINDINGS.includes(command);
-  byId("step").textContent = "";
+/** @param {string} state @param {boolean} running */
+function setState(state, running) {
+  isRunning = running;
+  byId("state").textContent = byId("bar-state").textContent = state;
+  // Unlike `disabled`, this keeps the keyboard's place.
+  byId("start").ariaDisabled = String(running);
+  byId("stop").ariaDisabled = String(!running);
+  document.body.classList.toggle("running", running);
+  if (!running) progress.hidden = true;
 }
 
-function flushLog() {
+/** @param {string} text @param {number} [done] @param {number} [total] */
+function setStep(text, done, total) {
+  byId("step").textContent = text;
+  if (done != null && total) Object.assign(progress, { hidden: false, value: done / total });
+}
+
+function render() {
   const isAtEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 30;
   log.append(...pending.splice(0));
   while (log.childNodes.length > MAX_LOG_LINES) log.firstChild?.remove();
   if (isAtEnd) log.scrollTop = log.scrollHeight;
-}
-
-/** @param {string} text */
-function write(text) {
-  if (pending.push(`${text}\n`) === 1) setTimeout(flushLog);
-}
-
-/** The far end's round trips and retransmits come only with the result. @param {string} id */
-async function completeChart(id) {
-  if (id !== runId) return;
-  const { run } = await get("run", { id });
-  if (id === runId && DIRECTIONS.some((direction) => run[direction]?.intervals.length)) chart.showRun(run);
+  showReadings(byId("readings"), [...readings.values()]);
+  const rows = [...clients.values()].map((client) => {
+    const figure = (/** @type {Reading} */ { series, figure, details }) => element("span", { className: series }, `${SERIES[series]} ${figure ?? details}`);
+    return element("li", {}, element("span", {}, client.name), element("span", { className: "rates" }, ...[...client.readings.values()].map(figure)));
+  });
+  byId("clients").replaceChildren(...rows);
 }
 
 /** @type {Record<string, (data: any) => void>} */
 const EVENTS = {
   job(job) {
-    [command, runId, failedChecks, pending] = [job.command, "", 0, []];
-    setState(command === "serve" ? "Serving" : "Running", true);
+    [runId, isStudy, hasFailedCheck, pending] = ["", false, false, [`$ ${job.line}\n`]];
+    names = [job.command, ...job.targets.slice(0, 2), new Date().toLocaleDateString("sv")];
+    setState(job.command === "serve" ? "Serving" : "Running", true);
+    setStep("");
+    progress.hidden = !WITHOUT_CHART.includes(job.command);
     progress.removeAttribute("value");
     showLine("job-line", job.line);
-    byId("failure").textContent = "";
-    byId("findings").hidden = true;
-    byId("chart").hidden = command === "diagnose";
-    chart.clear();
-    log.replaceChildren();
-    write(`$ ${job.line}`);
-    enable("save-log", true);
+    for (const id of ["failure", "warnings", "log"]) byId(id).replaceChildren();
+    byId("chart").hidden = WITHOUT_CHART.includes(job.command);
+    [chart, readings, clients].forEach((each) => each.clear());
+    byId("save-log").toggleAttribute("disabled", false);
     restore(job);
   },
   started({ id, plan }) {
-    if (id !== runId) chart.clear();
+    if (id !== runId) [chart, readings].forEach((each) => each.clear());
+    if (!isStudy && names[0] !== "serve") setStep("");
     runId = id;
     chart.beginPhase((plan.time_seconds ?? 0) + plan.omit_seconds);
   },
-  interval(interval) {
-    // The bytes of requests are no rate of the path.
-    if (interval.transactions != null) return;
-    chart.add(interval.direction, interval, true);
-    chart.show(interval.direction, interval, interval.omitted ? "warming up" : "latest interval");
+  interval({ start, end, page: { reading, plotted } }) {
+    chart.add(reading.series, end - start, plotted);
+    readings.set(reading.series, reading);
   },
-  result(result) {
-    const when = ["test", "rerun"].includes(command) ? "whole test" : "last test";
-    DIRECTIONS.forEach((direction) => chart.show(direction, result[direction], when));
-    failedChecks = result.checks.filter((/** @type {{passed: boolean}} */ check) => !check.passed).length;
+  stalled: ({ page }) => readings.set(page.series, page),
+  result({ page }) {
+    readings.clear();
+    page.forEach((/** @type {Reading} */ reading) => readings.set(reading.series, reading));
     chart.beginPhase(0);
   },
   progress({ done, total, seconds_left: left }) {
-    progress.value = done / total;
-    byId("step").textContent = `Run ${done + 1} of ${total}${left == null ? "" : `, about ${Math.ceil(left)} s left`}`;
+    isStudy = true;
+    setStep(`Run ${done + 1} of ${total}${left == null ? "" : `, about ${Math.ceil(left)} s left`}`, done, total);
   },
-  log: ({ text }) => write(text),
-  done({ id, error, stopped }) {
-    const hasFindings = WITH_FINDINGS.includes(command);
-    const finished = failedChecks && !hasFindings ? "Finished, but a check failed" : "Finished";
-    setState(stopped ? "Stopped" : error ? "Failed" : finished, false);
+  step: ({ text, done, total }) => setStep(text, done, total),
+  client({ number, name, reading, has_ended: hasEnded }) {
+    const client = clients.get(number) ?? { name, readings: new Map() };
+    if (reading) client.readings.set(reading.series, reading);
+    if (hasEnded) clients.delete(number);
+    else clients.set(number, client);
+  },
+  warning: ({ text }) => byId("warnings").append(element("p", { className: "error" }, text)),
+  "check-failed": () => (hasFailedCheck = true),
+  log: ({ text }) => pending.push(`${text}\n`),
+  done({ error, stopped }) {
+    setState(stopped ? "Stopped" : error ? "Failed" : hasFailedCheck ? "Finished, but a check failed" : "Finished", false);
     byId("failure").textContent = error ?? "";
-    if (!id) return;
-    if (!hasFindings) return completeChart(id).catch((cause) => write(`Warning: ${cause.message}`));
-    byId("findings").hidden = false;
-    byId("chart").hidden = true;
-    byId("findings-download").setAttribute("href", apiUrl("report", { id }));
-    showReport("findings-frame", apiUrl("report", { id }));
+    if (isStudy || names[0] === "serve") setStep("");
+    // One run's figures are not the study's.
+    if (isStudy) readings.clear();
+    clients.clear();
   },
 };
 
+/** They have the finished plots, with what only the far end knew. @param {boolean} hasAny */
+async function showFindings(hasAny) {
+  const html = hasAny ? (await get("page/findings")).html : "";
+  showReport("findings-report", html);
+  byId("findings").hidden = !html;
+  if (html) byId("chart").hidden = true;
+  Object.assign(byId("findings-download"), { href: apiUrl("page/report"), download: fileName(names, "html") });
+}
+
 function saveLog() {
   const href = URL.createObjectURL(new Blob([log.textContent ?? ""], { type: "text/plain" }));
-  element("a", { href, download: "goodput-log.txt" }).click();
+  element("a", { href, download: fileName(names, "txt") }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-export function follow() {
-  byId("stop").onclick = () => showErrors("failure", () => post("stop"));
+export async function follow() {
+  byId("stop").onclick = () => isRunning && showErrors("failure", () => post("stop"));
   byId("save-log").onclick = saveLog;
-  const source = new EventSource(apiUrl("events"));
-  for (const [name, handle] of Object.entries(EVENTS)) {
-    source.addEventListener(name, (event) => handle(JSON.parse(event.data)));
+  let seen = { instance: "", last: 0, findings: 0 };
+  const poll = async () => {
+    const news = await get("page/events", { after: String(seen.last) });
+    if (news.instance !== seen.instance) {
+      setState("Ready", false);
+      if (seen.last > 0) return (seen = { instance: "", last: 0, findings: -1 });
+    }
+    for (const [name, data] of news.events) EVENTS[name]?.(data);
+    if (news.events.length > 0) render();
+    const hasNewFindings = news.findings !== seen.findings;
+    seen = news;
+    if (hasNewFindings) await showFindings(news.findings > 0).catch((error) => EVENTS.warning({ text: error.message }));
+  };
+  for (;;) {
+    const began = performance.now();
+    const error = await poll().then(() => "", (cause) => cause.message);
+    byId("connection-error").textContent = error;
+    if (error) {
+      setState("Not connected", false);
+      seen = { instance: "", last: 0, findings: -1 };
+    }
+    // Large findings take the host's time, which a test needs.
+    await sleep(Math.max(document.hidden || error ? 2000 : 250, Math.min(5000, 4 * (performance.now() - began))));
   }
-  source.onopen = () => {
-    byId("connection-error").textContent = "";
-    setState("Ready", false);
-  };
-  source.onerror = () => {
-    setState("Not connected", false);
-    byId("connection-error").textContent = UNREACHABLE;
-    // It was refused rather than cut off, and only a plain call can say why.
-    if (source.readyState === EventSource.CLOSED) showErrors("connection-error", () => get("fields"));
-  };
 }

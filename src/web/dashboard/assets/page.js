@@ -1,5 +1,5 @@
 // @ts-check
-// What every part of the page needs: elements, the API, and figures in words.
+// What every part of the page needs: elements and the API.
 
 const token = new URLSearchParams(location.search).get("token");
 
@@ -27,15 +27,22 @@ export function apiUrl(call, query = {}) {
   return `/api/${call}?${new URLSearchParams(token ? { ...query, token } : query)}`;
 }
 
-export const UNREACHABLE = "goodput does not answer. Is 'goodput ui' still running?";
+/** The server's words, and the field of the form that they are about. */
+export class Refusal extends Error {
+  /** @param {string} message @param {string | null} field */
+  constructor(message, field = null) {
+    super(message);
+    this.field = field;
+  }
+}
 
-/** Throws the server's words for a refusal. @param {string} url @param {RequestInit} [options] */
+/** @param {string} url @param {RequestInit} [options] */
 async function fetchJson(url, options) {
-  const response = await fetch(url, options).catch(() => {
-    throw new Error(UNREACHABLE);
-  });
-  if (!response.ok) throw new Error((await response.json()).error);
-  return response.json();
+  const unreachable = () => Promise.reject(new Refusal("goodput does not answer. Is 'goodput ui' still running?"));
+  const response = await fetch(url, options).catch(unreachable);
+  const answer = await response.json().catch(unreachable);
+  if (!response.ok) throw new Refusal(answer.error, answer.field);
+  return answer;
 }
 
 /** @param {string} call @param {Record<string, string>} [query] */
@@ -59,16 +66,16 @@ export async function showErrors(id, work) {
   }
 }
 
-/** The unit that suits a rate, and its size in bit/s. @param {number} bitsPerSecond */
-export function rateUnit(bitsPerSecond) {
-  const power = Math.min(4, Math.floor(Math.log10(Math.max(1, bitsPerSecond / 0.9995)) / 3));
-  return { name: `${["", "k", "M", "G", "T"][power]}bit/s`, size: 1000 ** power };
-}
+/** @param {number} millis */
+export const sleep = (millis) => new Promise((resolve) => setTimeout(resolve, millis));
 
-/** The number and the unit. @param {number} bitsPerSecond */
-export function rate(bitsPerSecond) {
-  const { name, size } = rateUnit(bitsPerSecond);
-  return [bitsPerSecond ? (bitsPerSecond / size).toPrecision(3) : "0", name];
+/** @param {string} word */
+export const capital = (word) => word[0].toUpperCase() + word.slice(1);
+
+/** A name for a download that tells what it holds. @param {string[]} parts @param {string} ending */
+export function fileName(parts, ending) {
+  const words = ["goodput", ...parts].join(" ").replace(/\w+:\/\//g, "").match(/[\p{L}\p{N}.]+/gu) ?? [];
+  return `${words.join("-").slice(0, 100)}.${ending}`;
 }
 
 /** Shows a command line that breaks only between words. @param {string} id @param {string} line */
@@ -77,20 +84,7 @@ export function showLine(id, line) {
   byId(id).replaceChildren(...parts.map((part) => (part.trim() ? element("span", { className: "word" }, part) : part)));
 }
 
-/** Shows a report as part of the card around it. @param {string} id @param {string} url */
-export function showReport(id, url) {
-  const frame = /** @type {HTMLIFrameElement} */ (byId(id));
-  frame.onload = () => {
-    const report = frame.contentDocument;
-    if (!report) return;
-    report.querySelectorAll("body > h1, body > .facts").forEach((part) => part.remove());
-    report.querySelector("h2")?.style.setProperty("margin", "0.5rem 0 0");
-    Object.assign(report.body.style, { padding: "0", margin: "0", maxWidth: "none", background: "none" });
-    report.querySelectorAll(".gp .bg").forEach((backdrop) => backdrop.remove());
-    const fit = () => (frame.style.height = `${report.documentElement.offsetHeight + 2}px`);
-    new ResizeObserver(fit).observe(report.documentElement);
-    fit();
-  };
-  // Unlike setting `src`, this leaves the browser's Back button alone.
-  frame.contentWindow?.location.replace(url);
+/** Shows sections of a report, in which the server has escaped all text. @param {string} id @param {string} html */
+export function showReport(id, html) {
+  byId(id).innerHTML = html;
 }

@@ -9,11 +9,17 @@
  * @property {Record<string, number | string | null> | null} tcp
  * @property {number | null} seconds
  * @property {Finding[] | null} findings
+ * @property {Finding | null} if_busy In place of the findings, by whether this device kept up.
+ * @property {Finding | null} if_idle
  * @property {boolean} overlapped
  * @property {string | null} error
  */
 
 const SECONDS = Math.min(10, Number(new URLSearchParams(location.search).get("duration")) || 10);
+
+/** How long the server may say nothing. */
+const SILENCE_MILLIS = 8000;
+const SILENT = "The server stopped answering.";
 
 /** @type {Set<WebSocket>} */
 const sockets = new Set();
@@ -74,12 +80,53 @@ function connect(path, protocol) {
   });
 }
 
+/** @param {number} millis */
+const sleep = (millis) => new Promise((resolve) => setTimeout(resolve, millis));
+
+/** A server answers this at once, however many tests wait. */
+function connectEcho() {
+  const silent = sleep(SILENCE_MILLIS).then(() => Promise.reject(new Error(SILENT)));
+  return Promise.race([connect("echo", "goodput.echo"), silent]);
+}
+
+/**
+ * Opens a test's connection, which a server with a queue leaves unanswered until its turn.
+ * @param {Test} test
+ * @returns {Promise<{socket: WebSocket, hasWaited: boolean}>}
+ */
+async function awaitTurn(test) {
+  const opening = connect(`ndt/v7/${test}`, "net.measurementlab.ndt.v7");
+  for (let hasWaited = false; ; hasWaited = true) {
+    const socket = await Promise.race([opening, sleep(1000)]);
+    if (socket instanceof WebSocket) return { socket, hasWaited };
+    const echo = connectEcho().then((other) => other.close());
+    const opened = await Promise.race([opening, echo]);
+    if (opened) return { socket: opened, hasWaited };
+    find("#status").textContent = "Waiting for the server, which runs other tests first…";
+  }
+}
+
+/** Follows how late the page's timers are, until the returned function is called for the share of the time. */
+function timeOwnWork() {
+  const [began, gap] = [performance.now(), 10];
+  let [ticks, timer] = [0, 0];
+  const tick = () => {
+    ticks++;
+    timer = setTimeout(tick, gap);
+  };
+  tick();
+  return () => {
+    clearTimeout(timer);
+    return 1 - (ticks * gap) / (performance.now() - began);
+  };
+}
+
 /**
  * Times round trips, one at a time, until the returned function is called for them.
  * @param {number} gap
  */
 async function timeRoundTrips(gap) {
-  const socket = await connect("echo", "goodput.echo");
+  const socket = await connectEcho();
   /** @type {number[]} */
   const samples = [];
   let sentAt = 0;
@@ -145,27 +192,35 @@ function fill(socket) {
 /**
  * Runs one direction. Its figure is the server's count of what was delivered.
  * @param {Test} test
+ * @param {WebSocket} socket
  * @returns {Promise<Result>}
  */
-async function transfer(test) {
-  const socket = await connect(`ndt/v7/${test}`, "net.measurementlab.ndt.v7");
+function transfer(test, socket) {
   const counts = [{ seconds: 0, bytes: 0 }];
   if (test === "upload") fill(socket);
   return new Promise((resolve, reject) => {
-    const timeout = setTimeout(() => reject(new Error("The server stopped answering.")), (SECONDS + 15) * 1000);
+    let heard = performance.now();
+    const watchdog = setInterval(() => {
+      const silence = performance.now() - heard;
+      if (silence > 2000) find(`#${test} .latency`).textContent = `Nothing has arrived for ${Math.round(silence / 1000)} s`;
+      if (silence > SILENCE_MILLIS) reject(new Error(SILENT));
+    }, 500);
     socket.onmessage = ({ data }) => {
+      heard = performance.now();
       if (typeof data !== "string") return;
       const { AppInfo: info, Goodput: result } = JSON.parse(data);
       if (result) {
+        clearInterval(watchdog);
         socket.close();
         return result.error ? reject(new Error(`The test failed: ${result.error}.`)) : resolve(result);
       }
+      find(`#${test} .latency`).textContent = "";
       counts.push({ seconds: info.ElapsedTime / 1e6, bytes: info.NumBytes });
       showRate(test, (8e6 * info.NumBytes) / info.ElapsedTime);
       showGraph(test, counts);
     };
     socket.onclose = ({ reason }) => {
-      clearTimeout(timeout);
+      clearInterval(watchdog);
       reject(new Error(reason ? `Refused: ${reason}.` : "The connection to the server was lost."));
     };
   });
@@ -174,11 +229,13 @@ async function transfer(test) {
 /**
  * @param {Test} test
  * @param {Result} result
+ * @param {number} busy The share of the time in which the page was busy.
  */
-function showVerdict(test, result) {
+function showVerdict(test, result, busy) {
+  const instead = busy > 0.6 ? result.if_busy : busy < 0.3 ? result.if_idle : null;
   const card = add(find("#verdicts"), "section", "", "card");
   add(card, "h2", `What the server saw of the ${test}`);
-  for (const finding of result.findings ?? []) {
+  for (const finding of instead ? [instead] : (result.findings ?? [])) {
     add(card, "h3", finding.summary);
     add(card, "p", finding.evidence);
     add(card, "p", finding.advice, "advice");
@@ -186,7 +243,7 @@ function showVerdict(test, result) {
   if (result.overlapped) add(card, "p", "Another test ran on the server at the same time, and may have shared the path.");
   /** @type {[string, string, (value: number) => string][]} */
   const counters = [
-    ["retransmits", "Segments sent again", (count) => count.toLocaleString("en")],
+    ["retransmits", "Retransmits", (count) => count.toLocaleString("en")],
     ["base_rtt_seconds", "Minimum RTT", (seconds) => time(1000 * seconds)],
     ["rtt_seconds", "Mean RTT", (seconds) => time(1000 * seconds)],
     ["congestion_window_bytes", "Largest congestion window", (bytes) => `${threeDigits(bytes / 1024)} KiB`],
@@ -210,16 +267,19 @@ function clear(test) {
   showGraph(test, []);
 }
 
-/** @param {Test} test */
+/** Says whether it had to wait for its turn. @param {Test} test */
 async function measure(test) {
+  const { socket, hasWaited } = await awaitTurn(test);
   find("#status").textContent = `Measuring the ${test}…`;
-  const stopTiming = await timeRoundTrips(100);
-  const result = await transfer(test).catch((error) => {
+  const [timing, stopOwnTiming] = [timeRoundTrips(100).catch(() => () => []), timeOwnWork()];
+  const result = await transfer(test, socket).catch((error) => {
+    stopOwnTiming();
     // The running figure of a broken test is no result.
     clear(test);
     throw error;
   });
-  const loaded = stopTiming();
+  const busy = stopOwnTiming();
+  const loaded = (await timing)();
   if (result.bits_per_second !== null) {
     showRate(test, result.bits_per_second);
     find(`#${test}`).dataset.bitsPerSecond = String(result.bits_per_second);
@@ -228,18 +288,30 @@ async function measure(test) {
     const [median, worst] = [0.5, 0.99].map((share) => time(quantile(loaded, share)));
     find(`#${test} .latency`).textContent = `Latency under load ${median}, at worst ${worst}`;
   }
-  showVerdict(test, result);
+  showVerdict(test, result, busy);
+  return hasWaited;
+}
+
+async function measureIdle() {
+  find("#status").textContent = "Measuring the idle latency…";
+  const stopTiming = await timeRoundTrips(20);
+  await sleep(700);
+  const idle = stopTiming();
+  return idle.length > 0 ? quantile(idle, 0.5) : Infinity;
+}
+
+/** @param {number} millis */
+function showIdle(millis) {
+  find("#idle").textContent = Number.isFinite(millis) ? `Idle latency ${time(millis)}` : "";
 }
 
 async function runAll() {
-  find("#status").textContent = "Measuring the idle latency…";
-  const stopTiming = await timeRoundTrips(20);
-  await new Promise((resolve) => setTimeout(resolve, 700));
-  const idle = stopTiming();
-  if (idle.length > 0) find("#idle").textContent = `Idle latency ${time(quantile(idle, 0.5))}`;
-  for (const test of /** @type {Test[]} */ (["download", "upload"])) {
-    if (running) await measure(test);
-  }
+  const idle = await measureIdle();
+  showIdle(idle);
+  const hasWaited = running && (await measure("download"));
+  if (running) await measure("upload");
+  // The test that it waited for may have loaded the path.
+  if (running && hasWaited) showIdle(Math.min(idle, await measureIdle()));
 }
 
 function closeAll() {
