@@ -2,6 +2,7 @@
 
 use crate::{
     Pair,
+    contender::Contender,
     race::{Race, Score},
     ratio::Target,
 };
@@ -20,9 +21,9 @@ pub fn run(options: &Options, goodput: &Goodput, pairs: [&Pair; 2], report: &mut
         ("baseline-tcp-8", "8 TCP streams", Score::Gigabits, tcp(Some(8))),
         ("baseline-tcp-128", "128 TCP streams", Score::Gigabits, tcp(Some(128))),
         ("baseline-udp-1448", "UDP, 1448 bytes", Score::Gigabits, udp(1448)),
-        ("baseline-udp-64", "UDP, 64 bytes", Score::MillionDatagrams, udp(64)),
+        ("baseline-udp-64", "UDP, 64 bytes", Score::Datagrams(64), udp(64)),
     ];
-    for (_, title, score, load) in cases.into_iter().filter(|(name, ..)| options.wants(name)) {
+    for (name, title, score, load) in cases.into_iter().filter(|(name, ..)| options.wants(name)) {
         let Some(path) = std::env::var_os(VARIABLE) else {
             return report.print(format!("No baseline was measured: {VARIABLE} names no binary."));
         };
@@ -30,12 +31,17 @@ pub fn run(options: &Options, goodput: &Goodput, pairs: [&Pair; 2], report: &mut
         // Without offloads, UDP shows what each datagram costs.
         for pair in pairs.into_iter().filter(|pair| pair.offloads || load.datagram_bytes.is_some())
         {
-            let [current, baseline] = [goodput.clone(), Goodput::new(&path)]
-                .map(|build| race.enter(Tool::Goodput(build, Protocol::Iperf3), load, pair));
-            race.prefix_name(baseline, "baseline ");
-            race.compare(current, &[baseline], Some(Target::AtLeast(1.0)));
+            let builds = [("goodput", goodput.clone()), ("baseline", Goodput::new(&path))];
+            let [current, baseline] = builds.map(|(name, build)| {
+                let name = format!("{name}{}", if pair.offloads { "" } else { ", offloads off" });
+                race.enter(Contender {
+                    name,
+                    ..Contender::of(Tool::Goodput(build, Protocol::Iperf3), load, pair)
+                })
+            });
+            race.compare_entries(current, baseline, Target::AtLeast(1.0));
         }
         report.heading(&format!("{title}, against the baseline"));
-        race.run(options, report);
+        race.run(name, options, report);
     }
 }

@@ -1,9 +1,10 @@
 //! Who runs against whom, with which flags, and for which target.
 
 use crate::{
-    Pair,
-    race::{Entry, Race, Score},
-    ratio::Target::{AtLeast, Under},
+    Pair, ceiling,
+    contender::Contender,
+    race::{Race, Score},
+    ratio::Target::{self, AtLeast, Under},
 };
 use lab::{
     Goodput,
@@ -15,126 +16,107 @@ pub struct Cases<'a> {
     pub goodput: &'a Goodput,
 }
 
-/// Plain reads and writes at both ends.
-fn copying(load: Load) -> Load {
-    Load { client_flags: "--copy", server_flags: "--copy", ..load }
-}
+/// A peer, if it is at hand, and the flags to try for its client and its server.
+type Trials = (Option<Tool>, &'static [[&'static str; 2]]);
+
+const NONE: [&str; 2] = ["", ""];
 
 impl Cases<'_> {
-    fn ours(&self, protocol: Protocol) -> Tool {
-        Tool::Goodput(self.goodput.clone(), protocol)
+    fn ours(&self) -> Tool {
+        Tool::Goodput(self.goodput.clone(), Protocol::Iperf3)
     }
 
-    /// The newest iperf3 at hand, with the flags that make its TCP fastest.
-    fn best_iperf3(&self, load: Load) -> (Tool, Load) {
-        match self.options.newer_iperf3() {
-            Some(newer) => (newer, Load { client_flags: "-Z --skip-rx-copy -l 1M", ..load }),
-            None => (Tool::iperf3(), Load { client_flags: "-Z -l 1M", ..load }),
-        }
-    }
-
-    /// iperf3, iperf2 and nuttcp likewise.
-    fn enter_best<'a>(&self, race: &mut Race<'a>, load: Load, pair: &'a Pair) -> [Entry; 3] {
-        let (iperf2, server_flags) = match self.options.newer_iperf2() {
-            Some(newer) => (newer, "-l 1M --skip-rx-copy"),
-            None => (Tool::iperf2(), "-l 1M"),
-        };
-        let nuttcp = self.options.newer_nuttcp().unwrap_or_else(Tool::nuttcp);
-        [
-            self.best_iperf3(load),
-            (iperf2, Load { client_flags: "-l 1M", server_flags, ..load }),
-            (nuttcp, Load { client_flags: "-l1m", ..load }),
+    fn tcp_trials(&self) -> Vec<Trials> {
+        let options = self.options;
+        vec![
+            (Some(Tool::iperf3()), &[NONE, ["-Z -l 1M", ""]]),
+            (
+                options.newer_iperf3(),
+                &[
+                    ["-Z -l 1M", ""],
+                    ["-Z --skip-rx-copy", ""],
+                    ["-Z --skip-rx-copy -l 1M", ""],
+                    ["-Z --skip-rx-copy -l 1M -w 4M", ""],
+                ],
+            ),
+            (Some(Tool::iperf2()), &[["-l 1M", "-l 1M"]]),
+            (
+                options.newer_iperf2(),
+                &[["", "-l 1M --skip-rx-copy"], ["-l 1M", "-l 1M --skip-rx-copy"]],
+            ),
+            (Some(options.newer_nuttcp().unwrap_or_else(Tool::nuttcp)), &[["-l1m", ""]]),
+            (options.riperf3(), &[["-Z -l 1M", ""], ["-Z --skip-rx-copy -l 1M", ""]]),
+            (options.xfr(), &[NONE, ["-w 4M", ""]]),
         ]
-        .map(|(tool, load)| race.enter(tool, load, pair))
     }
 
-    pub fn one_stream<'a>(&self, pair: &'a Pair) -> Race<'a> {
-        let (mut race, load) = (Race::new(Score::Gigabits), Load::default());
-        let ours = [
-            (Protocol::Iperf3, Tool::iperf3(), self.options.newer_iperf3()),
-            (Protocol::Iperf2, Tool::iperf2(), self.options.newer_iperf2()),
-            (Protocol::Nuttcp, Tool::nuttcp(), self.options.newer_nuttcp()),
+    fn udp_trials(&self) -> Vec<Trials> {
+        let options = self.options;
+        vec![
+            (Some(Tool::iperf3()), &[NONE]),
+            (
+                options.newer_iperf3(),
+                &[["--gsro", ""], ["--gsro -w 4M", ""], ["--gsro -w 4M --skip-rx-copy", ""]],
+            ),
+            (Some(options.newer_iperf2().unwrap_or_else(Tool::iperf2)), &[["-w 4M", "-w 4M"]]),
+            (Some(options.newer_nuttcp().unwrap_or_else(Tool::nuttcp)), &[["-w4m -ws4m", ""]]),
+            (options.riperf3(), &[["-w 4M --sendmmsg", ""], ["-w 4M --gsro", ""]]),
+            (options.xfr(), &[["-w 4M", ""]]),
         ]
-        .map(|(protocol, installed, newer)| {
-            let ours = race.enter(self.ours(protocol), load, pair);
-            for peer in [installed].into_iter().chain(newer) {
-                let theirs = race.enter(peer, load, pair);
-                race.compare(ours, &[theirs], Some(AtLeast(1.8)));
-            }
-            ours
-        });
-        for (ours, best) in ours.into_iter().zip(self.enter_best(&mut race, load, pair)) {
-            race.compare(ours, &[best], Some(AtLeast(1.1)));
+    }
+
+    fn race<'a>(&self, score: Score, load: Load, target: Target, pair: &'a Pair) -> Race<'a> {
+        let mut race = Race::new(score);
+        let ours = race.enter(Contender::of(self.ours(), load, pair));
+        let trials =
+            if load.datagram_bytes.is_some() { self.udp_trials() } else { self.tcp_trials() };
+        let peers = trials.into_iter().filter_map(|(tool, flags)| Some((tool?, flags))).flat_map(
+            |(tool, flags)| {
+                flags.iter().map(move |&[client_flags, server_flags]| {
+                    Contender::of(tool.clone(), Load { client_flags, server_flags, ..load }, pair)
+                })
+            },
+        );
+        race.compare(ours, peers, Some(target));
+        if pair.is_pinned() && score != Score::Cost && load.streams.is_none() {
+            race.compare(
+                ours,
+                [load
+                    .datagram_bytes
+                    .map_or_else(|| ceiling::tcp(pair), |bytes| ceiling::udp(bytes, pair))],
+                None,
+            );
         }
-        let plain = race.enter(self.ours(Protocol::Iperf3), copying(load), pair);
-        race.compare(ours[0], &[plain], None);
         race
     }
 
-    pub fn many_streams<'a>(&self, streams: u16, pair: &'a Pair) -> Race<'a> {
-        let mut race = Race::new(Score::Gigabits);
-        let load = Load { streams: Some(streams), ..Load::default() };
-        let ours = race.enter(self.ours(Protocol::Iperf3), load, pair);
-        let peers = self.enter_best(&mut race, load, pair);
-        race.compare(ours, &peers, Some(AtLeast(1.1)));
-        race
+    pub fn tcp<'a>(&self, streams: Option<u16>, target: f64, pair: &'a Pair) -> Race<'a> {
+        self.race(Score::Gigabits, Load { streams, ..Load::default() }, AtLeast(target), pair)
     }
 
     pub fn cost<'a>(&self, shaped: &'a Pair) -> Race<'a> {
-        let (mut race, load) = (Race::new(Score::Cost), Load::default());
-        let ours = race.enter(self.ours(Protocol::Iperf3), load, shaped);
-        let (best, best_load) = self.best_iperf3(load);
-        for (peer, load, max) in [(Tool::iperf3(), load, 0.5), (best, best_load, 1.0)] {
-            let theirs = race.enter(peer, load, shaped);
-            race.compare(ours, &[theirs], Some(Under(max)));
-        }
-        race
+        self.race(Score::Cost, Load::default(), Under(0.5), shaped)
     }
 
-    /// `over_plain` is the target against an iperf3 that sends datagrams singly.
-    pub fn udp<'a>(&self, bytes: u32, over_plain: f64, pairs: [&'a Pair; 2]) -> Race<'a> {
-        let [batched, unbatched] = pairs;
-        let mut race =
-            Race::new(if bytes < 1000 { Score::MillionDatagrams } else { Score::Gigabits });
-        let load = Load { datagram_bytes: Some(bytes), ..Load::default() };
-        // goodput asks for such buffers by itself.
-        let large_buffers = Load { buffer_bytes: Some(4 << 20), ..load };
-        let gsro = |race: &mut Race<'a>, pair| {
-            let load = Load { client_flags: "--gsro", ..large_buffers };
-            Vec::from_iter(self.options.newer_iperf3().map(|newer| race.enter(newer, load, pair)))
-        };
-
-        let ours = race.enter(self.ours(Protocol::Iperf3), load, batched);
-        let iperf3 = race.enter(Tool::iperf3(), large_buffers, batched);
-        race.compare(ours, &[iperf3], Some(AtLeast(over_plain)));
-        let newer = gsro(&mut race, batched);
-        race.compare(ours, &newer, Some(AtLeast(1.1)));
-
-        // A veth pair never splits a batch, so these show what each datagram costs on its own.
-        let ours = race.enter(self.ours(Protocol::Iperf3), load, unbatched);
-        let plain = race.enter(self.ours(Protocol::Iperf3), copying(load), unbatched);
-        let singly = [
-            Tool::iperf3(),
-            self.options.newer_iperf2().unwrap_or_else(Tool::iperf2),
-            self.options.newer_nuttcp().unwrap_or_else(Tool::nuttcp),
-        ]
-        .map(|peer| race.enter(peer, large_buffers, unbatched));
-        let all = [&singly[..], &gsro(&mut race, unbatched)].concat();
-        race.compare(ours, &all, Some(AtLeast(1.2)));
-        race.compare(plain, &singly, Some(AtLeast(1.0)));
-        race
+    pub fn udp<'a>(&self, bytes: u32, target: f64, pair: &'a Pair) -> Race<'a> {
+        let score = if bytes < 1000 { Score::Datagrams(bytes) } else { Score::Gigabits };
+        self.race(
+            score,
+            Load { datagram_bytes: Some(bytes), ..Load::default() },
+            AtLeast(target),
+            pair,
+        )
     }
 
-    /// goodput at one end and iperf3 at the other, beside iperf3 at both.
+    /// goodput at one end and the newest iperf3 at the other, beside that iperf3 at both.
     pub fn mixed<'a>(&self, datagram_bytes: Option<u32>, pair: &'a Pair) -> Race<'a> {
         let (mut race, load) =
             (Race::new(Score::Gigabits), Load { datagram_bytes, ..Load::default() });
-        for peer in [Tool::iperf3()].into_iter().chain(self.options.newer_iperf3()) {
-            let (alone, ours) = (race.enter(peer.clone(), load, pair), self.ours(Protocol::Iperf3));
-            for tools in [[ours.clone(), peer.clone()], [peer, ours]] {
-                let mixed = race.enter_both(tools, load, pair);
-                race.compare(mixed, &[alone], Some(AtLeast(1.0)));
-            }
+        let peer = self.options.newer_iperf3().unwrap_or_else(Tool::iperf3);
+        let alone = race.enter(Contender::of(peer.clone(), load, pair));
+        for tools in [[self.ours(), peer.clone()], [peer, self.ours()]] {
+            let mixed = race.enter(Contender::of_both(tools, load, pair));
+            race.compare_entries(mixed, alone, AtLeast(1.0));
         }
         race
     }

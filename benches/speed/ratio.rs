@@ -31,8 +31,8 @@ impl Ratio {
         match target {
             // Level is no miss where the target is only to keep up.
             Target::AtLeast(min) if self.is_level() => min <= 1.0,
-            Target::AtLeast(min) => self.value >= min,
-            Target::Under(max) => !self.is_level() && self.value < max,
+            Target::AtLeast(min) => self.interval.is_some() && self.value >= min,
+            Target::Under(max) => self.interval.is_some() && !self.is_level() && self.value < max,
         }
     }
 
@@ -49,8 +49,8 @@ impl Ratio {
         let [ours, theirs] = names;
         let verdict = target.map(|target| {
             let wanted = match target {
-                Target::AtLeast(min) => format!("{min:.1}×"),
-                Target::Under(max) => format!("under {max:.1}×"),
+                Target::AtLeast(min) => format!("{min}×"),
+                Target::Under(max) => format!("under {max}×"),
             };
             let what = format!("{wanted} for {ours} against {theirs}");
             format!("{wanted}, {}", report.verdict(&what, self.meets(target)))

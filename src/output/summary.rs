@@ -218,6 +218,19 @@ fn details(run: &Run, flow: &Flow, latency: Option<Latency>) -> Rows {
             .map(|error| format!("gaps off by {} (median)", format_time(error)));
         row(&mut rows, "Pacing", [Some(format!("{achieved} of {asked} asked")), error]);
     }
+    // Less is only the trials.
+    let thinned = flow.receiver.thinned_acks_percent.filter(|percent| *percent > 25);
+    row(
+        &mut rows,
+        "ACKs",
+        [thinned.map(|percent| {
+            format!("thinned for {percent}% of the data, to spare the sender's CPU")
+        })],
+    );
+    let node = |(end, path): (&str, &model::DataPath)| {
+        Some(format!("the {end}'s on its card's NUMA node {}", path.numa_node?))
+    };
+    row(&mut rows, "Threads", [("sender", &flow.sender), ("receiver", &flow.receiver)].map(node));
     let rates = || flow.streams.iter().map(|stream| stream.measure.bits_per_second);
     if let (2.., Some(low), Some(high)) =
         (flow.streams.len(), rates().reduce(f64::min), rates().reduce(f64::max))

@@ -65,7 +65,7 @@ fn repeats_sweeps_and_round_trips_have_their_plots() {
     page.expect("#log", "[4/4] rate=");
     page.expect("#findings svg", "Mbit/s");
     page.look("sweep");
-    page.run("test", &target, &[("rate", "10M")]);
+    page.run("test", &target, &[("rate", "10M"), ("repeat", "4")]);
     page.expect("#findings", "Run by run");
     page.look("repeat");
     page.run(
@@ -132,6 +132,7 @@ fn a_diagnosis_on_the_page_has_the_terminals_verdict() {
         .find(|line| line.starts_with(&found.conclusion.sentence().to_string()))
         .unwrap();
     page.expect("#findings", verdict);
+    page.expect("#findings", "(receive-window, up)");
     page.look("diagnose");
 }
 

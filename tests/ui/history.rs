@@ -43,7 +43,7 @@ fn results_are_found_overlaid_edited_repeated_and_deleted() {
     }
     page.click("#runs input");
     page.click("#overlay");
-    page.expect("#viewer-report", ", beside ");
+    page.expect("#viewer-report", "The upload rate fell from");
     page.look("history-overlay");
     page.click("#runs button");
     page.expect("#viewer-report", "--rate 137M");

@@ -1,6 +1,9 @@
 //! Lets a fast stream's data gather, so that its reader wakes for a batch and not for each packet.
 
-use crate::counts::Counts;
+use crate::{
+    ack_thinning::{self, AckThinning},
+    counts::Counts,
+};
 use os::{Socket, tcp_info, tcp_queue};
 use std::{ops::RangeInclusive, time::Duration};
 
@@ -14,8 +17,11 @@ const MAX_BYTES: u64 = 4 << 20;
 
 pub(crate) struct Batching<'a> {
     socket: Option<&'a Socket>,
+    thinning: &'a AckThinning,
     /// The bytes that end a wait early; 1 while batching is off.
     threshold: u64,
+    /// What the socket has been told.
+    low_watermark: u64,
     wait: Duration,
     /// Whether nothing has been read since the last wait.
     is_dry: bool,
@@ -24,29 +30,50 @@ pub(crate) struct Batching<'a> {
 }
 
 impl<'a> Batching<'a> {
-    pub fn new(socket: Option<&'a Socket>) -> Self {
-        Self { socket, threshold: 1, wait: Duration::ZERO, is_dry: false, period: None }
+    pub fn new(socket: Option<&'a Socket>, thinning: &'a AckThinning) -> Self {
+        os::timer::minimize_slack();
+        Self {
+            socket: socket.filter(|_| tcp_queue::HAS_BATCHES),
+            thinning,
+            threshold: 1,
+            low_watermark: 1,
+            wait: Duration::ZERO,
+            is_dry: false,
+            period: None,
+        }
     }
 
     /// Waits for a batch if batching is on. Returns whether the read must still wait itself.
     pub fn wait(&mut self) -> bool {
-        let Some(socket) = self.socket.filter(|_| self.threshold > 1) else { return true };
+        let is_thinning = self.thinning.is_on();
+        let Some(socket) = self.socket.filter(|_| is_thinning || self.threshold > 1) else {
+            return true;
+        };
         if std::mem::replace(&mut self.is_dry, true) {
             // The pause that has begun is no part of the next rate.
             self.period = None;
             self.set(1);
             return true;
         }
-        tcp_queue::await_batch(socket, self.wait);
+        if is_thinning {
+            // The threshold is kept for the periods in between.
+            self.apply(1);
+            std::thread::sleep(ack_thinning::PAUSE);
+        } else {
+            self.apply(self.threshold);
+            tcp_queue::await_batch(socket, self.wait);
+        }
         false
     }
 
-    pub fn follow(&mut self, counts: &Counts) {
+    /// After a read of `bytes`.
+    pub fn follow(&mut self, bytes: u64, counts: &Counts) {
         self.is_dry = false;
         let (Some(socket), Some(first), Some(now)) = (self.socket, counts.first_at, counts.last_at)
         else {
             return;
         };
+        self.thinning.follow(bytes, now);
         let (since, bytes_then) = *self.period.get_or_insert((now, counts.bytes));
         if now - since < if self.threshold > 1 { REVIEW_NANOS } else { PERIOD_NANOS } {
             return;
@@ -63,12 +90,19 @@ impl<'a> Batching<'a> {
         self.set(spare_room(buffer, in_flight));
     }
 
+    /// One above 1 takes effect with the next wait.
     fn set(&mut self, threshold: u64) {
-        if threshold != self.threshold {
+        self.threshold = threshold;
+        if threshold == 1 {
+            self.apply(1);
+        }
+    }
+
+    fn apply(&mut self, bytes: u64) {
+        if std::mem::replace(&mut self.low_watermark, bytes) != bytes {
             self.socket = self
                 .socket
-                .filter(|socket| tcp_queue::set_receive_low_watermark(socket, threshold as u32));
-            self.threshold = threshold;
+                .filter(|socket| tcp_queue::set_receive_low_watermark(socket, bytes as u32));
         }
     }
 }

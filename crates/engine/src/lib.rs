@@ -6,6 +6,7 @@
 //!
 //! Internal to goodput: nothing here is a stable interface.
 
+mod ack_thinning;
 mod batching;
 mod cancel;
 mod counts;

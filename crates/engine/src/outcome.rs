@@ -81,6 +81,8 @@ pub(crate) fn assemble(
                 .map(|bytes| bytes / os::options::BUFFER_OVERHEAD_FACTOR),
             busiest_thread_percent: busiest.and_then(share),
             waiting_percent: report().filter_map(|report| report.waited).max().and_then(share),
+            numa_node: report().find_map(|report| report.numa_node),
+            thinned_acks_percent: report().find_map(|report| report.thinned_acks_percent),
             core: report()
                 .max_by_key(|one| one.cpu.map(|cpu| cpu.total()))
                 .and_then(|one| one.core.clone()),

@@ -1,6 +1,6 @@
 //! The loop that empties a byte stream.
 
-use crate::{ByteStream, Worker, batching::Batching};
+use crate::{ByteStream, Worker, ack_thinning::AckThinning, batching::Batching};
 use model::Plan;
 use os::zero_copy;
 use std::{
@@ -13,12 +13,24 @@ const DISCARD_BYTES: usize = 1 << 26;
 pub(crate) fn run(
     worker: &mut Worker,
     stream: &dyn ByteStream,
+    file: Option<File>,
+) -> io::Result<()> {
+    let shared = worker.shared.clone();
+    let result = receive(worker, stream, file, &shared.ack_thinning);
+    worker.report.thinned_acks_percent = shared.ack_thinning.percent();
+    result
+}
+
+fn receive(
+    worker: &mut Worker,
+    stream: &dyn ByteStream,
     mut file: Option<File>,
+    thinning: &AckThinning,
 ) -> io::Result<()> {
     let socket = stream.tcp_socket();
     let mut discarding = socket.filter(|_| !worker.job().copy && file.is_none());
     // Data left waiting would eat into a window that the user chose.
-    let mut batching = Batching::new(discarding.filter(|_| !worker.job().fixed_window));
+    let mut batching = Batching::new(discarding.filter(|_| !worker.job().fixed_window), thinning);
     let mut buffer = Vec::new();
     worker.set_method(if discarding.is_some() {
         "discard"
@@ -48,7 +60,7 @@ pub(crate) fn run(
                 let written = file.as_mut().map(|file| file.write_all(&buffer[..counted as usize]));
                 if counted > 0 {
                     worker.count(counted);
-                    batching.follow(&worker.counts);
+                    batching.follow(counted, &worker.counts);
                 }
                 written.transpose().map_err(|error| output_failed(worker, &error))?;
             }

@@ -2,6 +2,7 @@
 
 use crate::{
     Job,
+    ack_thinning::AckThinning,
     counts::{Counts, SharedCounts},
     delay::DelayMeter,
     pacer::{Oversleep, Pacer},
@@ -30,6 +31,7 @@ pub(crate) struct Shared {
     /// What is left of the job's amount.
     pub budget: AtomicU64,
     pub round_robin: RoundRobin,
+    pub ack_thinning: AckThinning,
 }
 
 impl Shared {
@@ -70,13 +72,15 @@ pub(crate) struct ThreadReport {
     pub loss_bursts: Option<model::LossBursts>,
     pub marks: Option<model::Marks>,
     pub core: Option<model::Core>,
+    pub numa_node: Option<u32>,
+    pub thinned_acks_percent: Option<u32>,
     /// Requests that were never answered.
     pub unanswered: u64,
     /// The bytes that came within [`FIRST_BURST_NANOS`] of the first.
     pub first_burst_bytes: u64,
     /// Whether those waited for a segment that was lost.
     pub began_with_gap: bool,
-    /// Time that the pacer spent spinning, which is not a shortage of CPU.
+    /// Time spent spinning for the clock or for a message, which is not a shortage of CPU.
     pub spun: Duration,
     pub output_error: Option<String>,
 }

@@ -56,6 +56,10 @@ impl Host {
         Self { core: Some(core), ..self.clone() }
     }
 
+    pub fn core(&self) -> Option<usize> {
+        self.core
+    }
+
     pub fn is_local(&self) -> bool {
         self.isolated.is_none()
     }

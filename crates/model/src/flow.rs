@@ -111,6 +111,10 @@ pub struct DataPath {
     pub waiting_percent: Option<u32>,
     /// Where the busiest stream thread used over half of one.
     pub core: Option<Core>,
+    /// The network card's NUMA node, where the stream threads were kept on it.
+    pub numa_node: Option<u32>,
+    /// Of a TCP receiver that tried it: the share of the bytes that it acknowledged in batches.
+    pub thinned_acks_percent: Option<u32>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]

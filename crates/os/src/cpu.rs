@@ -50,6 +50,8 @@ pub fn cores() -> Option<u32> {
     *CORES.get_or_init(|| std::thread::available_parallelism().ok().map(|n| n.get() as u32))
 }
 
+#[cfg(linux_kernel)]
+pub(crate) use system::keep_thread_to;
 #[cfg(windows)]
 pub(crate) use system::{charge_thread, time_of_child, time_of_thread};
 pub use system::{pin_thread, thread_time};
@@ -75,13 +77,17 @@ mod system {
     }
 
     pub fn pin_thread(cpu: usize) -> io::Result<()> {
-        if cpu >= 8 * size_of::<libc::cpu_set_t>() {
+        keep_thread_to(&[cpu])
+    }
+
+    pub fn keep_thread_to(cpus: &[usize]) -> io::Result<()> {
+        if cpus.iter().any(|cpu| *cpu >= 8 * size_of::<libc::cpu_set_t>()) {
             return Err(io::ErrorKind::InvalidInput.into());
         }
-        // SAFETY: all zeroes is the empty set, and `cpu` is within it.
+        // SAFETY: all zeroes is the empty set, and each CPU is within it.
         let result = unsafe {
             let mut set: libc::cpu_set_t = mem::zeroed();
-            libc::CPU_SET(cpu, &mut set);
+            cpus.iter().for_each(|cpu| libc::CPU_SET(*cpu, &mut set));
             libc::sched_setaffinity(0, size_of_val(&set), &set)
         };
         crate::sys::check(result as isize).map(drop)

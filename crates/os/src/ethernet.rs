@@ -38,7 +38,7 @@ mod system {
         let ring = |offset| u32_at(&ring?, offset).filter(|packets| *packets > 0);
         let node = |driver: Answer| {
             let bus = std::ffi::CStr::from_bytes_until_nul(&driver[100..132]).ok()?;
-            crate::host::node_of_card(bus.to_str().ok()?)
+            crate::numa::node_of_interface("/".as_ref(), interface, bus.to_str().ok()?)
         };
         let mut request = named(interface);
         // SAFETY: the request is valid for the call, which fills the field that is then read.

@@ -32,7 +32,7 @@ struct Counters {
     periods: Option<(u64, u64)>,
 }
 
-fn text(path: impl AsRef<Path>) -> String {
+pub(crate) fn text(path: impl AsRef<Path>) -> String {
     cfg!(linux_kernel).then(|| fs::read_to_string(path).ok()).flatten().unwrap_or_default()
 }
 
@@ -140,18 +140,11 @@ fn core_under(root: &Path) -> Option<Core> {
     })
 }
 
-/// The NUMA node of the card at a PCI address. A host with one node gives -1, which is `None`.
-#[cfg(linux_kernel)]
-pub(crate) fn node_of_card(address: &str) -> Option<u32> {
-    let file = Path::new("/sys/bus/pci/devices").join(address).join("numa_node");
-    field(&text(file), 0)?.try_into().ok()
-}
-
 #[cfg(all(test, linux_kernel))]
-mod tests {
+pub(crate) mod tests {
     use super::*;
 
-    fn write(root: &Path, files: &[(&str, &str)]) {
+    pub fn write(root: &Path, files: &[(&str, &str)]) {
         for (name, content) in files {
             fs::create_dir_all(root.join(name).parent().unwrap()).unwrap();
             fs::write(root.join(name), content).unwrap();

@@ -18,6 +18,7 @@ pub mod host;
 pub mod link;
 pub mod listen;
 pub mod multicast;
+pub mod numa;
 pub mod options;
 pub mod ping;
 pub mod process;

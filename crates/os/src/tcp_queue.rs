@@ -4,6 +4,9 @@ pub use system::{
     acknowledge_now, await_batch, limit_unsent, set_receive_low_watermark, unacknowledged,
 };
 
+/// Whether [`await_batch`] waits.
+pub const HAS_BATCHES: bool = cfg!(linux_kernel);
+
 #[cfg(linux_kernel)]
 mod system {
     use crate::{Socket, sys};

@@ -19,6 +19,7 @@ use crate::{
 };
 use model::{Interval, IntervalEvent, StreamEnds, UdpSample};
 use std::{
+    cell::OnceCell,
     fs::File,
     io,
     sync::{Arc, atomic::Ordering},
@@ -38,6 +39,8 @@ pub struct Group {
     streams: Vec<Sampler>,
     threads: Vec<JoinHandle<ThreadReport>>,
     output: Option<File>,
+    /// Where the threads are kept, as the first stream decided.
+    node: OnceCell<Option<os::numa::Node>>,
     timeline: Option<Timeline>,
     next_sample: u64,
     intervals: Vec<Interval>,
@@ -54,6 +57,7 @@ impl Group {
     /// `notify` is woken whenever a stream ends.
     pub fn new(job: Job, notify: Notify) -> Self {
         let shared = Shared {
+            ack_thinning: crate::ack_thinning::AckThinning::new(job.streams),
             budget: job.amount_bytes.unwrap_or(0).into(),
             job,
             epoch: Instant::now(),
@@ -68,6 +72,7 @@ impl Group {
             streams,
             threads,
             output: None,
+            node: OnceCell::new(),
             timeline: None,
             next_sample: 0,
             intervals,

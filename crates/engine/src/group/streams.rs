@@ -111,6 +111,11 @@ impl Group {
     ) -> io::Result<()> {
         // Other threads move the data of a stream that has no socket, so this one's time says nothing.
         let timed = !matches!(&kind, StreamKind::Bytes(stream) if stream.socket().is_none());
+        let is_free = self.job().affinity.is_empty();
+        let node = self
+            .node
+            .get_or_init(|| kind.socket().filter(|_| is_free).and_then(os::numa::Node::of_card))
+            .clone();
         let sampler = Sampler::new(id, self.job(), kind);
         let index = self.streams.len();
         let mut worker = Worker::new(self.shared.clone(), sampler.slot.clone(), index as u32);
@@ -126,6 +131,7 @@ impl Group {
                 };
                 os::cpu::pin_thread(cpu).map_err(refused)
             });
+            worker.report.numa_node = node.filter(os::numa::Node::enter).map(|node| node.number);
             let result = pinned.and_then(|()| run(&mut worker));
             if worker.job().work == Work::Send {
                 worker.end_sending(None);

@@ -4,12 +4,14 @@
 mod connections;
 mod datagrams;
 mod pace;
+mod spin;
 mod stream;
 mod timing;
 
 pub use connections::{Tickets, request_by_connections};
 pub use datagrams::{answer_datagrams, request_by_datagrams};
 pub use pace::Pace;
+pub use spin::Spin;
 pub use stream::{receive_all, request_on_stream, send_all};
 
 use std::{io, time::Duration};

@@ -1,6 +1,6 @@
 //! Requests and responses of fixed sizes on a byte stream.
 
-use super::{GiveUp, Pace, Requests, Responses};
+use super::{GiveUp, Pace, Requests, Responses, Spin};
 use crate::{ByteStream, Worker};
 use std::{io, time::Duration};
 
@@ -37,23 +37,24 @@ fn repeat(
     }
 }
 
-struct Half<'a, F> {
+struct Half<'a, F, S> {
     stream: &'a dyn ByteStream,
     buffer: Vec<u8>,
     received: u64,
     hook: F,
+    spin: S,
 }
 
-impl<F: FnMut(&mut [u8], u64) + Send> Requests for Half<'_, F> {
+impl<F: FnMut(&mut [u8], u64) + Send> Requests for Half<'_, F, ()> {
     fn send(&mut self, number: u64, give_up: GiveUp) -> io::Result<bool> {
         (self.hook)(&mut self.buffer, number);
         send_all(self.stream, &self.buffer, give_up)
     }
 }
 
-impl<F: FnMut(&[u8], Duration) -> io::Result<()>> Responses for Half<'_, F> {
+impl<F: FnMut(&[u8], Duration) -> io::Result<()>> Responses for Half<'_, F, &mut Spin> {
     fn receive(&mut self, give_up: GiveUp) -> io::Result<Option<u64>> {
-        let is_whole = receive_all(self.stream, &mut self.buffer, give_up)?;
+        let is_whole = self.spin.receive_all(self.stream, &mut self.buffer, give_up)?;
         self.received += u64::from(is_whole);
         Ok(is_whole.then_some(self.received))
     }
@@ -72,11 +73,16 @@ pub fn request_on_stream(
     mark: impl FnMut(&mut [u8], u64) + Send,
     check: impl FnMut(&[u8], Duration) -> io::Result<()>,
 ) -> io::Result<()> {
-    let responses = Half { stream, buffer: vec![0; response_bytes], received: 0, hook: check };
-    pace.run(
+    let is_back_to_back = matches!(pace, Pace::Bursts { period: Duration::ZERO, .. });
+    let mut spin = if is_back_to_back { Spin::of(worker) } else { Spin::never() };
+    let responses =
+        Half { stream, buffer: vec![0; response_bytes], received: 0, hook: check, spin: &mut spin };
+    let result = pace.run(
         worker,
         request.len(),
-        Half { stream, buffer: request, received: 0, hook: mark },
+        Half { stream, buffer: request, received: 0, hook: mark, spin: () },
         responses,
-    )
+    );
+    spin.report(worker);
+    result
 }

@@ -93,3 +93,16 @@ pub fn nuttcp_figures(output: &Output, load: &Load) -> Figures {
     let rate = if load.warm_up_seconds == 0 { *summary } else { steady_rate(intervals, load)? };
     Some((rate * 1e6, values("drop=").last().map(|lost| *lost as i64)))
 }
+
+/// For UDP, from the datagrams that arrived.
+pub fn xfr_figures(output: &Output, load: &Load) -> Figures {
+    let document: serde_json::Value = serde_json::from_str(&output.stdout).ok()?;
+    let Some(bytes) = load.datagram_bytes else {
+        return Some((1e6 * document["throughput_mbps"].as_f64()?, None));
+    };
+    let (udp, millis) = (&document["udp_stats"], document["duration_ms"].as_f64()?);
+    Some((
+        8e3 * f64::from(bytes) * udp["packets_received"].as_f64()? / millis,
+        udp["lost"].as_i64(),
+    ))
+}

@@ -77,6 +77,14 @@ impl Options {
         path_in("GOODPUT_BENCH_NUTTCP").map(Tool::Nuttcp)
     }
 
+    pub fn riperf3(&self) -> Option<Tool> {
+        path_in("GOODPUT_BENCH_RIPERF3").map(Tool::Iperf3)
+    }
+
+    pub fn xfr(&self) -> Option<Tool> {
+        path_in("GOODPUT_BENCH_XFR").map(Tool::Xfr)
+    }
+
     /// The goodput to measure: another build if `GOODPUT_BENCH_BINARY` names one.
     pub fn goodput(&self, built: Goodput) -> Goodput {
         path_in("GOODPUT_BENCH_BINARY").map_or(built, Goodput::new)

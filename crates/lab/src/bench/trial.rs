@@ -1,6 +1,8 @@
-//! One test from client to server by any of the four tools, and what its receiver reported.
+//! One test from client to server by any of the tools, and what its receiver reported.
 
-use super::figures::{goodput_figures, iperf2_figures, iperf2_sum, iperf3_figures, nuttcp_figures};
+use super::figures::{
+    goodput_figures, iperf2_figures, iperf2_sum, iperf3_figures, nuttcp_figures, xfr_figures,
+};
 use crate::{Goodput, Host, Process, Server, TIMEOUT, free_port, free_ports};
 use std::{
     path::{Path, PathBuf},
@@ -22,6 +24,7 @@ pub enum Tool {
     Iperf3(PathBuf),
     Iperf2(PathBuf),
     Nuttcp(PathBuf),
+    Xfr(PathBuf),
 }
 
 /// What to send. Whatever is not set stays at the tool's default.
@@ -78,11 +81,14 @@ impl Tool {
         let (name, mut command) = match self {
             Self::Goodput(_, Protocol::Iperf3) => return "goodput".into(),
             Self::Goodput(_, protocol) => return format!("goodput {}://", protocol.scheme()),
+            Self::Xfr(path) => ("xfr", Command::new(path)),
+            Self::Iperf3(path) if path.ends_with("riperf3") => ("riperf3", Command::new(path)),
             Self::Iperf3(path) => ("iperf3", Command::new(path)),
             Self::Iperf2(path) => ("iperf2", Command::new(path)),
             Self::Nuttcp(path) => ("nuttcp", Command::new(path)),
         };
-        let output = crate::run(command.arg(if name == "nuttcp" { "-V" } else { "-v" }));
+        let output =
+            crate::run(command.arg(if matches!(name, "nuttcp" | "xfr") { "-V" } else { "-v" }));
         let text = output.stdout + &output.stderr;
         let mut words = text.split([' ', '-', '\n']);
         let version = words.find(|word| word.starts_with(|first: char| first.is_ascii_digit()));
@@ -116,6 +122,7 @@ impl Tool {
             Self::Iperf3(_) => iperf3_figures(&output),
             Self::Iperf2(_) if load.streams.is_some() => iperf2_sum(&listening, load),
             Self::Iperf2(_) => iperf2_figures(&listening, load),
+            Self::Xfr(_) => xfr_figures(&output, load),
             Self::Nuttcp(_) => nuttcp_figures(&output, load),
         };
         let (bits_per_second, lost) =
@@ -146,6 +153,7 @@ impl Tool {
                 let args = format!("-s -y C {udp} {buffer} {intervals} {flags} -p");
                 listening(host, path, &args, !udp.is_empty())
             }
+            Self::Xfr(path) => listening(host, path, &format!("serve --no-mdns {flags} -p"), false),
             // In one process, so that its CPU time can be read.
             Self::Nuttcp(path) => {
                 listening(host, path, &format!("-S --nofork --single-threaded {flags} -P"), false)
@@ -157,12 +165,12 @@ impl Tool {
         let (to, warm_up) = (server.ipv4(), load.warm_up_seconds);
         let buffer = load.buffer_bytes.map(|bytes| match self {
             Self::Goodput(..) => format!("--window {bytes}"),
-            Self::Iperf3(_) | Self::Iperf2(_) => format!("-w {bytes}"),
+            Self::Iperf3(_) | Self::Iperf2(_) | Self::Xfr(_) => format!("-w {bytes}"),
             Self::Nuttcp(_) => format!("-w{0} -ws{0}", bytes / 1024),
         });
         let streams = load.streams.map(|count| match self {
             Self::Goodput(..) => format!("--streams {count}"),
-            Self::Iperf3(_) | Self::Iperf2(_) => format!("-P {count}"),
+            Self::Iperf3(_) | Self::Iperf2(_) | Self::Xfr(_) => format!("-P {count}"),
             Self::Nuttcp(_) => format!("-N{count}"),
         });
         let [buffer, streams] = [buffer, streams].map(Option::unwrap_or_default);
@@ -194,6 +202,17 @@ impl Tool {
                     None => format!("-t {}", load.seconds + warm_up),
                 };
                 at(host, path, &format!("-c {to} -p {port} {udp} {until} {flags}"))
+            }
+            Self::Xfr(path) => {
+                let udp = udp(&|bytes, rate| format!("-u -l {bytes} -b {rate}"));
+                at(
+                    host,
+                    path,
+                    &format!(
+                        "{to} -p {port} -t {} --json -q --no-update-check {udp} {flags}",
+                        load.seconds
+                    ),
+                )
             }
             Self::Nuttcp(path) => at(
                 host,

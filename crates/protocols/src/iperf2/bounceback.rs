@@ -8,7 +8,7 @@ use super::{
 use crate::lock;
 use engine::{
     Job, Worker,
-    transactions::{Pace, receive_all, request_on_stream, send_all},
+    transactions::{Pace, Spin, request_on_stream, send_all},
 };
 use os::Socket;
 use session::Error;
@@ -119,8 +119,10 @@ pub(super) fn echo(
     let (request_bytes, reply_bytes) = (first.bytes, first.reply_bytes.unwrap_or(first.bytes));
     let mut buffer = wire::iperf2::filler(request_bytes.max(reply_bytes) as usize);
     // The session notices a client that has gone silent, and shuts the socket.
+    let mut spin = Spin::of(worker);
     loop {
-        match receive_all(socket, &mut buffer[..request_bytes as usize], &|| false) {
+        spin.report(worker);
+        match spin.receive_all(socket, &mut buffer[..request_bytes as usize], &|| false) {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => break,
             received => received?,
         };

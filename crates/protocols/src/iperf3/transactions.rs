@@ -3,7 +3,7 @@
 use crate::{lock, server::Claim};
 use engine::{
     ByteStream, Cancel, Job, Origin, Worker,
-    transactions::{self, GiveUp, Pace, Tickets, receive_all, send_all},
+    transactions::{self, GiveUp, Pace, Spin, Tickets, send_all},
 };
 use model::{Basis, Direction, Plan, Side, Transactions};
 use os::{
@@ -118,9 +118,12 @@ fn answer(
     socket: &Socket,
     (request, response): &mut (Vec<u8>, Vec<u8>),
     deadline: Option<Instant>,
+    spin: &mut Spin,
 ) -> io::Result<bool> {
     let give_up = || worker.should_stop() || deadline.is_some_and(|at| Instant::now() > at);
-    let answered = receive_all(socket, request, &give_up)? && send_all(socket, response, &give_up)?;
+    let answered =
+        spin.receive_all(socket, request, &give_up)? && send_all(socket, response, &give_up)?;
+    spin.report(worker);
     if answered {
         worker.count(request.len().max(response.len()) as u64);
     }
@@ -145,8 +148,9 @@ pub(super) fn answer_on(
                 let is_set_up = |datagram: &[u8]| StreamHello::parse(datagram).is_some();
                 return transactions::answer_datagrams(worker, &socket, sizes, is_set_up);
             }
+            let mut spin = Spin::of(worker);
             while !worker.should_stop() {
-                match answer(worker, &socket, &mut messages, None) {
+                match answer(worker, &socket, &mut messages, None, &mut spin) {
                     Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => break,
                     answered => _ = answered?,
                 }
@@ -177,7 +181,13 @@ pub(super) fn answer_connections(
                 drop(free);
                 let deadline = Instant::now() + worker.job().max_outage;
                 if options.apply(&delivery.socket).is_ok() && delivery.socket.prepare().is_ok() {
-                    let _ = answer(worker, &delivery.socket, &mut messages, Some(deadline));
+                    let _ = answer(
+                        worker,
+                        &delivery.socket,
+                        &mut messages,
+                        Some(deadline),
+                        &mut Spin::never(),
+                    );
                 }
                 delivery.socket.finish_sending();
             }

@@ -26,7 +26,7 @@ pub fn mesh(mesh: &Mesh, unit: Unit) -> Option<Figure> {
 fn draw(figure: &mut Canvas, mesh: &Mesh, scale: &Axis, unit: Unit) {
     let room = if figure.is_narrow() { 64.0 } else { 140.0 };
     let (hosts, is_large) = (mesh.hosts.len() as f64, mesh.hosts.len() > MAX_WITH_TOOLTIPS);
-    let label = |place: usize| format!("{} {}", fit(&mesh.hosts[place], room), place + 1);
+    let label = |place: usize| format!("{} ({})", fit(&mesh.hosts[place], room), place + 1);
     let left = 24.0 + extent((0..mesh.hosts.len()).map(|place| text_width(&label(place)))).1;
     let (top, width) = (figure.height + 26.0, ((right(figure) - left) / hosts).min(96.0));
     let (height, gap) = (width.min(30.0), if width > 12.0 { 1.0 } else { 0.0 });

@@ -83,10 +83,13 @@ function connect(path, protocol) {
 /** @param {number} millis */
 const sleep = (millis) => new Promise((resolve) => setTimeout(resolve, millis));
 
-/** A server answers this at once, however many tests wait. */
-function connectEcho() {
-  const silent = sleep(SILENCE_MILLIS).then(() => Promise.reject(new Error(SILENT)));
-  return Promise.race([connect("echo", "goodput.echo"), silent]);
+/**
+ * For what a server answers at once, however many tests wait.
+ * @template Answer
+ * @param {Promise<Answer>} answer
+ */
+function promptly(answer) {
+  return Promise.race([answer, sleep(SILENCE_MILLIS).then(() => Promise.reject(new Error(SILENT)))]);
 }
 
 /**
@@ -99,9 +102,9 @@ async function awaitTurn(test) {
   for (let hasWaited = false; ; hasWaited = true) {
     const socket = await Promise.race([opening, sleep(1000)]);
     if (socket instanceof WebSocket) return { socket, hasWaited };
-    const echo = connectEcho().then((other) => other.close());
-    const opened = await Promise.race([opening, echo]);
-    if (opened) return { socket: opened, hasWaited };
+    // Not a second WebSocket, which a browser holds back until the first is open.
+    const opened = await Promise.race([opening, promptly(fetch("speed.css", { cache: "no-store" }))]);
+    if (opened instanceof WebSocket) return { socket: opened, hasWaited };
     find("#status").textContent = "Waiting for the server, which runs other tests first…";
   }
 }
@@ -126,7 +129,7 @@ function timeOwnWork() {
  * @param {number} gap
  */
 async function timeRoundTrips(gap) {
-  const socket = await connectEcho();
+  const socket = await promptly(connect("echo", "goodput.echo"));
   /** @type {number[]} */
   const samples = [];
   let sentAt = 0;

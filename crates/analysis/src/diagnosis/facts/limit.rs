@@ -58,8 +58,10 @@ pub(super) fn in_flight(path: &Path) -> Option<f64> {
     Some(path.one.rate / 8.0 * rtt)
 }
 
+/// The handshake may have offered more than a buffer that was set after it can hold.
 fn offered_window(path: &Path) -> Option<u64> {
-    path.one.stats()?.receive_window_bytes
+    let buffer = path.one.flow.receiver.buffer_bytes.unwrap_or(u64::MAX);
+    Some(path.one.stats()?.receive_window_bytes?.min(buffer))
 }
 
 /// The share of the time in which a large enough window was closed, as the receiver did not read.
