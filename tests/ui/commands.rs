@@ -85,7 +85,7 @@ fn a_capacity_search_and_a_watch_are_drawn_while_they_run() {
     let ui = Ui::start_on(&lab.client, "");
     let (server, page) = (ui.goodput.on(&lab.server).serve(""), Page::on(&ui, &lab.client));
     let target = format!("{}:{}", lab.server.ipv4(), server.port);
-    page.run("capacity", &target, &[("step-time", "300ms")]);
+    page.run("capacity", &target, &[]);
     page.has(".running #findings svg circle");
     page.expect("#findings", "Capacity: ");
     page.look("capacity");
