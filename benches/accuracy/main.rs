@@ -38,7 +38,7 @@ const CASES: [&str; 21] = [
 
 fn main() -> ExitCode {
     let options = Options::from_args(&CASES, 3, 10);
-    let goodput = options.goodput(lab::goodput!());
+    let goodput = lab::goodput!();
     let tools = Tool::all(&goodput);
     let mut report = Report::start();
     rate::run(rate::Transport::Tcp, &options, &tools, &mut report);

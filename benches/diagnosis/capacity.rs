@@ -76,7 +76,9 @@ pub fn run(links: &[Link], options: &Options, report: &mut Report) {
     }
     report.heading("Capacity and available bandwidth");
     let mut table = Table::new(["Link", "Free", "Capacity", "Available", "Time", "Verdict"]);
-    for (link, found, truth, seconds) in crate::each(wanted, |link| link.case.alone, measure) {
+    for (link, found, truth, seconds) in
+        lab::bench::side_by_side(wanted, crate::SIDE_BY_SIDE, |link| link.case.alone, measure)
+    {
         let error = |rate: Option<f64>| rate.map(|rate| 100.0 * (rate / truth - 1.0));
         let errors = [found.bits_per_second, found.available_bits_per_second].map(error);
         let close = match link.case.cross {

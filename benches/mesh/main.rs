@@ -16,7 +16,7 @@ const PAYLOAD_SHARE: f64 = 1448.0 / 1514.0;
 
 fn main() -> ExitCode {
     let options = Options::from_args(&["suspects", "scale", "together"], 3, 1);
-    let (goodput, mut report) = (options.goodput(lab::goodput!()), Report::start());
+    let (goodput, mut report) = (lab::goodput!(), Report::start());
     let cases: [(_, fn(&Goodput, &Options, &mut Report)); 3] =
         [("suspects", suspects), ("scale", scale), ("together", together)];
     for (_, case) in cases.into_iter().filter(|(name, _)| options.wants(name)) {

@@ -24,7 +24,7 @@ fn main() -> ExitCode {
         mixed-tcp mixed-udp cpu-paced memory memory-json baseline-tcp-1 baseline-tcp-8 baseline-tcp-128 \
         baseline-udp-1448 baseline-udp-64";
     let options = Options::from_args(&Vec::from_iter(names.split(' ')), 15, 1);
-    let goodput = options.goodput(lab::goodput!());
+    let goodput = lab::goodput!();
     let mut report = Report::start();
     let cases = Cases { options: &options, goodput: &goodput };
     let scenarios = [("routers=0", true), ("routers=0", false), ("rate='5G'", true)];

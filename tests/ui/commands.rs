@@ -94,7 +94,10 @@ fn a_capacity_search_and_a_watch_are_drawn_while_they_run() {
     page.look("watch");
     page.click("#stop");
     page.expect("#state", "Stopped");
-    assert_eq!(ui.get("history")["runs"][0]["kind"], "watch");
+    page.run("watch", &target, &[("time", "1s"), ("budget", "500k")]);
+    page.expect("#state", "Finished");
+    let again = ui.get("page/again?id=last");
+    assert_eq!(again["options"], serde_json::json!([["time", "1s"], ["budget", "500K"]]));
 }
 
 #[test]

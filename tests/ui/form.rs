@@ -42,6 +42,9 @@ fn each_tab_keeps_what_was_typed_and_speaks_of_the_page() {
     );
     page.click("#command-serve");
     assert_eq!(page.get("#form [name=bind]", "value"), "127.0.0.1");
+    page.has("#line:not(:empty)");
+    page.open(&ui.link);
+    assert_eq!(page.get("#form [name=bind]", "value"), "127.0.0.1", "after a reload");
     let help = json!([ui.get("fields"), ui.get("commands")]).to_string();
     for words in ["Exit", "exit", "Ctrl-C", "GOODPUT_", "prompt"] {
         assert!(!help.contains(words), "{words}");

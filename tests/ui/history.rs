@@ -79,7 +79,10 @@ fn results_are_found_overlaid_edited_repeated_and_deleted() {
     page.click("#delete");
     page.expect("#ticked", "1 ticked");
     assert_eq!(ui.get("history")["matching"], 3);
-    page.eval(&format!("location.hash = 'history?open={}&since=someday'", entry["id"].as_str().unwrap()));
+    page.eval(&format!(
+        "location.hash = 'history?open={}&since=someday'",
+        entry["id"].as_str().unwrap()
+    ));
     page.expect("#history-error", "someday");
     page.has("#viewer-error:not(:empty)");
     assert!(!page.get("body", "innerText").contains("{\""));

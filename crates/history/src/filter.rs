@@ -11,7 +11,7 @@ use std::str::FromStr;
 
 const MAX_SEARCH_WORDS: usize = 16;
 /// SQLite's own `lower` knows only ASCII.
-const SEARCH: &str = r#"instr(lowercase(concat_ws(' ', id, study, kind, target, source, relay, label,
+const SEARCH: &str = r#"instr(lowercase(concat_ws(' ', id, study, kind, transport, workload, outcome, target, source, relay, label,
     replace(tags, '":"', '='))), ?)"#;
 
 /// Every part that is given must match. The default matches every run.
@@ -27,7 +27,7 @@ pub struct Filter {
     pub before: Option<Timestamp>,
     /// A study's whole id.
     pub study: Option<String>,
-    /// Words that must each be a part of a run's id, target, source, label or tags, in any case.
+    /// Words that must each be a part of a run's id, kind, target, source, label or tags, in any case.
     pub search: Option<String>,
     /// A sweep tries bad settings on purpose, so its runs say nothing about the path.
     pub without_sweeps: bool,

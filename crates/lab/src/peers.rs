@@ -76,11 +76,15 @@ impl Host {
     }
 }
 
-/// The binary that Cargo built for this test or benchmark, as a [`Goodput`].
+/// The binary that Cargo built for this test or benchmark, as a [`Goodput`]; or the one that
+/// `GOODPUT_BENCH_BINARY` names.
 #[macro_export]
 macro_rules! goodput {
     () => {
-        $crate::Goodput::new(env!("CARGO_BIN_EXE_goodput"))
+        $crate::Goodput::new(
+            std::env::var_os("GOODPUT_BENCH_BINARY")
+                .unwrap_or(env!("CARGO_BIN_EXE_goodput").into()),
+        )
     };
 }
 

@@ -96,6 +96,13 @@ impl Mesh {
         self.pairs.iter().all(Pair::checks_passed)
     }
 
+    /// Whether a pair is judged: one that crossed no network is not, beside pairs that did.
+    pub fn judges(&self) -> impl Fn(&Pair) -> bool + Copy + use<> {
+        let is_local = |pair: &Pair| pair.has_warning(Pair::SAME_HOST);
+        let has_network = self.pairs.iter().any(|pair| pair.is_measured() && !is_local(pair));
+        move |pair| !has_network || !is_local(pair)
+    }
+
     pub fn has_figures(&self) -> bool {
         self.pairs.iter().any(Pair::is_measured)
     }
@@ -124,6 +131,13 @@ pub struct Pair {
 }
 
 impl Pair {
+    /// The warning of a pair whose two names are of one host.
+    pub const SAME_HOST: &str = "same-host";
+
+    pub fn has_warning(&self, code: &str) -> bool {
+        self.warnings.iter().any(|own| own == code)
+    }
+
     pub fn is_measured(&self) -> bool {
         self.figures != Figures::default()
     }

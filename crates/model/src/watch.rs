@@ -13,6 +13,9 @@ pub struct Watch {
     /// When it began.
     pub time: Timestamp,
     pub seconds: f64,
+    /// As `--time` and `--budget` gave them.
+    pub asked_seconds: Option<f64>,
+    pub budget_bits_per_second: Option<u64>,
     /// False while it runs, and for ever if it was killed.
     pub finished: bool,
     pub source: String,

@@ -50,7 +50,13 @@ pub fn note(entry: &Entry) -> Option<String> {
             Some(rate) => format!("{workload} {}", model::Metric::Transactions.format(rate)),
             None => workload.clone(),
         }),
-        (entry.outcome != "complete").then(|| entry.outcome.replace('-', " ")),
+        (entry.outcome != "complete").then(|| {
+            match (entry.kind.as_str(), entry.outcome.as_str()) {
+                // It may be running still.
+                ("watch" | "mesh", "cut-short") => "unfinished".into(),
+                (_, outcome) => outcome.replace('-', " "),
+            }
+        }),
         entry.check_failed.then(|| "check failed".into()),
         (entry.transport != "tcp").then(|| entry.transport.to_uppercase()),
         (entry.role == "server").then(|| format!("from {}", sanitized(&entry.source))),

@@ -125,8 +125,10 @@ impl<'a> Comparison<'a> {
         let ([first, second], mut lines) = (self.meshes, Vec::new());
         if !self.same_settings {
             lines.push(format!(
-                "They were not run alike: first {}; then {}.",
+                "They were not run alike. First: {}, {}. Then: {}, {}.",
+                super::title(first),
                 facts(first),
+                super::title(second),
                 facts(second)
             ));
         }

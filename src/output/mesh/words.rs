@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 pub(super) const MAX_SUSPECTS: usize = 20;
 const MAX_NAMES: usize = 12;
 const MAX_LINES: usize = 5;
+const MAX_UNIFORM_SPREAD: f64 = 1.5;
 
 pub fn title(mesh: &Mesh) -> String {
     let others = || counted(mesh.hosts.len() as u64 - 1, "host");
@@ -47,11 +48,14 @@ fn arrow(pair: &Pair) -> String {
     format!("{} to {}", pair.from, pair.to)
 }
 
-fn extent(mesh: &Mesh, metric: Metric) -> Option<String> {
-    let figures = mesh.pairs.iter().filter_map(|pair| pair.figures.of(metric));
-    let [low, high] = [figures.clone().reduce(f64::min)?, figures.reduce(f64::max)?]
-        .map(|figure| metric.format(figure));
-    Some(if low == high { low } else { format!("{low} to {high}") })
+/// In words, and as the highest figure over the lowest.
+fn extent(mesh: &Mesh, metric: Metric) -> Option<(String, f64)> {
+    let is_judged = mesh.judges();
+    let figures =
+        mesh.pairs.iter().filter(|pair| is_judged(pair)).filter_map(|pair| pair.figures.of(metric));
+    let ends = [figures.clone().reduce(f64::min)?, figures.reduce(f64::max)?];
+    let [low, high] = ends.map(|figure| metric.format(figure));
+    Some((if low == high { low } else { format!("{low} to {high}") }, ends[1] / ends[0]))
 }
 
 fn total(mesh: &Mesh) -> Option<String> {
@@ -76,9 +80,8 @@ pub fn headline(mesh: &Mesh) -> Option<String> {
     }
     let metric = mesh.judged_metric();
     let noun = if metric == Metric::Latency { "a round trip of " } else { "" };
-    let (extent, measured) =
+    let ((extent, spread), measured) =
         (extent(mesh, metric)?, mesh.pairs.iter().filter(|pair| pair.is_measured()).count());
-    let which = if measured < mesh.pairs.len() { " that was measured" } else { "" };
     let is_probed = mesh.plan.is_udp()
         || mesh.pairs.iter().any(|pair| pair.loss_probe.is_some_and(|probe| probe.packets > 0));
     let loss = if is_probed && mesh.common_loss_percent.is_none() {
@@ -88,8 +91,18 @@ pub fn headline(mesh: &Mesh) -> Option<String> {
     };
     let alone = if 4 * mesh.fine_alone as usize >= measured { " on its own" } else { "" };
     Some(match (mesh.suspects.len(), mesh.uniform) {
+        (0, Some(true)) if spread > MAX_UNIFORM_SPREAD => {
+            format!(
+                "No suspect: the pairs have {noun}{extent}, and noise can account for that spread."
+            )
+        }
+        (0, Some(true)) if measured < mesh.pairs.len() => format!(
+            "{} of {} could not be measured. The rest are uniform, with {noun}{extent}{alone}.",
+            mesh.pairs.len() - measured,
+            counted(mesh.pairs.len() as u64, "pair")
+        ),
         (0, Some(true)) => {
-            format!("The mesh is uniform: each pair{which} has {noun}{extent}{alone}{loss}.")
+            format!("The mesh is uniform: each pair has {noun}{extent}{alone}{loss}.")
         }
         (0, Some(false)) => format!(
             "No host, link or pair is bad enough to name, but the pairs differ: {noun}{extent}."
@@ -144,6 +157,14 @@ fn failures(mesh: &Mesh) -> Vec<String> {
         let what = match direction {
             Traffic::Sending => "could not send",
             Traffic::Receiving => "could not receive",
+            Traffic::Both
+                if mesh
+                    .pairs
+                    .iter()
+                    .any(|pair| pair.is_measured() && hosts.contains(&pair.from.as_str())) =>
+            {
+                "dropped out"
+            }
             Traffic::Both => "could not take part",
         };
         format!("{} {what}: {error}", names(hosts))
@@ -184,7 +205,9 @@ fn checks(mesh: &Mesh) -> Vec<String> {
         Some(format!(
             "  {}: {}",
             arrow(pair),
-            check_line(check, &mesh.plan).replace(", up was", ", and it was")
+            check_line(check, &mesh.plan)
+                .replace(", up was", ", and it was")
+                .trim_start_matches("Check FAILED: ")
         ))
     };
     let count = match (failed.len(), counted(checked.count() as u64, "pair")) {
@@ -220,10 +243,27 @@ pub fn findings(mesh: &Mesh) -> Vec<String> {
             mesh.max_rechecks.saturating_add(mesh.unconfirmed.saturating_mul(2))
         ));
     }
-    lines.extend(mesh.common_loss_percent.map(|percent| {
-        format!(
+    lines.extend(mesh.common_loss_percent.map(|percent| match mesh.suspects.len() {
+        0 => format!("All paths lose packets: {} in all.", format_percent(percent)),
+        _ => format!(
             "The paths without a suspect lose {} of their packets too.",
             format_percent(percent)
+        ),
+    }));
+    let is_slow = |suspect: &Suspect| suspect.fault == Fault::Slow;
+    if mesh.plan.direction == model::Directions::Duplex && mesh.suspects.iter().any(is_slow) {
+        lines.push("A slow direction also holds up the other's ACKs. Without --duplex, each is measured apart.".into());
+    }
+    if mesh.hosts.len() <= 3 && mesh.suspects.iter().any(|suspect| suspect.scope == Scope::Pair) {
+        lines.push(
+            "With so few hosts, the fault of a path may be that of the host at either end.".into(),
+        );
+    }
+    let short = mesh.pairs.iter().filter(|pair| pair.has_warning("rate-not-reached")).count();
+    lines.extend((short > 0).then(|| {
+        format!(
+            "In {}, the sender did not reach --rate: its CPU or its own link set the figure.",
+            counted(short as u64, "pair")
         )
     }));
     let probes = || mesh.pairs.iter().filter_map(|pair| pair.loss_probe);

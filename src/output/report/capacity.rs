@@ -21,12 +21,14 @@ pub fn section(title: String, steps: &[Step], result: Option<&str>) -> Section {
         }
     }
     let lines = result.into_iter().flat_map(str::lines).filter(|line| !line.is_empty());
-    let text = lines.map(|line| {
-        Block::Paragraph(
-            Vec::from_iter(line.split("  ").map(str::trim).filter(|part| !part.is_empty()))
-                .join(": "),
-        )
-    });
+    let sentence = |line: &str| match Vec::from_iter(
+        line.split("  ").map(str::trim).filter(|part| !part.is_empty()),
+    )[..]
+    {
+        [name, figure, meaning] => format!("{name}: {figure} ({meaning})"),
+        ref parts => parts.join(" "),
+    };
+    let text = lines.map(sentence).map(Block::Paragraph);
     let mut section =
         Section { title, text: text.collect(), tables: vec![table], ..Section::default() };
     section.add(Plot::Curve, plot::capacity(steps));

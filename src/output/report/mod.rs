@@ -51,9 +51,16 @@ pub fn sections(
     let plots = compared.is_none() || !runs.iter().all(is_drawn);
     sections.extend(compared);
     sections.extend(studies.iter().map(|study| section::study(study, unit)));
-    sections
-        .extend(runs.iter().filter(|_| runs.len() <= runs::MAX_RUNS_IN_FULL).map(runs::in_full));
-    sections.extend((!runs.is_empty()).then(|| runs::list(runs, unit, plots)));
+    // Of several, how they differ comes first.
+    let (list, is_few) = (
+        (!runs.is_empty()).then(|| runs::list(runs, unit, plots)),
+        runs.len() <= runs::MAX_RUNS_IN_FULL,
+    );
+    let in_full = runs.iter().filter(|_| is_few).map(runs::in_full);
+    match runs.len() {
+        ..=2 => sections.extend(in_full.chain(list)),
+        _ => sections.extend(list.into_iter().chain(in_full)),
+    }
     sections.extend(section::paths(plain().chain(runs), min_days, metric, unit));
     sections
 }

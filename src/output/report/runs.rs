@@ -40,10 +40,13 @@ pub fn names(runs: &[&Run]) -> Vec<String> {
         )
         .join(" ")
     };
+    const DATE_BYTES: usize = "2026-01-01 ".len();
+    let day = |run: &Run| local_second(run.time)[..DATE_BYTES].to_owned();
+    let is_one_day = runs.iter().all(|run| day(run) == day(runs[0]));
     let parts: [&dyn Fn(usize) -> String; 4] = [
         &|index| runs[index].label.clone().unwrap_or_default(),
         &differing,
-        &|index| local_second(runs[index].time),
+        &|index| local_second(runs[index].time).split_off(if is_one_day { DATE_BYTES } else { 0 }),
         &|index| runs[index].id.clone(),
     ];
     let mut names = vec![String::new(); runs.len()];

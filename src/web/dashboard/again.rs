@@ -11,6 +11,8 @@ use model::{
     mesh::{Mesh, Pattern},
     series::Design,
     settings,
+    units::typed_rate,
+    watch::Watch,
 };
 use std::collections::BTreeMap;
 
@@ -61,16 +63,22 @@ fn of_design(design: &Design) -> (&'static str, Options) {
     }
 }
 
-/// Its first test has the settings that were asked for, but a length of its own choice.
+/// Its first test has the settings that were asked for, but times of its own choice.
 fn of_diagnosis(diagnosis: &Diagnosis) -> Options {
     let mut options =
         diagnosis.experiments.first().map(|first| of_plan(&first.run.plan)).unwrap_or_default();
     let found = &diagnosis.conclusion;
     let is_both = found.up_bits_per_second.and(found.down_bits_per_second).is_some();
     options.retain(|(name, _)| {
-        name != "time" && !(is_both && ["up", "down"].contains(&name.as_str()))
+        name != "time" && name != "timeout" && !(is_both && ["up", "down"].contains(&name.as_str()))
     });
     [options, names(&diagnosis.label, &diagnosis.tags)].concat()
+}
+
+fn of_watch(watch: &Watch) -> Options {
+    let time = watch.asked_seconds.map(|seconds| option("time", format!("{seconds}s")));
+    let budget = watch.budget_bits_per_second.map(|rate| option("budget", typed_rate(rate)));
+    time.into_iter().chain(budget).chain(names(&watch.label, &watch.tags)).collect()
 }
 
 fn of_mesh(mesh: &Mesh) -> Options {
@@ -108,9 +116,7 @@ pub fn form(store: &Store, id: &str, line: &clap::Command) -> Checked<Form> {
             Document::Diagnosis(found) => {
                 (typed([&found.target]), ("diagnose", of_diagnosis(&found)))
             }
-            Document::Watch(watch) => {
-                (typed(&watch.targets), ("watch", names(&watch.label, &watch.tags)))
-            }
+            Document::Watch(watch) => (typed(&watch.targets), ("watch", of_watch(&watch))),
             Document::Mesh(mesh) => (mesh.hosts.clone(), ("mesh", of_mesh(&mesh))),
         },
     };

@@ -248,7 +248,25 @@ impl Form {
     }
 }
 
+/// In the form of the settings' own errors, where it is about one value.
 pub fn first_paragraph(error: &clap::Error) -> String {
+    use clap::error::{ContextKind, ErrorKind};
+    let context =
+        |kind| error.get(kind).map(|text| printable(&text.to_string(), 200)).unwrap_or_default();
+    let (argument, value) = (context(ContextKind::InvalidArg), context(ContextKind::InvalidValue));
+    let flag = argument.split(' ').next().unwrap_or_default();
+    match (error.kind(), error.source()) {
+        (ErrorKind::MissingRequiredArgument, _) => {
+            return format!("{flag}: this must be filled in");
+        }
+        (ErrorKind::ValueValidation, Some(cause)) if cause.is::<std::num::ParseIntError>() => {
+            return format!("{flag}: '{value}' is not a whole number that fits here");
+        }
+        (ErrorKind::ValueValidation, Some(cause)) => {
+            return format!("{flag}: {}", printable(&cause.to_string(), 600));
+        }
+        _ => {}
+    }
     let text = error.to_string();
     let lines: Vec<_> = text.lines().map(str::trim).take_while(|line| !line.is_empty()).collect();
     printable(lines.join(" ").trim_start_matches("error: "), 600)

@@ -157,9 +157,10 @@ fn study(study: Study, jobs: &JobState, cancel: &Cancel) -> JobResult {
         StudyEvent::Test(event) => publish_event(jobs, event),
         StudyEvent::Progress(progress) => jobs.publish("progress", progress),
         StudyEvent::Recorded { progress, run } => {
-            let warmup = if progress.warmup { ", warm-up" } else { "" };
+            let warmup = if progress.warmup { " warm-up" } else { "" };
             let (done, total, name) = (progress.done, progress.total, &names[progress.cell]);
-            jobs.log(format_args!("[{done}/{total}] {name}{warmup}: {}", output::one_line(run)));
+            let head = format!("[{done}/{total}] {name}");
+            jobs.log(format_args!("{}{warmup}: {}", head.trim_end(), output::one_line(run)));
         }
         StudyEvent::Study(_) | StudyEvent::Series(_) => {}
     });
@@ -206,6 +207,7 @@ fn search(
     if let Some(result) = output::capacity::result(&found) {
         jobs.log(&result);
         show(steps, Some(result));
+        step(jobs, "A search is not kept in the history. Download its report to keep it.".into());
     }
     JobResult { id: None, error: found.error }
 }
@@ -219,7 +221,12 @@ fn follow(
 ) -> JobResult {
     let show = |id: &str| {
         let ids = [id.to_owned()];
-        jobs.show(move || Ok(view_of(&Selection::of_ids(&history.open()?, &ids)?)));
+        jobs.show(move || {
+            let mut selection = Selection::of_ids(&history.open()?, &ids)?;
+            // The page says whether it runs, which the history cannot know.
+            selection.watches.iter_mut().for_each(|watch| watch.finished = true);
+            Ok(view_of(&selection))
+        });
     };
     let options = watch::Options { is_followed: true, ..options };
     let seen = watch::watch(requests, options, history.recorder(true), cancel, &mut |progress| {

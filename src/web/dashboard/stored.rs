@@ -63,8 +63,8 @@ impl Row {
 
     /// `newest` is one of its runs, which have the label and the tags.
     fn of_study(store: &Store, id: &str, newest: Entry, is_open: bool) -> Checked<Self> {
-        let (title, members) =
-            (study::title(&store.study_without_runs(id)?), store.list(&members_of(id))?);
+        let series = store.study_without_runs(id)?;
+        let (title, members) = (study::title(&series), store.list(&members_of(id))?);
         let count = |has: fn(&Entry) -> bool| members.iter().filter(|entry| has(entry)).count();
         let problems = [
             (count(|entry| entry.outcome == "failed"), "failed"),
@@ -76,11 +76,15 @@ impl Row {
                 .filter(|(runs, _)| *runs > 0)
                 .map(|(runs, what)| format!("{runs} {what}")),
         );
+        let planned = series.cells.len() * series.design.repeat as usize;
+        let is_unfinished = series.design.until_percent.is_none()
+            && count(|entry| entry.outcome != "cut-short") < planned;
         let from = format!("from {}", newest.from.as_ref().unwrap_or(&newest.source));
         let facts = [
             newest.label.as_ref().map(|_| title.clone()),
             Some(from),
             Some(counted(members.len() as u64, "run")),
+            is_unfinished.then(|| "unfinished".into()),
             tags_text(&newest.tags),
         ];
         let shown = members.into_iter().take(if is_open { MAX_MEMBERS as usize } else { 0 });
@@ -148,7 +152,7 @@ pub fn view(store: &Store, ids: &str) -> Checked<Value> {
         "html": report::html::fragment(&report::view_of(&selection)),
         "row": row,
         "readings": run.map(Reading::of_run),
-        "has_trend": run.is_some(),
+        "has_trend": run.is_some_and(|run| run.is_complete()),
     }))
 }
 

@@ -74,6 +74,16 @@ impl Speeds {
         Self { samples: self.samples.map(|cell, one| (!is_left_out(cell)).then_some(one)), ..*self }
     }
 
+    /// For TCP both ways at once: without the pairs whose ACKs waited in a yet slower direction.
+    pub fn without_held_up(&self) -> Self {
+        self.without(|(from, to)| {
+            let both = self.samples.get((from, to)).zip(self.samples.get((to, from)));
+            both.is_some_and(|(own, back)| {
+                self.is_slow(own.merit) && back.merit < own.merit * PAIR_FACTOR
+            })
+        })
+    }
+
     pub fn is_slow(&self, merit: f64) -> bool {
         merit < self.reference * self.threshold
     }

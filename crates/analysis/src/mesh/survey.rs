@@ -6,7 +6,7 @@ use super::{
     speed::{Sample, Speeds, merit},
 };
 use model::{
-    ErrorCode,
+    Directions, ErrorCode,
     mesh::{Mesh, Pair},
 };
 
@@ -53,9 +53,10 @@ impl<'a> Survey<'a> {
     pub fn new(mesh: &'a Mesh) -> Self {
         let ends = mesh.ends().unwrap_or_default().into_iter().zip(0..);
         let index = Matrix::new(mesh.hosts.len(), ends.filter(|((from, to), _)| from != to));
+        let is_judged = mesh.judges();
         let samples = index.map(|_, index| {
             let pair: &Pair = &mesh.pairs[index];
-            let merit = merit(mesh, &pair.figures)?;
+            let merit = merit(mesh, &pair.figures).filter(|_| is_judged(pair))?;
             let first = pair.first.and_then(|first| super::speed::merit(mesh, &first));
             Some(Sample { merit, first: first.unwrap_or(merit), runs_alone: pair.runs_alone })
         });
@@ -68,7 +69,10 @@ impl<'a> Survey<'a> {
             }
         });
         let losses = index.map(|_, index| loss_of(mesh, &mesh.pairs[index]));
-        Self { mesh, index, speeds: Speeds::new(samples), losses, blocked }
+        let shares_acks = mesh.plan.direction == Directions::Duplex && !mesh.plan.is_udp();
+        let speeds =
+            Speeds::new(samples).map(|all| if shares_acks { all.without_held_up() } else { all });
+        Self { mesh, index, speeds, losses, blocked }
     }
 
     pub fn pair(&self, cell: Cell) -> Option<&'a Pair> {

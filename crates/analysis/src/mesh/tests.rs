@@ -201,3 +201,32 @@ fn the_limit_on_rechecks_goes_to_what_tells_most() {
         mesh.unconfirmed > 100 && mesh.pairs.iter().map(|pair| pair.runs_alone).sum::<u32>() == 100
     );
 }
+
+#[test]
+fn neither_loopback_nor_a_direction_that_waits_for_acks_makes_a_suspect() {
+    let blamed = |direction, rate: fn(Cell) -> f64| {
+        let mut mesh =
+            Cluster { hosts: 4, ..Cluster::default() }.mesh(&mut fastrand::Rng::with_seed(1));
+        mesh.plan.direction = direction;
+        for (cell, pair) in cells(4, Pattern::Pairs, 0).into_iter().zip(&mut mesh.pairs) {
+            (pair.figures.bits_per_second, pair.first, pair.runs_alone) =
+                (Some(rate(cell)), None, 2);
+            pair.warnings.extend((rate(cell) > 1e9).then(|| Pair::SAME_HOST.into()));
+        }
+        conclude(&mut mesh);
+        Vec::from_iter(mesh.suspects.iter().map(|one| (one.host.clone().unwrap(), one.direction)))
+    };
+    assert_eq!(
+        blamed(model::Directions::Up, |(from, to)| if from + to == 1 { 4e9 } else { 2e7 }),
+        []
+    );
+    let one_slow_receiver = |cell| match cell {
+        (_, 1) => 8e6,
+        (1, _) => 13e6,
+        _ => 19e6,
+    };
+    assert_eq!(
+        blamed(model::Directions::Duplex, one_slow_receiver),
+        [("1".into(), Traffic::Receiving)]
+    );
+}

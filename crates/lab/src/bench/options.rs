@@ -1,7 +1,6 @@
 //! The arguments of a benchmark, so that it can be run in pieces.
 
 use super::Tool;
-use crate::Goodput;
 use lexopt::prelude::*;
 use std::{env, path::PathBuf, process::exit};
 
@@ -83,11 +82,6 @@ impl Options {
 
     pub fn xfr(&self) -> Option<Tool> {
         path_in("GOODPUT_BENCH_XFR").map(Tool::Xfr)
-    }
-
-    /// The goodput to measure: another build if `GOODPUT_BENCH_BINARY` names one.
-    pub fn goodput(&self, built: Goodput) -> Goodput {
-        path_in("GOODPUT_BENCH_BINARY").map_or(built, Goodput::new)
     }
 }
 

@@ -115,7 +115,13 @@ impl ThirdParty {
         local: &Plan,
         limits: &Limits,
     ) -> Result<Request, String> {
-        let refused = || format!("{target} is not among the server's allowed targets");
+        // One answer for both, so that a caller cannot learn which names exist.
+        let or_unknown = if target.host.parse::<std::net::IpAddr>().is_ok() {
+            ""
+        } else {
+            ", or is a name that it cannot resolve"
+        };
+        let refused = || format!("{target} is not among the server's allowed targets{or_unknown}");
         if target.last_port.is_some() {
             return Err("a test for someone else has one port, not a range".into());
         }

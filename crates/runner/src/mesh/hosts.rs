@@ -35,7 +35,11 @@ impl Host {
 
 /// Each host once, and no more than a mesh takes.
 pub(super) fn parse_all(names: &[String], over_ssh: bool) -> Result<Vec<Host>, String> {
-    if !(2..=Mesh::MAX_HOSTS).contains(&names.len()) {
+    if let Some(name) = names.iter().find(|name| name.contains([',', '/']) && !name.contains("://"))
+    {
+        let shown = printable(name.rsplit('@').next().unwrap_or_default(), 80);
+        return Err(format!("'{shown}' is not one host; name each by itself, with spaces between"));
+    } else if !(2..=Mesh::MAX_HOSTS).contains(&names.len()) {
         return Err(format!(
             "a mesh takes from 2 to {} hosts, and this has {}",
             Mesh::MAX_HOSTS,

@@ -13,7 +13,7 @@ pub use hosts::read_list;
 
 use crate::storage::Recorder;
 use analysis::mesh::{Cell, add_failure, cells, conclude, default_rechecks};
-use cluster::{Cluster, Servers, Tested, in_parallel};
+use cluster::{Cluster, Servers, in_parallel};
 use engine::Cancel;
 use hosts::Host;
 use model::{
@@ -234,16 +234,15 @@ impl Running<'_> {
         }
     }
 
-    /// Two names of one host would measure its loopback, and look the best.
-    fn check_ends(&mut self, index: usize, Tested { run, .. }: &Tested) {
-        const CODE: &str = "same-host";
-        let address = |role| Some(run.end(role)?.address?.ip().to_canonical());
-        let is_same = address(model::Role::Client)
-            .is_some_and(|client| Some(client) == address(model::Role::Server));
-        if is_same && self.mesh.warnings.iter().all(|warning| warning.code != CODE) {
-            let Pair { from, to, .. } = &self.mesh.pairs[index];
-            let message = format!("{from} and {to} are one host, so their tests cross no network");
-            self.mesh.warnings.push(Warning { code: CODE.into(), message });
+    /// Two names of one host measure its loopback, and look the best.
+    fn check_ends(&mut self, index: usize) {
+        let (pair, code) = (&self.mesh.pairs[index], Pair::SAME_HOST);
+        if pair.has_warning(code) && self.mesh.warnings.iter().all(|warning| warning.code != code) {
+            let message = format!(
+                "{} and {} are one host, so their tests cross no network",
+                pair.from, pair.to
+            );
+            self.mesh.warnings.push(Warning { code: code.into(), message });
         }
     }
 }

@@ -207,7 +207,7 @@ impl<'a, 'r> Pairs<'a, 'r> {
             }
         }
         match &result {
-            Ok(tested) => self.running.check_ends(index, tested),
+            Ok(_) => self.running.check_ends(index),
             Err(error) if stage == Stage::Pairs => self.note_failure(index, error),
             Err(_) => {}
         }

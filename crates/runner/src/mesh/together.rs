@@ -153,10 +153,10 @@ impl Running<'_> {
         for ((index, lead), result) in ready.into_iter().zip(results) {
             match result {
                 Ok(tested) => {
-                    self.check_ends(index, &tested);
                     deliveries.push(delivery(&tested, start, lead, zero));
                     self.mesh.pairs[index] =
                         trial::record(&self.mesh.pairs[index], &plan, &Ok(tested));
+                    self.check_ends(index);
                     measured.push(index);
                 }
                 // What it delivered before it failed is not known, so the others' sum is no total.

@@ -48,7 +48,10 @@ pub(super) fn run(
         {
             Err(Error::new(
                 ErrorCode::TimedOut,
-                format!("the test had not ended after {}", format_duration(limit)),
+                format!(
+                    "the test had not ended after {}; a firewall may drop its connections, or a link with a small MTU its data",
+                    format_duration(limit)
+                ),
             ))
         }
         (result, _) => result,
@@ -69,6 +72,10 @@ pub(super) fn record(pair: &Pair, plan: &Plan, result: &Result<Tested, Error>) -
     let checks = Check::all(plan, |kind, way| kind.figure(run, measured(way)));
     let mut warnings = Vec::from_iter(run.warnings.iter().map(|warning| warning.code.clone()));
     warnings.retain(|code| !code.starts_with("import-"));
+    let address = |role| Some(run.end(role)?.address?.ip().to_canonical());
+    let is_local = address(model::Role::Client)
+        .is_some_and(|client| Some(client) == address(model::Role::Server));
+    warnings.extend(is_local.then(|| Pair::SAME_HOST.into()));
     warnings.sort();
     warnings.dedup();
     Pair { figures: figures(result.as_ref().ok()).unwrap_or_default(), checks, warnings, ..pair }

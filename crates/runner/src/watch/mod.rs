@@ -191,6 +191,8 @@ pub fn watch(
         schema: Watch::SCHEMA,
         id: ::session::new_id(),
         time: clock.began,
+        asked_seconds: options.time.map(|time| time.as_secs_f64()),
+        budget_bits_per_second: options.budget_bits_per_second,
         source: os::process::host_name(),
         label: requests.first().and_then(|request| request.label.clone()),
         tags: requests.first().map(|request| request.tags.clone()).unwrap_or_default(),

@@ -90,7 +90,7 @@ impl Figure {
     pub(super) fn new(title: &str, subtitle: &str, draw: impl Fn(&mut Canvas)) -> Self {
         let canvases = WIDTHS.map(|width| {
             let mut canvas = Canvas { width, height: 10.0, body: String::new() };
-            canvas.paragraph("h", title, 0.82);
+            canvas.paragraph("h", title, 0.76);
             canvas.paragraph("m", subtitle, 1.0);
             canvas.height += 8.0;
             draw(&mut canvas);

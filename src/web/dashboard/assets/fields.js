@@ -46,7 +46,7 @@ function direction(offered) {
 /** @param {string} command @param {Field[]} offered */
 export function buildFields(command, offered) {
   const [isServer, isMesh, order] = [command === "serve", command === "mesh", [...Object.keys(BASIC), "ssh"]];
-  const isBasic = (/** @type {Field} */ { name }) => name in BASIC || isServer || (isMesh && name === "ssh");
+  const isBasic = (/** @type {Field} */ { name }) => (name in BASIC && !(command === "capacity" && name === "udp")) || isServer || (isMesh && name === "ssh");
   const basic = offered.filter(isBasic).sort((one, other) => order.indexOf(one.name) - order.indexOf(other.name));
   const token = isMesh ? [secret("token", "the hosts' servers")] : [];
   byId("basic").replaceChildren(...token, ...direction(offered), ...basic.map((field) => labelled(field, true, isServer)));

@@ -24,7 +24,7 @@ let commands = [];
 /** @type {Command} */
 let command;
 /** A ticked switch holds "on". @type {Map<string, string>} */
-const typed = new Map();
+const typed = new Map(JSON.parse(sessionStorage.getItem("typed") ?? "[]"));
 let checks = 0;
 
 const controls = () => /** @type {Control[]} */ ([...form.querySelectorAll("[name]:not([type=radio])")]);
@@ -90,6 +90,12 @@ function showRefusal(error) {
 
 /** Shows the command line, or what is wrong. Only the newest check is shown. */
 async function check() {
+  const set = controls().filter((control) => control.closest("details") && control.type !== "password" && valueOf(control).trim());
+  byId("more-set").textContent = set.length ? ` (${[...new Set(set.map(({ name }) => `--${name.replace("=", "")}`))].join(", ")})` : "";
+  // For a reload, without anything that may hold a secret: a URL can, before its host or in its query.
+  const kept = [...typed].filter(([name, text]) => !/password|token/.test(name) && !/:[^/]*@|[?#]/.test(text));
+  sessionStorage.setItem("typed", JSON.stringify(kept));
+  sessionStorage.setItem("command", command.name);
   const [job, number] = [read(), ++checks];
   const isBlank = command.targets && job.targets.length === 0;
   const checked = isBlank ? {} : await post("check", job).catch((error) => ({ error }));
@@ -138,7 +144,7 @@ export function fill(job) {
   choose(job.command, job);
 }
 
-/** After a reload, puts the current job back into the form. @param {Job} job */
+/** In a new tab, puts the current job into the form. @param {Job} job */
 export function restore(job) {
   if (typed.size === 0 && job.command in fields) fill(job);
 }
@@ -167,5 +173,6 @@ export async function setUpForm() {
     setTimeout(() => (isStarting = false), 400);
   };
   byId("find").onclick = () => showErrors("form-error", findServers);
-  choose("test");
+  const last = sessionStorage.getItem("command") ?? "";
+  choose(last in fields ? last : "test");
 }

@@ -2,7 +2,7 @@
 // The list of stored results. The address holds the place in it, so that Back and a reload keep that.
 
 import { byId, element, get, post, showErrors, sleep } from "./page.js";
-import { show } from "./viewer.js";
+import { isStale, show } from "./viewer.js";
 
 /** @typedef {import("./viewer.js").Row} Row */
 
@@ -71,6 +71,8 @@ async function refresh() {
   const state = JSON.stringify([answer, asked.open]);
   if (number !== listings) return;
   if (state !== listed) showRows(answer);
+  const open = answer.rows?.find((/** @type {Row} */ { id }) => id === asked.open);
+  if (state !== listed && open && !asked.trend && isStale(open)) show(open.id, false, { go, remove, refresh });
   listed = state;
   showTicks();
 }

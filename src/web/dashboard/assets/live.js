@@ -53,19 +53,22 @@ function render() {
   byId("clients").replaceChildren(...rows);
 }
 
+function clear() {
+  for (const id of ["job-line", "step", "failure", "warnings", "log", "readings", "clients"]) byId(id).replaceChildren();
+  [chart, readings, clients].forEach((each) => each.clear());
+}
+
 /** @type {Record<string, (data: any) => void>} */
 const EVENTS = {
   job(job) {
+    clear();
     [runId, isStudy, hasFailedCheck, pending] = ["", false, false, [`$ ${job.line}\n`]];
     names = [job.command, ...job.targets.slice(0, 2), new Date().toLocaleDateString("sv")];
     setState(job.command === "serve" ? "Serving" : "Running", true);
-    setStep("");
     progress.hidden = !WITHOUT_CHART.includes(job.command);
     progress.removeAttribute("value");
     showLine("job-line", job.line);
-    for (const id of ["failure", "warnings", "log"]) byId(id).replaceChildren();
     byId("chart").hidden = WITHOUT_CHART.includes(job.command);
-    [chart, readings, clients].forEach((each) => each.clear());
     byId("save-log").toggleAttribute("disabled", false);
     restore(job);
   },
@@ -125,13 +128,18 @@ function saveLog() {
 }
 
 export async function follow() {
-  byId("stop").onclick = () => isRunning && showErrors("failure", () => post("stop"));
+  byId("stop").onclick = () => {
+    if (!isRunning) return;
+    setState("Stopping", true);
+    showErrors("failure", () => post("stop"));
+  };
   byId("save-log").onclick = saveLog;
   let seen = { instance: "", last: 0, findings: 0 };
   const poll = async () => {
     const news = await get("page/events", { after: String(seen.last) });
     if (news.instance !== seen.instance) {
       setState("Ready", false);
+      clear();
       if (seen.last > 0) return (seen = { instance: "", last: 0, findings: -1 });
     }
     for (const [name, data] of news.events) EVENTS[name]?.(data);

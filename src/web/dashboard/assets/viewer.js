@@ -27,6 +27,11 @@ import { apiUrl, byId, element, fileName, get, post, showErrors, showReport } fr
 const editor = /** @type {HTMLFormElement} */ (byId("editor"));
 const [label, tags] = /** @type {HTMLInputElement[]} */ ([...editor.querySelectorAll("[name]")]);
 let views = 0;
+/** Those of the open result, as it was drawn. */
+let facts = "";
+
+/** Whether the open result has changed since, as one that was running does. @param {Row} row */
+export const isStale = (row) => editor.hidden && facts !== "" && facts !== row.facts.join();
 
 /** @param {string} id @param {string} text @param {() => unknown} work */
 function action(id, text, work) {
@@ -38,14 +43,19 @@ function edit(row, list) {
   label.value = row.label ?? "";
   tags.value = Object.entries(row.tags).map((tag) => tag.join("=")).join("\n");
   editor.hidden = false;
+  byId("editor-error").textContent = "";
   label.focus();
-  editor.onreset = () => (editor.hidden = true);
+  editor.onreset = () => {
+    editor.hidden = true;
+    byId("edit").focus();
+  };
   editor.onsubmit = (event) => {
     event.preventDefault();
     showErrors("editor-error", async () => {
       const lines = tags.value.split("\n").map((line) => line.trim()).filter(Boolean);
       await post("edit", { ids: [row.id], label: label.value, tags: lines, untag: Object.keys(row.tags) });
       await Promise.all([show(row.id, false, list), list.refresh()]);
+      byId("edit")?.focus();
     });
   };
 }
@@ -67,9 +77,11 @@ function actionsOn(row, hasTrend, list) {
 /** @param {string} id With commas between several, and empty for none. @param {boolean} isTrend @param {List} list */
 export async function show(id, isTrend, list) {
   const number = ++views;
+  facts = "";
   const asked = id ? get(isTrend ? "page/trend" : "page/view", { id }) : Promise.resolve({});
   const { html = "", row, readings, has_trend: hasTrend, error = "" } = await asked.catch((cause) => ({ error: cause.message }));
   if (number !== views) return;
+  facts = row?.facts.join() ?? "";
   const title = row?.title ?? (isTrend ? "Trend" : "Overlay");
   const name = fileName(row ? [title, row.time] : [title, ...id.split(",").slice(0, 3)], "html");
   const download = element("a", { className: "button plain", href: apiUrl(isTrend ? "trend" : "report", { id }), download: name }, "Download report");

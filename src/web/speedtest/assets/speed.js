@@ -48,7 +48,7 @@ function threeDigits(value) {
 
 /** @param {number} millis */
 function time(millis) {
-  return `${millis.toFixed(millis < 10 ? 1 : 0)} ms`;
+  return `${millis.toFixed(millis < 0.1 ? 3 : millis < 10 ? 1 : 0)} ms`;
 }
 
 /**
@@ -243,6 +243,7 @@ function showVerdict(test, result, busy) {
     add(card, "p", finding.evidence);
     add(card, "p", finding.advice, "advice");
   }
+  add(card, "p", "Round trips here are TCP's, on the test's own connection. The latency above was timed by the page, with the browser's delays.", "latency");
   if (result.overlapped) add(card, "p", "Another test ran on the server at the same time, and may have shared the path.");
   /** @type {[string, string, (value: number) => string][]} */
   const counters = [
