@@ -172,7 +172,7 @@ fn a_diagnosis_is_reported_with_its_findings_and_commands() {
         assert_has(
             &report(&goodput, selection),
             &[
-                "The path has a fault. One stream down: 42.00 Mbit/s.",
+                "The path has a fault: 42.0 Mbit/s down.",
                 "### 1. The window is too small (receive-window, down)",
                 "Raise it:\n\n    echo 1 > <file>\n",
                 "- Not checked: UDP is blocked.",

@@ -1,3 +1,4 @@
+# shellcheck shell=sh disable=SC2154
 # Runs one test server for as long as lines keep arriving on standard input.
 #
 # goodput sends this to the far host's POSIX sh, followed by a call of `serve` and the function
@@ -22,7 +23,7 @@ listening() {
 # iperf2 waits for its clients after the first signal.
 stop() {
     kill "$server" 2>/dev/null
-    for try in 1 2 3 4 5; do
+    for _ in 1 2 3 4 5; do
         kill -0 "$server" 2>/dev/null || return
         pause
     done

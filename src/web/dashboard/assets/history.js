@@ -123,22 +123,22 @@ filter.oninput = () => {
   clearTimeout(timer);
   timer = setTimeout(applyFilter, 300);
 };
-filter.onsubmit = (event) => {
+filter.addEventListener("submit", (event) => {
   event.preventDefault();
   applyFilter();
-};
-runs.onchange = ({ target }) => {
+});
+runs.addEventListener("change", ({ target }) => {
   const { checked, value } = /** @type {HTMLInputElement} */ (target);
   ticked[checked ? "add" : "delete"](value);
   showTicks();
-};
-runs.onkeydown = (event) => {
+});
+runs.addEventListener("keydown", (event) => {
   const [control, step] = [/** @type {HTMLElement} */ (event.target), { ArrowDown: 1, ArrowUp: -1 }[event.key]];
   if (!step) return;
   event.preventDefault();
   const column = /** @type {HTMLElement[]} */ ([...runs.querySelectorAll(control.tagName)]);
   column[column.indexOf(control) + step]?.focus();
-};
+});
 byId("overlay").onclick = () => openIds([...ticked].join());
 byId("delete-ticked").onclick = () => showErrors("history-error", () => remove([...ticked], `the ${ticked.size} ticked`));
 byId("untick").onclick = () => {
