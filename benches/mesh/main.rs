@@ -14,11 +14,12 @@ const SIDE_BY_SIDE: usize = 9;
 /// TCP's payload in a full frame.
 const PAYLOAD_SHARE: f64 = 1448.0 / 1514.0;
 
+type Case = fn(&Goodput, &Options, &mut Report);
+
 fn main() -> ExitCode {
     let options = Options::from_args(&["suspects", "scale", "together"], 3, 1);
     let (goodput, mut report) = (lab::goodput!(), Report::start());
-    let cases: [(_, fn(&Goodput, &Options, &mut Report)); 3] =
-        [("suspects", suspects), ("scale", scale), ("together", together)];
+    let cases: [(_, Case); 3] = [("suspects", suspects), ("scale", scale), ("together", together)];
     for (_, case) in cases.into_iter().filter(|(name, _)| options.wants(name)) {
         case(&goodput, &options, &mut report);
     }

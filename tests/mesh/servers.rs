@@ -135,7 +135,8 @@ fn senders_that_run_together_add_up_to_the_port() {
         [("--to 10.78.0.3", 1.0, 8), ("--from 10.78.0.3", 1.0, 8), ("--at-once", 9.0, 9)]
     {
         let seconds = if pairs == 8 { 4 } else { 2 };
-        let mesh: Mesh = rack.spawn(&format!("{flags} --time {seconds} --json")).wait().success().parse();
+        let mesh: Mesh =
+            rack.spawn(&format!("{flags} --time {seconds} --json")).wait().success().parse();
         let total = mesh.total_bits_per_second.unwrap();
         // Loosely, as eight streams overflow so short a queue. The benchmark holds it to 1%.
         assert_near(total, ports * RATE as f64 * PAYLOAD_SHARE, 0.2);

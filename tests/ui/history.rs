@@ -55,7 +55,7 @@ fn results_are_found_overlaid_edited_repeated_and_deleted() {
     page.look("history-trend");
     page.eval("history.back()");
     page.has("#again");
-    page.open(&page.eval("location.href").as_str().unwrap().to_owned());
+    page.open(page.eval("location.href").as_str().unwrap());
     page.expect("#viewer-title", LABEL);
     page.expect("#ticked", "2 ticked");
     assert_eq!(page.get("#filter [name=search]", "value"), "d=5ghz 127.0");

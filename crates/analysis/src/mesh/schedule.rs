@@ -18,7 +18,9 @@ pub(super) fn round_of(hosts: usize, (from, to): Cell) -> usize {
 
 /// Spreads a host's consecutive partners over the list, so that its first few tell of all racks.
 fn stride(turns: usize) -> usize {
-    let is_coprime = |stride: &usize| (2..=*stride).all(|n| stride % n != 0 || turns % n != 0);
+    let is_coprime = |stride: &usize| {
+        (2..=*stride).all(|n| !stride.is_multiple_of(n) || !turns.is_multiple_of(n))
+    };
     ((turns as f64 * 0.382) as usize..)
         .find(|stride| *stride > 0 && is_coprime(stride))
         .unwrap_or(1)
