@@ -169,7 +169,7 @@ fn study(study: Study, jobs: &JobState, cancel: &Cancel) -> JobResult {
         jobs.log(format_args!("\n{}", series_text(&series, None).trim_end()));
     }
     study::warnings(&series).iter().for_each(|text| jobs.log(format_args!("Warning: {text}")));
-    failed_checks(jobs, series.runs().flat_map(|run| &run.checks).any(|check| !check.passed));
+    failed_checks(jobs, !series.checks_passed());
     let saved = measured && !has_failed_to_save(&series.warnings);
     let result = JobResult { id: saved.then(|| series.id.clone()), error: series.error.clone() };
     if measured {
