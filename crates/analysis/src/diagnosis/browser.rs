@@ -75,23 +75,28 @@ pub fn verdict(run: &Run) -> BrowserVerdict {
     let findings = Vec::from_iter(
         findings(&[facts]).into_iter().filter(|finding| !finding.note).map(reworded),
     );
-    let undecided = findings.first().filter(|finding| finding.cause == Cause::Unknown);
+    let Some(first) = findings.first() else { return BrowserVerdict::default() };
     let instead = |cause, summary: String, evidence: &str| {
-        undecided.cloned().map(|finding| {
-            reworded(Finding { cause, summary, evidence: evidence.into(), ..finding })
-        })
+        reworded(Finding { cause, summary, evidence: evidence.into(), ..first.clone() })
     };
-    BrowserVerdict {
-        if_busy: instead(
+    let if_busy = match first.cause {
+        Cause::Unknown => Some(instead(
             device_cpu,
             "This device's CPU is the limit, not the network".into(),
             "The page was busy, or in the background, for most of the test, and no queue showed a full path.",
-        ),
-        if_idle: instead(
-            Cause::Unknown,
-            format!("The path gave {}, and this device kept up", format_rate(rate)),
-            "The page had time to spare. No steady queue formed, so one test cannot tell a full link from loss or a small window.",
-        ),
-        findings,
-    }
+        )),
+        Cause::SenderCpu | Cause::ReceiverCpu => None,
+        // A receiver's estimate of the round trip includes the sender's pauses.
+        _ => (direction == Direction::Up).then(|| instead(
+            device_cpu,
+            "This device's CPU may be the limit".into(),
+            "The page was busy, or in the background, for most of the test. To the server, a sender that pauses looks like a queue on the path.",
+        )),
+    };
+    let if_idle = (first.cause == Cause::Unknown).then(|| instead(
+        Cause::Unknown,
+        format!("The path gave {}, and this device kept up", format_rate(rate)),
+        "The page had time to spare. No steady queue formed, so one test cannot tell a full link from loss or a small window.",
+    ));
+    BrowserVerdict { findings, if_busy, if_idle }
 }
