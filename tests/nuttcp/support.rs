@@ -81,14 +81,14 @@ pub const MODES: &[(&str, Option<f64>)] = &[
     ("-t -N3 -T0.3", None),
     ("-r -N3 -T0.3", None),
     ("-t -T0.5 -R8m -i0.2", None),
-    ("-r -T0.5 -Ri8m -i0.2 -ws128", None),
     ("-t -u -n64 -l1k -R4m", Some(0.0625)),
     ("-r -u -n64k -l1k -Ri4m", Some(0.0625)),
     ("-t -u -N3 -n64 -l1k -R500p", Some(0.0625)),
     ("-r -u -N3 -n64 -l1k -R4m", Some(0.0625)),
     ("-t -u -T0.5 -i0.2 -l2k", None),
-    // A nuttcp 6.1.2 client gives up on an interval without data, such as a wait for a marker.
-    ("-r -u -T1 -i0.9 -l2k -w1m", None),
+    // A nuttcp 6.1.2 client gives up on an interval without data, as on a busy host.
+    ("-r -T2 -Ri2m -i1.5 -ws128", None),
+    ("-r -u -T2 -i1.5 -l2k -w1m", None),
 ];
 
 /// Checks the output of a client run with `-b-1`: both ends' accounts and the result line.

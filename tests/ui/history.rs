@@ -46,6 +46,7 @@ fn results_are_found_overlaid_edited_repeated_and_deleted() {
     page.expect("#viewer-report", "The upload rate fell from");
     page.look("history-overlay");
     page.click("#runs button");
+    page.expect("#viewer-title", LABEL);
     page.expect("#viewer-report", "--rate 137M");
     page.look("history-run");
     assert!(page.get("#actions a", "download").contains("Küche"));
