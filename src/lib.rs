@@ -1,25 +1,38 @@
 //! Tells how fast a network path really is, and why it isn't faster.
 //!
-//! The library runs the same test as `goodput test`, with the same targets and settings:
+//! The library runs the same tests as `goodput test`, with the same targets and settings. It
+//! also [diagnoses](Test::diagnose) a path, and [serves](Server) in the caller's process.
 //!
-//! ```no_run
-//! let result = goodput::Test::new("nas.local")?.set("time", "5s")?.switch("down")?.run()?;
-//! println!("{:?} bit/s", result.down_bits_per_second());
-//! # Ok::<(), goodput::InvalidTest>(())
+//! ```
+//! use goodput::{Direction, Server, Test};
+//!
+//! let server = Server::start("127.0.0.1:0")?;
+//! let test = Test::new(&server.address().to_string())?.direction(Direction::Down);
+//! let result = test.bytes(1_000_000).set("window", "256K")?.run()?;
+//! let flow = result.flow(Direction::Down).ok_or("nothing was measured")?;
+//! println!("{:.0} bit/s", flow.bits_per_second);
+//! assert_eq!(flow.received_bytes, Some(1_000_000));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
 //! What is exported here, and the JSON that it gives, keep working in later releases.
+
+#![warn(missing_docs)]
 
 mod api;
 mod cli;
 mod compat;
 #[cfg(fuzzing)]
+#[doc(hidden)]
 pub mod fuzzing;
 mod output;
 #[cfg(feature = "web")]
 mod web;
 
-pub use api::{InvalidTest, Test, TestResult};
+pub use api::{
+    Cancel, Diagnosis, Direction, ErrorCode, Event, Finding, Flow, Interval, InvalidTest, Server,
+    Test, TestResult, Transactions, Verdict, Warning,
+};
 
 /// Runs the `goodput` program with this process's arguments. It handles Ctrl-C and may end the
 /// process, so call it only from `main`.

@@ -2,13 +2,13 @@
 
 use super::{
     Failure, Outcome, OutputArgs, add_credentials, interrupt,
-    path_args::{Flags, PathArgs},
+    path_args::PathArgs,
     progress::{finish, report},
 };
 use crate::output;
 use analysis::capacity::Options;
 use model::Capability;
-use model::{Plan, Request, Target, units};
+use model::{Plan, Request, Target, settings::Flags, units};
 use runner::{Progress, find_capacity};
 use std::time::Duration;
 

@@ -2,7 +2,7 @@
 
 use super::{
     Exit, Failure, Outcome, OutputArgs, interrupt,
-    path_args::{Flags, PathArgs},
+    path_args::PathArgs,
     progress::finish,
     storage::{self, HISTORY},
     terminal::read_password,
@@ -15,6 +15,7 @@ use crate::output::{
 use model::{
     Metric, Target,
     mesh::{Mesh, Pattern},
+    settings::Flags,
     text::decode,
 };
 use runner::{mesh, storage::has_failed_to_save};

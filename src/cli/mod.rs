@@ -9,6 +9,7 @@ mod diagnose;
 mod discover;
 #[cfg(feature = "agentless")]
 mod fd_pass;
+mod help;
 #[cfg(feature = "history")]
 mod history;
 mod iperf3_flags;
@@ -23,6 +24,8 @@ mod predict;
 mod progress;
 #[cfg(feature = "history")]
 mod report;
+#[cfg(feature = "history")]
+mod schema;
 mod selftest;
 mod serve;
 mod storage;
@@ -45,25 +48,12 @@ use crate::{
     compat::{self, Environment},
     output,
 };
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use std::{ffi::OsString, path::Path, process::ExitCode};
-
-const EXAMPLES: &str = "\
-Examples:
-  goodput selftest                    What this machine can measure at most
-  goodput serve                       On the far host: answer iperf3, iperf2 and nuttcp
-  goodput test HOST --both            Measure up, then down
-  goodput diagnose HOST               Find out why it is not faster
-  goodput watch HOST                  Catch trouble that comes and goes
-  goodput mesh A B C D --ssh          Test every pair, and name the bad host
-  goodput test sftp://me@HOST         Measure where nothing can be installed
-  goodput -c HOST -R                  iperf3's own flags work too
-
-Exit codes: 0 measured, 1 failed, 2 wrong usage, 3 a check failed.";
 
 /// Tells how fast a network path really is, and why it isn't faster
 #[derive(Parser)]
-#[command(name = "goodput", bin_name = "goodput", version, after_help = EXAMPLES, max_term_width = 100)]
+#[command(name = "goodput", bin_name = "goodput", version, after_help = help::EXAMPLES, max_term_width = 100)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -81,7 +71,7 @@ enum Command {
     Diagnose(Box<diagnose::DiagnoseArgs>),
     /// Find the highest UDP rate without loss, and how much of it is free
     Capacity(Box<capacity::CapacityArgs>),
-    /// Watch paths for outages, loss, delay and falls in rate, for days and without filling them
+    /// Watch paths for outages, loss, delay and slowdowns, without filling them
     #[cfg(feature = "history")]
     Watch(Box<watch::WatchArgs>),
     /// Test every pair of a cluster's hosts, and name the bad host, pair or link
@@ -122,6 +112,9 @@ enum Command {
     /// Act as nuttcp, with its flags and output
     #[command(disable_help_flag = true)]
     Nuttcp(DropInArgs),
+    /// Print the JSON Schema of what --json and --json-stream give
+    #[cfg(feature = "history")]
+    Schema(schema::SchemaArgs),
     /// Print a completion script for a shell
     Completions(manual::CompletionsArgs),
     /// Print the man page, or write one for each command
@@ -163,6 +156,8 @@ impl Command {
             #[cfg(feature = "web")]
             Self::Discover(args) => args.run(),
             Self::Auth(args) => args.run(),
+            #[cfg(feature = "history")]
+            Self::Schema(args) => args.run(),
             Self::Completions(args) => args.run(),
             Self::Man(args) => args.run(),
             Self::Iperf3(_) | Self::Iperf(_) | Self::Nuttcp(_) => {
@@ -232,7 +227,8 @@ pub fn main() -> ExitCode {
         "fd-pass" => return fd_pass::run(),
         _ => fd_pass::offer(),
     }
-    let outcome = match Cli::try_parse_from(&args) {
+    let parsed = help::grouped(Cli::command()).try_get_matches_from(&args);
+    let outcome = match parsed.and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches)) {
         Ok(cli) => cli.command.run(),
         Err(error) => outcome::of_clap_error(&error, &word(1)),
     };
@@ -240,8 +236,7 @@ pub fn main() -> ExitCode {
         && !output::has_printed()
         && args.iter().any(|arg| asks_for_json(&arg.to_string_lossy()))
     {
-        let document = serde_json::json!({"schema": model::Run::SCHEMA, "error": failure.to_string(), "error_code": failure.code});
-        output::say(document);
+        output::say(output::json_line(&failure.document()));
     }
     outcome::report(outcome)
 }
@@ -254,7 +249,6 @@ fn target_help(fit: impl Fn(model::Scheme) -> bool) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use clap::CommandFactory;
 
     #[test]
     fn the_flag_definitions_are_consistent() {

@@ -40,6 +40,19 @@ impl Failure {
     pub fn with_code(self, code: ErrorCode) -> Self {
         Self { code, ..self }
     }
+
+    pub fn document(&self) -> FailureDocument {
+        FailureDocument { schema: Run::SCHEMA, error: self.message.clone(), error_code: self.code }
+    }
+}
+
+/// What any command prints if it fails before it has a document of its own.
+#[derive(serde::Serialize, schemars::JsonSchema)]
+#[schemars(rename = "Failure")]
+pub struct FailureDocument {
+    schema: u32,
+    error: String,
+    error_code: ErrorCode,
 }
 
 pub type Outcome = Result<Exit, Failure>;
@@ -84,7 +97,7 @@ pub(super) fn report(outcome: Outcome) -> ExitCode {
         None => outcome,
     };
     let exit = outcome.unwrap_or_else(|failure| {
-        output::note(format_args!("goodput: {failure}"));
+        output::note(format_args!("goodput: {}", output::hint_once(&failure.message)));
         if failure.code == ErrorCode::Usage { Exit::Usage } else { Exit::Failed }
     });
     ExitCode::from(exit as u8)

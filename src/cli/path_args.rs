@@ -4,39 +4,8 @@ use super::{Failure, PlanArgs};
 use clap::{ArgMatches, Command};
 use model::{
     Request, Target,
-    settings::{SETTINGS, Settings},
+    settings::{Flags, SETTINGS, Settings},
 };
-
-/// Those that say how to reach the target and how its sockets are set.
-const SHARED: [&str; 17] = [
-    "up",
-    "down",
-    "timeout",
-    "window",
-    "congestion",
-    "dscp",
-    "data-port",
-    "ipv4",
-    "ipv6",
-    "bind",
-    "device",
-    "affinity",
-    "exclusive",
-    "retry",
-    "username",
-    "server-key",
-    "pkcs1-padding",
-];
-
-/// A command's choice of further plan flags, with the help that they have there.
-pub trait Flags {
-    const COMMAND: &str;
-    const OWN: &[(&str, Option<&str>)];
-    /// Those of the shared flags that it has no use for.
-    const NOT_SHARED: &[&str] = &[];
-    /// Why the other flags do not apply.
-    const REASON: &str = "chooses its own tests";
-}
 
 #[derive(Debug, Clone)]
 pub struct PathArgs<F> {
@@ -45,28 +14,14 @@ pub struct PathArgs<F> {
 }
 
 impl<F: Flags> PathArgs<F> {
-    fn applies(name: &str) -> bool {
-        (SHARED.contains(&name) && !F::NOT_SHARED.contains(&name))
-            || F::OWN.iter().any(|(own, _)| *own == name)
-    }
-
     /// The other flags are known to the parser, so that they can be refused with a reason.
     pub fn check(&self) -> Result<(), Failure> {
-        match self.settings.iter().find(|(name, _)| !Self::applies(name)) {
-            Some((name, _)) => Err(Failure::usage(format_args!(
-                "--{name} does not apply to {0}, which {1}; see 'goodput {0} --help'",
-                F::COMMAND,
-                F::REASON
-            ))),
-            None => Ok(()),
-        }
+        F::check(&self.settings).map_err(Failure::usage)
     }
 
     /// The request for `target`, without the settings in `left_out`.
     pub fn request(&self, target: Target, left_out: &[&str]) -> Result<Request, Failure> {
-        let mut settings = self.settings.clone();
-        left_out.iter().for_each(|name| settings.remove(name));
-        settings.request(target).map_err(Failure::usage)
+        self.settings.request_without(target, left_out).map_err(Failure::usage)
     }
 }
 
@@ -75,7 +30,7 @@ impl<F: Flags> clap::Args for PathArgs<F> {
         SETTINGS.iter().fold(PlanArgs::augment_args(command), |command, setting| {
             let help = F::OWN.iter().find(|(name, _)| *name == setting.name).and_then(|own| own.1);
             command.mut_arg(setting.name, |arg| {
-                arg.hide(!Self::applies(setting.name)).help(help.unwrap_or(setting.help))
+                arg.hide(!F::applies(setting.name)).help(help.unwrap_or(setting.help))
             })
         })
     }

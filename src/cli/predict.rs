@@ -10,7 +10,6 @@ use history::{Moment, Pool, Setup, Store};
 use jiff::{Timestamp, ZonedDateTime};
 use model::{ErrorCode, Request, Target, settings::Settings, units::parse_size};
 use runner::storage::basis::{self, LocalHost, PathMatch, TransferSpec};
-use serde_json::json;
 use std::time::Duration;
 
 /// The latest runs of a path that are read: three weeks of hourly tests.
@@ -32,7 +31,7 @@ pub struct PredictArgs {
     #[arg(long)]
     down: bool,
     /// When it starts (22:00, '2026-03-01 22:00') [default: now]
-    #[arg(long, value_name = "TIME", value_parser = start_time)]
+    #[arg(long, value_name = "DATE", value_parser = start_time)]
     at: Option<Timestamp>,
     /// Use the path and settings of this run, wherever this host is now
     #[arg(long, value_name = "ID", conflicts_with_all = ["streams", "window", "congestion", "rate"])]
@@ -52,6 +51,19 @@ pub struct PredictArgs {
     /// Rate limit; 0 is unlimited
     #[arg(long, value_name = "RATE", help_heading = SETTINGS)]
     rate: Option<String>,
+}
+
+/// No stored run fits.
+#[derive(serde::Serialize, schemars::JsonSchema)]
+pub struct NoPrediction<'a> {
+    seconds: (),
+    low_seconds: (),
+    high_seconds: (),
+    based_on: u32,
+    /// The command that would store one.
+    test_to_run: String,
+    error: &'a str,
+    error_code: ErrorCode,
 }
 
 fn size(text: &str) -> Result<u64, String> {
@@ -106,11 +118,15 @@ pub fn run(args: PredictArgs) -> Outcome {
     let Some(answer) = answer else {
         let error = text::no_data(&store, target, &spec, &pools)?;
         if args.json {
-            output::print_json(&json!({
-                "seconds": null, "low_seconds": null, "high_seconds": null, "based_on": 0,
-                "test_to_run": text::test_to_run(target, &spec), "error": error,
-                "error_code": ErrorCode::NoData,
-            }));
+            output::print_json(&NoPrediction {
+                seconds: (),
+                low_seconds: (),
+                high_seconds: (),
+                based_on: 0,
+                test_to_run: text::test_to_run(target, &spec),
+                error: &error,
+                error_code: ErrorCode::NoData,
+            });
         }
         return Err(Failure::failed(error));
     };

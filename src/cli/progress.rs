@@ -5,7 +5,16 @@ use crate::output::{self, Live};
 use engine::Cancel;
 use model::Warning;
 use runner::Progress;
+use schemars::JsonSchema;
 use serde::Serialize;
+
+#[derive(Serialize, JsonSchema)]
+#[serde(tag = "event", content = "data", rename_all = "lowercase")]
+#[schemars(inline)]
+pub enum LastEvent<T> {
+    /// Always last, also after a failure.
+    Finished(T),
+}
 
 /// Shows progress as `output` asks, and stops the work once nobody reads it.
 pub fn report(progress: &Progress, output: &OutputArgs, cancel: &Cancel, as_text: impl FnOnce()) {
@@ -28,13 +37,8 @@ pub fn finish(
     error: Option<&str>,
     output: &OutputArgs,
 ) -> Outcome {
-    #[derive(Serialize)]
-    struct Finished<T> {
-        event: &'static str,
-        data: T,
-    }
     if output.json_stream {
-        output::say(output::json_line(&Finished { event: "finished", data: document }));
+        output::say(output::json_line(&LastEvent::Finished(document)));
     } else if output.json {
         output::print_json(document);
     } else if let Some(text) = text {

@@ -3,11 +3,10 @@
 use super::{Exit, Failure, Outcome, interrupt};
 use crate::output::{self, selftest};
 use engine::Cancel;
-use model::{Event, Plan, Request, Run, Scheme, Target, Transport, units};
+use model::{ErrorCode, Event, Plan, Request, Run, Scheme, Target, Transport, units};
 use os::{listen::ListenOn, options::SocketOptions};
 use protocols::server::{Config, Observer};
 use runner::measure;
-use serde_json::json;
 use session::Watcher;
 use std::{net::Ipv4Addr, sync::Arc, time::Duration};
 
@@ -28,6 +27,16 @@ const CASES: [(&str, Option<u32>); 3] = [
     ("UDP, 1448-byte datagrams", Some(1448)),
     ("UDP, 64-byte datagrams", Some(64)),
 ];
+
+#[derive(serde::Serialize, schemars::JsonSchema)]
+pub struct Selftest<'a> {
+    schema: u32,
+    /// Whether this system has each.
+    features: std::collections::BTreeMap<&'a str, bool>,
+    runs: &'a [Run],
+    error: Option<&'a str>,
+    error_code: Option<ErrorCode>,
+}
 
 struct QuietObserver;
 
@@ -70,16 +79,14 @@ impl SelftestArgs {
             .iter()
             .find_map(|run| run.error.clone().or(run.cut_short.then(|| "interrupted".into())));
         if self.json {
-            let features: serde_json::Map<_, _> = features
-                .iter()
-                .map(|feature| (feature.name.into(), feature.found.into()))
-                .collect();
             let code = runs.iter().find_map(|run| run.error_code);
-            let code = error.as_ref().map(|_| code.unwrap_or(model::ErrorCode::Interrupted));
-            output::print_json(&json!({
-                "schema": Run::SCHEMA, "features": features, "runs": runs,
-                "error": error, "error_code": code,
-            }));
+            output::print_json(&Selftest {
+                schema: Run::SCHEMA,
+                features: features.iter().map(|feature| (feature.name, feature.found)).collect(),
+                runs: &runs,
+                error: error.as_deref(),
+                error_code: error.as_ref().map(|_| code.unwrap_or(ErrorCode::Interrupted)),
+            });
         } else if error.is_none() {
             output::say(selftest::conclusion(&runs, &features));
         }

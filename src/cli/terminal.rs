@@ -3,7 +3,14 @@
 use super::Failure;
 use engine::Cancel;
 use model::{Request, Secret};
-use std::{io::IsTerminal, sync::OnceLock};
+use std::{
+    io::{IsTerminal, Read},
+    sync::OnceLock,
+};
+
+/// With it, a byte on standard input or its end acts as Ctrl-C. A program that starts goodput can
+/// so stop it on any system, and leaves nothing running if it dies itself.
+const STOP_ON_INPUT: &str = "GOODPUT_STOP_ON_INPUT";
 
 /// Set by Ctrl-C or SIGTERM, so that a test ends with what it has. A second one ends the process.
 pub fn interrupt() -> Cancel {
@@ -19,6 +26,13 @@ pub fn interrupt() -> Cancel {
             }
             seen.cancel();
         });
+        if std::env::var_os(STOP_ON_INPUT).is_some_and(|value| value == "1") {
+            let seen = cancel.clone();
+            std::thread::spawn(move || {
+                let _ = std::io::stdin().read_exact(&mut [0]);
+                seen.cancel();
+            });
+        }
         cancel
     };
     CANCEL.get_or_init(install).clone()

@@ -4,6 +4,7 @@ use super::{Exit, Failure, Outcome, interrupt};
 use crate::output::{self, route::describe};
 use model::{ErrorCode, IpVersion, Plan, Route, Run, Target, units};
 use runner::{FlowRoute, TraceOptions};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 const EXAMPLES: &str = "\
@@ -54,8 +55,8 @@ pub struct TraceArgs {
     json: bool,
 }
 
-#[derive(Serialize)]
-struct Document<'a> {
+#[derive(Serialize, JsonSchema)]
+pub struct Trace<'a> {
     schema: u32,
     host: &'a str,
     #[serde(flatten)]
@@ -102,7 +103,7 @@ impl TraceArgs {
             let route = routes.first().map_or(&nothing, |first| &first.route);
             let (schema, host) = (Run::SCHEMA, &*target.host);
             let error_code = traced.as_ref().err().map(|error| error.code());
-            output::print_json(&Document {
+            output::print_json(&Trace {
                 schema,
                 host,
                 route,

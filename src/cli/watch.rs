@@ -1,18 +1,15 @@
 //! `goodput watch`.
 
 use super::{
-    Exit, Failure, Outcome, OutputArgs, interrupt,
-    path_args::{Flags, PathArgs},
-    storage,
+    Exit, Failure, Outcome, OutputArgs, interrupt, path_args::PathArgs, storage,
     terminal::read_password,
 };
 use crate::output::{
     self,
     watch::{event_words, learned_line, summary},
 };
-use model::{Capability, Request, Target, units, watch::Watch};
+use model::{Capability, Request, Target, settings::Flags, units, watch::Watch};
 use runner::watch::{MIN_BUDGET_BITS_PER_SECOND, Options, Progress, watch};
-use serde_json::json;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -97,21 +94,14 @@ impl WatchArgs {
 
     fn show(&self, progress: Progress) {
         match progress {
-            Progress::Event(event) if self.output.json_stream => {
-                output::say(json!({"event": "event", "data": event}))
-            }
-            Progress::Ongoing(event) if self.output.json_stream => {
-                output::say(json!({"event": "ongoing", "data": event}))
-            }
-            Progress::Learned(path) if self.output.json_stream => {
-                output::say(json!({"event": "normal", "data": path}))
-            }
             Progress::Warning(warning) => output::warn(&warning.message),
+            Progress::Saved(_) => {}
+            _ if self.output.json_stream => output::say(output::json_line(&progress)),
             _ if self.output.json => {}
             Progress::Event(event) => output::say(event_words(event)),
             Progress::Ongoing(event) => output::note(event_words(event)),
             Progress::Learned(path) => output::note(learned_line(path)),
-            Progress::Saved(_) => {}
+            Progress::Watch(_) => {}
         }
     }
 
@@ -136,7 +126,7 @@ impl WatchArgs {
             }
         });
         if self.output.json_stream {
-            output::say(json!({"event": "watch", "data": seen}));
+            self.show(Progress::Watch(&seen));
         } else if self.output.json {
             output::print_json(&seen);
         } else if seen.error.is_none() {

@@ -4,8 +4,12 @@ use super::Output;
 use model::Warning;
 use serde::Serialize;
 use std::{
+    collections::BTreeSet,
     fmt::Display,
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 static PRINTED: AtomicBool = AtomicBool::new(false);
@@ -29,6 +33,18 @@ pub fn has_failed() -> bool {
 /// Writes a line to standard error, whose own failure there is nowhere to report.
 pub fn note(line: impl Display) {
     Output::stderr().write(&format!("{line}\n"));
+}
+
+/// A message is its cause and then, after a semicolon, a hint. This leaves out a hint that has
+/// passed here before.
+pub fn hint_once(message: &str) -> &str {
+    static GIVEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    match message.split_once("; ") {
+        Some((cause, hint)) if GIVEN.lock().is_ok_and(|mut given| !given.insert(hint.into())) => {
+            cause
+        }
+        _ => message,
+    }
 }
 
 pub fn warn(message: impl Display) {

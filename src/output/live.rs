@@ -5,7 +5,7 @@ use model::{
     Basis, Direction, Directions, ErrorCode, Event, Interval, IntervalEvent, LatencySource, Metric,
     Retry, Started, Workload,
     text::counted,
-    units::{format_percent, format_rate, format_size, format_time},
+    units::{format_asked_size, format_percent, format_rate, format_time},
 };
 use std::sync::Mutex;
 
@@ -82,7 +82,7 @@ pub fn retry_line(retry: &Retry) -> String {
 
 pub fn headline(started: &Started) -> String {
     let plan = &started.plan;
-    let [request, response] = plan.transaction_bytes().map(|bytes| format_size(bytes.into()));
+    let [request, response] = plan.transaction_bytes().map(|bytes| format_asked_size(bytes.into()));
     let way = match plan.direction {
         _ if plan.workload == Workload::Crr => "requests, each on a new connection, to",
         _ if plan.has_transactions() => "requests to",
@@ -91,9 +91,9 @@ pub fn headline(started: &Started) -> String {
         Directions::Both | Directions::Duplex => "up and down with",
     };
     let length = match (plan.amount_bytes(), plan.time) {
-        (Some(bytes), None) => format_size(bytes),
+        (Some(bytes), None) => format_asked_size(bytes),
         (Some(bytes), Some(time)) => {
-            format!("{} or {}", format_size(bytes), format_time(time.as_secs_f64()))
+            format!("{} or {}", format_asked_size(bytes), format_time(time.as_secs_f64()))
         }
         (None, Some(time)) => format_time(time.as_secs_f64()),
         (None, None) => "until it ends or is stopped".into(),
@@ -107,7 +107,9 @@ pub fn headline(started: &Started) -> String {
             if load == Directions::Duplex { "both ways" } else { load.name() }
         )
     }));
-    parts.extend(plan.rate_bits_per_second.map(|rate| format!("at {}", format_rate(rate as f64))));
+    parts.extend(
+        plan.rate_bits_per_second.map(|rate| format!("at {}", plan.rate_unit.format(rate as f64))),
+    );
     parts.extend(
         plan.length_bytes.filter(|_| plan.is_udp()).map(|bytes| format!("{bytes}-byte datagrams")),
     );

@@ -25,7 +25,9 @@ mod unit;
 #[cfg(feature = "history")]
 pub mod watch;
 
-pub use console::{has_failed, has_printed, json_line, note, print_json, say, warn, warn_all};
+pub use console::{
+    has_failed, has_printed, hint_once, json_line, note, print_json, say, warn, warn_all,
+};
 pub use destination::Output;
 pub use live::Live;
 pub use log_queue::LogQueue;

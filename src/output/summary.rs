@@ -4,7 +4,9 @@ use model::{
     Basis, Check, Direction, Flow, Latency, LatencySource, Metric, Plan, Role, Run, TcpStats,
     Transactions, UdpStats,
     text::counted,
-    units::{format_count, format_percent, format_rate, format_size, format_time},
+    units::{
+        format_count, format_percent, format_rate, format_size, format_size_like, format_time,
+    },
 };
 
 /// Several lines, without a final line break. Empty if nothing was measured.
@@ -107,7 +109,7 @@ fn headline(run: &Run, direction: Direction, flow: &Flow) -> String {
         if direction == Direction::Up { "Up:" } else { "Down:" },
         format_rate(total.bits_per_second),
         name(who),
-        bytes.map(format_size).unwrap_or_default(),
+        bytes.map(|bytes| format_size_like(bytes, run.plan.amount_bytes())).unwrap_or_default(),
         format_time(total.seconds),
         if total.basis == Basis::Sender { "; what arrived is not known" } else { "" },
     )
@@ -192,7 +194,10 @@ fn latency_rows(rows: &mut Rows, latency: Latency, has_transactions: bool) {
 fn details(run: &Run, flow: &Flow, latency: Option<Latency>) -> Rows {
     let (mut rows, total) = (Rows::new(), &flow.total);
     let sent = [
-        total.sent_bytes.filter(|_| total.basis != Basis::Sender).map(format_size),
+        total
+            .sent_bytes
+            .filter(|_| total.basis != Basis::Sender)
+            .map(|bytes| format_size_like(bytes, run.plan.amount_bytes())),
         total.udp.as_ref().and_then(|udp| udp.sent).map(|count| counted(count, "datagram")),
         total
             .tcp
@@ -212,7 +217,8 @@ fn details(run: &Run, flow: &Flow, latency: Option<Latency>) -> Rows {
     }
     if let Some(pacing) = flow.pacing {
         let [achieved, asked] =
-            [pacing.achieved_bits_per_second, pacing.asked_bits_per_second as f64].map(format_rate);
+            [pacing.achieved_bits_per_second, pacing.asked_bits_per_second as f64]
+                .map(|rate| run.plan.rate_unit.format(rate));
         let error = pacing
             .median_error_seconds
             .map(|error| format!("gaps off by {} (median)", format_time(error)));
@@ -364,7 +370,11 @@ fn loss_by_stream(flow: &Flow) -> Option<String> {
 }
 
 pub fn check_line(check: &Check, plan: &Plan) -> String {
-    let (flag, show) = (check.name.flag(), |value| check.name.metric().format(value));
+    let flag = check.name.flag();
+    let show = |value| match check.name.metric() {
+        model::Metric::Rate => plan.min_rate_unit.format(value),
+        other => other.format(value),
+    };
     format!(
         "Check {}: {flag} {}, {} {}",
         if check.passed { "passed" } else { "FAILED" },

@@ -1,6 +1,6 @@
 //! The one unit in which a table or plot shows all its figures of one metric.
 
-use model::{Metric, units::parse_rate};
+use model::{Metric, series::Design, units::parse_rate};
 use std::str::FromStr;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -45,6 +45,17 @@ impl Unit {
             Metric::Transactions => ("per second", 1.0),
         };
         Self { name, metric, size }
+    }
+
+    /// The unit of bytes a second in which a study's rates were typed, if they were.
+    pub fn typed_in(design: &Design) -> Option<Self> {
+        let varied = design.vary.iter().filter_map(|vary| Some((&vary.name, vary.values.first()?)));
+        let given = design.settings.iter().map(|(name, value)| (name, value));
+        let rates = varied.chain(given).filter(|(name, _)| name.ends_with("rate"));
+        let mut typed = rates.filter_map(|(_, value)| {
+            value.trim_start_matches(|c: char| !c.is_alphabetic()).parse::<Self>().ok()
+        });
+        typed.find(|unit| BYTES.contains(unit))
     }
 
     /// What a sentence calls the metric.

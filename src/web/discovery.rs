@@ -3,6 +3,7 @@
 use mdns_sd::{ResolvedService, ServiceDaemon, ServiceEvent, ServiceInfo};
 use model::{Scheme, Target, text::printable};
 use protocols::server::Listening;
+use schemars::JsonSchema;
 use serde::Serialize;
 use std::{
     collections::BTreeMap,
@@ -63,7 +64,7 @@ impl Drop for Announcement {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct DiscoveredServer {
     pub name: String,
     pub program: Option<String>,

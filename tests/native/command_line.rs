@@ -1,6 +1,6 @@
 use crate::support::*;
 use lab::{Host, Lab, Signal};
-use std::{io::Write, net::TcpListener, ops::ControlFlow};
+use std::{io::Write, net::TcpListener};
 
 #[test]
 fn wrong_usage_is_one_line_and_exit_2() {
@@ -220,32 +220,4 @@ fn a_link_named_for_a_tool_acts_as_that_tool() {
         ));
         assert!(output.success().stdout.contains("iperf Done."));
     }
-}
-
-#[test]
-fn the_library_runs_a_test_and_can_stop_it() {
-    let pair = Pair::local("");
-    let test = || goodput::Test::new(&pair.target()).unwrap();
-    let result = test().set("bytes", "1M").unwrap().switch("down").unwrap().run().unwrap();
-    assert!(
-        result.error().is_none()
-            && result.down_bits_per_second() > Some(0.0)
-            && result.up_bits_per_second().is_none()
-    );
-    assert!(test().set("streams", "0").unwrap_err().to_string().contains("--streams"));
-    let endless = test()
-        .set("time", "0")
-        .unwrap()
-        .set("rate", "1M")
-        .unwrap()
-        .set("interval", "100ms")
-        .unwrap();
-    let stop_at_interval = |line: &str| {
-        if line.starts_with(r#"{"event":"interval""#) {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
-        }
-    };
-    assert!(endless.run_with(stop_at_interval).unwrap().to_json().contains(r#""cut_short":true"#));
 }

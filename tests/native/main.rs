@@ -5,6 +5,7 @@ mod command_line;
 mod engine;
 mod field;
 mod latency;
+mod library;
 mod marks;
 mod old_kernels;
 mod requests;

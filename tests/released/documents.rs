@@ -61,14 +61,41 @@ const GROUPS: [&[(&str, &str)]; 6] = [
     &[("capacity", "capacity SERVER --max-rate 1M --step-time 0.3 --json-stream")],
 ];
 
+/// The schema that each of those documents must fit.
+pub const SCHEMAS: [(&str, &str); 18] = [
+    ("test", "Run"),
+    ("test iperf2", "Run"),
+    ("test nuttcp", "Run"),
+    ("test http", "Run"),
+    ("test, failed", "Run"),
+    ("serve", "Run"),
+    ("test, events", "RunEvent"),
+    ("trace", "Trace"),
+    ("discover", "Discovery"),
+    ("repeat", "Series"),
+    ("sweep", "Series"),
+    ("history import", "ImportSummary"),
+    ("history delete", "Deleted"),
+    ("history path", "HistoryPath"),
+    ("history, failed", "Failure"),
+    ("selftest", "Selftest"),
+    ("diagnose", "DiagnosisEvent"),
+    ("capacity", "CapacityEvent"),
+];
+
 /// Each kind of event is a document of its own.
 fn add_documents(facts: &mut Facts, name: &str, output: &str) {
+    let mut documents = Vec::new();
     for document in serde_json::Deserializer::from_str(output).into_iter::<Value>() {
         let document = document.unwrap_or_else(|error| panic!("{name}: {error}: {output}"));
         match document["event"].as_str() {
             Some(event) => facts.add_json(&format!("{name}: {event}"), &document),
             None => facts.add_json(name, &document),
         }
+        documents.push(document);
+    }
+    for (_, schema) in SCHEMAS.iter().filter(|(own, _)| *own == name) {
+        crate::schema::assert_fit(schema, &documents);
     }
 }
 

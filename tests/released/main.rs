@@ -15,6 +15,7 @@ mod history;
 mod messages;
 mod proxy;
 mod routes;
+mod schema;
 
 #[path = "ad30315/library.rs"]
 mod library_ad30315;
@@ -59,6 +60,7 @@ fn record() {
     fs::create_dir_all(&folder).unwrap();
     features::record(&commit, &folder);
     std::thread::scope(|scope| {
+        scope.spawn(|| schema::record(&goodput(), &folder));
         scope.spawn(|| flags::record(&goodput(), &folder));
         scope.spawn(|| history::record(&goodput(), &folder));
         scope.spawn(|| messages::record(&goodput(), &folder));

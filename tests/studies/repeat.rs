@@ -93,3 +93,27 @@ fn wrong_usage_is_refused_by_name() {
         assert_has(&goodput.run(line).expect_code(2).stderr, &[words]);
     }
 }
+
+#[test]
+fn single_runs_have_one_column_in_the_unit_that_was_typed() {
+    let (goodput, _server, target) = pair();
+    let flags = "--bytes 100kB --vary rate=1MB/s,2MB/s --repeat 1";
+    let text = goodput.run(format!("sweep {target} {flags}")).success().stdout;
+    assert_has(&text, &["Rate up in MB/s"]);
+    assert!(!["mean", "median", "Mbit/s"].iter().any(|word| text.contains(word)), "{text}");
+    let flags = "--bytes 500kB --rate 2MB/s --min-rate 1GiB/s";
+    let text = goodput.run(format!("test {target} {flags}")).expect_code(3).stdout;
+    assert_has(&text, &["500 kB, at 2.00 MB/s", "received 500 kB", "--min-rate 1.00 GiB/s"]);
+}
+
+#[test]
+fn a_hint_is_printed_once() {
+    let line = format!("test 127.0.0.1:{} --both --repeat 3 --rate 100", lab::free_port());
+    let output = lab::goodput!().run(line).expect_code(1);
+    let text = output.stdout + &output.stderr;
+    assert_eq!(
+        ["start a server", "write 100M"].map(|hint| text.matches(hint).count()),
+        [1; 2],
+        "{text}"
+    );
+}

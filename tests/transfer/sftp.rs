@@ -168,3 +168,24 @@ fn a_shell_that_prints_is_named() {
     let rig = Rig::new(Scheme::Sftp, "ForceCommand echo Welcome aboard");
     failed(rig.test("", ""), "Welcome aboard");
 }
+
+#[test]
+fn the_library_gives_ssh_a_socket_with_the_tests_options() {
+    let rig = Rig::new(Scheme::Sftp, "");
+    let sshd = sshd(&rig);
+    let known_hosts = sshd.client_config().with_file_name("known_hosts");
+    let mut test = goodput::Test::new(&sshd.url("")).unwrap().bytes(1 << 20).switch("up").unwrap();
+    for (name, value) in [
+        ("identity", &*sshd.key().display().to_string()),
+        ("ssh-option", &format!("UserKnownHostsFile={}", known_hosts.display())),
+        ("ssh-option", "UpdateHostKeys=no"),
+        ("congestion", "reno"),
+        ("mss", "1000"),
+    ] {
+        test = test.set(name, value).unwrap();
+    }
+    let run: model::Run = serde_json::from_str(&test.run().unwrap().to_json()).unwrap();
+    let tcp = flow(&run).total.tcp.as_ref().unwrap();
+    assert_eq!(tcp.congestion.as_deref(), Some("reno"));
+    assert!(tcp.mss_bytes.unwrap() <= 1000, "{tcp:?}");
+}

@@ -3,7 +3,7 @@
 use model::{
     Basis, Capability, DataPath, Direction, Directions, Flow, Link, Role, Run, Wifi,
     text::counted,
-    units::{format_rate, format_size, format_time},
+    units::{format_rate, format_size, format_size_like, format_time},
 };
 
 /// A thread this busy is probably waiting for nothing but the CPU.
@@ -124,14 +124,15 @@ fn idle_tail(run: &Run, direction: Direction, flow: &Flow) -> Option<String> {
 
 fn small_buffer(run: &Run, role: Role, path: &DataPath, setting: &str) -> Option<String> {
     let (asked, granted) = (u64::from(run.plan.window_bytes?), path.granted_window_bytes?);
+    let size = |bytes| format_size_like(bytes, Some(asked));
     (granted < asked).then(|| {
         format!(
             "the {} granted a window of {} where {} was asked (its kernel reports {}, overhead \
              included); raise the limit there: sysctl -w net.core.{setting}={asked}",
             role.name(),
-            format_size(granted),
-            format_size(asked),
-            format_size(path.buffer_bytes.unwrap_or(granted)),
+            size(granted),
+            size(asked),
+            size(path.buffer_bytes.unwrap_or(granted)),
         )
     })
 }

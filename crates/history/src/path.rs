@@ -1,11 +1,12 @@
 //! What makes two runs comparable: the same path, measured with the same setup.
 
 use model::{Direction, Directions, End, Link, Plan, Role, Run, Scheme, Transport, Workload};
+use schemars::JsonSchema;
 use serde::Serialize;
 use std::{collections::BTreeMap, fmt};
 
 /// The way from one host to another, in one direction.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, JsonSchema)]
 pub struct NetworkPath {
     /// The client.
     pub source: String,

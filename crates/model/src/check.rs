@@ -1,9 +1,10 @@
 //! The pass-or-fail limits of a plan, applied to measured figures.
 
 use crate::{Direction, Metric, Plan, Run};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum CheckKind {
     /// In bit/s.
@@ -50,7 +51,7 @@ impl CheckKind {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Check {
     pub name: CheckKind,
     pub direction: Direction,

@@ -2,13 +2,15 @@
 
 use crate::{Direction, Request, Role, Run, Target, Warning};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Diagnosis {
     pub schema: u32,
     pub id: String,
+    #[schemars(with = "crate::schema::DateTime")]
     pub time: Timestamp,
     /// The name of the host that asked.
     pub source: String,
@@ -50,7 +52,7 @@ impl Diagnosis {
 }
 
 /// What the rules make of the experiments.
-#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Conclusion {
     pub verdict: Verdict,
@@ -67,7 +69,7 @@ pub struct Conclusion {
     pub not_checked: Vec<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Healthy,
@@ -94,7 +96,9 @@ impl Conclusion {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Cause {
     /// The path is full and nothing is wrong.
@@ -162,7 +166,7 @@ impl Cause {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
     pub cause: Cause,
     /// It is so, but costs nothing that was measured.
@@ -190,7 +194,7 @@ impl Finding {
 }
 
 /// A shell command that should fix a finding. goodput never runs it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Remedy {
     /// `None` for a router on the way.
     pub at: Option<Role>,
@@ -198,7 +202,7 @@ pub struct Remedy {
 }
 
 /// The stretch of the path that ends at `target`.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Segment {
     pub target: Target,
     pub direction: Direction,
@@ -212,7 +216,7 @@ pub struct Segment {
     pub note: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Experiment {
     pub purpose: Purpose,
     pub direction: Direction,
@@ -225,7 +229,7 @@ pub struct Experiment {
 }
 
 /// The question that an experiment asks.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Purpose {
     /// Low-rate UDP before any load: does it pass, and is something queued already?

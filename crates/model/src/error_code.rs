@@ -1,24 +1,28 @@
 //! The kind of a failure, for programs. `docs/json.md` lists the names.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ErrorCode {
+    /// The name has no address of the IP version asked for.
     UnknownHost,
     /// Nothing listens at that port.
     Refused,
+    /// There is no route, or a firewall rejects the connection.
     Unreachable,
-    /// The far end did not answer, or did not open what it should have.
+    /// The far end did not answer a step in time.
     TimedOut,
     /// Datagrams were sent, and none got through.
     UdpUnanswered,
     /// The server may take the test later.
     Busy,
-    /// The server does not grant the test.
+    /// The server does not grant the test, or the file.
     Denied,
+    /// The login failed, or the server's identity could not be verified.
     Authentication,
-    /// The protocol or the peer cannot do what the plan asks.
+    /// The protocol, the peer or this build cannot do what was asked.
     Unsupported,
     /// The peer said something that its protocol does not allow.
     Protocol,
@@ -28,20 +32,23 @@ pub enum ErrorCode {
     Lost,
     /// The peer ended the test early.
     Terminated,
+    /// No data moved for too long.
     Stalled,
+    /// A data stream broke.
     StreamFailed,
-    /// Another port might work.
+    /// A port that is needed is taken.
     PortInUse,
-    /// A socket could not be set up as the plan asks.
+    /// A socket option could not be set.
     SocketSetUp,
-    /// This host lacks something, such as a descriptor or a file.
+    /// Something failed on this host, such as a file or an address.
     Local,
+    /// It was stopped before it had a result.
     Interrupted,
-    /// Nothing was delivered, or nothing is stored that answers the question.
+    /// Nothing was delivered, or nothing is stored that fits.
     NoData,
-    /// The command line is wrong.
+    /// What was asked for makes no sense.
     Usage,
-    /// Also a code that a later version stored or sent.
+    /// A later goodput gave a code that this one does not know.
     #[serde(other)]
     Other,
 }

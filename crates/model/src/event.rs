@@ -1,13 +1,15 @@
 //! What a running test tells its listeners: terminal, JSON stream, drop-ins and history.
 
 use crate::{Direction, ErrorCode, Interval, Plan, Role, Run, Target};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::net::SocketAddr;
 
 /// Serialised, each is one line of `--json-stream`.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "event", content = "data", rename_all = "lowercase")]
 #[expect(clippy::large_enum_variant, reason = "nearly every event is an interval")]
+#[schemars(rename = "RunEvent")]
 pub enum Event {
     /// The server runs other tests first; 1 is next.
     Queued {
@@ -28,14 +30,14 @@ pub enum Event {
     Finished(Box<Run>),
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Retry {
     pub error: String,
     pub error_code: ErrorCode,
     pub seconds_left: f64,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Started {
     /// The id of the coming [`Run`].
     pub id: String,
@@ -49,7 +51,7 @@ pub struct Started {
     pub streams: Vec<StreamEnds>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct StreamEnds {
     pub id: u32,
     pub direction: Direction,
@@ -61,7 +63,8 @@ pub struct StreamEnds {
     pub mss_bytes: Option<u32>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "LiveInterval")]
 pub struct IntervalEvent {
     pub direction: Direction,
     /// Part of the warm-up. Times start again at 0 after it.

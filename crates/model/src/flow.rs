@@ -1,11 +1,14 @@
 //! What was measured in one direction. `count` builds it from what each end counted.
 
 use crate::{Core, Latency, LatencySample, LatencySource, count::mean, units::rate_of};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::net::SocketAddr;
 
 /// Whose count a rate is, best first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Basis {
     #[default]
@@ -14,7 +17,7 @@ pub enum Basis {
     Sender,
 }
 
-#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Flow {
     #[serde(flatten)]
@@ -68,7 +71,7 @@ impl Flow {
 }
 
 /// The figures of one stream, or of all streams together.
-#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Measure {
     pub bits_per_second: f64,
@@ -84,7 +87,7 @@ pub struct Measure {
     pub udp: Option<UdpStats>,
 }
 
-#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct StreamResult {
     pub id: u32,
@@ -96,7 +99,7 @@ pub struct StreamResult {
 }
 
 /// How one end moved the data.
-#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct DataPath {
     /// "sendfile", "discard", "gso", "gro", "copy" or "file".
@@ -117,7 +120,7 @@ pub struct DataPath {
     pub thinned_acks_percent: Option<u32>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Pacing {
     pub asked_bits_per_second: u64,
@@ -128,7 +131,7 @@ pub struct Pacing {
 }
 
 /// The steps before a file's data flows, each as its own duration.
-#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Startup {
     pub connect_seconds: Option<f64>,
@@ -145,7 +148,7 @@ impl Startup {
 }
 
 /// The sender's TCP counters over the measured period.
-#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct TcpStats {
     pub retransmits: Option<u64>,
@@ -168,7 +171,7 @@ pub struct TcpStats {
     pub slow_start: Option<bool>,
 }
 
-#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct UdpStats {
     pub sent: Option<u64>,
@@ -199,7 +202,7 @@ pub struct UdpStats {
 }
 
 /// The DSCP and ECN bits of the datagrams as they arrived.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Marks {
     pub datagrams: u64,
@@ -237,7 +240,7 @@ impl Marks {
 }
 
 /// One-way delay above the least (RFC 5481). Over several streams, each figure is the worst.
-#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 pub struct DelayVariation {
     pub median_seconds: f64,
     pub p99_seconds: f64,
@@ -255,7 +258,7 @@ impl DelayVariation {
 }
 
 /// Runs of a stream's datagrams that were all lost, a single one included.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 pub struct LossBursts {
     pub count: u64,
     /// In datagrams.
@@ -285,7 +288,7 @@ impl UdpStats {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Interval {
     /// Seconds since the measured period began.
@@ -342,7 +345,7 @@ impl Interval {
 
 /// A sender's TCP state at the end of an interval. Over several streams, counts and windows
 /// are summed and times averaged.
-#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct TcpSample {
     /// During the interval.
@@ -359,7 +362,7 @@ pub struct TcpSample {
     pub reorder_events: Option<u64>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct UdpSample {
     /// Sent or received, as the interval's basis says.

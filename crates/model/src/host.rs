@@ -1,9 +1,10 @@
 //! What a goodput end knows of its own host, as far as that bears on a rate.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The counts are of the whole host, during the test.
-#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Host {
     /// "linux", "android", "windows", "macos", "freebsd"...
@@ -22,7 +23,7 @@ pub struct Host {
 }
 
 /// The core on which a busy stream thread ended.
-#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Core {
     pub number: u32,

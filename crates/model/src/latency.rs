@@ -1,9 +1,12 @@
 //! Round-trip time with and without the load.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Best first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum LatencySource {
     /// goodput's own exchanges: the transactions, or a probe beside the load.
@@ -14,7 +17,7 @@ pub enum LatencySource {
     TcpReceiver,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Latency {
     pub source: LatencySource,
     /// Just before the data, unless that is `congested`.
@@ -65,14 +68,14 @@ impl Latency {
 }
 
 /// The median one-way delay under load, less that before it.
-#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 pub struct AddedDelay {
     pub up_seconds: f64,
     pub down_seconds: f64,
 }
 
 /// The round trips that ended in one interval.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LatencySample {
     pub source: LatencySource,
     pub median_seconds: f64,
@@ -91,7 +94,7 @@ impl LatencySample {
 }
 
 /// Runs stored by the first release have only the median and the 99th percentile.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Quantiles {
     pub min_seconds: Option<f64>,
     pub p10_seconds: Option<f64>,

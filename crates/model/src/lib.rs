@@ -17,6 +17,7 @@ mod metric;
 mod plan;
 mod progress;
 mod run;
+pub mod schema;
 mod secret;
 pub mod series;
 pub mod settings;

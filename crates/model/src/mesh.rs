@@ -2,11 +2,12 @@
 
 use crate::{Check, ErrorCode, Metric, Plan, Request, Warning};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 /// Who sends to whom, and when.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Pattern {
     /// Every ordered pair, with each host in one test at a time.
@@ -20,11 +21,12 @@ pub enum Pattern {
     AtOnce,
 }
 
-#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Mesh {
     pub schema: u32,
     pub id: String,
+    #[schemars(with = "crate::schema::DateTime")]
     pub time: Timestamp,
     /// The host that ran the command.
     pub source: String,
@@ -108,7 +110,7 @@ impl Mesh {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Pair {
     pub from: String,
@@ -151,7 +153,7 @@ impl Pair {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Figures {
     pub bits_per_second: Option<f64>,
@@ -177,7 +179,7 @@ impl Figures {
 }
 
 /// Traffic far below the pair's rate, whose loss is therefore none of its own making.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct LossProbe {
     /// 0 if the probe could not be run.
@@ -186,7 +188,9 @@ pub struct LossProbe {
     pub runs_alone: u32,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Traffic {
     Sending,
@@ -194,7 +198,7 @@ pub enum Traffic {
     Both,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct HostFailure {
     pub host: String,
     pub direction: Traffic,
@@ -209,7 +213,9 @@ impl HostFailure {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Scope {
     Host,
@@ -218,7 +224,9 @@ pub enum Scope {
     Link,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Fault {
     Slow,
@@ -229,7 +237,7 @@ pub enum Fault {
     Shared,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Suspect {
     pub scope: Scope,
     pub fault: Fault,
@@ -247,7 +255,7 @@ pub struct Suspect {
 }
 
 /// The time in which all senders were running.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Together {
     pub seconds: f64,
     /// From the first sender's start to the last one's.

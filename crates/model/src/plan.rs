@@ -1,10 +1,14 @@
 //! How to measure. `settings` builds a plan from what a user typed.
 
-use crate::{Secret, Target, units::seconds};
+use crate::{
+    Secret, Target,
+    units::{RateUnit, seconds},
+};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Transport {
     #[default]
@@ -33,7 +37,9 @@ impl Transport {
 }
 
 /// Up is from client to server, at whichever end it is said.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Direction {
     Up,
@@ -55,7 +61,7 @@ impl Direction {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Directions {
     #[default]
@@ -90,7 +96,7 @@ impl Directions {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum IpVersion {
     Ipv4,
@@ -98,7 +104,7 @@ pub enum IpVersion {
 }
 
 /// What the streams do.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Workload {
     #[default]
@@ -120,7 +126,7 @@ impl Workload {
 }
 
 /// What fills the stream.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Payload {
     /// Incompressible, because some links compress.
@@ -132,7 +138,7 @@ pub enum Payload {
     Printable,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Plan {
     pub transport: Transport,
@@ -149,6 +155,7 @@ pub struct Plan {
     pub part_of: Option<u32>,
     /// With no time and no amount, a test runs until it is stopped or its file ends.
     #[serde(rename = "time_seconds", with = "seconds::optional")]
+    #[schemars(with = "Option<f64>")]
     pub time: Option<Duration>,
     /// Total over the streams of one direction, like `blocks`.
     pub bytes: Option<u64>,
@@ -156,6 +163,8 @@ pub struct Plan {
     pub streams: u32,
     /// Total over the streams of one direction. `None` is unlimited.
     pub rate_bits_per_second: Option<u64>,
+    #[serde(skip)]
+    pub rate_unit: RateUnit,
     /// Blocks sent back to back between two waits of the pacer.
     pub burst: Option<u32>,
     /// Size of a write, a datagram's payload or a request. `None` lets goodput choose.
@@ -185,14 +194,18 @@ pub struct Plan {
     pub server_affinity: Option<usize>,
     /// The longest wait for any one step.
     #[serde(rename = "timeout_seconds", with = "seconds")]
+    #[schemars(with = "f64")]
     pub timeout: Duration,
     /// How long data may stand still, if that was chosen. See [`Self::max_outage`].
     #[serde(rename = "max_outage_seconds", with = "seconds::optional")]
+    #[schemars(with = "Option<f64>")]
     pub max_outage: Option<Duration>,
     #[serde(rename = "omit_seconds", with = "seconds")]
+    #[schemars(with = "f64")]
     pub omit: Duration,
     /// `None` makes the whole test one interval.
     #[serde(rename = "interval_seconds", with = "seconds::optional")]
+    #[schemars(with = "Option<f64>")]
     pub interval: Option<Duration>,
     /// Plain reads and writes: no `sendfile`, discarding, GSO or GRO.
     pub copy: bool,
@@ -201,6 +214,7 @@ pub struct Plan {
     pub exclusive: bool,
     /// Keep asking a busy server for this long.
     #[serde(rename = "retry_seconds", with = "seconds::optional")]
+    #[schemars(with = "Option<f64>")]
     pub retry: Option<Duration>,
     /// Hop limit of multicast datagrams.
     pub ttl: Option<u8>,
@@ -221,10 +235,14 @@ pub struct Plan {
     pub ca_file: Option<PathBuf>,
     pub trace: bool,
     pub min_rate_bits_per_second: Option<u64>,
+    #[serde(skip)]
+    pub min_rate_unit: RateUnit,
     pub max_loss_percent: Option<f64>,
     #[serde(rename = "max_latency_seconds", with = "seconds::optional")]
+    #[schemars(with = "Option<f64>")]
     pub max_latency: Option<Duration>,
     #[serde(rename = "max_jitter_seconds", with = "seconds::optional")]
+    #[schemars(with = "Option<f64>")]
     pub max_jitter: Option<Duration>,
     /// A goodput server that runs the test in this host's place, and its token.
     pub from: Option<Target>,
@@ -341,6 +359,7 @@ impl Default for Plan {
             blocks: None,
             streams: 1,
             rate_bits_per_second: None,
+            rate_unit: RateUnit::Bits,
             burst: None,
             length_bytes: None,
             window_bytes: None,
@@ -381,6 +400,7 @@ impl Default for Plan {
             ca_file: None,
             trace: false,
             min_rate_bits_per_second: None,
+            min_rate_unit: RateUnit::Bits,
             max_loss_percent: None,
             max_latency: None,
             max_jitter: None,

@@ -5,10 +5,11 @@ use crate::{
     Work,
 };
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, net::SocketAddr};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     #[default]
@@ -56,11 +57,12 @@ impl Role {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Run {
     pub schema: u32,
     pub id: String,
     /// When the test began.
+    #[schemars(with = "crate::schema::DateTime")]
     pub time: Timestamp,
     /// Which end made this record.
     pub role: Role,
@@ -223,14 +225,14 @@ impl Run {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Warning {
     /// Stable and kebab-case; `docs/json.md` lists them.
     pub code: String,
     pub message: String,
 }
 
-#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct End {
     /// Name and, where known, version: "goodput 0.1.0", "iperf3".
@@ -242,7 +244,7 @@ pub struct End {
 }
 
 /// CPU time over elapsed time; 100 is one whole core.
-#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Cpu {
     pub total_percent: f64,
@@ -253,7 +255,7 @@ pub struct Cpu {
 }
 
 /// The interface that carried the test at one end.
-#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Link {
     pub interface: String,
@@ -280,7 +282,7 @@ pub struct Link {
     pub numa_node: Option<u32>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Wifi {
     pub frequency_megahertz: Option<u32>,
@@ -305,7 +307,7 @@ impl Wifi {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Route {
     pub hops: Vec<Hop>,
@@ -317,7 +319,7 @@ pub struct Route {
 }
 
 /// Larger packets reach one hop and not the other. Hop 0 is the host that traced.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct MtuDrop {
     pub after_hop: u8,
     pub before_hop: u8,
@@ -325,7 +327,7 @@ pub struct MtuDrop {
     pub announced: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Hop {
     pub ttl: u8,

@@ -2,15 +2,17 @@
 
 use crate::{Check, Direction, Metric, Run, Target, Warning};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
-#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Series {
     pub schema: u32,
     pub id: String,
     /// When the study began.
+    #[schemars(with = "crate::schema::DateTime")]
     pub time: Timestamp,
     pub design: Design,
     /// Why the study could not start, or why it lacks a result.
@@ -48,7 +50,7 @@ impl Series {
 }
 
 /// What was asked for: all that is needed to resume a study, except passwords.
-#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Design {
     pub targets: Vec<Target>,
@@ -69,13 +71,13 @@ pub struct Design {
 }
 
 /// One varied setting, with its values as the setting's flag takes them.
-#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Vary {
     pub name: String,
     pub values: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Cell {
     pub target: Target,
@@ -141,7 +143,7 @@ impl Cell {
 }
 
 /// The study's metric over a cell's complete runs in one direction.
-#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Summary {
     pub n: usize,
@@ -171,7 +173,7 @@ impl Summary {
 }
 
 /// How one mean differs from another, in percent of that other.
-#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Difference {
     pub percent: f64,
@@ -181,7 +183,7 @@ pub struct Difference {
     pub beyond_noise: Option<bool>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Choice {
     pub target: Target,
     pub direction: Direction,

@@ -1,10 +1,11 @@
 //! What a request/response test measured.
 
 use crate::{Interval, Quantiles};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The times are `None` at a server, which sees no round trip, and if nothing was answered.
-#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Transactions {
     /// Requests that were answered.

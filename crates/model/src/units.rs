@@ -160,6 +160,9 @@ pub fn three_digits(value: f64) -> String {
     format!("{value:.decimals$}")
 }
 
+const DECIMAL_SIZES: [&str; 5] = ["B", "kB", "MB", "GB", "TB"];
+const BINARY_SIZES: [&str; 5] = ["B", "KiB", "MiB", "GiB", "TiB"];
+
 fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {
     let mut index = 0;
     while value.abs() >= 999.5 && index + 1 < units.len() {
@@ -173,6 +176,33 @@ fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {
 pub fn format_rate(bits_per_second: f64) -> String {
     let units = ["bit/s", "kbit/s", "Mbit/s", "Gbit/s", "Tbit/s"];
     scaled(bits_per_second, 1000.0, &units)
+}
+
+/// What a rate was typed in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum RateUnit {
+    #[default]
+    Bits,
+    Bytes,
+    BinaryBytes,
+}
+
+impl RateUnit {
+    pub fn of(text: &str) -> Self {
+        match split_number(text).map(|(_, unit)| split_prefix(unit).1) {
+            Some("B/s" | "Bps") => Self::Bytes,
+            Some("iB/s") => Self::BinaryBytes,
+            _ => Self::Bits,
+        }
+    }
+
+    pub fn format(self, bits_per_second: f64) -> String {
+        match self {
+            Self::Bits => format_rate(bits_per_second),
+            Self::Bytes => scaled(bits_per_second / 8.0, 1000.0, &DECIMAL_SIZES) + "/s",
+            Self::BinaryBytes => scaled(bits_per_second / 8.0, 1024.0, &BINARY_SIZES) + "/s",
+        }
+    }
 }
 
 /// The shortest way to type `number` that reads back the same.
@@ -210,8 +240,26 @@ pub fn typed_time(time: Duration) -> String {
 pub fn format_size(bytes: u64) -> String {
     match bytes {
         0..10_000 if !bytes.is_multiple_of(1024) || bytes == 0 => format!("{bytes} B"),
-        _ => scaled(bytes as f64, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB"]),
+        _ => scaled(bytes as f64, 1024.0, &BINARY_SIZES),
     }
+}
+
+/// Decimal if `asked` is, as one typed "5MB" is; else as [`format_size`].
+pub fn format_size_like(bytes: u64, asked: Option<u64>) -> String {
+    let digits = |size: f64| size.to_string().replace('.', "").trim_matches('0').len();
+    let is_decimal = |asked: u64| {
+        let binary = asked as f64 / 1024f64.powi((asked.ilog2() / 10) as i32);
+        digits(asked as f64) <= 3 && digits(binary) > 3
+    };
+    match asked.filter(|asked| *asked >= 10_000).is_some_and(is_decimal) {
+        true => scaled(bytes as f64, 1000.0, &DECIMAL_SIZES),
+        false => format_size(bytes),
+    }
+}
+
+/// A size that the user chose.
+pub fn format_asked_size(bytes: u64) -> String {
+    format_size_like(bytes, Some(bytes))
 }
 
 /// "85.0 µs", "12.3 ms", "10.0 s", "5 min 12 s", "3 h 20 min", "2 d 4 h".
@@ -353,6 +401,14 @@ mod tests {
     fn figures_print_with_three_digits() {
         assert_eq!(format_rate(941_400_000.0), "941 Mbit/s");
         assert_eq!(format_rate(999_900_000.0), "1.00 Gbit/s");
+        for typed in ["5.00 MB", "500 GB", "1.50 TB", "128 kB", "64.0 KiB", "1.50 GiB", "500 MiB"] {
+            let shown = format_asked_size(parse_size(typed).unwrap());
+            // 128 kB is also 125 KiB.
+            assert_eq!(shown, typed.replace("128 kB", "125 KiB"));
+        }
+        for typed in ["12.0 MB/s", "1.50 GiB/s", "800 kbit/s"] {
+            assert_eq!(RateUnit::of(typed).format(parse_rate(typed).unwrap() as f64), typed);
+        }
         assert_eq!(format_size(1448), "1448 B");
         assert_eq!(format_size(1 << 20), "1.00 MiB");
         assert_eq!(format_time(0.000_085), "85.0 µs");

@@ -2,15 +2,17 @@
 
 use crate::{Directions, ErrorCode, Target, Warning};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, net::IpAddr};
 
-#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Watch {
     pub schema: u32,
     pub id: String,
     /// When it began.
+    #[schemars(with = "crate::schema::DateTime")]
     pub time: Timestamp,
     pub seconds: f64,
     /// As `--time` and `--budget` gave them.
@@ -43,7 +45,7 @@ impl Watch {
 }
 
 /// What answers the probes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum WatchMethod {
     Goodput,
@@ -54,7 +56,7 @@ pub enum WatchMethod {
 }
 
 /// A target's totals, and what was last normal for it.
-#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct WatchedPath {
     pub target: Target,
@@ -70,7 +72,7 @@ pub struct WatchedPath {
     pub down_is_lower_bound: Option<bool>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum EventKind {
     #[default]
@@ -96,7 +98,7 @@ impl EventKind {
 }
 
 /// Of the figures, it has those of its kind.
-#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct WatchEvent {
     pub kind: EventKind,
@@ -104,6 +106,7 @@ pub struct WatchEvent {
     /// `None` where the far end cannot tell.
     pub direction: Option<Directions>,
     /// When it began.
+    #[schemars(with = "crate::schema::DateTime")]
     pub time: Timestamp,
     pub seconds: f64,
     /// It had not ended when the watch did, or was last saved.
@@ -124,7 +127,7 @@ pub struct WatchEvent {
 }
 
 /// One stretch of one path's timeline. Single precision keeps a day small.
-#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct WatchSample {
     /// An index into the targets.

@@ -66,6 +66,13 @@ pub fn resolve(
     Ok(addresses)
 }
 
+const NO_NAME_SERVER: &str = "this system has no /etc/resolv.conf to name a DNS server";
+
+/// As Android does, whose own resolver a static build cannot use.
+fn lacks_name_server() -> bool {
+    cfg!(target_os = "linux") && !std::path::Path::new("/etc/resolv.conf").exists()
+}
+
 /// The resolver has no timeout of its own, so it runs on a thread that can be left behind.
 fn look_up(
     host: &str,
@@ -83,6 +90,14 @@ fn look_up(
     while Instant::now() < deadline {
         match answers.recv_timeout(STOP_POLL_INTERVAL) {
             Ok(Ok(addresses)) => return Ok(addresses.collect()),
+            // RFC 6761, for a system without /etc/hosts.
+            Ok(Err(_)) if host.eq_ignore_ascii_case("localhost") => {
+                return Ok(vec![
+                    (Ipv4Addr::LOCALHOST, port).into(),
+                    (Ipv6Addr::LOCALHOST, port).into(),
+                ]);
+            }
+            Ok(Err(_)) if lacks_name_server() => return Err(unknown(NO_NAME_SERVER.into())),
             Ok(Err(error)) => {
                 return Err(unknown(
                     describe(&error).rsplit(": ").next().unwrap_or_default().into(),
@@ -92,7 +107,9 @@ fn look_up(
             Err(_) => {}
         }
     }
-    Err(unknown("the name server did not answer".into()))
+    Err(unknown(
+        if lacks_name_server() { NO_NAME_SERVER } else { "the name server did not answer" }.into(),
+    ))
 }
 
 /// A socket of the family of `address`.

@@ -48,6 +48,42 @@ pub fn relay() -> io::Result<()> {
     system::relay()
 }
 
+/// With this in its environment, a program for which [`can_relay_before_main`] holds runs
+/// [`relay`] and nothing else.
+pub const RELAY_VARIABLE: &std::ffi::CStr = c"GOODPUT_FD_PASS";
+
+/// Whether this process's executable can be the helper without knowing it. It cannot if this code
+/// is in a shared library.
+#[cfg(target_os = "linux")]
+pub fn can_relay_before_main() -> bool {
+    extern "C" fn relay_if_asked() {
+        // SAFETY: the name is a C string, and no other thread runs yet. _exit takes no pointer.
+        unsafe {
+            if !libc::getenv(RELAY_VARIABLE.as_ptr()).is_null() {
+                libc::_exit(relay().is_err().into());
+            }
+        }
+    }
+    // SAFETY: the loader calls each entry of this section as a C function, before `main`.
+    #[unsafe(link_section = ".init_array")]
+    #[used]
+    static CONSTRUCTOR: extern "C" fn() = relay_if_asked;
+    unsafe extern "C" {
+        /// The linker's name for the ELF header of the file that this code is in.
+        static __ehdr_start: u8;
+    }
+    std::hint::black_box(&CONSTRUCTOR);
+    // SAFETY: getauxval takes no pointer.
+    let program_headers = unsafe { libc::getauxval(libc::AT_PHDR) } as usize;
+    // The executable's program headers follow its ELF header in the same page.
+    program_headers.wrapping_sub(&raw const __ehdr_start as usize) < 4096
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn can_relay_before_main() -> bool {
+    false
+}
+
 /// The CPU time that a running child has used.
 #[cfg(linux_kernel)]
 pub fn cpu_time(child: &Child) -> Option<Duration> {

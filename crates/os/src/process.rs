@@ -31,6 +31,16 @@ pub fn open_input(path: &Path) -> io::Result<File> {
     File::open(path)
 }
 
+/// False where permissions or a read-only mount forbid it. On Windows only trying tells.
+pub fn may_write(path: &Path) -> bool {
+    #[cfg(unix)]
+    return std::ffi::CString::new(path.as_os_str().as_encoded_bytes())
+        // SAFETY: the path is a C string that outlives the call.
+        .is_ok_and(|path| unsafe { libc::access(path.as_ptr(), libc::W_OK) } == 0);
+    #[cfg(not(unix))]
+    path.exists()
+}
+
 pub fn host_name() -> String {
     gethostname::gethostname().to_string_lossy().into_owned()
 }

@@ -4,11 +4,13 @@ use crate::measure::{Measured, measure_natively};
 use analysis::capacity::Step;
 use engine::Cancel;
 use model::{Event, Interval, Request, Retry, diagnosis::Experiment};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// What has just been learnt. Serialised, each is one line of `--json-stream`.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 #[serde(tag = "event", content = "data", rename_all = "lowercase")]
+#[schemars(inline)]
 pub enum Progress<'a> {
     /// The server runs other tests first; 1 is next.
     Queued {

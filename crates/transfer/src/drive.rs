@@ -87,7 +87,8 @@ fn warn_if_file_shorter(job: &mut Job, side: &Side) {
     let omitted: u64 = side.streams.iter().filter_map(|stream| stream.omitted_bytes).sum();
     let moved = side.bytes() + omitted;
     if let Some(asked) = job.request.plan.bytes.filter(|asked| moved < *asked) {
-        let (moved, asked) = (format_size(moved), format_size(asked));
+        let [moved, asked] =
+            [moved, asked].map(|bytes| model::units::format_size_like(bytes, Some(asked)));
         job.warn("file-shorter", format!("the file ended after {moved} of the {asked} asked for"));
     }
 }

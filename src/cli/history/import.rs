@@ -16,6 +16,7 @@ use model::{
     text::{counted, printable},
     units::format_count,
 };
+use schemars::JsonSchema;
 use serde::Serialize;
 use std::{
     fs::File,
@@ -59,8 +60,8 @@ pub struct ImportArgs {
     separate: bool,
 }
 
-#[derive(Debug, Default, Serialize)]
-struct ImportSummary {
+#[derive(Debug, Default, Serialize, JsonSchema)]
+pub struct ImportSummary {
     imported: u64,
     already_stored: u64,
     /// Results, or whole files, that could not be read.

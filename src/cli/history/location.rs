@@ -1,12 +1,29 @@
 //! Where the history file lives.
 
 use history::Error;
-use std::{env, path::PathBuf};
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
 
-/// The file that `GOODPUT_HISTORY` names, or else the one in the user's data folder.
+/// The file that `GOODPUT_HISTORY` names, or else the one in the user's data folder. Android's
+/// shell and some appliances have none, and there it lies beside the program.
 pub fn location() -> Result<PathBuf, Error> {
-    let default = || Some(data_folder()?.join("goodput").join("history.db"));
+    let default = || {
+        let usual = data_folder().map(|folder| folder.join("goodput").join("history.db"));
+        let beside = || Some(env::current_exe().ok()?.with_file_name("goodput-history.db"));
+        usual
+            .clone()
+            .filter(|file| can_keep(file))
+            .or_else(|| beside().filter(|file| can_keep(file)))
+            .or(usual)
+    };
     variable("GOODPUT_HISTORY").or_else(default).ok_or(Error::NoLocation)
+}
+
+fn can_keep(file: &Path) -> bool {
+    let nearest = file.ancestors().find(|path| path.exists());
+    nearest.is_some_and(|nearest| nearest == file || os::process::may_write(nearest))
 }
 
 fn variable(name: &str) -> Option<PathBuf> {
@@ -21,29 +38,6 @@ fn data_folder() -> Option<PathBuf> {
         Some(home()?.join("Library/Application Support"))
     } else {
         let chosen = variable("XDG_DATA_HOME").filter(|folder| folder.is_absolute());
-        chosen.or_else(|| {
-            if cfg!(target_os = "android") {
-                Some(on_android(home()))
-            } else {
-                Some(home()?.join(".local/share"))
-            }
-        })
+        chosen.or_else(|| Some(home()?.join(".local/share")))
     }
-}
-
-/// An app such as Termux has a home. `adb shell` has `/` or `/data`, and may write to neither.
-fn on_android(home: Option<PathBuf>) -> PathBuf {
-    let own = home.filter(|home| !matches!(home.to_str(), Some("/" | "/data")));
-    own.map_or("/data/local/tmp".into(), |home| home.join(".local/share"))
-}
-
-#[cfg(test)]
-#[test]
-fn adb_shell_keeps_its_history_where_it_may_write() {
-    let folder = |home: Option<&str>| on_android(home.map(Into::into));
-    assert_eq!(
-        [None, Some("/"), Some("/data")].map(folder),
-        ["/data/local/tmp"; 3].map(PathBuf::from)
-    );
-    assert_eq!(folder(Some("/data/termux")), PathBuf::from("/data/termux/.local/share"));
 }

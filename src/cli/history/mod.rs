@@ -7,6 +7,7 @@ mod list;
 pub mod location;
 
 pub use filter::FilterArgs;
+pub use import::ImportSummary;
 
 use super::{Exit, Failure, Outcome, OutputArgs, mesh, storage::HISTORY, test::run_request};
 use crate::output::{
@@ -20,7 +21,8 @@ use history::{Document, Edit, Filter, Kinds, Store, Stored};
 use import::ImportArgs;
 use list::ListArgs;
 use model::{Plan, Request, Role, settings::validate, text::counted};
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 #[derive(Debug, clap::Args)]
 #[command(args_conflicts_with_subcommands = true, after_help = IDS)]
@@ -102,6 +104,23 @@ enum Action {
     Path,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Edited {
+    /// How many runs.
+    edited: u64,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Deleted {
+    /// How many runs.
+    deleted: u64,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct HistoryPath<'a> {
+    path: &'a str,
+}
+
 pub fn run(args: HistoryArgs) -> Outcome {
     let json = args.json;
     match args.action.unwrap_or(Action::List(args.list)) {
@@ -133,31 +152,23 @@ pub fn run(args: HistoryArgs) -> Outcome {
         Action::Edit { id, label, tags, untag } => {
             let edit = Edit::new(label.as_deref(), &tags, &untag).map_err(Failure::usage)?;
             let edited = HISTORY.open()?.edit(&id, &edit)? as u64;
-            print(
-                json,
-                &json!({"edited": edited}),
-                &format!("Changed {}.", counted(edited, "run")),
-            );
+            print(json, &Edited { edited }, &format!("Changed {}.", counted(edited, "run")));
         }
         Action::Import(args) => return import::run(&args, json),
         Action::Export(args) => export::run(&HISTORY.open()?, &args, json)?,
         Action::Delete { ids, yes, filter } => {
             let deleted = delete(&HISTORY.open()?, &ids, &filter, yes)? as u64;
-            print(
-                json,
-                &json!({"deleted": deleted}),
-                &format!("Deleted {}.", counted(deleted, "run")),
-            );
+            print(json, &Deleted { deleted }, &format!("Deleted {}.", counted(deleted, "run")));
         }
         Action::Path => {
             let path = HISTORY.path()?.display().to_string();
-            print(json, &json!({"path": path}), &path);
+            print(json, &HistoryPath { path: &path }, &path);
         }
     }
     Ok(Exit::Measured)
 }
 
-pub(super) fn print(json: bool, document: &impl serde::Serialize, text: &str) {
+pub(super) fn print(json: bool, document: &impl Serialize, text: &str) {
     if json { output::print_json(document) } else { output::say(text) }
 }
 

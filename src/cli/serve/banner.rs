@@ -5,6 +5,54 @@ use model::{ErrorCode, Target};
 use protocols::server::{ListenError, Listening};
 use std::{io::ErrorKind, net::IpAddr};
 
+/// Where a server listens.
+#[derive(serde::Serialize, schemars::JsonSchema)]
+pub struct ServerPorts {
+    schema: u32,
+    listening: Vec<ServerPort>,
+    /// The ports that it could not open, and serves without.
+    skipped: Vec<SkippedPort>,
+}
+
+#[derive(serde::Serialize, schemars::JsonSchema)]
+struct SkippedPort {
+    protocol: &'static str,
+    error: String,
+    error_code: ErrorCode,
+}
+
+#[derive(serde::Serialize, schemars::JsonSchema)]
+struct ServerPort {
+    /// As in a target's URL.
+    protocol: &'static str,
+    address: IpAddr,
+    port: u16,
+}
+
+impl ServerPorts {
+    pub fn of(listening: &[Listening], errors: &[ListenError]) -> Self {
+        let port = |at: &Listening| ServerPort {
+            protocol: at.scheme.name(),
+            address: at.address.ip(),
+            port: at.address.port(),
+        };
+        let skipped = |error: &ListenError| {
+            let ListenError::Port { scheme, .. } = error else { return None };
+            let failure = listen_failure(error);
+            Some(SkippedPort {
+                protocol: scheme.name(),
+                error: failure.to_string(),
+                error_code: failure.code,
+            })
+        };
+        Self {
+            schema: model::Run::SCHEMA,
+            listening: listening.iter().map(port).collect(),
+            skipped: errors.iter().filter_map(skipped).collect(),
+        }
+    }
+}
+
 pub fn listen_failure(error: &ListenError) -> Failure {
     let in_use =
         matches!(error, ListenError::Port { source, .. } if source.kind() == ErrorKind::AddrInUse);

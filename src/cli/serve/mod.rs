@@ -7,6 +7,8 @@ pub mod ports;
 #[cfg(feature = "web")]
 mod site;
 
+pub use banner::ServerPorts;
+
 use super::{Exit, Failure, Outcome, interrupt};
 use crate::output;
 use banner::{banner, endpoints_banner, explain_listen_error, listen_failure, public_address};
@@ -71,6 +73,9 @@ pub struct ServeArgs {
     /// Log each test as a line of JSON, and everything else to standard error
     #[arg(long, short = 'J', alias = "json-stream")]
     json: bool,
+    /// With --json, begin with a line that gives the ports, as for --port 0
+    #[arg(long, requires = "json")]
+    print_ports: bool,
     /// Keep each test in the history
     #[cfg(feature = "history")]
     #[arg(long)]
@@ -135,6 +140,9 @@ impl ServeArgs {
             output::note(banner)
         } else {
             output::say(banner)
+        }
+        if self.print_ports {
+            output::say(output::json_line(&ServerPorts::of(&listening, &server.skipped)));
         }
         #[cfg(feature = "history")]
         let save = self.save;

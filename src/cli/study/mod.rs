@@ -9,14 +9,21 @@ use crate::output::{
     self,
     study::{ProgressView, series_text, warnings},
 };
-use model::series::{Design, Series};
+use model::{
+    Warning,
+    series::{Design, Series},
+};
 use runner::{
     measure,
     storage::{Recorder, has_failed_to_save},
     study::{Study, StudyEvent},
 };
 
-fn prepare(asked: StudyArgs, args: &RepeatArgs, recorder: Recorder) -> Result<Study, Failure> {
+fn prepare(
+    asked: StudyArgs,
+    args: &RepeatArgs,
+    recorder: Recorder,
+) -> Result<(Study, Vec<Warning>), Failure> {
     let mut doubts = asked.settings.warnings();
     let study = match &args.resume {
         None => {
@@ -43,18 +50,22 @@ fn prepare(asked: StudyArgs, args: &RepeatArgs, recorder: Recorder) -> Result<St
         add_credentials(request)?;
         password.clone_from(&request.plan.password);
     }
-    Ok(study)
+    Ok((study, doubts))
 }
 
-fn print(series: &Series, args: &RepeatArgs, output: &OutputArgs) {
+/// `doubts` were printed before the study began.
+fn print(series: &Series, doubts: &[Warning], args: &RepeatArgs, output: &OutputArgs) {
     if output.json_stream {
         output::say(output::json_line(&StudyEvent::Series(series)));
     } else if output.json {
         output::print_json(series);
     } else if series.runs().next().is_some() {
-        output::say(format_args!("\n{}", series_text(series, args.unit).trim_end()));
+        let text = series_text(series, args.unit);
+        let lines = Vec::from_iter(text.trim_end().lines().map(output::hint_once));
+        output::say(format_args!("\n{}", lines.join("\n")));
     }
-    warnings(series).iter().for_each(output::warn);
+    let is_new = |warning: &&String| !doubts.iter().any(|doubt| warning.ends_with(&doubt.message));
+    warnings(series).iter().filter(is_new).for_each(output::warn);
 }
 
 fn command_of(design: &Design) -> &'static str {
@@ -86,12 +97,13 @@ fn outcome(series: &Series, saved: bool) -> Outcome {
 
 pub fn run(asked: Result<StudyArgs, Failure>, args: &RepeatArgs, output: &OutputArgs) -> Outcome {
     let recorder = storage::recorder(!output.no_save);
-    let study = asked.and_then(|asked| prepare(asked, args, recorder)).inspect_err(|failure| {
-        let empty =
-            Series::new(session::new_id(), jiff::Timestamp::now(), Design::default(), vec![]);
-        let (error, error_code) = (Some(failure.to_string()), Some(failure.code));
-        print(&Series { error, error_code, ..empty }, args, output);
-    })?;
+    let (study, doubts) =
+        asked.and_then(|asked| prepare(asked, args, recorder)).inspect_err(|failure| {
+            let empty =
+                Series::new(session::new_id(), jiff::Timestamp::now(), Design::default(), vec![]);
+            let (error, error_code) = (Some(failure.to_string()), Some(failure.code));
+            print(&Series { error, error_code, ..empty }, &[], args, output);
+        })?;
     let cancel = interrupt();
     let mut view = ProgressView::new(study.series(), args.unit);
     let series = study.run(&mut measure, &cancel, &mut |event| {
@@ -108,6 +120,6 @@ pub fn run(asked: Result<StudyArgs, Failure>, args: &RepeatArgs, output: &Output
             cancel.cancel();
         }
     });
-    print(&series, args, output);
+    print(&series, &doubts, args, output);
     outcome(&series, recorder.is_enabled() && !has_failed_to_save(&series.warnings))
 }

@@ -7,10 +7,11 @@ use model::{
     Direction, Role, Run,
     units::{format_count, format_percent, format_rate, format_size, format_time},
 };
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Section {
     Settings,
@@ -18,7 +19,8 @@ enum Section {
     Result,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "RunDiff")]
 pub struct Diff {
     first: String,
     second: String,
@@ -27,7 +29,7 @@ pub struct Diff {
     changes: Vec<Change>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 struct Change {
     section: Section,
     name: String,

@@ -7,15 +7,17 @@ use jiff::Timestamp;
 use model::{
     Direction, Target, Warning,
     text::counted,
-    units::{format_percent, format_rate, format_size, format_time},
+    units::{format_asked_size, format_percent, format_rate, format_time},
 };
 use runner::storage::basis::{PathMatch, TransferSpec, is_rate_limited};
+use schemars::JsonSchema;
 use serde::Serialize;
 use std::collections::BTreeMap;
 
 const STALE_SECONDS: f64 = 30.0 * 86_400.0;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Prediction")]
 pub struct PredictionResult {
     #[serde(flatten)]
     pub prediction: Prediction,
@@ -69,7 +71,7 @@ pub fn answer(answer: &PredictionResult, pools: &[(Pool, PathMatch)]) -> String 
             target.scheme.is_peer().then(|| "disks and the copying program's own limits".into()),
         ),
     ];
-    let size = format_size(answer.bytes);
+    let size = format_asked_size(answer.bytes);
     format!("{size} {way} {target} will take about {}\n\n", format_time(p.seconds))
         + &labelled(rows)
 }

@@ -10,6 +10,7 @@ use model::{
     mesh::{Mesh, Suspect},
     text::{counted, printable},
 };
+use schemars::JsonSchema;
 use serde::Serialize;
 use std::collections::HashMap;
 
@@ -17,7 +18,8 @@ use std::collections::HashMap;
 const NOTABLE_PERCENT: f64 = 15.0;
 const MAX_ROWS: usize = 20;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "MeshDiff")]
 pub struct Comparison<'a> {
     first: &'a str,
     second: &'a str,
@@ -37,7 +39,8 @@ pub struct Comparison<'a> {
     meshes: [&'a Mesh; 2],
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "PairChange")]
 struct Change<'a> {
     from: &'a str,
     to: &'a str,

@@ -183,6 +183,7 @@ impl<'a> Grid<'a> {
     }
 
     pub fn unit(&self, asked: Option<super::Unit>) -> super::Unit {
+        let asked = asked.or(super::Unit::typed_in(&self.series.design));
         super::Unit::choose(self.metric(), asked, self.measured().map(|(_, s)| s.mean))
     }
 }

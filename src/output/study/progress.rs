@@ -27,7 +27,7 @@ impl ProgressView {
         let style = ProgressStyle::with_template("{bar:20} {wide_msg}");
         Self {
             bar: ProgressBar::new(0).with_style(style.unwrap_or(ProgressStyle::default_bar())),
-            unit,
+            unit: unit.or(Unit::typed_in(&series.design)),
             cell_names: cell_names(series),
             may_end_early: series.design.until_percent.is_some(),
             metric: series.design.metric,
@@ -71,7 +71,7 @@ impl ProgressView {
         let rates =
             run.transactions.iter().map(crate::output::summary::transactions_in_brief).chain(rates);
         match &run.error {
-            Some(error) => format!("failed: {}", printable(error, 300)),
+            Some(error) => format!("failed: {}", crate::output::hint_once(&printable(error, 300))),
             None if run.cut_short => "cut short".into(),
             None => rates.collect::<Vec<_>>().join(", "),
         }

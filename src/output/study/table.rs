@@ -56,12 +56,20 @@ pub fn summary_table(grid: &Grid, unit: Unit) -> Table {
             entries().map(|e| Some(dimension.values[e.place[d]].clone())),
         );
     }
-    table.number_column("runs", entries().map(|e| Some(e.summary.map_or(0, |s| s.n).to_string())));
-    if entries().any(|entry| entry.cell.failed > 0) {
+    let has_failures = entries().any(|entry| entry.cell.failed > 0);
+    let has_repeats = grid.measured().any(|(_, summary)| summary.n > 1);
+    if has_repeats || has_failures {
+        table.number_column(
+            "runs",
+            entries().map(|e| Some(e.summary.map_or(0, |s| s.n).to_string())),
+        );
+    }
+    if has_failures {
         table.number_column("failed", entries().map(|entry| Some(entry.cell.failed.to_string())));
     }
     type Figure = fn(&model::series::Summary) -> Option<f64>;
-    let figures: [(&str, Figure); 6] = [
+    let single: [(&str, Figure); 1] = [(unit.noun(), |s| Some(s.mean))];
+    let statistics: [(&str, Figure); 6] = [
         ("mean", |s| Some(s.mean)),
         ("±95%", |s| Some(s.ci95?[1] - s.mean)),
         ("median", |s| Some(s.median)),
@@ -69,7 +77,7 @@ pub fn summary_table(grid: &Grid, unit: Unit) -> Table {
         ("max", |s| Some(s.max)),
         ("stddev", |s| s.stddev),
     ];
-    for (heading, figure) in figures {
+    for (heading, figure) in if has_repeats { &statistics[..] } else { &single } {
         let shown = |e: &Entry| Some(unit.number_like(figure(e.summary?)?, e.summary?.mean));
         table.number_column(heading, entries().map(shown));
     }

@@ -237,6 +237,7 @@ fn follow(
             watch::Progress::Learned(path) => step(jobs, output::watch::learned_line(path)),
             watch::Progress::Warning(warning) => jobs.warn(&warning.message),
             watch::Progress::Saved(id) => show(id),
+            watch::Progress::Watch(_) => {}
         }
     });
     let is_saved = seen.error.is_none() && !has_failed_to_save(&seen.warnings);

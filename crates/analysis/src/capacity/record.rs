@@ -3,10 +3,11 @@
 use super::Options;
 use crate::reading::UdpReading;
 use model::{Direction, Target, Warning};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Rates are of UDP payload.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Capacity {
     pub schema: u32,
     pub target: Target,
@@ -57,7 +58,7 @@ impl Capacity {
 }
 
 /// What kept the rate from being higher. With any but `Path`, the path may carry more.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Limit {
     Path,
@@ -66,7 +67,7 @@ pub enum Limit {
     Receiver,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Phase {
     /// The test that gives the starting rate. It is not a step.
@@ -79,8 +80,9 @@ pub enum Phase {
     Train,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[schemars(rename = "StepVerdict")]
 pub enum Verdict {
     Passed,
     Loss,
@@ -90,7 +92,7 @@ pub enum Verdict {
     SenderLimited,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Step {
     pub phase: Phase,
     pub verdict: Verdict,

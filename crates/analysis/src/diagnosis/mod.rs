@@ -10,8 +10,10 @@ mod not_checked;
 mod planner;
 mod remedy;
 mod segments;
+mod spec;
 
 pub use planner::{DiagnosisSpec, Trial, next_trial};
+pub use spec::DiagnoseFlags;
 
 use draft::Draft;
 use facts::{Facts, path::Path};

@@ -9,6 +9,7 @@ use super::{
 };
 use crate::stats::median;
 use model::mesh::{Figures, LossProbe, Mesh, Pair};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// The first rounds are probed for loss, which gives each host two partners each way.
@@ -22,7 +23,7 @@ const ENOUGH_RUNS: usize = 3;
 /// The runs alone on which a single pair is blamed.
 pub(super) const RUNS_TO_BLAME: u32 = 2;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Stage {
     /// Each pair's first test, beside others.

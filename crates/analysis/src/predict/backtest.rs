@@ -7,6 +7,7 @@ use super::{
     weighting::{DAY_SECONDS, Weighting},
 };
 use crate::stats::{mean, median, stddev};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// A range needs two earlier runs.
@@ -18,7 +19,7 @@ const MIN_RUNS_TO_WEIGHT: usize = 12;
 const MIN_GAIN: f64 = 0.1;
 const MIN_GAIN_STANDARD_ERRORS: f64 = 2.0;
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 pub struct Backtest {
     /// The latest runs, each predicted from those before it.
     pub runs: usize,

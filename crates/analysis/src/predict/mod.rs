@@ -19,10 +19,11 @@ pub use weighting::Weighting;
 
 use estimate::Estimate;
 use jiff::{Timestamp, ZonedDateTime};
+use schemars::JsonSchema;
 use serde::Serialize;
 use weighting::{DAY_SECONDS, Moment};
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Prediction {
     pub seconds: f64,
     /// Eight transfers in ten should fall between these. One run gives no range.
@@ -30,7 +31,9 @@ pub struct Prediction {
     pub high_seconds: Option<f64>,
     /// How many runs.
     pub based_on: usize,
+    #[schemars(with = "model::schema::DateTime")]
     pub first_run_time: Timestamp,
+    #[schemars(with = "model::schema::DateTime")]
     pub last_run_time: Timestamp,
     /// `seconds` is this, plus the size over the rate.
     pub startup_seconds: f64,

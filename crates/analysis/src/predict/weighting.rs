@@ -1,6 +1,7 @@
 //! How much an earlier run counts towards a prediction.
 
 use jiff::{Timestamp, ZonedDateTime};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub(super) const DAY_SECONDS: f64 = 86_400.0;
@@ -34,7 +35,7 @@ impl Moment {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, JsonSchema)]
 pub struct Weighting {
     pub recent: bool,
     pub time_of_day: bool,

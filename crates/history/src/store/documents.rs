@@ -4,11 +4,13 @@ use super::Store;
 use crate::{Error, error::StoreError};
 use model::{Run, diagnosis::Diagnosis, mesh::Mesh, watch::Watch};
 use rusqlite::{Connection, OptionalExtension};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// Anything that is listed among the runs.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 #[serde(untagged)]
+#[schemars(rename = "StoredRecord")]
 pub enum Document {
     Run(Box<Run>),
     Diagnosis(Box<Diagnosis>),

@@ -5,13 +5,16 @@ use crate::{Error, Filter, error::StoreError};
 use jiff::Timestamp;
 use model::{Run, text::printable};
 use rusqlite::{Connection, OptionalExtension, Row, params_from_iter};
+use schemars::JsonSchema;
 use serde::Serialize;
 use std::collections::BTreeMap;
 
 /// A run as a listing shows it.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[schemars(rename = "HistoryEntry")]
 pub struct Entry {
     pub id: String,
+    #[schemars(with = "model::schema::DateTime")]
     pub time: Timestamp,
     pub target: String,
     pub label: Option<String>,

@@ -10,6 +10,7 @@ use crate::{Error, filter::nanoseconds};
 use jiff::Timestamp;
 use model::series::{Cell, Series};
 use rusqlite::params;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 const STUDIES: Named = Named { table: "studies", kind: "study", listed_by: "studies" };
@@ -23,9 +24,10 @@ pub enum Stored {
 }
 
 /// A study as a listing shows it.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct StudyEntry {
     pub id: String,
+    #[schemars(with = "model::schema::DateTime")]
     pub time: Timestamp,
     pub runs: u32,
     pub targets: Vec<String>,

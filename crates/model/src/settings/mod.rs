@@ -5,12 +5,14 @@
 
 mod of_plan;
 mod rules;
+mod subset;
 mod table;
 mod warnings;
 
 use crate::{Directions, Plan, Request, Target, Transport};
 pub use of_plan::{flags, of_plan};
 pub use rules::validate;
+pub use subset::Flags;
 pub use table::SETTINGS;
 
 pub struct Setting {
@@ -101,6 +103,16 @@ impl Settings {
 
     pub fn iter(&self) -> impl Iterator<Item = (&'static str, &str)> {
         self.given.iter().map(|(name, value)| (*name, value.as_str()))
+    }
+
+    pub fn request_without(
+        &self,
+        target: Target,
+        left_out: &[&str],
+    ) -> Result<Request, SettingError> {
+        let mut settings = self.clone();
+        left_out.iter().for_each(|name| settings.remove(name));
+        settings.request(target)
     }
 
     /// Applies the settings over the defaults that suit `target`, and checks the whole.

@@ -168,7 +168,7 @@ pub const SETTINGS: &[Setting] = &[
     switch(LENGTH, "blocks", "Move this many blocks or datagrams of --length",
         |r, v| put(&mut r.plan.blocks, positive(count(v)?)?)).takes("N"),
     switch(LENGTH, "rate", "Limit in bit/s, in total over the streams (100M, 2.5G); 0 is unlimited",
-        |r, v| put(&mut r.plan.rate_bits_per_second, rate_or_none(v)?)).takes("RATE"),
+        |r, v| { r.plan.rate_unit = units::RateUnit::of(v); put(&mut r.plan.rate_bits_per_second, rate_or_none(v)?) }).takes("RATE"),
     switch(LENGTH, "omit", "Run this long first, and leave it out of the result",
         |r, v| put(&mut r.plan.omit, units::parse_time(v)?)).takes("TIME"),
     switch(LENGTH, "interval", "Time between live figures, from 100ms; 0 for none [default: 1s]",
@@ -243,7 +243,7 @@ pub const SETTINGS: &[Setting] = &[
         |r, v| put(&mut r.plan.ca_file, Some(v.into()))).takes("FILE"),
 
     switch(RESULT, "min-rate", "Exit with 3 if a direction is slower than this",
-        |r, v| put(&mut r.plan.min_rate_bits_per_second, Some(units::parse_rate(v)?))).takes("RATE"),
+        |r, v| { r.plan.min_rate_unit = units::RateUnit::of(v); put(&mut r.plan.min_rate_bits_per_second, Some(units::parse_rate(v)?)) }).takes("RATE"),
     switch(RESULT, "max-loss", "Exit with 3 if UDP loses more than this (0.1%)",
         |r, v| put(&mut r.plan.max_loss_percent, Some(units::parse_percent(v)?))).takes("PERCENT"),
     switch(RESULT, "max-latency", "Exit with 3 if the round trip under load (99th percentile) is longer",

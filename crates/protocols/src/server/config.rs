@@ -13,6 +13,8 @@ pub struct Config {
     /// The protocols to serve, each with its port. Port 0 takes any free one. Without IP, the port
     /// is a channel.
     pub ports: Vec<(Scheme, u16)>,
+    /// The protocols that ask for port 0 all take the same one.
+    pub shares_free_port: bool,
     /// Multicast groups to receive, on iperf2's port, or else on `group_port`.
     pub groups: Vec<Membership>,
     pub group_port: u16,

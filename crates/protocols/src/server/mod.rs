@@ -66,7 +66,7 @@ impl Server {
         {
             // Every port serves every protocol, so two may share one.
             let shares = |bound: &Port| {
-                bound.listening.address.port() == port
+                (bound.listening.address.port() == port || port == 0 && config.shares_free_port)
                     && bound.listening.scheme.is_peer() == scheme.is_peer()
             };
             if !ports.iter().any(shares) {

@@ -20,6 +20,7 @@ use model::{
     Directions, Metric, Request, Warning,
     mesh::{HostFailure, Mesh, Pair, Pattern, Traffic},
 };
+use schemars::JsonSchema;
 use serde::Serialize;
 use session::Error;
 use std::time::{Duration, Instant};
@@ -27,8 +28,9 @@ use std::time::{Duration, Instant};
 const SAVE_EVERY: Duration = Duration::from_secs(3);
 
 /// Serialised, each is one line of `--json-stream`.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 #[serde(tag = "event", content = "data", rename_all = "lowercase")]
+#[schemars(inline)]
 pub enum MeshEvent<'a> {
     /// Always first, with the figures that a resumed mesh has already.
     Mesh(&'a Mesh),
@@ -41,7 +43,8 @@ pub enum MeshEvent<'a> {
     },
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
+#[schemars(rename = "MeshProgress")]
 pub struct Progress {
     pub stage: Stage,
     /// The tests of this stage. One that runs alone is a stage of its own.

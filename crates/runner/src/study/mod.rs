@@ -14,6 +14,7 @@ use model::{
     text::counted,
     units::time_from_seconds,
 };
+use schemars::JsonSchema;
 use serde::Serialize;
 use std::time::{Duration, Instant};
 
@@ -21,7 +22,7 @@ use std::time::{Duration, Instant};
 const MIN_PAUSE_FOR_PEER: Duration = Duration::from_millis(200);
 
 /// Serialised, each is one line of `--json-stream`.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 #[serde(tag = "event", content = "data", rename_all = "lowercase")]
 pub enum StudyEvent<'a> {
     /// Always first: the cells, with the runs that a resumed study already has.
@@ -38,7 +39,8 @@ pub enum StudyEvent<'a> {
     Test(&'a Event),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
+#[schemars(rename = "StudyProgress")]
 pub struct Progress {
     /// An index into the cells of the series.
     pub cell: usize,

@@ -2,10 +2,11 @@
 
 use analysis::stats::median;
 use model::{Hop, Route};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// One route, and the flows that took it.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct FlowRoute {
     pub local_ports: Vec<u16>,
     #[serde(flatten)]

@@ -18,6 +18,8 @@ use model::{
     watch::{Watch, WatchEvent, WatchSample, WatchedPath},
 };
 use observer::{Clock, Observer};
+use schemars::JsonSchema;
+use serde::Serialize;
 use std::{
     sync::mpsc::{self, RecvTimeoutError},
     thread,
@@ -42,15 +44,23 @@ pub struct Options {
     pub is_followed: bool,
 }
 
-#[derive(Debug)]
+/// Serialised, each is one line of `--json-stream`.
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(tag = "event", content = "data", rename_all = "lowercase")]
+#[schemars(rename = "WatchUpdate")]
 pub enum Progress<'a> {
     /// What is normal for a path is known for the first time.
+    #[serde(rename = "normal")]
     Learned(&'a WatchedPath),
     /// An event that has lasted long, and goes on.
     Ongoing(&'a WatchEvent),
     Event(&'a WatchEvent),
+    /// Always last.
+    Watch(&'a Watch),
+    #[serde(skip)]
     Warning(&'a Warning),
     /// The history has the watch with this id up to now.
+    #[serde(skip)]
     Saved(&'a str),
 }
 

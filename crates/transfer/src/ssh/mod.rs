@@ -42,8 +42,9 @@ struct Helper {
 
 static HELPER: OnceLock<Helper> = OnceLock::new();
 
-/// Declares that `executable`, run with the argument `fd-pass`, calls [`pass_socket`]. Without
-/// it, ssh opens its own connection, to which no socket option applies. `shell` is `$SHELL`.
+/// Declares that `executable`, run with the argument `fd-pass`, calls [`pass_socket`] or relays
+/// before its `main`. Without it, ssh opens its own connection, to which no socket option applies.
+/// `shell` is `$SHELL`.
 pub fn allow_socket_passing(executable: PathBuf, shell: &str) {
     if os::fd_pass::SUPPORTED {
         let replace_shell = shell.ends_with("nologin") || shell.ends_with("false");
@@ -178,6 +179,9 @@ impl Launcher {
             );
         }
         let mut command = self.command(&first);
+        if tcp.is_some() {
+            command.env(&*os::fd_pass::RELAY_VARIABLE.to_string_lossy(), "1");
+        }
         if HELPER.get().is_some_and(|helper| helper.replace_shell) {
             command.env("SHELL", "/bin/sh");
         }

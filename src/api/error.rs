@@ -1,0 +1,76 @@
+//! Why a test could not be made, or failed.
+
+/// A target or setting that makes no sense. Its text says why.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{0}")]
+pub struct InvalidTest(String);
+
+pub(super) fn invalid(error: impl ToString) -> InvalidTest {
+    InvalidTest(error.to_string())
+}
+
+macro_rules! error_codes {
+    ($($(#[$doc:meta])* $name:ident,)*) => {
+        /// The kind of a failure: the `error_code` of the JSON.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum ErrorCode {
+            $($(#[$doc])* $name,)*
+        }
+
+        impl ErrorCode {
+            pub(super) fn of(code: model::ErrorCode) -> Self {
+                match code {
+                    $(model::ErrorCode::$name => Self::$name,)*
+                }
+            }
+        }
+    };
+}
+
+error_codes! {
+    /// The name has no address of the IP version asked for.
+    UnknownHost,
+    /// Nothing listens at that port.
+    Refused,
+    /// There is no route, or a firewall rejects the connection.
+    Unreachable,
+    /// The far end did not answer a step in time.
+    TimedOut,
+    /// Datagrams were sent, and none got through.
+    UdpUnanswered,
+    /// The server may take the test later.
+    Busy,
+    /// The server does not grant the test, or the file.
+    Denied,
+    /// The login failed, or the server's identity could not be verified.
+    Authentication,
+    /// The protocol, the peer or this build cannot do what was asked.
+    Unsupported,
+    /// The peer said something that its protocol does not allow.
+    Protocol,
+    /// The peer closed or reset the connection.
+    Closed,
+    /// The connection failed in another way.
+    Lost,
+    /// The peer ended the test early.
+    Terminated,
+    /// No data moved for too long.
+    Stalled,
+    /// A data stream broke.
+    StreamFailed,
+    /// A port that is needed is taken.
+    PortInUse,
+    /// A socket option could not be set.
+    SocketSetUp,
+    /// Something failed on this host, such as a file or an address.
+    Local,
+    /// It was stopped before it had a result.
+    Interrupted,
+    /// Nothing was delivered, or nothing is stored that fits.
+    NoData,
+    /// What was asked for makes no sense.
+    Usage,
+    /// A later goodput gave a code that this one does not know.
+    Other,
+}
