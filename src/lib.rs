@@ -34,6 +34,10 @@ pub use api::{
     Test, TestResult, Transactions, Verdict, Warning,
 };
 
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust.md")]
+struct ManualExamples;
+
 /// Runs the `goodput` program with this process's arguments. It handles Ctrl-C and may end the
 /// process, so call it only from `main`.
 pub fn run_command_line() -> std::process::ExitCode {

@@ -1,7 +1,9 @@
 import json
+import re
 import subprocess
 from contextlib import ExitStack
 from datetime import datetime, timedelta, timezone
+from pathlib import Path
 
 import pytest
 from conftest import ANY_PORT
@@ -100,3 +102,11 @@ def test_the_history(server, closed, tmp_path):
     with pytest.raises(goodput.RefusedError):
         goodput.test(closed)
     assert history.show("last").error_code == "refused"
+
+
+def test_the_manuals_examples_run(server, capsys):
+    manual = (Path(__file__).parents[2] / "docs/python.md").read_text()
+    examples = "".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL))
+    examples = examples.replace('"nas"', f'"{server.target}", rate="5M", bytes=9999')
+    exec(examples.replace(", time=60", ""), {})  # noqa: S102
+    assert len(capsys.readouterr().out.splitlines()) == 4
