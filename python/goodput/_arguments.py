@@ -1,9 +1,11 @@
 """From keyword arguments to a command line, in which no text can become a flag."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, ValuesView
+from collections.abc import Set as AbstractSet
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from enum import Enum
 from typing import Any, TypeAlias
 
 Time: TypeAlias = float | timedelta | str
@@ -12,10 +14,11 @@ Rate: TypeAlias = float | str
 """Bit/s, or as the flag takes it: "100M"."""
 Size: TypeAlias = int | str
 """Bytes, or as the flag takes it: "64K"."""
-Date: TypeAlias = date | str
+Date: TypeAlias = date | timedelta | str
+"""A day or a time, or an age."""
 File: TypeAlias = str | os.PathLike[str]
 Pairs: TypeAlias = Mapping[str, object] | Sequence[str]
-Varied: TypeAlias = Mapping[str, Iterable[Time]] | Sequence[str]
+Varied: TypeAlias = Mapping[str, object] | Sequence[str]
 """{"streams": [1, 2, 4], "window": "8K..2M"}"""
 
 _VARIABLES = {
@@ -28,6 +31,13 @@ _OWN = {"on_event", "deadline", *_VARIABLES}
 _PATHS = {"files", "hosts_file", "output"}
 
 
+def _plain(value: Any) -> object:
+    """An enum's value, and numpy's numbers and arrays as Python's."""
+    if isinstance(value, Enum):
+        return value.value
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 def _text(name: str, value: object) -> str:
     if name in _PATHS and isinstance(value, str | os.PathLike):
         return os.path.abspath(value)
@@ -37,7 +47,7 @@ def _text(name: str, value: object) -> str:
         return _text(name, value.total_seconds()) + "s"
     if isinstance(value, datetime):
         return value.astimezone().isoformat()
-    if isinstance(value, float):
+    if isinstance(value, float | Decimal):
         # goodput reads no exponent.
         return format(Decimal(str(value)).normalize(), "f")
     if isinstance(value, bytes | Mapping) or value is None:
@@ -46,19 +56,25 @@ def _text(name: str, value: object) -> str:
 
 
 def _each(value: object) -> list[object]:
-    is_several = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
-    return list(value) if is_several and isinstance(value, Iterable) else [value]
+    value = _plain(value)
+    if isinstance(value, str | bytes):
+        return [value]
+    # Not any iterable: a network of addresses is one value.
+    if isinstance(value, Sequence | AbstractSet | Iterator | ValuesView):
+        return [_plain(one) for one in value]
+    return [value]
 
 
 def _pair(name: str, key: str, value: object) -> str:
     texts = [_text(name, one) for one in _each(value)]
-    if "=" in key or (_each(value) != [value] and any("," in text for text in texts)):
+    if "=" in key or (len(texts) > 1 and any("," in text for text in texts)):
         raise ValueError(f"{name}: a key cannot hold '=', nor a value in a list ','")
     return f"{key.replace('_', '-') if name == 'vary' else key}={','.join(texts)}"
 
 
 def _flags(name: str, value: object) -> list[str]:
     flag = "--hosts" if name == "hosts_file" else "--" + name.rstrip("_").replace("_", "-")
+    value = _plain(value)
     if value is None or isinstance(value, bool):
         return [flag] if value else []
     if isinstance(value, Mapping):
@@ -80,6 +96,8 @@ def command_line(
 
 
 def environment(given: Mapping[str, Any]) -> dict[str, str]:
+    if given["history_file"] == "":
+        raise ValueError("history_file is empty; leave it out for the user's own history")
     return {
         variable: os.fspath(given[name])
         for name, variable in _VARIABLES.items()

@@ -1,5 +1,6 @@
 """A command that runs, and then has a result."""
 
+import inspect
 from collections.abc import Generator, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -29,6 +30,10 @@ class Job(Running[Event], Generic[Event, Result]):
         events: tuple[object, str] | None = None,
     ) -> None:
         self._result, self._events, self._on_event = result, events, given.get("on_event")
+        if inspect.iscoroutinefunction(self._on_event):
+            raise TypeError("on_event is not awaited; use 'async for' on a job of goodput.start")
+        if command == "test" and given.get("repeat", 1) is None:
+            raise TypeError("repeat must be the number of runs")
         output = ["--json-stream"] if events else ["--json"] if result else []
         super().__init__(command_line(command, positionals, given, *output), given, bool(events))
 

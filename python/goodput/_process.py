@@ -32,6 +32,7 @@ class Process:
     def __init__(
         self, words: list[str], variables: dict[str, str], deadline: float | None, by_line: bool
     ) -> None:
+        self._owner = os.getpid()
         if deadline is not None and not 0 < deadline < threading.TIMEOUT_MAX:
             raise ValueError("deadline must be a number of seconds above 0")
         try:
@@ -51,7 +52,7 @@ class Process:
         self.last = b""
         self.messages: deque[bytes] = deque(maxlen=20)
         self.exit_code: Future[int] = _pending()
-        self.is_cancelled = self.is_late = False
+        self.is_cancelled = self.is_late = self.was_killed = False
         self._lock = threading.Lock()
         self._unread: deque[bytes] = deque(maxlen=MAX_UNREAD_LINES)
         self._changed: Future[None] | None = _pending()
@@ -59,12 +60,19 @@ class Process:
         if deadline is not None:
             self._after(deadline, self._expire)
 
+    def check_owner(self) -> None:
+        """A fork of the caller lacks the threads, and would wait for ever."""
+        if os.getpid() != self._owner:
+            raise RuntimeError("only the process that started goodput can follow or stop it")
+
     def take(self) -> bytes | Future[None] | None:
         """The next line; else what to wait for; else None, once it has ended."""
+        self.check_owner()
         with self._lock:
             return self._unread.popleft() if self._unread else self._changed
 
     def cancel(self, kill_after: float = KILL_AFTER_CANCEL_SECONDS) -> None:
+        self.check_owner()
         with self._lock:
             if self._changed is None or self._child.stdin is None:
                 return
@@ -85,6 +93,7 @@ class Process:
         self.cancel(KILL_AFTER_DEADLINE_SECONDS)
 
     def _kill(self) -> None:
+        self.was_killed = True
         with suppress(OSError):
             if sys.platform == "win32":
                 self._child.kill()

@@ -3,6 +3,8 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from ._arguments import environment
@@ -17,7 +19,10 @@ Item = TypeVar("Item")
 
 class Running(Generic[Item]):
     def __init__(self, words: list[str], given: Mapping[str, Any], by_line: bool) -> None:
-        self._process = Process(words, environment(given), given["deadline"], by_line)
+        limit = given["deadline"]
+        seconds = limit.total_seconds() if isinstance(limit, timedelta) else limit
+        deadline = None if seconds is None else float(seconds)
+        self._process = Process(words, environment(given), deadline, by_line)
 
     def _item(self, document: dict[str, Any]) -> Item | None:
         raise NotImplementedError
@@ -28,10 +33,13 @@ class Running(Generic[Item]):
         if process.is_late:
             return DeadlineError("goodput was stopped at its deadline", result)
         if isinstance(document, dict) and document.get("error"):
-            return GoodputError.of(document.get("error_code"), document["error"], result)
-        if process.is_cancelled:
-            return GoodputError.of("interrupted", "goodput was stopped before it had a result")
+            own = document.get("error_code")
+            # A watch has no other ending, and so calls that a lack of data.
+            own = "interrupted" if process.is_cancelled and own == "no-data" else own
+            return GoodputError.of(own, document["error"], result)
         code = process.exit_code.result()
+        if process.is_cancelled and (code >= 0 or process.was_killed):
+            return GoodputError.of("interrupted", "goodput was stopped before it had a result")
         said = b"".join(process.messages).decode(errors="replace").strip()
         if code in (1, 2) and said.startswith("goodput: "):
             return GoodputError.of("usage" if code == 2 else None, said.removeprefix("goodput: "))
@@ -63,31 +71,52 @@ class Running(Generic[Item]):
         """Asks it to stop, as Ctrl-C does, and returns at once. Any thread may call it."""
         self._process.cancel()
 
+    @contextmanager
+    def _cancelled_by_exceptions(self) -> Iterator[None]:
+        try:
+            yield
+        except GeneratorExit:
+            raise
+        except BaseException:
+            self.cancel()
+            raise
+
+    def _check_end(self) -> None:
+        """Raises for a bad ending that no result will tell of."""
+
     def __iter__(self) -> Iterator[Item]:
-        while (taken := self._process.take()) is not None:
-            if isinstance(taken, bytes):
-                yield from self._items(taken)
-            else:
-                taken.result()
+        with self._cancelled_by_exceptions():
+            while (taken := self._process.take()) is not None:
+                if isinstance(taken, bytes):
+                    yield from self._items(taken)
+                else:
+                    taken.result()
+        self._check_end()
 
     async def __aiter__(self) -> AsyncIterator[Item]:
-        while (taken := self._process.take()) is not None:
-            if isinstance(taken, bytes):
-                for item in self._items(taken):
-                    yield item
-            else:
-                await asyncio.wrap_future(taken)
+        with self._cancelled_by_exceptions():
+            while (taken := self._process.take()) is not None:
+                if isinstance(taken, bytes):
+                    for item in self._items(taken):
+                        yield item
+                else:
+                    await asyncio.wrap_future(taken)
+        self._check_end()
 
     def __enter__(self) -> "Self":
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, raised: object, *_: object) -> None:
         self.cancel()
         self._process.exit_code.result()
+        if raised is None:
+            self._check_end()
 
     async def __aenter__(self) -> "Self":
         return self
 
-    async def __aexit__(self, *_: object) -> None:
+    async def __aexit__(self, raised: object, *_: object) -> None:
         self.cancel()
         await asyncio.wrap_future(self._process.exit_code)
+        if raised is None:
+            self._check_end()

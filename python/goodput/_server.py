@@ -25,12 +25,18 @@ class Server(Running[Run]):
     def __init__(self, given: Mapping[str, Any]) -> None:
         unnamed = [name for name in ("iperf2_port", "nuttcp_port") if given[name] is None]
         self._may_skip = [name.removesuffix("_port") for name in unnamed]
+        self._loopback = "::1" if given["ipv6"] else "127.0.0.1"
         if given["port"] == 0:
             given = {**given, **dict.fromkeys(unnamed, 0)}
         super().__init__(command_line("serve", [], given, "--json", "--print-ports"), given, True)
 
     def _item(self, document: dict[str, Any]) -> Run | None:
         return decode(Run, document) if "role" in document else None
+
+    def _check_end(self) -> None:
+        if self._process.exit_code.result() != 0 or self._process.is_late:
+            last = self._parse(self._process.last)
+            raise self._failure(None if isinstance(last, dict) and "role" in last else last)
 
     @property
     def listening(self) -> list[ServerPort]:
@@ -53,20 +59,20 @@ class Server(Running[Run]):
     def target(self) -> str:
         """What a test from this host names to reach it."""
         address = ip_address(self.listening[0].address)
-        host = "localhost" if address.is_unspecified else str(address)
+        host = self._loopback if address.is_unspecified else str(address)
         host = f"[{host}]" if ":" in host else host
         protocol = self.listening[0].protocol
         return f"{'' if protocol == 'iperf3' else protocol + '://'}{host}:{self.port}"
 
     def stop(self) -> None:
         """Ends it and its running tests, and waits for that."""
-        self.__exit__()
+        self.__exit__(None)
 
     def __enter__(self) -> "Self":
         try:
             _ = self.listening
-        except BaseException:
-            self.stop()
+        except BaseException as error:
+            self.__exit__(error)
             raise
         return self
 
@@ -74,7 +80,7 @@ class Server(Running[Run]):
         try:
             await asyncio.wrap_future(self._process.first)
             _ = self.listening
-        except BaseException:
-            await self.__aexit__()
+        except BaseException as error:
+            await self.__aexit__(error)
             raise
         return self

@@ -16,6 +16,10 @@ def blocking(start: Callable[P, Job[Any, Result]]) -> Callable[P, Result]:
     def wait(*args: P.args, **kwargs: P.kwargs) -> Result:
         return start(*args, **kwargs).result()
 
+    # pickle finds a function by these.
+    name = start.__name__.replace("history_import", "history_import_")
+    wait.__qualname__ = name.removeprefix("history_")
+    wait.__module__ = "goodput.history" if name.startswith("history_") else "goodput"
     # Or pytest would collect `test` from each module that imports it.
     vars(wait)["__test__"] = False
     return wait
@@ -26,6 +30,7 @@ def awaitable(start: Callable[P, Job[Any, Result]]) -> Callable[P, Coroutine[Any
     async def wait(*args: P.args, **kwargs: P.kwargs) -> Result:
         return await start(*args, **kwargs)
 
+    wait.__module__ = "goodput.aio"
     return wait
 
 

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from datetime import timedelta
 from typing import NoReturn
 
 from . import results
@@ -76,14 +77,14 @@ def test(
     password: str | None = None,
     token: str | None = None,
     history_file: File | None = None,
-    deadline: float | None = None,
+    deadline: float | timedelta | None = None,
 ) -> Job[results.RunEvent, results.Run]:
-    """Measure the path to a test server or a file server.
+    """[`choose`] reads it, before the command runs.
 
     Args:
         target: HOST[:PORT[-LAST]] for goodput or iperf3, or a URL: iperf2://, nuttcp://, sftp://, ftp://, ftps://, http://, https://, rfcomm://[ADDRESS][/CHANNEL]
-        up: Send to the far end (default for a test server)
-        down: Receive from the far end (default for a file)
+        up: Send to the far end [default for a test server]
+        down: Receive from the far end [default for a file]
         both: Up, then down
         duplex: Up and down at once
         direction: The same choice as a value: up, down, both or duplex
@@ -143,7 +144,7 @@ def test(
         password: For a login; it is kept off the command line
         token: For tests that other hosts run; it is kept off the command line
         history_file: The history to use, in place of the user's
-        deadline: Seconds after which it is stopped, and DeadlineError raised
+        deadline: The seconds after which it is stopped, and DeadlineError raised
     """
     return Job("test", ["target"], locals(), results.Run, (results.RunEvent, "finished"))
 
@@ -218,14 +219,14 @@ def repeat(
     password: str | None = None,
     token: str | None = None,
     history_file: File | None = None,
-    deadline: float | None = None,
+    deadline: float | timedelta | None = None,
 ) -> Job[results.StudyEvent, results.Series]:
-    """Measure the path to a test server or a file server.
+    """[`choose`] reads it, before the command runs.
 
     Args:
         target: HOST[:PORT[-LAST]] for goodput or iperf3, or a URL: iperf2://, nuttcp://, sftp://, ftp://, ftps://, http://, https://, rfcomm://[ADDRESS][/CHANNEL]
-        up: Send to the far end (default for a test server)
-        down: Receive from the far end (default for a file)
+        up: Send to the far end [default for a test server]
+        down: Receive from the far end [default for a file]
         both: Up, then down
         duplex: Up and down at once
         direction: The same choice as a value: up, down, both or duplex
@@ -291,7 +292,7 @@ def repeat(
         password: For a login; it is kept off the command line
         token: For tests that other hosts run; it is kept off the command line
         history_file: The history to use, in place of the user's
-        deadline: Seconds after which it is stopped, and DeadlineError raised
+        deadline: The seconds after which it is stopped, and DeadlineError raised
     """
     return Job("test", ["target"], locals(), results.Series, (results.StudyEvent, "series"))
 
@@ -366,9 +367,9 @@ def sweep(
     password: str | None = None,
     token: str | None = None,
     history_file: File | None = None,
-    deadline: float | None = None,
+    deadline: float | timedelta | None = None,
 ) -> Job[results.StudyEvent, results.Series]:
-    """Vary settings, and name the best and the cheapest.
+    """[`choose`] reads it, before the command runs.
 
     Args:
         *targets: What to measure; further targets run beside the first, under every setting
@@ -379,8 +380,8 @@ def sweep(
         pause: Wait this long between runs
         resume: Go on with an interrupted study: its id, or 'last'
         metric: What to compare by: rate, latency, loss, retransmits or transactions [default: rate; with --rr or --crr transactions, and latency if they have --per-second or --load]
-        up: Send to the far end (default for a test server)
-        down: Receive from the far end (default for a file)
+        up: Send to the far end [default for a test server]
+        down: Receive from the far end [default for a file]
         both: Up, then down
         duplex: Up and down at once
         direction: The same choice as a value: up, down, both or duplex
@@ -440,7 +441,7 @@ def sweep(
         password: For a login; it is kept off the command line
         token: For tests that other hosts run; it is kept off the command line
         history_file: The history to use, in place of the user's
-        deadline: Seconds after which it is stopped, and DeadlineError raised
+        deadline: The seconds after which it is stopped, and DeadlineError raised
     """
     return Job("sweep", ["targets"], locals(), results.Series, (results.StudyEvent, "series"))
 
@@ -514,9 +515,9 @@ def compare(
     password: str | None = None,
     token: str | None = None,
     history_file: File | None = None,
-    deadline: float | None = None,
+    deadline: float | timedelta | None = None,
 ) -> Job[results.StudyEvent, results.Series]:
-    """Measure several targets in turn, and tell real differences from noise.
+    """[`choose`] reads it, before the command runs.
 
     Args:
         *targets: Two or more targets; the others are compared with the first
@@ -526,8 +527,8 @@ def compare(
         pause: Wait this long between runs
         resume: Go on with an interrupted study: its id, or 'last'
         metric: What to compare by: rate, latency, loss, retransmits or transactions [default: rate; with --rr or --crr transactions, and latency if they have --per-second or --load]
-        up: Send to the far end (default for a test server)
-        down: Receive from the far end (default for a file)
+        up: Send to the far end [default for a test server]
+        down: Receive from the far end [default for a file]
         both: Up, then down
         duplex: Up and down at once
         direction: The same choice as a value: up, down, both or duplex
@@ -587,7 +588,7 @@ def compare(
         password: For a login; it is kept off the command line
         token: For tests that other hosts run; it is kept off the command line
         history_file: The history to use, in place of the user's
-        deadline: Seconds after which it is stopped, and DeadlineError raised
+        deadline: The seconds after which it is stopped, and DeadlineError raised
     """
     return Job("compare", ["targets"], locals(), results.Series, (results.StudyEvent, "series"))
 
@@ -627,9 +628,9 @@ def diagnose(
     password: str | None = None,
     token: str | None = None,
     history_file: File | None = None,
-    deadline: float | None = None,
+    deadline: float | timedelta | None = None,
 ) -> Job[results.DiagnosisEvent, results.Diagnosis]:
-    """Say why a path is slow, and where.
+    """[`choose`] reads it, before the command runs.
 
     Args:
         target: HOST[:PORT[-LAST]] for goodput or iperf3, or a URL: iperf2://, nuttcp://, sftp://, ftp://, ftps://, http://, https://
@@ -665,7 +666,7 @@ def diagnose(
         password: For a login; it is kept off the command line
         token: For tests that other hosts run; it is kept off the command line
         history_file: The history to use, in place of the user's
-        deadline: Seconds after which it is stopped, and DeadlineError raised
+        deadline: The seconds after which it is stopped, and DeadlineError raised
     """
     return Job("diagnose", ["target"], locals(), results.Diagnosis, (results.DiagnosisEvent, "finished"))
 
@@ -701,9 +702,9 @@ def capacity(
     password: str | None = None,
     token: str | None = None,
     history_file: File | None = None,
-    deadline: float | None = None,
+    deadline: float | timedelta | None = None,
 ) -> Job[results.CapacityEvent, results.Capacity]:
-    """Find the highest UDP rate without loss, and how much of it is free.
+    """[`choose`] reads it, before the command runs.
 
     Args:
         target: HOST[:PORT[-LAST]] for goodput or iperf3, or a URL: iperf2://, nuttcp://
@@ -735,7 +736,7 @@ def capacity(
         password: For a login; it is kept off the command line
         token: For tests that other hosts run; it is kept off the command line
         history_file: The history to use, in place of the user's
-        deadline: Seconds after which it is stopped, and DeadlineError raised
+        deadline: The seconds after which it is stopped, and DeadlineError raised
     """
     return Job("capacity", ["target"], locals(), results.Capacity, (results.CapacityEvent, "finished"))
 
@@ -761,15 +762,15 @@ def watch(
     password: str | None = None,
     token: str | None = None,
     history_file: File | None = None,
-    deadline: float | None = None,
+    deadline: float | timedelta | None = None,
 ) -> Job[results.WatchUpdate, results.Watch]:
-    """Watch paths for outages, loss, delay and slowdowns, without filling them.
+    """[`choose`] reads it, before the command runs.
 
     Args:
         *targets: Hosts that run 'goodput serve', or any other host or target of 'goodput test'; up to 16
         budget: The most to use on average, over all targets and both directions [default: under 3% of each path's rate]
         time: How long to watch [default: until cancelled]
-        timeout: Give up on a step of connecting after this long
+        timeout: Give up on a step of connecting after this long [default: 10s]
         dscp: Mark packets with this DSCP: 0 to 63, or ef, af41, cs1...
         ipv4: Use IPv4 only
         ipv6: Use IPv6 only
@@ -786,7 +787,7 @@ def watch(
         password: For a login; it is kept off the command line
         token: For tests that other hosts run; it is kept off the command line
         history_file: The history to use, in place of the user's
-        deadline: Seconds after which it is stopped, and DeadlineError raised
+        deadline: The seconds after which it is stopped, and DeadlineError raised
     """
     return Job("watch", ["targets"], locals(), results.Watch, (results.WatchUpdate, "watch"))
 
@@ -846,9 +847,9 @@ def mesh(
     password: str | None = None,
     token: str | None = None,
     history_file: File | None = None,
-    deadline: float | None = None,
+    deadline: float | timedelta | None = None,
 ) -> Job[results.MeshEvent, results.Mesh]:
-    """Test every pair of a cluster's hosts, and name the bad host, pair or link.
+    """[`choose`] reads it, before the command runs.
 
     Args:
         *hosts: HOST or HOST:PORT, and with --ssh also USER@HOST; from 2 to 256
@@ -905,7 +906,7 @@ def mesh(
         password: For a login; it is kept off the command line
         token: For tests that other hosts run; it is kept off the command line
         history_file: The history to use, in place of the user's
-        deadline: Seconds after which it is stopped, and DeadlineError raised
+        deadline: The seconds after which it is stopped, and DeadlineError raised
     """
     return Job("mesh", ["hosts"], locals(), results.Mesh, (results.MeshEvent, "finished"))
 
@@ -955,7 +956,7 @@ def serve(
     password: str | None = None,
     token: str | None = None,
     history_file: File | None = None,
-    deadline: float | None = None,
+    deadline: float | timedelta | None = None,
 ) -> Server:
     """Answer iperf3, iperf2 and nuttcp clients, many at once.
 
@@ -1003,7 +1004,7 @@ def serve(
         password: For a login; it is kept off the command line
         token: For tests that other hosts run; it is kept off the command line
         history_file: The history to use, in place of the user's
-        deadline: Seconds after which it is stopped, and DeadlineError raised
+        deadline: The seconds after which it is stopped, and DeadlineError raised
     """
     return Server(locals())
 
@@ -1022,7 +1023,7 @@ def trace(
     device: str | None = None,
     dscp: int | str | None = None,
     history_file: File | None = None,
-    deadline: float | None = None,
+    deadline: float | timedelta | None = None,
 ) -> Job[NoReturn, results.Trace]:
     """Show each hop on the way to a host, and the path MTU.
 
@@ -1039,7 +1040,7 @@ def trace(
         device: Local interface to use
         dscp: Mark probes with this DSCP: 0 to 63, or ef, af41, cs1...
         history_file: The history to use, in place of the user's
-        deadline: Seconds after which it is stopped, and DeadlineError raised
+        deadline: The seconds after which it is stopped, and DeadlineError raised
     """
     return Job("trace", ["host"], locals(), results.Trace)
 
@@ -1057,15 +1058,15 @@ def predict(
     congestion: str | None = None,
     rate: Rate | None = None,
     history_file: File | None = None,
-    deadline: float | None = None,
+    deadline: float | timedelta | None = None,
 ) -> Job[NoReturn, results.Prediction]:
-    """Say how long a transfer will take, from the runs stored for its path.
+    """[`choose`] reads it, before the command runs.
 
     Args:
         target: Where the transfer goes to or comes from, as for 'goodput test'
         size: How much it moves (500G, 1.5TiB, 700MB)
-        up: To the far end (default for a test server)
-        down: From the far end (default for a file)
+        up: To the far end [default for a test server]
+        down: From the far end [default for a file]
         at: When it starts (22:00, '2026-03-01 22:00') [default: now]
         like: Use the path and settings of this run, wherever this host is now
         streams: Parallel streams
@@ -1073,7 +1074,7 @@ def predict(
         congestion: TCP congestion control
         rate: Rate limit; 0 is unlimited
         history_file: The history to use, in place of the user's
-        deadline: Seconds after which it is stopped, and DeadlineError raised
+        deadline: The seconds after which it is stopped, and DeadlineError raised
     """
     return Job("predict", ["target"], locals(), results.Prediction)
 
@@ -1089,7 +1090,7 @@ def history_list(
     until: Date | None = None,
     study: str | None = None,
     history_file: File | None = None,
-    deadline: float | None = None,
+    deadline: float | timedelta | None = None,
 ) -> Job[NoReturn, results.HistoryList]:
     """List stored runs, newest first (the default).
 
@@ -1103,7 +1104,7 @@ def history_list(
         until: Runs up to and including this date or time
         study: Runs of this repeat, sweep or comparison
         history_file: The history to use, in place of the user's
-        deadline: Seconds after which it is stopped, and DeadlineError raised
+        deadline: The seconds after which it is stopped, and DeadlineError raised
     """
     return Job("history list", [], locals(), results.HistoryList)
 
@@ -1111,13 +1112,13 @@ def history_list(
 def history_studies(
     *,
     history_file: File | None = None,
-    deadline: float | None = None,
+    deadline: float | timedelta | None = None,
 ) -> Job[NoReturn, results.StudyList]:
     """List stored repeats, sweeps and comparisons.
 
     Args:
         history_file: The history to use, in place of the user's
-        deadline: Seconds after which it is stopped, and DeadlineError raised
+        deadline: The seconds after which it is stopped, and DeadlineError raised
     """
     return Job("history studies", [], locals(), results.StudyList)
 
@@ -1126,14 +1127,14 @@ def history_show(
     id: str,
     *,
     history_file: File | None = None,
-    deadline: float | None = None,
+    deadline: float | timedelta | None = None,
 ) -> Job[NoReturn, results.StoredRecord | results.Series]:
     """Show a run, a study, a diagnosis, a watch or a mesh in full.
 
     Args:
         id: An id, its first characters, or 'last'
         history_file: The history to use, in place of the user's
-        deadline: Seconds after which it is stopped, and DeadlineError raised
+        deadline: The seconds after which it is stopped, and DeadlineError raised
     """
     return Job("history show", ["id"], locals(), results.StoredRecord | results.Series)
 
@@ -1143,7 +1144,7 @@ def history_diff(
     second: str,
     *,
     history_file: File | None = None,
-    deadline: float | None = None,
+    deadline: float | timedelta | None = None,
 ) -> Job[NoReturn, results.RunDiff | results.MeshDiff]:
     """Show what changed from one run to another, in settings, route and result; or between two meshes.
 
@@ -1151,7 +1152,7 @@ def history_diff(
         first: The run to compare with
         second: The run that may have changed
         history_file: The history to use, in place of the user's
-        deadline: Seconds after which it is stopped, and DeadlineError raised
+        deadline: The seconds after which it is stopped, and DeadlineError raised
     """
     return Job("history diff", ["first", "second"], locals(), results.RunDiff | results.MeshDiff)
 
@@ -1163,7 +1164,7 @@ def history_rerun(
     password: str | None = None,
     token: str | None = None,
     history_file: File | None = None,
-    deadline: float | None = None,
+    deadline: float | timedelta | None = None,
 ) -> Job[NoReturn, results.Run | results.Mesh]:
     """Run a stored test or mesh again, with its target, settings, label and tags.
 
@@ -1173,7 +1174,7 @@ def history_rerun(
         password: For a login; it is kept off the command line
         token: For tests that other hosts run; it is kept off the command line
         history_file: The history to use, in place of the user's
-        deadline: Seconds after which it is stopped, and DeadlineError raised
+        deadline: The seconds after which it is stopped, and DeadlineError raised
     """
     return Job("history rerun", ["id"], locals(), results.Run | results.Mesh)
 
@@ -1185,7 +1186,7 @@ def history_edit(
     tag: Pairs | None = None,
     untag: str | Sequence[str] | None = None,
     history_file: File | None = None,
-    deadline: float | None = None,
+    deadline: float | timedelta | None = None,
 ) -> Job[NoReturn, results.Edited]:
     """Change the label or the tags of a run, or of all runs of a study.
 
@@ -1195,7 +1196,7 @@ def history_edit(
         tag: A tag to add or replace; may be repeated
         untag: The name of a tag to remove; may be repeated
         history_file: The history to use, in place of the user's
-        deadline: Seconds after which it is stopped, and DeadlineError raised
+        deadline: The seconds after which it is stopped, and DeadlineError raised
     """
     return Job("history edit", ["id"], locals(), results.Edited)
 
@@ -1211,7 +1212,7 @@ def history_delete(
     until: Date | None = None,
     study: str | None = None,
     history_file: File | None = None,
-    deadline: float | None = None,
+    deadline: float | timedelta | None = None,
 ) -> Job[NoReturn, results.Deleted]:
     """Delete runs or whole studies, by id or by filter.
 
@@ -1226,7 +1227,7 @@ def history_delete(
         until: Runs up to and including this date or time
         study: Runs of this repeat, sweep or comparison
         history_file: The history to use, in place of the user's
-        deadline: Seconds after which it is stopped, and DeadlineError raised
+        deadline: The seconds after which it is stopped, and DeadlineError raised
     """
     return Job("history delete", ["ids"], locals(), results.Deleted)
 
@@ -1241,7 +1242,7 @@ def history_import(
     down: bool = False,
     separate: bool = False,
     history_file: File | None = None,
-    deadline: float | None = None,
+    deadline: float | timedelta | None = None,
 ) -> Job[NoReturn, results.ImportSummary]:
     """Add results from goodput's exports, or the text, JSON or CSV of iperf3, iperf and nuttcp.
 
@@ -1255,7 +1256,7 @@ def history_import(
         down: Tests that show no direction came from the server (iperf's CSV: rows that name it first)
         separate: Each iperf2 connection was a test of its own, not one of parallel streams
         history_file: The history to use, in place of the user's
-        deadline: Seconds after which it is stopped, and DeadlineError raised
+        deadline: The seconds after which it is stopped, and DeadlineError raised
     """
     return Job("history import", ["files"], locals(), results.ImportSummary)
 
@@ -1272,7 +1273,7 @@ def history_export(
     until: Date | None = None,
     study: str | None = None,
     history_file: File | None = None,
-    deadline: float | None = None,
+    deadline: float | timedelta | None = None,
 ) -> Job[NoReturn, None]:
     """Write runs as JSON Lines or CSV, oldest first.
 
@@ -1288,7 +1289,7 @@ def history_export(
         until: Runs up to and including this date or time
         study: Runs of this repeat, sweep or comparison
         history_file: The history to use, in place of the user's
-        deadline: Seconds after which it is stopped, and DeadlineError raised
+        deadline: The seconds after which it is stopped, and DeadlineError raised
     """
     return Job("history export", ["ids"], locals(), None)
 
@@ -1296,12 +1297,12 @@ def history_export(
 def history_path(
     *,
     history_file: File | None = None,
-    deadline: float | None = None,
+    deadline: float | timedelta | None = None,
 ) -> Job[NoReturn, results.HistoryPath]:
     """Print where the history file is.
 
     Args:
         history_file: The history to use, in place of the user's
-        deadline: Seconds after which it is stopped, and DeadlineError raised
+        deadline: The seconds after which it is stopped, and DeadlineError raised
     """
     return Job("history path", [], locals(), results.HistoryPath)

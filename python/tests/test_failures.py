@@ -1,9 +1,13 @@
+import asyncio
+import enum
 import inspect
 import os
 import pickle
 import signal
 import time
 import typing
+from decimal import Decimal
+from ipaddress import ip_network
 
 import pytest
 from conftest import ANY_PORT
@@ -40,7 +44,10 @@ def test_other_failures(server, silent):
             lambda: goodput.serve(bind="127.0.0.1", port=server.port, only="iperf3"),
         ),
         (goodput.PortInUseError, lambda: goodput.serve(**ANY_PORT, nuttcp_port=server.port)),
+        (goodput.UsageError, lambda: goodput.history.delete(search=" ", yes=True)),
         (TypeError, lambda: goodput.test(server.target, tiem=5)),
+        (TypeError, lambda: goodput.test(server.target, on_event=asyncio.sleep)),
+        (ValueError, lambda: goodput.history.list(history_file="")),
         (ValueError, lambda: goodput.test(server.target, tag={"a=b": "c"})),
     ]:
         with pytest.raises(error):
@@ -74,9 +81,30 @@ def test_a_crash_is_an_exception(server):
         job.result()
 
 
+def test_a_servers_crash_is_an_exception():
+    server = goodput.serve(**ANY_PORT)
+    os.kill(server.pid, signal.SIGKILL)
+    for call in (server.stop, lambda: list(server)):
+        with pytest.raises(goodput.CrashedError, match="signal 9"):
+            call()
+
+
+def test_other_types_are_given_by_their_value(server):
+    way = enum.Enum("Way", {"BACK": "down"}).BACK
+    tags = {"net": ip_network("10.0.0.0/30")}
+    run = goodput.test(server.target, bytes=1, direction=way, rate=Decimal("1E+6"), tag=tags)
+    assert (run.plan.direction, run.plan.rate_bits_per_second) == ("down", 1_000_000)
+    assert run.tags == {"net": "10.0.0.0/30"}
+
+
+def test_the_functions_can_be_sent_to_another_process():
+    for function in (goodput.test, goodput.history.import_, goodput.aio.history_list):
+        assert pickle.loads(pickle.dumps(function)) is function
+
+
 def test_a_hang_ends_after_the_deadline(silent):
     began = time.monotonic()
-    job = goodput.start.test(silent, timeout=60, deadline=0.5)
+    job = goodput.start.test(silent, timeout=60, deadline=Decimal("0.5"))
     os.kill(job.pid, signal.SIGSTOP)
     with pytest.raises(goodput.DeadlineError):
         job.result()

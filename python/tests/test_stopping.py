@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 import time
+from itertools import islice
 
 import pytest
 from conftest import ANY_PORT
@@ -32,12 +33,13 @@ def test_another_thread_cancels_while_it_connects(silent):
 
 def test_an_exception_in_the_callback_stops_the_test(server):
     def fail(event):
-        raise KeyboardInterrupt
+        if event.event == "interval":
+            raise KeyboardInterrupt
 
     job = goodput.start.test(server.target, on_event=fail, **LONG)
     with pytest.raises(KeyboardInterrupt):
-        job.result()
-    assert not job.is_running
+        list(job)
+    assert [run.cut_short for run in islice(server, 1)] == [True]
 
 
 def test_asyncio_runs_tests_at_once_and_cancels_them():

@@ -36,6 +36,12 @@ impl Flags for CapacityFlags {
         ("length", Some("Payload of each datagram [default: what fits in a packet]")),
         ("copy", None),
     ];
+    const INSTEAD: &[(&str, &str)] = &[
+        ("max-loss", "--loss"),
+        ("time", "--step-time"),
+        ("rate", "--max-rate"),
+        ("both", "--up, and then --down"),
+    ];
 }
 
 #[derive(clap::Args)]
@@ -56,6 +62,8 @@ pub struct CapacityArgs {
     plan: PathArgs<CapacityFlags>,
     #[command(flatten)]
     output: OutputArgs,
+    #[command(flatten)]
+    unit: super::UnitFlag,
 }
 
 fn within<T>(

@@ -39,6 +39,8 @@ pub struct DiagnoseArgs {
     plan: PathArgs<DiagnoseFlags>,
     #[command(flatten)]
     output: OutputArgs,
+    #[command(flatten)]
+    unit: super::UnitFlag,
 }
 
 impl DiagnoseArgs {

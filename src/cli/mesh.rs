@@ -9,7 +9,7 @@ use super::{
     token_from_environment,
 };
 use crate::output::{
-    self, Unit,
+    self,
     mesh::{Comparison, ProgressView, mesh_text},
 };
 use model::{
@@ -43,7 +43,6 @@ pub struct MeshFlags;
 
 impl Flags for MeshFlags {
     const COMMAND: &str = "mesh";
-    const REASON: &str = "has other hosts test each pair both ways";
     #[rustfmt::skip]
     const OWN: &[(&str, Option<&str>)] = &[
         ("from", Some("This host sends to all the others together")),
@@ -90,9 +89,8 @@ pub struct MeshArgs {
     /// What the matrix shows: rate, latency, loss, retransmits or transactions
     #[arg(long, help_heading = "The result")]
     metric: Option<Metric>,
-    /// Show rates in this unit, such as MB/s or Gbit/s
-    #[arg(long, help_heading = "The result")]
-    unit: Option<Unit>,
+    #[command(flatten)]
+    unit: super::UnitFlag,
     #[command(flatten)]
     plan: PathArgs<MeshFlags>,
     #[command(flatten)]
@@ -168,7 +166,7 @@ impl MeshArgs {
 
     pub fn run(self) -> Outcome {
         let earlier = self.compare.as_deref().map(stored).transpose()?;
-        run_mesh(self.mesh()?, earlier, self.unit, &self.output)
+        run_mesh(self.mesh()?, earlier, &self.output)
     }
 }
 
@@ -184,12 +182,7 @@ fn add_token(mesh: &mut Mesh) -> Result<(), Failure> {
 }
 
 /// Runs a mesh, showing progress, and saves and prints the result.
-pub fn run_mesh(
-    mut mesh: Mesh,
-    earlier: Option<Mesh>,
-    unit: Option<Unit>,
-    output: &OutputArgs,
-) -> Outcome {
+pub fn run_mesh(mut mesh: Mesh, earlier: Option<Mesh>, output: &OutputArgs) -> Outcome {
     add_token(&mut mesh)?;
     let doubts = mesh.warnings.clone();
     output::warn_all(&doubts);
@@ -206,7 +199,7 @@ pub fn run_mesh(
         }
     });
     drop(view);
-    let text = output.is_text().then(|| mesh_text(&mesh, unit));
+    let text = output.is_text().then(|| output::hints_once(&mesh_text(&mesh)));
     let warnings =
         Vec::from_iter(mesh.warnings.iter().filter(|warning| !doubts.contains(warning)).cloned());
     let outcome = finish(&mesh, text, &warnings, mesh.error.as_deref(), output);

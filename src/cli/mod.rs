@@ -22,6 +22,7 @@ mod plan_args;
 #[cfg(feature = "history")]
 mod predict;
 mod progress;
+mod rate_unit;
 #[cfg(feature = "history")]
 mod report;
 #[cfg(feature = "history")]
@@ -42,6 +43,7 @@ mod watch;
 
 use outcome::{Exit, Failure, Outcome};
 use plan_args::{OutputArgs, PlanArgs};
+use rate_unit::UnitFlag;
 use terminal::{add_credentials, interrupt, token_from_environment};
 
 use crate::{
@@ -228,10 +230,12 @@ pub fn main() -> ExitCode {
         _ => fd_pass::offer(),
     }
     let parsed = help::grouped(Cli::command()).try_get_matches_from(&args);
-    let outcome = match parsed.and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches)) {
-        Ok(cli) => cli.command.run(),
-        Err(error) => outcome::of_clap_error(&error, &word(1)),
-    };
+    let outcome =
+        match parsed.inspect(rate_unit::choose).and_then(|matches| Cli::from_arg_matches(&matches))
+        {
+            Ok(cli) => cli.command.run(),
+            Err(error) => outcome::of_clap_error(&error, &word(1)),
+        };
     if let Err(failure) = &outcome
         && !output::has_printed()
         && args.iter().any(|arg| asks_for_json(&arg.to_string_lossy()))

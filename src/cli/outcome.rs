@@ -75,6 +75,9 @@ pub(super) fn of_clap_error(error: &clap::Error, command: &str) -> Outcome {
     {
         return Err(Failure::usage(advice));
     }
+    if unknown.is_some_and(|flag| flag.to_string() == "--vary") {
+        return Err(Failure::usage("--vary is a flag of 'goodput sweep'"));
+    }
     let text = error.to_string();
     let is_footer =
         |line: &&str| line.starts_with("Usage:") || line.starts_with("For more information");

@@ -24,10 +24,10 @@ pub struct PredictArgs {
     /// How much it moves (500G, 1.5TiB, 700MB)
     #[arg(long, alias = "bytes", value_parser = size)]
     size: u64,
-    /// To the far end (default for a test server)
+    /// To the far end [default for a test server]
     #[arg(long, conflicts_with = "down")]
     up: bool,
-    /// From the far end (default for a file)
+    /// From the far end [default for a file]
     #[arg(long)]
     down: bool,
     /// When it starts (22:00, '2026-03-01 22:00') [default: now]
@@ -39,6 +39,8 @@ pub struct PredictArgs {
     /// Print one JSON document
     #[arg(long, short = 'J')]
     json: bool,
+    #[command(flatten)]
+    unit: super::UnitFlag,
     /// Parallel streams
     #[arg(long, short = 'P', value_name = "N", help_heading = SETTINGS)]
     streams: Option<String>,

@@ -2,7 +2,7 @@
 
 use super::{Exit, Failure, Outcome, history::FilterArgs, storage::HISTORY};
 use crate::output::{
-    self, Unit,
+    self,
     report::{Selection, csv, html, markdown, section::Plot, sections, sections_by_tags, to_svg},
 };
 use analysis::study::{MISSING, group};
@@ -47,14 +47,13 @@ pub struct ReportArgs {
     /// What to compare by: rate, latency, loss, retransmits or transactions [default: what the runs were made for]
     #[arg(long)]
     metric: Option<Metric>,
-    /// Show rates in this unit, such as MB/s or Gbit/s
-    #[arg(long)]
-    unit: Option<Unit>,
+    #[command(flatten)]
+    unit: super::UnitFlag,
     /// The heading of the page
     #[arg(long, value_name = "TEXT", default_value = "Network test report")]
     title: String,
     /// Of the runs that the filters match, use the newest so many
-    #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
+    #[arg(long, short = 'n', value_name = "N", default_value_t = 10_000, value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
     limit: u64,
     #[command(flatten)]
     filter: FilterArgs,
@@ -138,13 +137,9 @@ impl ReportArgs {
             }
             (_, []) => {
                 let wanted = self.ids.is_empty() || self.plot.contains(&Plot::History);
-                sections(&selection, if wanted { 1 } else { 2 }, self.metric, self.unit)
+                sections(&selection, if wanted { 1 } else { 2 }, self.metric)
             }
-            _ => sections_by_tags(
-                &self.by_tags(selection.into_runs(), metric)?,
-                self.metric,
-                self.unit,
-            ),
+            _ => sections_by_tags(&self.by_tags(selection.into_runs(), metric)?, self.metric),
         };
         for section in &mut sections {
             section.figures.retain(|(kind, _)| self.plot.is_empty() || self.plot.contains(kind));

@@ -100,5 +100,6 @@ fn file_server_login(target: &model::Target) -> Option<model::Credentials> {
 
 /// In the environment, because other users can read a command line.
 pub fn token_from_environment() -> Option<Secret> {
-    std::env::var("GOODPUT_TOKEN").ok().map(|token| Secret::new(token.trim()))
+    let token = std::env::var("GOODPUT_TOKEN").ok().filter(|token| !token.trim().is_empty());
+    token.map(|token| Secret::new(token.trim()))
 }

@@ -26,10 +26,11 @@ impl Flags for WatchFlags {
     const OWN: &[(&str, Option<&str>)] = &[
         ("time", Some("How long to watch [default: until Ctrl-C]")),
         ("retry", Some("At the start, wait this long for a server that is not up yet")),
-        ("timeout", Some("Give up on a step of connecting after this long")),
+        ("timeout", Some("Give up on a step of connecting after this long [default: 10s]")),
         ("label", None),
         ("tag", None),
     ];
+    const INSTEAD: &[(&str, &str)] = &[("rate", "--budget")];
     const NOT_SHARED: &[&str] =
         &["up", "down", "window", "congestion", "data-port", "affinity", "exclusive"];
 }
@@ -48,6 +49,8 @@ pub struct WatchArgs {
     plan: PathArgs<WatchFlags>,
     #[command(flatten)]
     output: OutputArgs,
+    #[command(flatten)]
+    unit: super::UnitFlag,
 }
 
 impl WatchArgs {

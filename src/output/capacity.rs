@@ -43,7 +43,9 @@ pub fn cells(step: &Step) -> [String; 6] {
         (Verdict::ReceiverDrops, _) => "the receiver dropped it",
         (Verdict::SenderLimited, _) => "passed, but the sender fell short",
     };
-    let rise = step.delay_rise_seconds.map_or("-".into(), |rise| format!("{:+.1} ms", 1e3 * rise));
+    let rise = step
+        .delay_rise_seconds
+        .map_or("-".into(), |rise| format!("{:+.1} ms", (1e4 * rise).round() / 10.0 + 0.0));
     let [sent, arrived] =
         [step.sent_bits_per_second, step.received_bits_per_second].map(format_rate);
     [name.into(), sent, arrived, format_percent(step.loss_percent), rise, outcome.into()]

@@ -47,6 +47,11 @@ pub fn hint_once(message: &str) -> &str {
     }
 }
 
+/// The same for each line.
+pub fn hints_once(text: &str) -> String {
+    Vec::from_iter(text.trim_end().lines().map(hint_once)).join("\n")
+}
+
 pub fn warn(message: impl Display) {
     note(format_args!("warning: {message}"));
 }

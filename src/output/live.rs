@@ -107,9 +107,7 @@ pub fn headline(started: &Started) -> String {
             if load == Directions::Duplex { "both ways" } else { load.name() }
         )
     }));
-    parts.extend(
-        plan.rate_bits_per_second.map(|rate| format!("at {}", plan.rate_unit.format(rate as f64))),
-    );
+    parts.extend(plan.rate_bits_per_second.map(|rate| format!("at {}", format_rate(rate as f64))));
     parts.extend(
         plan.length_bytes.filter(|_| plan.is_udp()).map(|bytes| format!("{bytes}-byte datagrams")),
     );

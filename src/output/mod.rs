@@ -26,7 +26,8 @@ mod unit;
 pub mod watch;
 
 pub use console::{
-    has_failed, has_printed, hint_once, json_line, note, print_json, say, warn, warn_all,
+    has_failed, has_printed, hint_once, hints_once, json_line, note, print_json, say, warn,
+    warn_all,
 };
 pub use destination::Output;
 pub use live::Live;

@@ -217,8 +217,7 @@ fn details(run: &Run, flow: &Flow, latency: Option<Latency>) -> Rows {
     }
     if let Some(pacing) = flow.pacing {
         let [achieved, asked] =
-            [pacing.achieved_bits_per_second, pacing.asked_bits_per_second as f64]
-                .map(|rate| run.plan.rate_unit.format(rate));
+            [pacing.achieved_bits_per_second, pacing.asked_bits_per_second as f64].map(format_rate);
         let error = pacing
             .median_error_seconds
             .map(|error| format!("gaps off by {} (median)", format_time(error)));
@@ -370,11 +369,7 @@ fn loss_by_stream(flow: &Flow) -> Option<String> {
 }
 
 pub fn check_line(check: &Check, plan: &Plan) -> String {
-    let flag = check.name.flag();
-    let show = |value| match check.name.metric() {
-        model::Metric::Rate => plan.min_rate_unit.format(value),
-        other => other.format(value),
-    };
+    let (flag, show) = (check.name.flag(), |value| check.name.metric().format(value));
     format!(
         "Check {}: {flag} {}, {} {}",
         if check.passed { "passed" } else { "FAILED" },

@@ -1,6 +1,9 @@
 //! The one unit in which a table or plot shows all its figures of one metric.
 
-use model::{Metric, series::Design, units::parse_rate};
+use model::{
+    Metric,
+    units::{RateUnit, parse_rate},
+};
 use std::str::FromStr;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -28,16 +31,20 @@ const BYTES: [Unit; 7] = [
 ];
 
 impl Unit {
-    /// The unit that was `asked` for if it is one of `metric`, or else one that suits `values`.
-    pub fn choose(
-        metric: Metric,
-        asked: Option<Self>,
-        values: impl IntoIterator<Item = f64>,
-    ) -> Self {
+    /// The unit that the user chose for rates, or else one that suits `values`.
+    pub fn choose(metric: Metric, values: impl IntoIterator<Item = f64>) -> Self {
         let highest = values.into_iter().reduce(f64::max);
         let fits = |unit: &Self| unit.size <= highest.unwrap_or(1e6);
         let (name, size) = match metric {
-            Metric::Rate => return asked.or(BITS.into_iter().rfind(fits)).unwrap_or(BITS[0]),
+            Metric::Rate => {
+                let units = match RateUnit::chosen() {
+                    RateUnit::Fixed(name, size) => return unit(name, size),
+                    RateUnit::Bits => &BITS,
+                    RateUnit::Bytes => &BYTES[..4],
+                    RateUnit::BinaryBytes => &BYTES[4..],
+                };
+                return units.iter().copied().rfind(fits).unwrap_or(units[0]);
+            }
             Metric::Latency if highest.is_some_and(|seconds| seconds < 1e-3) => ("µs", 1e-6),
             Metric::Latency => ("ms", 1e-3),
             Metric::Loss => ("%", 1.0),
@@ -47,15 +54,8 @@ impl Unit {
         Self { name, metric, size }
     }
 
-    /// The unit of bytes a second in which a study's rates were typed, if they were.
-    pub fn typed_in(design: &Design) -> Option<Self> {
-        let varied = design.vary.iter().filter_map(|vary| Some((&vary.name, vary.values.first()?)));
-        let given = design.settings.iter().map(|(name, value)| (name, value));
-        let rates = varied.chain(given).filter(|(name, _)| name.ends_with("rate"));
-        let mut typed = rates.filter_map(|(_, value)| {
-            value.trim_start_matches(|c: char| !c.is_alphabetic()).parse::<Self>().ok()
-        });
-        typed.find(|unit| BYTES.contains(unit))
+    pub fn fixed(self) -> RateUnit {
+        RateUnit::Fixed(self.name, self.size)
     }
 
     /// What a sentence calls the metric.

@@ -61,7 +61,7 @@ fn a_check_on_the_median_sets_the_exit_code() {
     let run =
         |limit| goodput.run(format!("test {target} --bytes 100K --repeat 2 --min-rate {limit}"));
     run("1k").success();
-    assert_has(&run("900T").expect_code(3).stdout, &["Check failed: --min-rate", "the median was"]);
+    assert_has(&run("900T").expect_code(3).stdout, &["Check FAILED: --min-rate", "the median was"]);
 }
 
 #[test]
@@ -97,13 +97,18 @@ fn wrong_usage_is_refused_by_name() {
 #[test]
 fn single_runs_have_one_column_in_the_unit_that_was_typed() {
     let (goodput, _server, target) = pair();
-    let flags = "--bytes 100kB --vary rate=1MB/s,2MB/s --repeat 1";
+    let flags = "--bytes 100kB --vary rate=1MB/s..2MB/s --repeat 1";
     let text = goodput.run(format!("sweep {target} {flags}")).success().stdout;
-    assert_has(&text, &["Rate up in MB/s"]);
+    assert_has(&text, &["Rate up in MB/s", "\n2MB/s "]);
     assert!(!["mean", "median", "Mbit/s"].iter().any(|word| text.contains(word)), "{text}");
-    let flags = "--bytes 500kB --rate 2MB/s --min-rate 1GiB/s";
+    let flags = "--bytes 500kB --rate 2MB/s --min-rate 1GB/s";
     let text = goodput.run(format!("test {target} {flags}")).expect_code(3).stdout;
-    assert_has(&text, &["500 kB, at 2.00 MB/s", "received 500 kB", "--min-rate 1.00 GiB/s"]);
+    assert_has(&text, &["500 kB, at 2.00 MB/s", "received 500 kB", "--min-rate 1.00 GB/s"]);
+    let shown = ["history show last", "history", "report last", "history diff last last"];
+    for command in shown.map(String::from).into_iter().chain([format!("test {target} -n 1K")]) {
+        let text = goodput.run(format!("{command} --unit MiB/s")).success().stdout;
+        assert!(!text.contains("bit/s") && !text.contains("Repeated"), "{command}: {text}");
+    }
 }
 
 #[test]

@@ -19,14 +19,11 @@ pub fn add_host_warnings(run: &mut Run) {
     for (direction, flow) in run.flows() {
         let sender = Role::sender_of(direction);
         let ends = [
-            (sender, &flow.sender, "sender-cpu", "wmem_max"),
-            (sender.other(), &flow.receiver, "receiver-cpu", "rmem_max"),
+            (sender, &flow.sender, "sender-cpu"),
+            (sender.other(), &flow.receiver, "receiver-cpu"),
         ];
-        for (role, path, cpu_code, setting) in ends {
-            found.extend(saturated(run, flow, role, path).map(|message| (cpu_code, message)));
-            found.extend(
-                small_buffer(run, role, path, setting).map(|message| ("buffer-capped", message)),
-            );
+        for (role, path, code) in ends {
+            found.extend(saturated(run, flow, role, path).map(|message| (code, message)));
         }
         found.extend(too_short(run, direction, flow).map(|message| ("too-short", message)));
         found.extend(
@@ -40,6 +37,7 @@ pub fn add_host_warnings(run: &mut Run) {
         );
         found.extend(sender_drops(flow, sender).map(|message| ("sender-drops", message)));
     }
+    found.extend(small_buffers(run).map(|message| ("buffer-capped", message)));
     for role in [Role::Client, Role::Server] {
         found.extend(interface_drops(run, role).map(|message| ("interface-drops", message)));
         found.extend(slow_port(run, role).map(|message| ("local-link", message)));
@@ -122,19 +120,23 @@ fn idle_tail(run: &Run, direction: Direction, flow: &Flow) -> Option<String> {
     })
 }
 
-fn small_buffer(run: &Run, role: Role, path: &DataPath, setting: &str) -> Option<String> {
-    let (asked, granted) = (u64::from(run.plan.window_bytes?), path.granted_window_bytes?);
+fn small_buffers(run: &Run) -> Option<String> {
+    let asked = u64::from(run.plan.window_bytes?);
     let size = |bytes| format_size_like(bytes, Some(asked));
-    (granted < asked).then(|| {
-        format!(
-            "the {} granted a window of {} where {} was asked (its kernel reports {}, overhead \
-             included); raise the limit there: sysctl -w net.core.{setting}={asked}",
-            role.name(),
-            size(granted),
-            size(asked),
-            size(path.buffer_bytes.unwrap_or(granted)),
-        )
-    })
+    let of_end = |role: Role| {
+        let sending = run.flow(role.sends()).map(|flow| ("wmem_max", &flow.sender));
+        let receiving = run.flow(role.receives()).map(|flow| ("rmem_max", &flow.receiver));
+        let capped = sending.into_iter().chain(receiving).filter_map(|(setting, path)| {
+            Some((path.granted_window_bytes.filter(|granted| *granted < asked)?, setting))
+        });
+        let least = capped.clone().min()?.0;
+        let settings: String =
+            capped.map(|(_, name)| format!(" net.core.{name}={asked}")).collect();
+        Some(format!("the {} granted {} (there: sysctl -w{settings})", role.name(), size(least)))
+    };
+    let ends = [Role::Client, Role::Server].into_iter().filter_map(of_end);
+    let ends = ends.reduce(|one, other| format!("{one}, and {other}"))?;
+    Some(format!("of the window of {} that was asked, {ends}", size(asked)))
 }
 
 fn too_short(run: &Run, direction: Direction, flow: &Flow) -> Option<String> {

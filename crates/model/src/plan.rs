@@ -1,9 +1,6 @@
 //! How to measure. `settings` builds a plan from what a user typed.
 
-use crate::{
-    Secret, Target,
-    units::{RateUnit, seconds},
-};
+use crate::{Secret, Target, units::seconds};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
@@ -163,8 +160,6 @@ pub struct Plan {
     pub streams: u32,
     /// Total over the streams of one direction. `None` is unlimited.
     pub rate_bits_per_second: Option<u64>,
-    #[serde(skip)]
-    pub rate_unit: RateUnit,
     /// Blocks sent back to back between two waits of the pacer.
     pub burst: Option<u32>,
     /// Size of a write, a datagram's payload or a request. `None` lets goodput choose.
@@ -235,8 +230,6 @@ pub struct Plan {
     pub ca_file: Option<PathBuf>,
     pub trace: bool,
     pub min_rate_bits_per_second: Option<u64>,
-    #[serde(skip)]
-    pub min_rate_unit: RateUnit,
     pub max_loss_percent: Option<f64>,
     #[serde(rename = "max_latency_seconds", with = "seconds::optional")]
     #[schemars(with = "Option<f64>")]
@@ -359,7 +352,6 @@ impl Default for Plan {
             blocks: None,
             streams: 1,
             rate_bits_per_second: None,
-            rate_unit: RateUnit::Bits,
             burst: None,
             length_bytes: None,
             window_bytes: None,
@@ -400,7 +392,6 @@ impl Default for Plan {
             ca_file: None,
             trace: false,
             min_rate_bits_per_second: None,
-            min_rate_unit: RateUnit::Bits,
             max_loss_percent: None,
             max_latency: None,
             max_jitter: None,

@@ -1,6 +1,6 @@
 //! The native commands' units, read and written. Each drop-in keeps its own tool's units.
 
-use std::time::Duration;
+use std::{sync::OnceLock, time::Duration};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("'{text}' is not {expected}")]
@@ -172,22 +172,26 @@ fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {
     format!("{} {}", three_digits(value), units[index])
 }
 
-/// "941 Mbit/s".
+/// "941 Mbit/s", or in the unit that the user chose.
 pub fn format_rate(bits_per_second: f64) -> String {
-    let units = ["bit/s", "kbit/s", "Mbit/s", "Gbit/s", "Tbit/s"];
-    scaled(bits_per_second, 1000.0, &units)
+    RateUnit::chosen().format(bits_per_second)
 }
 
-/// What a rate was typed in.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+/// How rates are written for people.
+#[derive(Debug, Clone, Copy, PartialEq, Default)]
 pub enum RateUnit {
     #[default]
     Bits,
     Bytes,
     BinaryBytes,
+    /// Its name, and its size in bit/s.
+    Fixed(&'static str, f64),
 }
 
+static CHOSEN_RATE_UNIT: OnceLock<RateUnit> = OnceLock::new();
+
 impl RateUnit {
+    /// What a rate was typed in.
     pub fn of(text: &str) -> Self {
         match split_number(text).map(|(_, unit)| split_prefix(unit).1) {
             Some("B/s" | "Bps") => Self::Bytes,
@@ -196,17 +200,32 @@ impl RateUnit {
         }
     }
 
-    pub fn format(self, bits_per_second: f64) -> String {
+    /// Like a locale, it holds for every sentence of the process. Only a command line chooses one.
+    pub fn choose(self) {
+        CHOSEN_RATE_UNIT.get_or_init(|| self);
+    }
+
+    pub fn chosen() -> Self {
+        CHOSEN_RATE_UNIT.get().copied().unwrap_or_default()
+    }
+
+    fn format(self, rate: f64) -> String {
         match self {
-            Self::Bits => format_rate(bits_per_second),
-            Self::Bytes => scaled(bits_per_second / 8.0, 1000.0, &DECIMAL_SIZES) + "/s",
-            Self::BinaryBytes => scaled(bits_per_second / 8.0, 1024.0, &BINARY_SIZES) + "/s",
+            Self::Bits => scaled(rate, 1000.0, &["bit/s", "kbit/s", "Mbit/s", "Gbit/s", "Tbit/s"]),
+            Self::Bytes => scaled(rate / 8.0, 1000.0, &DECIMAL_SIZES) + "/s",
+            Self::BinaryBytes => scaled(rate / 8.0, 1024.0, &BINARY_SIZES) + "/s",
+            Self::Fixed(name, size) => match rate / size {
+                small if small > 0.0 && small < 1.0 => {
+                    format!("{small:.*} {name}", (2.0 - small.log10().floor()) as usize)
+                }
+                value => format!("{} {name}", three_digits(value)),
+            },
         }
     }
 }
 
 /// The shortest way to type `number` that reads back the same.
-fn typed(number: u64, step: f64, parse: fn(&str) -> Result<u64, UnitError>) -> String {
+fn typed(number: u64, step: f64, parse: impl Fn(&str) -> Result<u64, UnitError>) -> String {
     let prefixed =
         (1..).zip("KMGT".chars()).map(|(power, prefix)| (number as f64 / step.powi(power), prefix));
     let exact = prefixed
@@ -218,7 +237,18 @@ fn typed(number: u64, step: f64, parse: fn(&str) -> Result<u64, UnitError>) -> S
 
 /// A rate as a flag takes it: "137M", "2.5G".
 pub fn typed_rate(bits_per_second: u64) -> String {
-    typed(bits_per_second, 1000.0, parse_rate)
+    let in_bytes = |step, suffix: &str| {
+        let parse = |text: &str| Ok(parse_rate(&format!("{text}{suffix}"))? / 8);
+        Some(typed(bits_per_second / 8, step, parse) + suffix)
+    };
+    let chosen = match RateUnit::chosen() {
+        RateUnit::Bytes => in_bytes(1000.0, "B/s"),
+        RateUnit::BinaryBytes => in_bytes(1024.0, "iB/s"),
+        _ => None,
+    };
+    let exact =
+        chosen.filter(|text| bits_per_second > 0 && parse_rate(text) == Ok(bits_per_second));
+    exact.unwrap_or_else(|| typed(bits_per_second, 1000.0, parse_rate))
 }
 
 /// A size as a flag takes it: "64K", "1448", "5MB".
@@ -409,6 +439,7 @@ mod tests {
         for typed in ["12.0 MB/s", "1.50 GiB/s", "800 kbit/s"] {
             assert_eq!(RateUnit::of(typed).format(parse_rate(typed).unwrap() as f64), typed);
         }
+        assert_eq!(RateUnit::Fixed("Gbit/s", 1e9).format(1_234_567.0), "0.00123 Gbit/s");
         assert_eq!(format_size(1448), "1448 B");
         assert_eq!(format_size(1 << 20), "1.00 MiB");
         assert_eq!(format_time(0.000_085), "85.0 µs");

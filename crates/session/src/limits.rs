@@ -1,7 +1,7 @@
 //! Why a server refuses a test, and holding a running one to the server's limits.
 
 use crate::ErrorCode;
-use model::units::{format_duration, format_rate, format_size};
+use model::units::{format_duration, format_rate};
 use std::{
     sync::{
         Arc,
@@ -26,9 +26,9 @@ pub enum Refusal {
     Descriptors,
     #[error("the server's limit on a test's duration is {}", format_duration(*.0))]
     Duration(Duration),
-    #[error("the server's limit on a test's rate is {}; set a rate, or of requests a --per-second, within it", format_rate(*.0 as f64))]
+    #[error("the server's limit on a test's rate is {}; set --rate within it, or for requests --per-second", format_rate(*.0 as f64))]
     Rate(u64),
-    #[error("the server's limit on the block size is {}", format_size((*.0).into()))]
+    #[error("the server's limit on the block size is {}", model::units::format_asked_size((*.0).into()))]
     Block(u32),
     #[error("the server does not allow this address")]
     Address,

@@ -14,7 +14,7 @@ pub struct FilterArgs {
     #[arg(long, value_name = "TEXT")]
     label: Option<String>,
     /// Runs with each of these words, in any case, in their id, target, source, label or tags
-    #[arg(long, value_name = "WORDS")]
+    #[arg(long, value_name = "WORDS", value_parser = parse_words)]
     search: Option<String>,
     /// Runs with this tag (band=5GHz, or band for any value); may be repeated
     #[arg(long = "tag", value_name = "K=V", value_parser = parse_tag)]
@@ -48,6 +48,11 @@ impl FilterArgs {
             ..Filter::default()
         })
     }
+}
+
+/// None would match every run, which `delete` must not do for a variable that a script left unset.
+fn parse_words(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() { Err("give at least one word") } else { Ok(text.into()) }
 }
 
 fn parse_moment(text: &str) -> Result<Moment, String> {

@@ -33,6 +33,8 @@ pub struct HistoryArgs {
     #[arg(long, short = 'J', global = true, help_heading = None)]
     json: bool,
     #[command(flatten)]
+    unit: super::UnitFlag,
+    #[command(flatten)]
     list: ListArgs,
 }
 
@@ -142,10 +144,14 @@ pub fn run(args: HistoryArgs) -> Outcome {
         }
         Action::Rerun { id, json_stream, no_save } => {
             let (store, output) = (HISTORY.open()?, OutputArgs { json, json_stream, no_save });
+            if let Ok(Stored::Study(id)) = store.identify(&id) {
+                let advice = format!("'goodput history list --study {id}' lists its runs");
+                return Err(Failure::usage(format!("{id} is a study, not one test; {advice}")));
+            }
             if let Document::Mesh(earlier) = store.document(&id)? {
                 let earlier = mesh::stored(&earlier.id)?;
                 let again = runner::mesh::again(&earlier).map_err(Failure::failed)?;
-                return mesh::run_mesh(again, Some(earlier), None, &output);
+                return mesh::run_mesh(again, Some(earlier), &output);
             }
             return run_request(request_of(&store, &id)?, &output);
         }
@@ -186,7 +192,7 @@ fn show(store: &Store, id: &str, json: bool) -> Result<(), Failure> {
         Stored::Study(id) => {
             let mut series = store.study(&id)?;
             runner::study::conclude(&mut series);
-            print(json, &series, series_text(&series, None).trim_end());
+            print(json, &series, series_text(&series).trim_end());
         }
     }
     Ok(())

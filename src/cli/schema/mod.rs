@@ -63,7 +63,7 @@ const DOCUMENTS: &[(&str, &str, Describe)] = &[
     ("Edited", "history edit", of::<Edited>),
     ("Deleted", "history delete", of::<Deleted>),
     ("ImportSummary", "history import", of::<ImportSummary>),
-    ("Export", "history export", export),
+    ("Export", "history export --json", export),
     ("HistoryPath", "history path", of::<HistoryPath>),
     ("Failure", "any command that fails before it has its own", of::<FailureDocument>),
     ("RunEvent", "test --json-stream", of::<Event>),

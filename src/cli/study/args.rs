@@ -1,9 +1,6 @@
 //! The flags of studies, and the design that they ask for.
 
-use crate::{
-    cli::{Failure, Outcome, OutputArgs, PlanArgs},
-    output::Unit,
-};
+use crate::cli::{Failure, Outcome, OutputArgs, PlanArgs};
 use clap::value_parser;
 use model::{
     Metric, Target,
@@ -39,9 +36,8 @@ pub struct RepeatArgs {
     /// --rr or --crr transactions, and latency if they have --per-second or --load]
     #[arg(long)]
     metric: Option<Metric>,
-    /// Show rates in this unit, such as MB/s or Gbit/s
-    #[arg(long)]
-    pub unit: Option<Unit>,
+    #[command(flatten)]
+    unit: crate::cli::UnitFlag,
 }
 
 fn parse_until(text: &str) -> Result<f64, String> {
@@ -72,8 +68,7 @@ impl RepeatArgs {
     /// Whether `goodput test` is to make a series rather than one run.
     pub fn is_study(&self, output: &OutputArgs) -> bool {
         let counted = self.repeat.or(self.warmup).is_some() || self.until.is_some();
-        let is_styled = self.unit.is_some() || self.metric.is_some();
-        counted || self.resume.is_some() || is_styled && output.is_text()
+        counted || self.resume.is_some() || self.metric.is_some() && output.is_text()
     }
 
     /// `goodput test` as a study.

@@ -54,15 +54,13 @@ fn prepare(
 }
 
 /// `doubts` were printed before the study began.
-fn print(series: &Series, doubts: &[Warning], args: &RepeatArgs, output: &OutputArgs) {
+fn print(series: &Series, doubts: &[Warning], output: &OutputArgs) {
     if output.json_stream {
         output::say(output::json_line(&StudyEvent::Series(series)));
     } else if output.json {
         output::print_json(series);
     } else if series.runs().next().is_some() {
-        let text = series_text(series, args.unit);
-        let lines = Vec::from_iter(text.trim_end().lines().map(output::hint_once));
-        output::say(format_args!("\n{}", lines.join("\n")));
+        output::say(format_args!("\n{}", output::hints_once(&series_text(series))));
     }
     let is_new = |warning: &&String| !doubts.iter().any(|doubt| warning.ends_with(&doubt.message));
     warnings(series).iter().filter(is_new).for_each(output::warn);
@@ -102,10 +100,10 @@ pub fn run(asked: Result<StudyArgs, Failure>, args: &RepeatArgs, output: &Output
             let empty =
                 Series::new(session::new_id(), jiff::Timestamp::now(), Design::default(), vec![]);
             let (error, error_code) = (Some(failure.to_string()), Some(failure.code));
-            print(&Series { error, error_code, ..empty }, &[], args, output);
+            print(&Series { error, error_code, ..empty }, &[], output);
         })?;
     let cancel = interrupt();
-    let mut view = ProgressView::new(study.series(), args.unit);
+    let mut view = ProgressView::new(study.series());
     let series = study.run(&mut measure, &cancel, &mut |event| {
         match event {
             StudyEvent::Recorded { .. } | StudyEvent::Series(_) => {}
@@ -120,6 +118,6 @@ pub fn run(asked: Result<StudyArgs, Failure>, args: &RepeatArgs, output: &Output
             cancel.cancel();
         }
     });
-    print(&series, &doubts, args, output);
+    print(&series, &doubts, output);
     outcome(&series, recorder.is_enabled() && !has_failed_to_save(&series.warnings))
 }

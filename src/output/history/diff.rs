@@ -5,7 +5,7 @@ use crate::output::Table;
 use history::NetworkPath;
 use model::{
     Direction, Role, Run,
-    units::{format_count, format_percent, format_rate, format_size, format_time},
+    units::{format_asked_size, format_count, format_percent, format_rate, format_time},
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -195,7 +195,7 @@ fn value_text(name: &str, value: &Value) -> String {
     match (value, value.as_f64()) {
         (_, Some(number)) if name.ends_with("bits_per_second") => format_rate(number),
         (_, Some(number)) if name.ends_with("seconds") => format_time(number),
-        (_, Some(number)) if name.ends_with("bytes") => format_size(number as u64),
+        (_, Some(number)) if name.ends_with("bytes") => format_asked_size(number as u64),
         (_, Some(number)) if name.ends_with("percent") => format_percent(number),
         (_, Some(number)) => format_count(number as u64),
         (Value::String(text), _) => sanitized(text),

@@ -73,7 +73,7 @@ pub fn mesh_text(mesh: &Mesh) -> String {
         local_time(mesh.time),
         labelled(facts.into_iter().chain(warnings))
     );
-    format!("{}\n\n{}", head.trim_end(), output::mesh::mesh_text(mesh, None))
+    format!("{}\n\n{}", head.trim_end(), output::mesh::mesh_text(mesh))
 }
 
 pub fn settings(run: &Run) -> String {

@@ -12,14 +12,13 @@ pub use progress::progress_line;
 pub use tables::{is_small, table, unit_of};
 pub use words::{facts, findings, headline, suspect_lines, title};
 
-use super::Unit;
 use model::{mesh::Mesh, text::printable};
 
 /// The figures, then the answer. A mesh may have been imported, so its text may come from anyone.
-pub fn mesh_text(mesh: &Mesh, unit: Option<Unit>) -> String {
+pub fn mesh_text(mesh: &Mesh) -> String {
     let mut blocks = vec![format!("{}\n{}", title(mesh), facts(mesh))];
     if mesh.has_figures() {
-        blocks.push(if is_small(mesh) { table(mesh, unit).text() } else { tables::map(mesh) });
+        blocks.push(if is_small(mesh) { table(mesh).text() } else { tables::map(mesh) });
     }
     blocks.extend(headline(mesh));
     for (number, suspect) in (1..).zip(&mesh.suspects).take(words::MAX_SUSPECTS) {

@@ -14,12 +14,8 @@ pub fn is_small(mesh: &Mesh) -> bool {
     mesh.pattern != Pattern::Pairs || mesh.hosts.len() <= MAX_COLUMNS
 }
 
-pub fn unit_of(mesh: &Mesh, asked: Option<Unit>) -> Unit {
-    Unit::choose(
-        mesh.metric,
-        asked,
-        mesh.pairs.iter().filter_map(|pair| pair.figures.of(mesh.metric)),
-    )
+pub fn unit_of(mesh: &Mesh) -> Unit {
+    Unit::choose(mesh.metric, mesh.pairs.iter().filter_map(|pair| pair.figures.of(mesh.metric)))
 }
 
 /// By sender, then by receiver.
@@ -40,8 +36,8 @@ fn number(mesh: &Mesh, pair: &Pair, unit: Unit) -> Option<String> {
     figure.map(|figure| format!("{mark}{figure}")).or(pair.error.as_ref().map(|_| "failed".into()))
 }
 
-pub fn table(mesh: &Mesh, asked: Option<Unit>) -> Table {
-    let unit = unit_of(mesh, asked);
+pub fn table(mesh: &Mesh) -> Table {
+    let unit = unit_of(mesh);
     let failed = if mesh.checks_passed() { "" } else { "; ! marks a failed check" };
     if mesh.pattern != Pattern::Pairs {
         let mut table = Table::new(format!("{}{failed}", unit.caption(&unit.subject())));

@@ -4,7 +4,7 @@ use super::{
     plot::{self, Pair, RunGroup},
     section::{Plot, Section},
 };
-use crate::output::{Unit, study::difference_text};
+use crate::output::study::difference_text;
 use analysis::{stats::summarize, study};
 use history::Setup;
 use model::{
@@ -122,7 +122,7 @@ fn cautions(sides: &Sides) -> impl Iterator<Item = String> {
 }
 
 /// Nothing unless both sides measured something alike. What `metric` is about comes first.
-pub fn section(sides: &Sides, metric: Option<Metric>, unit: Option<Unit>) -> Option<Section> {
+pub fn section(sides: &Sides, metric: Option<Metric>) -> Option<Section> {
     let has = |runs: &[&Run], way| {
         runs.iter().any(|run| Metric::ALL.iter().any(|one| one.of(run, way).is_some()))
     };
@@ -141,11 +141,7 @@ pub fn section(sides: &Sides, metric: Option<Metric>, unit: Option<Unit>) -> Opt
             .each_ref()
             .map(|(_, runs)| summarize(&Vec::from_iter(runs.iter().filter_map(|run| pick(run)))));
         let (before, after) = (before?, after?);
-        let text = |value| {
-            unit.filter(|_| metric == Metric::Rate)
-                .map_or(metric.format(value), |unit| unit.text(value))
-        };
-        let values = [before.mean, after.mean].map(|value| (value, text(value)));
+        let values = [before.mean, after.mean].map(|value| (value, metric.format(value)));
         Some(Pair { words: words(&name, [&before, &after], [&values[0].1, &values[1].1]), values })
     };
     let pairs: Vec<_> = figures.into_iter().filter_map(pair).collect();
@@ -172,6 +168,6 @@ pub fn section(sides: &Sides, metric: Option<Metric>, unit: Option<Unit>) -> Opt
             runs: runs.clone(),
         })
     });
-    section.add_intervals(&groups.collect::<Vec<_>>(), unit);
+    section.add_intervals(&groups.collect::<Vec<_>>());
     Some(section)
 }

@@ -40,13 +40,11 @@ fn segments(segments: &[Segment], unit: Unit) -> Table {
     table
 }
 
-pub fn section(diagnosis: &Diagnosis, asked: Option<Unit>) -> Section {
+pub fn section(diagnosis: &Diagnosis) -> Section {
     let conclusion = &diagnosis.conclusion;
     let rates = [conclusion.up_bits_per_second, conclusion.down_bits_per_second];
-    let unit = Unit::choose(model::Metric::Rate, asked, rates.into_iter().flatten());
-    let mut text = vec![Block::Paragraph(verdict(conclusion, |rate| {
-        asked.map_or(format_rate(rate), |unit| unit.text(rate))
-    }))];
+    let unit = Unit::choose(model::Metric::Rate, rates.into_iter().flatten());
+    let mut text = vec![Block::Paragraph(verdict(conclusion, format_rate))];
     text.extend((1..).zip(&conclusion.findings).flat_map(|(number, f)| finding(number, f)));
     let mut notes = Vec::from_iter(diagnosis.error.iter().map(|error| format!("Failed: {error}")));
     notes.extend(diagnosis.cut_short.then(|| "The diagnosis was cut short.".into()));

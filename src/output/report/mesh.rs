@@ -5,13 +5,12 @@ use super::{
     section::{Block, Plot, Section},
 };
 use crate::output::{
-    Unit,
     history::format::local_time,
     mesh::{Comparison, facts, findings, headline, is_small, suspect_lines, table, title, unit_of},
 };
 use model::mesh::Mesh;
 
-pub fn section(mesh: &Mesh, unit: Option<Unit>) -> Section {
+pub fn section(mesh: &Mesh) -> Section {
     let mut text = Vec::from_iter(headline(mesh).map(Block::Paragraph));
     for (number, suspect) in (1..).zip(&mesh.suspects) {
         let [accusation, evidence, advice] = suspect_lines(mesh, suspect);
@@ -27,11 +26,11 @@ pub fn section(mesh: &Mesh, unit: Option<Unit>) -> Section {
         title: title(mesh) + &label,
         facts: format!("Mesh {} of {}: {}", mesh.id, local_time(mesh.time), facts(mesh)),
         text,
-        tables: Vec::from_iter((is_small(mesh) && mesh.has_figures()).then(|| table(mesh, unit))),
+        tables: Vec::from_iter((is_small(mesh) && mesh.has_figures()).then(|| table(mesh))),
         notes: findings(mesh).into_iter().chain(warnings).collect(),
         ..Section::default()
     };
-    section.add(Plot::HeatMap, plot::mesh(mesh, unit_of(mesh, unit)));
+    section.add(Plot::HeatMap, plot::mesh(mesh, unit_of(mesh)));
     section
 }
 
@@ -39,7 +38,7 @@ pub fn section(mesh: &Mesh, unit: Option<Unit>) -> Section {
 #[cfg(feature = "web")]
 pub fn running(mesh: &Mesh) -> Section {
     let mut section = Section { title: title(mesh), facts: "So far".into(), ..Section::default() };
-    section.add(Plot::HeatMap, plot::mesh(mesh, unit_of(mesh, None)));
+    section.add(Plot::HeatMap, plot::mesh(mesh, unit_of(mesh)));
     section
 }
 

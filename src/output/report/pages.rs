@@ -14,10 +14,10 @@ pub fn view_of(selection: &Selection) -> Vec<Section> {
     let Selection { runs, studies, diagnoses, watches, meshes, .. } = selection;
     let ([run], 0) = (&runs[..], studies.len() + diagnoses.len() + watches.len() + meshes.len())
     else {
-        return sections(selection, 2, None, None);
+        return sections(selection, 2, None);
     };
     let mut section = runs::in_full(run);
-    section.add_intervals(&runs::groups(&[run], &[String::new()]), None);
+    section.add_intervals(&runs::groups(&[run], &[String::new()]));
     vec![section]
 }
 
@@ -25,7 +25,7 @@ pub fn view_of(selection: &Selection) -> Vec<Section> {
 pub fn trend_of(runs: &[Run], like: Option<&Run>) -> Vec<Section> {
     let kind = |run| (NetworkPath::of(run, Direction::Up), Setup::of(run));
     let alike = runs.iter().filter(|run| like.is_none_or(|like| kind(run) == kind(like)));
-    let mut sections = section::paths(alike, 1, None, None);
+    let mut sections = section::paths(alike, 1, None);
     if sections.is_empty() {
         let facts = "There is no complete run of this kind. Those of a sweep do not count.".into();
         sections.push(Section { title: "No trend".into(), facts, ..Section::default() });

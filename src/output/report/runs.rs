@@ -101,10 +101,10 @@ pub fn groups<'a>(runs: &[&'a Run], names: &[String]) -> Vec<RunGroup<'a>> {
 }
 
 /// Newest first. With `plots`, they are drawn too.
-pub fn list(oldest_first: &[Run], unit: Option<Unit>, plots: bool) -> Section {
+pub fn list(oldest_first: &[Run], plots: bool) -> Section {
     let rates =
         oldest_first.iter().flat_map(Run::flows).map(|(_, flow)| flow.total.bits_per_second);
-    let rate_unit = Unit::choose(Metric::Rate, unit, rates);
+    let rate_unit = Unit::choose(Metric::Rate, rates);
     let listed = || oldest_first.iter().rev().take(MAX_LISTED_RUNS);
     let has_rates = listed().any(|run| run.flows().next().is_some());
     let mut table =
@@ -123,7 +123,7 @@ pub fn list(oldest_first: &[Run], unit: Option<Unit>, plots: bool) -> Section {
             let each = Direction::ALL.into_iter().filter_map(|way| metric.of(run, way));
             each.map(|value| metric.format(value)).reduce(|up, down| format!("{up} / {down}"))
         };
-        table.number_column(Unit::choose(metric, None, []).noun(), listed().map(both_ways));
+        table.number_column(Unit::choose(metric, []).noun(), listed().map(both_ways));
     }
     table.text_column("label", listed().map(|run| run.label.clone()));
     let tags = |run: &Run| {
@@ -143,7 +143,7 @@ pub fn list(oldest_first: &[Run], unit: Option<Unit>, plots: bool) -> Section {
     let mut groups = groups(&drawn, &names);
     // Not all fit, and the newest matter most.
     groups.reverse();
-    section.add_intervals(&groups, unit);
+    section.add_intervals(&groups);
     section
 }
 

@@ -65,8 +65,8 @@ impl Section {
     }
 
     /// The plots of what went on within the runs.
-    pub(super) fn add_intervals(&mut self, groups: &[RunGroup], rate_unit: Option<Unit>) {
-        self.add(Plot::Time, plot::over_time(groups, rate_unit));
+    pub(super) fn add_intervals(&mut self, groups: &[RunGroup]) {
+        self.add(Plot::Time, plot::over_time(groups));
         self.add(Plot::Latency, plot::distribution(groups));
     }
 }
@@ -100,9 +100,9 @@ fn runs_by_entry<'a>(grid: &Grid<'a>) -> Vec<RunGroup<'a>> {
         .collect()
 }
 
-pub fn study(series: &Series, asked: Option<Unit>) -> Section {
+pub fn study(series: &Series) -> Section {
     let grid = Grid::new(series);
-    let unit = grid.unit(asked);
+    let unit = grid.unit();
     let mut section = Section {
         title: study::title(series),
         facts: format!(
@@ -124,7 +124,7 @@ pub fn study(series: &Series, asked: Option<Unit>) -> Section {
     }
     section.add(Plot::Spread, plot::spread(&grid, unit));
     section.add(Plot::Order, plot::in_order(&grid, unit));
-    section.add_intervals(&runs_by_entry(&grid), asked);
+    section.add_intervals(&runs_by_entry(&grid));
     section
 }
 
@@ -170,9 +170,9 @@ fn mixed_setup_warnings(grid: &Grid) -> impl Iterator<Item = String> {
 }
 
 /// `series` comes from `analysis::study::group`.
-pub fn conditions(series: &Series, unit: Option<Unit>) -> Section {
+pub fn conditions(series: &Series) -> Section {
     let grid = Grid::new(series);
-    let unit = grid.unit(unit);
+    let unit = grid.unit();
     let tags: Vec<_> = series.design.vary.iter().map(|vary| vary.name.as_str()).collect();
     let targets: Vec<_> = series.design.targets.iter().map(ToString::to_string).collect();
     let runs = counted(series.runs().count() as u64, "run");
@@ -201,7 +201,6 @@ pub fn paths<'a>(
     runs: impl Iterator<Item = &'a Run>,
     min_days: usize,
     metric: Option<Metric>,
-    unit: Option<Unit>,
 ) -> Vec<Section> {
     let mut pools: BTreeMap<_, (Metric, BTreeMap<Date, Vec<f64>>)> = BTreeMap::new();
     for run in runs.filter(|run| run.is_complete()) {
@@ -224,7 +223,7 @@ pub fn paths<'a>(
     let section = |((path, service), (metric, days)): (_, (_, BTreeMap<Date, Vec<f64>>))| {
         let days = days.into_iter().filter_map(|(date, rates)| Some((date, summarize(&rates)?)));
         let days: Vec<_> = days.collect();
-        let unit = Unit::choose(metric, unit, days.iter().map(|(_, day)| day.median));
+        let unit = Unit::choose(metric, days.iter().map(|(_, day)| day.median));
         path_by_day(&path, service, &days, unit)
     };
     let all = pools.len();
@@ -244,8 +243,10 @@ fn path_by_day(
     let mut table =
         Table::new(unit.caption(&format!("{} {}", unit.subject(), path.direction.name())));
     table.text_column("day", days.iter().map(|(date, _)| Some(date.to_string())));
-    table.number_column("runs", days.iter().map(|(_, day)| Some(day.n.to_string())));
-    for (column, heading) in ["median", "min", "max"].into_iter().enumerate() {
+    let has_repeats = days.iter().any(|(_, day)| day.n > 1);
+    table.number_column("runs", days.iter().map(|(_, day)| has_repeats.then(|| day.n.to_string())));
+    let headings: &[_] = if has_repeats { &["median", "min", "max"] } else { &["measured"] };
+    for (column, heading) in headings.iter().enumerate() {
         let figure = |d: &Summary| unit.number_like([d.median, d.min, d.max][column], d.median);
         table.number_column(heading, days.iter().map(|(_, day)| Some(figure(day))));
     }

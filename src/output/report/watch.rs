@@ -5,7 +5,7 @@ use super::{
     section::{Block, Plot, Section},
 };
 use crate::output::{
-    Table, Unit,
+    Table,
     history::format::local_time,
     watch::{clock_time, depth, direction, length, summary},
 };
@@ -13,7 +13,7 @@ use model::{text::counted, watch::Watch};
 
 const MAX_LISTED_EVENTS: usize = 500;
 
-pub fn section(watch: &Watch, unit: Option<Unit>) -> Section {
+pub fn section(watch: &Watch) -> Section {
     let all = watch.events.len();
     let mut table = Table::new(match all {
         ..=MAX_LISTED_EVENTS => counted(all as u64, "event"),
@@ -44,9 +44,7 @@ pub fn section(watch: &Watch, unit: Option<Unit>) -> Section {
             .collect(),
         ..Section::default()
     };
-    section.add(
-        Plot::Time,
-        (0..watch.targets.len()).filter_map(|path| plot::timeline(watch, path, unit)),
-    );
+    section
+        .add(Plot::Time, (0..watch.targets.len()).filter_map(|path| plot::timeline(watch, path)));
     section
 }

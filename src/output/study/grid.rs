@@ -171,7 +171,7 @@ impl<'a> Grid<'a> {
 
     /// "Rate up", or "Rate" where both directions were measured.
     pub fn subject(&self) -> String {
-        let subject = self.unit(None).subject();
+        let subject = self.unit().subject();
         match self.series.directions()[..] {
             [only] if !self.is_of_transactions() => format!("{subject} {}", only.name()),
             _ => subject,
@@ -182,8 +182,7 @@ impl<'a> Grid<'a> {
         self.entries.iter().filter_map(|entry| Some((entry, entry.summary?)))
     }
 
-    pub fn unit(&self, asked: Option<super::Unit>) -> super::Unit {
-        let asked = asked.or(super::Unit::typed_in(&self.series.design));
-        super::Unit::choose(self.metric(), asked, self.measured().map(|(_, s)| s.mean))
+    pub fn unit(&self) -> super::Unit {
+        super::Unit::choose(self.metric(), self.measured().map(|(_, s)| s.mean))
     }
 }

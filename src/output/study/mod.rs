@@ -16,9 +16,9 @@ use super::Unit;
 use model::series::Series;
 
 /// The table and findings of a study.
-pub fn series_text(series: &Series, unit: Option<Unit>) -> String {
+pub fn series_text(series: &Series) -> String {
     let grid = Grid::new(series);
-    let unit = grid.unit(unit);
+    let unit = grid.unit();
     let mut blocks = vec![format!("{}\n{}\n", title(series), facts(series))];
     if !grid.entries.is_empty() {
         blocks.push(summary_table(&grid, unit).text());

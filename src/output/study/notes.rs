@@ -152,12 +152,13 @@ fn failure_note(entry: &Entry) -> Option<String> {
     ))
 }
 
-fn check_note(check: &Check, unit: Unit) -> String {
+fn check_note(check: &Check, runs: usize, unit: Unit) -> String {
     let (flag, metric) = (check.name.flag(), check.name.metric());
     let in_unit = [metric, unit.metric] == [Metric::Rate; 2];
     let show = |value| if in_unit { unit.text(value) } else { metric.format(value) };
     let median = check.measured.map_or("not measured".into(), show);
-    format!("Check failed: {flag} is {}, and the median was {median}.", show(check.limit))
+    let which = if runs > 1 { "the median" } else { "the run" };
+    format!("Check FAILED: {flag} {}, {which} was {median}.", show(check.limit))
 }
 
 /// The best settings, then whatever should make a reader careful.
@@ -183,7 +184,9 @@ pub fn findings(grid: &Grid, unit: Unit) -> Vec<String> {
         let failed = entry.cell.checks.iter().filter(|check| !check.passed);
         let failed =
             failed.filter(|check| check.direction == entry.direction || !has_row(check.direction));
-        failed.map(|check| check_note(check, unit)).reduce(|a, b| format!("{a} {b}"))
+        failed
+            .map(|check| check_note(check, entry.cell.complete_runs().count(), unit))
+            .reduce(|a, b| format!("{a} {b}"))
     };
     type Note<'a> = &'a dyn Fn(&Entry) -> Option<String>;
     let kinds: [Note; 4] = [

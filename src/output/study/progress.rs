@@ -1,7 +1,6 @@
 //! A running study on a terminal: a line for each run, with the time left.
 
 use super::cell_names;
-use crate::output::Unit;
 use indicatif::{ProgressBar, ProgressStyle};
 use model::{
     Event, Metric, Run,
@@ -14,7 +13,6 @@ use runner::study::{Progress, StudyEvent};
 /// Writes to standard error, with a bar below the lines if that is a terminal.
 pub struct ProgressView {
     bar: ProgressBar,
-    unit: Option<Unit>,
     cell_names: Vec<String>,
     /// With `--until`, the end may come sooner than planned.
     may_end_early: bool,
@@ -23,20 +21,15 @@ pub struct ProgressView {
 }
 
 impl ProgressView {
-    pub fn new(series: &Series, unit: Option<Unit>) -> Self {
+    pub fn new(series: &Series) -> Self {
         let style = ProgressStyle::with_template("{bar:20} {wide_msg}");
         Self {
             bar: ProgressBar::new(0).with_style(style.unwrap_or(ProgressStyle::default_bar())),
-            unit: unit.or(Unit::typed_in(&series.design)),
             cell_names: cell_names(series),
             may_end_early: series.design.until_percent.is_some(),
             metric: series.design.metric,
             running: String::new(),
         }
-    }
-
-    fn rate(&self, bits_per_second: f64) -> String {
-        self.unit.map_or_else(|| format_rate(bits_per_second), |unit| unit.text(bits_per_second))
     }
 
     /// "window=8K, warm-up: ", or nothing where all runs are alike.
@@ -64,7 +57,7 @@ impl ProgressView {
             format!(
                 "{} {}{}",
                 direction.name(),
-                self.rate(flow.total.bits_per_second),
+                format_rate(flow.total.bits_per_second),
                 other.unwrap_or_default()
             )
         });
@@ -97,7 +90,7 @@ impl ProgressView {
             }
             StudyEvent::Test(Event::Interval(interval)) => {
                 let (way, rate) = (interval.direction.name(), interval.total.bits_per_second);
-                self.bar.set_message(format!("{}{way} {}", self.running, self.rate(rate)));
+                self.bar.set_message(format!("{}{way} {}", self.running, format_rate(rate)));
             }
             StudyEvent::Test(Event::Queued { position }) => {
                 self.bar.set_message(format!("{}number {position} in the queue", self.running));

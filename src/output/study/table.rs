@@ -26,7 +26,7 @@ fn add_other_metrics(table: &mut Table, grid: &Grid) {
             _ => &[None],
         };
         for direction in directions {
-            let name = Unit::choose(metric, None, []).noun();
+            let name = Unit::choose(metric, []).noun();
             let way = direction.filter(|_| is_of_load).map(|way| format!(" {}", way.name()));
             let median =
                 |entry: &Entry| entry.median_of(metric, direction.unwrap_or(entry.direction));
@@ -68,7 +68,7 @@ pub fn summary_table(grid: &Grid, unit: Unit) -> Table {
         table.number_column("failed", entries().map(|entry| Some(entry.cell.failed.to_string())));
     }
     type Figure = fn(&model::series::Summary) -> Option<f64>;
-    let single: [(&str, Figure); 1] = [(unit.noun(), |s| Some(s.mean))];
+    let single: [(&str, Figure); 1] = [("measured", |s| Some(s.mean))];
     let statistics: [(&str, Figure); 6] = [
         ("mean", |s| Some(s.mean)),
         ("±95%", |s| Some(s.ci95?[1] - s.mean)),

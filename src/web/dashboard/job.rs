@@ -166,7 +166,7 @@ fn study(study: Study, jobs: &JobState, cancel: &Cancel) -> JobResult {
     });
     let measured = !series.directions().is_empty();
     if measured {
-        jobs.log(format_args!("\n{}", series_text(&series, None).trim_end()));
+        jobs.log(format_args!("\n{}", series_text(&series).trim_end()));
     }
     study::warnings(&series).iter().for_each(|text| jobs.log(format_args!("Warning: {text}")));
     failed_checks(jobs, !series.checks_passed());
@@ -268,12 +268,8 @@ fn mesh(mesh: Mesh, jobs: &JobState, recorder: Recorder, cancel: &Cancel) -> Job
                     &json!({"text": text, "done": progress.done, "total": progress.total}),
                 );
             }
-            MeshEvent::Pair { pair, .. } => {
-                if let Some(place) =
-                    mesh.pairs.iter_mut().find(|old| old.from == pair.from && old.to == pair.to)
-                {
-                    place.clone_from(pair);
-                }
+            MeshEvent::Pair { index, pair, .. } => {
+                mesh.pairs[*index].clone_from(pair);
                 let so_far = so_far.clone();
                 jobs.show(move || {
                     let mesh = so_far.lock().unwrap_or_else(PoisonError::into_inner).clone();
@@ -283,7 +279,7 @@ fn mesh(mesh: Mesh, jobs: &JobState, recorder: Recorder, cancel: &Cancel) -> Job
         }
     });
     jobs.publish("step", &json!({"text": ""}));
-    jobs.log(output::mesh::mesh_text(&mesh, None));
+    jobs.log(output::mesh::mesh_text(&mesh));
     log_warnings(jobs, &mesh.warnings);
     failed_checks(jobs, mesh.error.is_none() && !mesh.cut_short && !mesh.checks_passed());
     let result = JobResult {

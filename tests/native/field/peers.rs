@@ -151,3 +151,11 @@ fn case_38_so_are_tcp_downloads_that_start_together() {
         assert!(out.contains(&format!(" {megabytes}.0000 MB /")), "{out}");
     });
 }
+
+#[test]
+fn a_window_that_real_iperf3_refuses_for_udp_is_not_blamed_on_a_firewall() {
+    let iperf3 = lab::Host::local().iperf3_server("");
+    let line = format!("test 127.0.0.1:{} --udp --time 1 --window 500M", iperf3.port);
+    let said = lab::goodput!().run(line).expect_code(1).stderr;
+    assert!(said.contains("did not grant the window"), "{said}");
+}

@@ -92,7 +92,10 @@ impl Store {
     pub fn named_mesh(&self, typed: &str) -> Result<Mesh, Error> {
         let found = match typed.trim() {
             "last" => self.meshes(&Filter { limit: Some(1), ..Filter::default() })?.pop(),
-            _ => self.mesh(&self.resolve(typed)?)?,
+            _ => match self.resolve(typed) {
+                Err(Error::NotFound { .. }) => None,
+                id => self.mesh(&id?)?,
+            },
         };
         found.ok_or(Error::NotFound {
             kind: KIND,

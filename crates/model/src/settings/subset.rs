@@ -29,8 +29,8 @@ pub trait Flags {
     const OWN: &[(&str, Option<&str>)];
     /// Those of the shared flags that it has no use for.
     const NOT_SHARED: &[&str] = &[];
-    /// Why the other flags do not apply.
-    const REASON: &str = "chooses its own tests";
+    /// A flag that it refuses, and its own for the same purpose.
+    const INSTEAD: &[(&str, &str)] = &[];
 
     fn applies(name: &str) -> bool {
         (SHARED.contains(&name) && !Self::NOT_SHARED.contains(&name))
@@ -38,13 +38,16 @@ pub trait Flags {
     }
 
     fn check(settings: &Settings) -> Result<(), SettingError> {
-        match settings.iter().find(|(name, _)| !Self::applies(name)) {
-            Some((name, _)) => Err(SettingError::Conflict(format!(
-                "--{name} does not apply to {0}, which {1}; see 'goodput {0} --help'",
-                Self::COMMAND,
-                Self::REASON
-            ))),
-            None => Ok(()),
-        }
+        let Some((name, _)) = settings.iter().find(|(name, _)| !Self::applies(name)) else {
+            return Ok(());
+        };
+        let advice = match Self::INSTEAD.iter().find(|(refused, _)| *refused == name) {
+            Some((_, own)) => format!("use {own}"),
+            None => format!("'goodput {} --help' lists its flags", Self::COMMAND),
+        };
+        Err(SettingError::Conflict(format!(
+            "--{name} does not apply to {}; {advice}",
+            Self::COMMAND
+        )))
     }
 }

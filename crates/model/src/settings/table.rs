@@ -76,7 +76,9 @@ fn positive(value: u64) -> Parsed<Option<u64>> {
 }
 
 fn size(text: &str, range: RangeInclusive<u32>) -> Parsed<Option<u32>> {
-    within(units::parse_size(text)?, range).map(Some)
+    let [low, high] = [range.start(), range.end()].map(|end| units::typed_size((*end).into()));
+    let outside = |_| format!("{} is not from {low} to {high} bytes", text.trim());
+    Ok(Some(within(units::parse_size(text)?, range).map_err(outside)?))
 }
 
 fn rate_or_none(text: &str) -> Parsed<Option<u64>> {
@@ -136,9 +138,9 @@ fn per_second(text: &str) -> Parsed<Option<f64>> {
 
 #[rustfmt::skip] // One setting to two lines reads as a table.
 pub const SETTINGS: &[Setting] = &[
-    switch(WHAT, "up", "Send to the far end (default for a test server)",
+    switch(WHAT, "up", "Send to the far end [default for a test server]",
         |r, _| put(&mut r.plan.direction, Directions::Up)),
-    switch(WHAT, "down", "Receive from the far end (default for a file)",
+    switch(WHAT, "down", "Receive from the far end [default for a file]",
         |r, _| put(&mut r.plan.direction, Directions::Down)),
     switch(WHAT, "both", "Up, then down",
         |r, _| put(&mut r.plan.direction, Directions::Both)),
@@ -168,7 +170,7 @@ pub const SETTINGS: &[Setting] = &[
     switch(LENGTH, "blocks", "Move this many blocks or datagrams of --length",
         |r, v| put(&mut r.plan.blocks, positive(count(v)?)?)).takes("N"),
     switch(LENGTH, "rate", "Limit in bit/s, in total over the streams (100M, 2.5G); 0 is unlimited",
-        |r, v| { r.plan.rate_unit = units::RateUnit::of(v); put(&mut r.plan.rate_bits_per_second, rate_or_none(v)?) }).takes("RATE"),
+        |r, v| put(&mut r.plan.rate_bits_per_second, rate_or_none(v)?)).takes("RATE"),
     switch(LENGTH, "omit", "Run this long first, and leave it out of the result",
         |r, v| put(&mut r.plan.omit, units::parse_time(v)?)).takes("TIME"),
     switch(LENGTH, "interval", "Time between live figures, from 100ms; 0 for none [default: 1s]",
@@ -243,7 +245,7 @@ pub const SETTINGS: &[Setting] = &[
         |r, v| put(&mut r.plan.ca_file, Some(v.into()))).takes("FILE"),
 
     switch(RESULT, "min-rate", "Exit with 3 if a direction is slower than this",
-        |r, v| { r.plan.min_rate_unit = units::RateUnit::of(v); put(&mut r.plan.min_rate_bits_per_second, Some(units::parse_rate(v)?)) }).takes("RATE"),
+        |r, v| put(&mut r.plan.min_rate_bits_per_second, Some(units::parse_rate(v)?))).takes("RATE"),
     switch(RESULT, "max-loss", "Exit with 3 if UDP loses more than this (0.1%)",
         |r, v| put(&mut r.plan.max_loss_percent, Some(units::parse_percent(v)?))).takes("PERCENT"),
     switch(RESULT, "max-latency", "Exit with 3 if the round trip under load (99th percentile) is longer",

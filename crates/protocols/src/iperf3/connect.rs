@@ -96,7 +96,9 @@ impl Connector<'_> {
                 Err(error) => return Err(failed(error)),
             }
         }
-        Err(errors::udp_set_up(address, waited))
+        // A server that could not set its socket up says so on the control connection.
+        let refusal = control.pending_error().filter(|error| error.code() == ErrorCode::Denied);
+        Err(refusal.unwrap_or_else(|| errors::udp_set_up(address, waited)))
     }
 
     /// Waits for the server to have all streams. A goodput server is sent hellos until it has.

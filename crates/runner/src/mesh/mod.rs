@@ -38,6 +38,9 @@ pub enum MeshEvent<'a> {
     /// A test has ended, and this is its pair now.
     Pair {
         stage: Stage,
+        /// Its place in the mesh's `pairs`.
+        #[serde(skip)]
+        index: usize,
         #[serde(flatten)]
         pair: &'a Pair,
     },
@@ -201,7 +204,7 @@ impl Running<'_> {
     }
 
     fn changed(&mut self, index: usize, stage: Stage) {
-        (self.listen)(&MeshEvent::Pair { stage, pair: &self.mesh.pairs[index] });
+        (self.listen)(&MeshEvent::Pair { stage, index, pair: &self.mesh.pairs[index] });
         self.unsaved.push(index);
         if self.saved_at.elapsed() >= SAVE_EVERY {
             self.recorder = self.recorder.record_mesh(&mut self.mesh, Some(&self.unsaved));

@@ -5,6 +5,7 @@ use model::{
     series::Vary,
     settings::{SETTINGS, Settings},
     text::printable,
+    units::{self, RateUnit},
 };
 
 const MAX_VALUES: usize = 200;
@@ -63,7 +64,16 @@ fn doublings(name: &str, first: &str, last: &str) -> Result<Vec<String>, String>
     }
     let below = std::iter::successors(Some(low), |amount| Some(amount * 2.0));
     let amounts = below.take_while(|amount| *amount < high).chain([high]);
-    Ok(amounts.map(|amount| format_amount(name, amount)).collect())
+    // Each in the unit of the first, if that is bytes a second.
+    let unit = first.trim_start_matches(|c: char| !c.is_alphabetic());
+    let size = units::parse_rate(&format!("1{unit}"))
+        .ok()
+        .filter(|_| RateUnit::of(first) != RateUnit::Bits);
+    let format = |amount: f64| match size {
+        Some(size) => format!("{}{unit}", amount / size as f64),
+        None => format_amount(name, amount),
+    };
+    Ok(amounts.map(format).collect())
 }
 
 pub fn parse(text: &str) -> Result<Vary, String> {

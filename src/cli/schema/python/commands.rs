@@ -10,6 +10,7 @@ const HEAD: &str = r#""""Each function starts a command, and returns at once wit
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from datetime import timedelta
 from typing import NoReturn
 
 from . import results
@@ -62,7 +63,11 @@ const SECRETS: [(&str, &str, &str); 2] = [
 ];
 const COMMON: [(&str, &str, &str); 2] = [
     ("history_file", "File", "The history to use, in place of the user's"),
-    ("deadline", "float", "Seconds after which it is stopped, and DeadlineError raised"),
+    (
+        "deadline",
+        "float | timedelta",
+        "The seconds after which it is stopped, and DeadlineError raised",
+    ),
 ];
 
 struct Parameter {

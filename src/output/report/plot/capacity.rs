@@ -12,7 +12,7 @@ use model::Metric;
 pub fn capacity(steps: &[Step]) -> Option<Figure> {
     let steps = Vec::from_iter(steps.iter().filter(|step| step.phase != Phase::Train));
     let highest = steps.iter().map(|step| step.sent_bits_per_second).reduce(f64::max)?;
-    let unit = Unit::choose(Metric::Rate, None, [highest]);
+    let unit = Unit::choose(Metric::Rate, [highest]);
     let dot = |step: &&Step| {
         let [sent, arrived] = [step.sent_bits_per_second, step.received_bits_per_second];
         let tooltip = format!("{} of {} arrived", unit.text(arrived), unit.text(sent));

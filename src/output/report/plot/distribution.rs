@@ -29,7 +29,7 @@ pub fn distribution(groups: &[RunGroup]) -> Option<Figure> {
     let points = |one: &Quantiles| one.percentiles().filter(|(_, seconds)| *seconds > 0.0);
     let all_seconds = || lines.iter().flatten().flat_map(points).map(|(_, seconds)| seconds);
     all_seconds().next()?;
-    let unit = Unit::choose(Metric::Latency, None, all_seconds());
+    let unit = Unit::choose(Metric::Latency, all_seconds());
     let (low, high) = extent(all_seconds().map(|seconds| unit.scale(seconds)));
     let is_wide = high >= 8.0 * low;
     let x_axis = match is_wide {

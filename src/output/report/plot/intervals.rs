@@ -54,7 +54,7 @@ fn levels(run: &Run, direction: Direction, metric: Metric) -> Vec<(f64, f64, f64
 }
 
 /// A panel for each metric that was measured, with a line for each run.
-pub fn over_time(groups: &[RunGroup], rate_unit: Option<Unit>) -> Option<Figure> {
+pub fn over_time(groups: &[RunGroup]) -> Option<Figure> {
     let shown = &groups[..groups.len().min(COLOURS)];
     let lines = || {
         shown.iter().enumerate().flat_map(|(colour, group)| {
@@ -68,8 +68,7 @@ pub fn over_time(groups: &[RunGroup], rate_unit: Option<Unit>) -> Option<Figure>
     let panel = |metric: Metric| {
         let all =
             Vec::from_iter(lines().map(|(colour, run, way)| (colour, levels(run, way, metric))));
-        let unit =
-            Unit::choose(metric, rate_unit, all.iter().flat_map(|(_, one)| one).map(|one| one.2));
+        let unit = Unit::choose(metric, all.iter().flat_map(|(_, one)| one).map(|one| one.2));
         let steps = |(colour, levels): (usize, Vec<(f64, f64, f64)>)| {
             chart::steps(
                 colour,

@@ -63,7 +63,7 @@ fn draw_events(figure: &mut Canvas, watch: &Watch, path: usize, axis: &Axis) {
     }
 }
 
-pub fn timeline(watch: &Watch, path: usize, rate_unit: Option<Unit>) -> Option<Figure> {
+pub fn timeline(watch: &Watch, path: usize) -> Option<Figure> {
     let samples: Vec<_> = watch.timeline.iter().filter(|one| one.path == path).collect();
     let seconds = f64::from(samples.last()?.end).max(watch.seconds).max(1.0);
     // Where one step stands for several samples it shows the worst, which is what a watch is for.
@@ -103,11 +103,7 @@ pub fn timeline(watch: &Watch, path: usize, rate_unit: Option<Unit>) -> Option<F
         (Metric::Loss, vec![(4, levels(loss, f32::max))]),
     ];
     let panels = all.into_iter().filter_map(|(metric, lines)| {
-        let unit = Unit::choose(
-            metric,
-            rate_unit,
-            lines.iter().flat_map(|(_, line)| line).map(|one| one.2),
-        );
+        let unit = Unit::choose(metric, lines.iter().flat_map(|(_, line)| line).map(|one| one.2));
         let traces = lines.into_iter().flat_map(|(colour, line)| {
             chart::steps(
                 colour,
