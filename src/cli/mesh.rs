@@ -59,6 +59,10 @@ impl Flags for MeshFlags {
         ("dont-fragment", None), ("copy", None), ("ssh-option", None), ("max-loss", None),
         ("max-latency", None), ("max-jitter", None), ("label", None), ("tag", None),
     ];
+    const INSTEAD: &[(&str, &str)] = &[
+        ("up", "--to or --from; else each pair runs both ways"),
+        ("down", "--to or --from; else each pair runs both ways"),
+    ];
     const NOT_SHARED: &[&str] = &["up", "down", "data-port", "bind", "device", "affinity", "retry"];
 }
 

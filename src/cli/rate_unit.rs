@@ -4,7 +4,7 @@ use crate::output::Unit;
 use clap::ArgMatches;
 use model::units::RateUnit;
 
-/// [`choose`] reads it, before the command runs.
+// `choose` reads it, before the command runs.
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct UnitFlag {
     /// Show rates in this unit, such as MB/s or Gbit/s [default: bytes if a rate is typed so, else bits]

@@ -30,10 +30,10 @@ use section::Section;
 pub fn sections(selection: &Selection, min_days: usize, metric: Option<Metric>) -> Vec<Section> {
     let Selection { diagnoses, watches, meshes, studies, runs, .. } = selection;
     let mut sections = Vec::new();
-    sections.extend(diagnoses.iter().map(|found| diagnosis::section(found)));
-    sections.extend(watches.iter().map(|watch| watch::section(watch)));
+    sections.extend(diagnoses.iter().map(diagnosis::section));
+    sections.extend(watches.iter().map(watch::section));
     sections.extend(mesh::comparison(meshes));
-    sections.extend(meshes.iter().map(|one| mesh::section(one)));
+    sections.extend(meshes.iter().map(mesh::section));
     // A sweep tries bad settings on purpose, which says nothing about the path.
     let plain =
         || studies.iter().filter(|study| study.design.vary.is_empty()).flat_map(Series::runs);
@@ -44,7 +44,7 @@ pub fn sections(selection: &Selection, min_days: usize, metric: Option<Metric>) 
         |run: &Run| sides.iter().flatten().flat_map(|side| &side.1).any(|one| one.id == run.id);
     let plots = compared.is_none() || !runs.iter().all(is_drawn);
     sections.extend(compared);
-    sections.extend(studies.iter().map(|study| section::study(study)));
+    sections.extend(studies.iter().map(section::study));
     // Of several, how they differ comes first.
     let (list, is_few) =
         ((!runs.is_empty()).then(|| runs::list(runs, plots)), runs.len() <= runs::MAX_RUNS_IN_FULL);

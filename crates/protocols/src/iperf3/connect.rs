@@ -96,9 +96,20 @@ impl Connector<'_> {
                 Err(error) => return Err(failed(error)),
             }
         }
-        // A server that could not set its socket up says so on the control connection.
-        let refusal = control.pending_error().filter(|error| error.code() == ErrorCode::Denied);
-        Err(refusal.unwrap_or_else(|| errors::udp_set_up(address, waited)))
+        // A server that could not set its socket up has said so, or as iperf3 3.12 just closed.
+        Err(match control.pending_error() {
+            Some(error) if error.code() == ErrorCode::Denied => error,
+            Some(error)
+                if error.code() == ErrorCode::Closed && self.plan.window_bytes.is_some() =>
+            {
+                Error::new(
+                    ErrorCode::Closed,
+                    "the server closed the connection during UDP set-up, as iperf3 does if its kernel \
+                     did not grant the window; raise net.core.rmem_max and wmem_max there",
+                )
+            }
+            _ => errors::udp_set_up(address, waited),
+        })
     }
 
     /// Waits for the server to have all streams. A goodput server is sent hellos until it has.

@@ -128,7 +128,7 @@ mod tests {
             ("bytes=5MB..100MB", "5MB 10MB 20MB 40MB 80MB 100MB"),
             ("length=1448..4K", "1448 2896 4K"),
             ("rate=400k..2M,0", "400k 800k 1.6M 2M 0"),
-            ("rate=1MB/s..2MB/s", "8M 16M"),
+            ("rate=1MB/s..2MB/s", "1MB/s 2MB/s"),
             ("time=250ms..1", "250ms 500ms 1s"),
             ("Streams = 1..8, 3, 4,", "1 2 4 8 3"),
             ("window=1M,1024K", "1M"),
