@@ -56,7 +56,8 @@ fn connection(pair: &Pair) -> [TcpStream; 2] {
 }
 
 pub fn tcp(pair: &Pair) -> Contender<'_> {
-    const BYTES: usize = 1 << 19;
+    // Eight full packets.
+    const BYTES: usize = 8 * 45 * 1448;
     Contender::new("minimal loop".into(), |seconds| {
         let [near, far] = connection(pair).map(Socket::from);
         near.set_write_timeout(Some(Duration::from_millis(20))).expect("a timeout");

@@ -1,6 +1,9 @@
 //! The loop that fills a byte stream.
 
-use crate::{ByteStream, IO_TIMEOUT, Worker, send_frames, source::Source};
+use crate::{
+    ByteStream, IO_TIMEOUT, Worker, send_frames,
+    source::{self, Source},
+};
 use model::Plan;
 use os::{Socket, tcp_queue};
 use std::io;
@@ -62,9 +65,11 @@ fn fill(worker: &mut Worker, stream: &dyn ByteStream, source: &mut Source) -> io
             return Ok(());
         }
         while left > 0 {
-            let sent = backlog
-                .wait_for_room()
-                .and_then(|()| source.send(stream, left.min(length) as usize));
+            let part = match fixed {
+                Some(_) => left.min(length) as usize,
+                None => source.whole_packets(left.min(length) as usize, backlog.packet_bytes),
+            };
+            let sent = backlog.wait_for_room().and_then(|()| source.send(stream, part));
             match sent {
                 Ok(0) => return Ok(()),
                 Ok(sent) => {
@@ -106,11 +111,19 @@ fn fixed_write(worker: &Worker) -> Option<u64> {
     worker.job().length_bytes.map(u64::from).or(paced)
 }
 
+/// The payload of the largest packet that Linux hands a device (`tcp_xmit_size_goal`). A sender that
+/// is the limit sends the rest of each write as a short packet, which costs as much as a full one.
+fn packet_bytes(mss: u32) -> usize {
+    const GSO_BYTES: u32 = 65_536 - 321;
+    GSO_BYTES.checked_div(mss).map_or(1, |segments| segments.max(1) * mss) as usize
+}
+
 /// Keeps the unsent data in the socket to about 100 ms of the path's rate. Left alone, the
 /// kernel takes megabytes, which a slow link needs many seconds to deliver after the test.
 struct Backlog<'a> {
     socket: Option<&'a Socket>,
     min_bytes: u64,
+    packet_bytes: usize,
     limit: u64,
     period_start: u64,
     acknowledged_at_start: u64,
@@ -134,6 +147,7 @@ impl<'a> Backlog<'a> {
         Self {
             socket,
             min_bytes,
+            packet_bytes: packet_bytes(mss),
             limit,
             period_start: 0,
             acknowledged_at_start: 0,
@@ -142,7 +156,8 @@ impl<'a> Backlog<'a> {
     }
 
     fn write_bytes(&self) -> u64 {
-        (self.limit / 4).min(Plan::MAX_BLOCK_BYTES.into())
+        let bytes = (self.limit / 4).min(Plan::MAX_BLOCK_BYTES.into());
+        source::round_down(bytes as usize, self.packet_bytes) as u64
     }
 
     fn wait_for_room(&self) -> io::Result<()> {
@@ -170,6 +185,8 @@ impl<'a> Backlog<'a> {
             .clamp(self.min_bytes, Self::UNLIMITED)
             .next_power_of_two();
         if period_over {
+            // It follows the path's MTU, and at first the peer's window.
+            self.packet_bytes = packet_bytes(os::options::mss(socket).unwrap_or(0));
             self.last_period_bytes = recent.max(self.last_period_bytes / 2);
             (self.period_start, self.acknowledged_at_start) = (now, acknowledged);
         }

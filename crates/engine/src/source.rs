@@ -1,7 +1,7 @@
 //! Where a byte sender's data comes from, and how it reaches the stream.
 
 use crate::{ByteStream, Job, payload};
-use model::Plan;
+use model::{Payload, Plan};
 use os::{Socket, zero_copy};
 use std::{
     fs::File,
@@ -14,12 +14,19 @@ pub(crate) enum Source {
         bytes: &'static [u8],
         offset: usize,
         feed: Option<zero_copy::Feed<'static>>,
+        /// Whether it has no pattern that leaving bytes out would break.
+        may_skip: bool,
     },
     File {
         file: File,
         buffer: Vec<u8>,
         unsent: std::ops::Range<usize>,
     },
+}
+
+/// Less than one packet stays as it is.
+pub(crate) fn round_down(bytes: usize, packet_bytes: usize) -> usize {
+    if bytes < packet_bytes { bytes } else { bytes - bytes % packet_bytes }
 }
 
 impl Source {
@@ -38,7 +45,13 @@ impl Source {
             (socket.is_some() && !job.copy && large).then(|| payload::feed(job.payload)).flatten();
         let bytes =
             payload::bytes_for(job.payload, job.amount_bytes.filter(|_| job.omit.is_zero()));
-        Self::Payload { opening: job.opening, bytes, offset: 0, feed }
+        Self::Payload {
+            opening: job.opening,
+            bytes,
+            offset: 0,
+            feed,
+            may_skip: job.payload == Payload::Random,
+        }
     }
 
     pub fn method(&self) -> &'static str {
@@ -47,6 +60,18 @@ impl Source {
             Self::Payload { .. } => "copy",
             Self::File { .. } => "file",
         }
+    }
+
+    /// How much of `length` to send next so that it is whole packets. It leaves out filler that
+    /// would make a short one.
+    pub fn whole_packets(&mut self, length: usize, packet_bytes: usize) -> usize {
+        let Self::Payload { bytes, offset, feed: Some(feed), may_skip: true, .. } = self else {
+            return length;
+        };
+        if length >= packet_bytes && feed.room(*offset) < packet_bytes {
+            *offset = (*offset + feed.room(*offset)) % bytes.len();
+        }
+        round_down(length.min(feed.room(*offset)), packet_bytes)
     }
 
     /// Sends up to `length` bytes; 0 means that the file has ended.
@@ -85,4 +110,22 @@ impl Source {
             }
         }
     }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+#[test]
+fn each_write_is_whole_packets_and_nearly_all_the_filler_is_used() {
+    let (bytes, feed) = (payload::bytes(Payload::Random), payload::feed(Payload::Random));
+    let mut source = Source::Payload { opening: &[], bytes, offset: 0, feed, may_skip: true };
+    let (packet, mut sent) = (45 * 1448, 0);
+    loop {
+        let length = source.whole_packets(16 * packet, packet);
+        let Source::Payload { offset, .. } = &mut source else { unreachable!() };
+        if *offset == 0 && sent > 0 {
+            break;
+        }
+        assert!(length % packet == 0 || length < packet, "{length}");
+        (*offset, sent) = ((*offset + length) % bytes.len(), sent + length);
+    }
+    assert!(sent > bytes.len() / 2, "{sent}");
 }

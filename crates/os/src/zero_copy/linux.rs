@@ -21,14 +21,21 @@ impl SendSource {
     pub fn new(content: &[u8]) -> io::Result<Self> {
         let (mut entry, exit) = UnixStream::pair()?;
         entry.set_nonblocking(true)?;
-        let (mut parts, mut written, mut held) = (Vec::new(), 0, 0);
+        // A socket gives a pipe at most a page for each free slot, and so would cut the runs for one
+        // that is half full. From pipe to pipe they move whole.
+        let (relay_exit, relay_entry) = io::pipe()?;
+        let (mut parts, mut written, mut relayed, mut held) = (Vec::new(), 0, 0, 0);
         while held < content.len() {
             let (start, (reader, writer)) = (held, io::pipe()?);
             while held < content.len() {
                 if written == held {
                     written += entry.write(&content[held..content.len().min(held + RUN_BYTES)])?;
                 }
-                match splice(&exit, &writer, written - held, libc::SPLICE_F_NONBLOCK) {
+                if relayed == held {
+                    relayed +=
+                        splice(&exit, &relay_entry, written - held, libc::SPLICE_F_NONBLOCK)?;
+                }
+                match splice(&relay_exit, &writer, relayed - held, libc::SPLICE_F_NONBLOCK) {
                     Ok(0) => return Err(io::ErrorKind::Unsupported.into()),
                     Ok(moved) => held += moved,
                     Err(full) if full.kind() == io::ErrorKind::WouldBlock && held > start => break,
@@ -68,6 +75,12 @@ impl Feed<'_> {
         let sent = splice(&self.exit, socket, length.min(self.queued.len()), 0)?;
         self.queued.start += sent;
         Ok(sent)
+    }
+
+    /// The most that one [`Self::send`] from `offset` can take.
+    pub fn room(&self, offset: usize) -> usize {
+        let part = self.source.parts.iter().find(|(range, _)| range.contains(&offset));
+        part.map_or(0, |(range, _)| range.end - offset)
     }
 
     fn queue_part_with(&mut self, offset: usize) -> io::Result<()> {

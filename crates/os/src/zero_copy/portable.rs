@@ -19,6 +19,10 @@ impl Feed<'_> {
     pub fn send(&mut self, _: &Socket, _: usize, _: usize) -> io::Result<usize> {
         match *self.0 {}
     }
+
+    pub fn room(&self, _: usize) -> usize {
+        match *self.0 {}
+    }
 }
 
 pub fn discard(_: &Socket, _: usize, _: bool) -> io::Result<usize> {
