@@ -79,7 +79,7 @@ def test(
     history_file: File | None = None,
     deadline: float | timedelta | None = None,
 ) -> Job[results.RunEvent, results.Run]:
-    """[`choose`] reads it, before the command runs.
+    """Measure the path to a test server or a file server.
 
     Args:
         target: HOST[:PORT[-LAST]] for goodput or iperf3, or a URL: iperf2://, nuttcp://, sftp://, ftp://, ftps://, http://, https://, rfcomm://[ADDRESS][/CHANNEL]
@@ -221,7 +221,7 @@ def repeat(
     history_file: File | None = None,
     deadline: float | timedelta | None = None,
 ) -> Job[results.StudyEvent, results.Series]:
-    """[`choose`] reads it, before the command runs.
+    """Measure the path to a test server or a file server.
 
     Args:
         target: HOST[:PORT[-LAST]] for goodput or iperf3, or a URL: iperf2://, nuttcp://, sftp://, ftp://, ftps://, http://, https://, rfcomm://[ADDRESS][/CHANNEL]
@@ -369,7 +369,7 @@ def sweep(
     history_file: File | None = None,
     deadline: float | timedelta | None = None,
 ) -> Job[results.StudyEvent, results.Series]:
-    """[`choose`] reads it, before the command runs.
+    """Vary settings, and name the best and the cheapest.
 
     Args:
         *targets: What to measure; further targets run beside the first, under every setting
@@ -517,7 +517,7 @@ def compare(
     history_file: File | None = None,
     deadline: float | timedelta | None = None,
 ) -> Job[results.StudyEvent, results.Series]:
-    """[`choose`] reads it, before the command runs.
+    """Measure several targets in turn, and tell real differences from noise.
 
     Args:
         *targets: Two or more targets; the others are compared with the first
@@ -630,7 +630,7 @@ def diagnose(
     history_file: File | None = None,
     deadline: float | timedelta | None = None,
 ) -> Job[results.DiagnosisEvent, results.Diagnosis]:
-    """[`choose`] reads it, before the command runs.
+    """Say why a path is slow, and where.
 
     Args:
         target: HOST[:PORT[-LAST]] for goodput or iperf3, or a URL: iperf2://, nuttcp://, sftp://, ftp://, ftps://, http://, https://
@@ -704,7 +704,7 @@ def capacity(
     history_file: File | None = None,
     deadline: float | timedelta | None = None,
 ) -> Job[results.CapacityEvent, results.Capacity]:
-    """[`choose`] reads it, before the command runs.
+    """Find the highest UDP rate without loss, and how much of it is free.
 
     Args:
         target: HOST[:PORT[-LAST]] for goodput or iperf3, or a URL: iperf2://, nuttcp://
@@ -764,7 +764,7 @@ def watch(
     history_file: File | None = None,
     deadline: float | timedelta | None = None,
 ) -> Job[results.WatchUpdate, results.Watch]:
-    """[`choose`] reads it, before the command runs.
+    """Watch paths for outages, loss, delay and slowdowns, without filling them.
 
     Args:
         *targets: Hosts that run 'goodput serve', or any other host or target of 'goodput test'; up to 16
@@ -849,7 +849,7 @@ def mesh(
     history_file: File | None = None,
     deadline: float | timedelta | None = None,
 ) -> Job[results.MeshEvent, results.Mesh]:
-    """[`choose`] reads it, before the command runs.
+    """Test every pair of a cluster's hosts, and name the bad host, pair or link.
 
     Args:
         *hosts: HOST or HOST:PORT, and with --ssh also USER@HOST; from 2 to 256
@@ -1060,7 +1060,7 @@ def predict(
     history_file: File | None = None,
     deadline: float | timedelta | None = None,
 ) -> Job[NoReturn, results.Prediction]:
-    """[`choose`] reads it, before the command runs.
+    """Say how long a transfer will take, from the runs stored for its path.
 
     Args:
         target: Where the transfer goes to or comes from, as for 'goodput test'
