@@ -120,7 +120,7 @@ fn a_rate_that_collapses_partway_is_said() {
 fn a_burst_allowance_is_told_from_the_steady_rate_after_it() {
     let lab =
         Lab::new("rate = '2M' \n peak_rate = '20M' \n burst_bytes = 4500000 \n queue = '200ms'");
-    let run = Pair::in_lab(&lab, "").test("--time 5 --congestion cubic");
+    let run = Pair::in_lab(&lab, "").test("--time 8 --congestion cubic");
     let said = warning(&run, "burst-allowance").unwrap_or_else(|| panic!("{run:#?}"));
     assert!(said.contains("a steady 1.") && said.contains("goodput diagnose"), "{said}");
 }

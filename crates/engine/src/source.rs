@@ -124,7 +124,7 @@ fn each_write_is_whole_packets_and_nearly_all_the_filler_is_used() {
         if *offset == 0 && sent > 0 {
             break;
         }
-        assert!(length % packet == 0 || length < packet, "{length}");
+        assert!(length.is_multiple_of(packet) || length < packet, "{length}");
         (*offset, sent) = ((*offset + length) % bytes.len(), sent + length);
     }
     assert!(sent > bytes.len() / 2, "{sent}");

@@ -23,6 +23,15 @@ use wire::nuttcp::{Format, Params, STAMPED_BYTES};
 const SPARE_PORTS: Range<u16> = 61_000..65_400;
 /// What an IPv4 or IPv6 datagram can hold on Ethernet.
 const DATAGRAM_BYTES: u32 = 1448;
+/// nuttcp does not listen for a moment as it forks, or after a test that it ran itself.
+const FORK_TIME: Duration = Duration::from_millis(500);
+const FIRST_PAUSE: Duration = Duration::from_millis(10);
+
+fn may_be_deaf(result: &Result<(), Error>) -> bool {
+    result
+        .as_ref()
+        .is_err_and(|error| matches!(error.code(), ErrorCode::Refused | ErrorCode::Closed))
+}
 
 fn refuse(plan: &Plan) -> Result<(), Error> {
     let (up, down) =
@@ -196,10 +205,24 @@ fn one_way(
     }
 }
 
+/// As the second half of `--both`, it waits for the server to listen again.
+fn download(builder: &mut RunBuilder, cancel: &Cancel) -> Result<(), Error> {
+    let deadline = Instant::now() + FORK_TIME;
+    loop {
+        let result = one_way(builder, Direction::Down, 0, cancel);
+        let is_between = builder.run.up.is_some() && builder.run.down.is_none();
+        if !(is_between
+            && may_be_deaf(&result)
+            && Instant::now() < deadline
+            && cancel.sleep(FIRST_PAUSE))
+        {
+            return result;
+        }
+    }
+}
+
 /// Two tests at once, since one nuttcp test goes one way.
 fn duplex(request: &Request, builder: &mut RunBuilder, cancel: &Cancel) -> Result<(), Error> {
-    const FIRST_PAUSE: Duration = Duration::from_millis(10);
-    const FORK_TIME: Duration = Duration::from_millis(500);
     let (events, received) = mpsc::channel();
     let (id, plan, began) = (builder.run.id.clone(), &request.plan, Instant::now());
     let has_started = [false; 2].map(AtomicBool::new);
@@ -216,10 +239,7 @@ fn duplex(request: &Request, builder: &mut RunBuilder, cancel: &Cancel) -> Resul
             part.run.id = id.clone();
             let result = one_way(&mut part, direction, port_offset, cancel);
             // nuttcp does not listen while it forks for the other direction, or runs it itself.
-            let was_deaf = !own.load(Ordering::Relaxed)
-                && result.as_ref().is_err_and(|error| {
-                    matches!(error.code(), ErrorCode::Refused | ErrorCode::Closed)
-                });
+            let was_deaf = !own.load(Ordering::Relaxed) && may_be_deaf(&result);
             let patience = match other.load(Ordering::Relaxed) {
                 true => plan.omit + plan.time.unwrap_or(plan.max_outage()) + plan.timeout,
                 false => FORK_TIME,
@@ -285,7 +305,7 @@ pub fn run_client(
     refuse(&builder.run.plan)?;
     match request.plan.direction {
         Directions::Duplex => duplex(request, builder, cancel),
-        Directions::Down => one_way(builder, Direction::Down, 0, cancel),
+        Directions::Down => download(builder, cancel),
         Directions::Up | Directions::Both => one_way(builder, Direction::Up, 0, cancel),
     }
 }
