@@ -17,7 +17,7 @@
 //!
 //! What is exported here, and the JSON that it gives, keep working in later releases.
 
-#![warn(missing_docs)]
+#![cfg_attr(not(fuzzing), warn(missing_docs))]
 
 mod api;
 mod cli;
