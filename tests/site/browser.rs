@@ -45,8 +45,8 @@ fn a_slow_device_on_a_fast_link_is_not_told_that_the_path_is_full() {
     let lab = Lab::new("rate = '2G' \n offloads = true \n congestion = 'cubic'");
     let _server = lab::goodput!().on(&lab.server).serve("--web");
     let browser = Browser::start(&lab.client);
-    browser.open(&format!("http://{}:8080/?duration=3", lab.server.ipv4()));
-    browser.slow_down(60);
+    browser.open(&format!("http://{}:8080/?duration=2", lab.server.ipv4()));
+    browser.slow_down();
     start(&browser);
     browser.wait_until(&format!("{STATUS} == 'Done.'"));
     let text = browser.eval("document.querySelector('#verdicts').innerText").to_string();

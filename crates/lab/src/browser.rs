@@ -117,9 +117,10 @@ impl Browser {
         self.call("Emulation.setDeviceMetricsOverride", size);
     }
 
-    /// Makes the page's scripts run so many times slower, as on a weak device.
-    pub fn slow_down(&self, factor: u32) {
-        self.call("Emulation.setCPUThrottlingRate", json!({"rate": factor}));
+    /// Takes nearly all of the page's time, as on a weak device. By the clock, since Chromium's own
+    /// throttle stops a page altogether on a busy host.
+    pub fn slow_down(&self) {
+        self.eval("setInterval(() => { for (const end = Date.now() + 50; Date.now() < end; ); })");
     }
 
     pub fn dark(&self, dark: bool) {
