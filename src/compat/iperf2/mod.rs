@@ -60,7 +60,9 @@ pub fn main(args: Vec<OsString>, environment: Environment) -> ExitCode {
 
 /// As iperf does, sends the usual payload in place of a file that is missing.
 fn drop_unreadable_input(plan: &mut model::Plan) -> Option<String> {
-    let error = plan.input.as_ref()?.metadata().err()?;
+    // Windows has no file of that name.
+    let error =
+        plan.input.as_ref().filter(|path| path.as_os_str() != "/dev/stdin")?.metadata().err()?;
     let (path, error) = (plan.input.take()?, os::describe(&error));
     Some(format!("cannot open {}: {error}; the usual payload is sent", path.display()))
 }
